@@ -1,0 +1,125 @@
+"""Every operation, declared once."""
+
+from collections.abc import Collection, Mapping
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+
+class Kind(Enum):
+    PURE = auto()  # depends on its arguments alone
+    LAUNCH = auto()  # constant for a thread during a launch
+    READ = auto()  # looks at state; can be dropped if unused
+    WARP = auto()  # looks at the lanes that execute it together
+    EFFECT = auto()
+    WAIT = auto()  # other threads may run before it completes
+    TERMINATOR = auto()
+
+
+class Signature(NamedTuple):
+    """Types are concrete, or variables: I and J for integers, F and G for floats, T and U for
+    any, A for the address type of the operation's space. `T*` repeats one type and `*` is free.
+    """
+
+    kind: Kind
+    args: list[str]
+    results: list[str]
+    attrs: Mapping[str, Any]
+
+
+ROUNDINGS = ("nearest", "zero", "down", "up")
+INTEGER_TESTS = ("eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge")
+FLOAT_TESTS = ("oeq", "one", "olt", "ole", "ogt", "oge", "ord")
+FLOAT_TESTS += ("ueq", "une", "ult", "ule", "ugt", "uge", "uno")
+ESTIMATES = ("rsqrt", "exp2", "log2", "sin_turns", "cos_turns", "tanh")
+REDUCTIONS = ("add", "and", "or", "xor", "smin", "smax", "umin", "umax")
+ATOMICS = (*REDUCTIONS, "swap", "increment", "decrement", "fadd", "fadd_flush")
+# Offsets into these spaces are i32. The others have i64 addresses.
+OFFSET_SPACES = ("shared", "local", "param")
+SPACES = (*OFFSET_SPACES, "global", "const", "generic")
+WRITABLE = ("shared", "local", "global", "generic")
+TRAPS = ("trap", "bad_branch", "stack_overflow")
+BOOLEAN, AXES = (0, 1), (0, 1, 2)
+
+SIGNATURES: dict[str, Signature] = {}
+
+
+def _declare(kind: Kind, names: str, types: str, **attrs: Collection[Any] | type) -> None:
+    args, results = types.split("->")
+    for name in names.split():
+        SIGNATURES[name] = Signature(kind, args.split(), results.split(), attrs)
+
+
+# Integers wrap. Shift counts are taken modulo the width.
+_declare(Kind.PURE, "add sub mul and or xor shl lshr ashr smin smax umin umax", "I I -> I")
+_declare(Kind.PURE, "popcount leading_zeros reverse", "I -> I")
+_declare(Kind.PURE, "carry", "I I i1 -> i1")  # whether the unsigned sum of all three overflows
+_declare(Kind.PURE, "icmp", "I I -> i1", test=INTEGER_TESTS)
+_declare(Kind.PURE, "select", "i1 T T -> T")
+_declare(Kind.PURE, "zext sext trunc", "I -> J")
+_declare(Kind.PURE, "bitcast", "T -> U")
+_declare(Kind.PURE, "pack", "i32 i32 -> i64")  # low word, high word
+_declare(Kind.PURE, "high", "i64 -> i32")
+
+# IEEE 754 with subnormals. Where arithmetic gives an f16 or f32 NaN, every bit but the sign is
+# set. An f64 NaN is quiet, with no promise about its payload.
+_declare(Kind.PURE, "fadd fmul", "F F -> F", round=ROUNDINGS)
+_declare(Kind.PURE, "ffma", "F F F -> F", round=ROUNDINGS)
+_declare(Kind.PURE, "fdiv", "F F -> F")
+_declare(Kind.PURE, "fsqrt", "F -> F")
+_declare(Kind.PURE, "fmin fmax", "F F -> F")  # a NaN loses to a number, and -0 is below +0
+_declare(Kind.PURE, "fround", "F -> F", round=ROUNDINGS)
+_declare(Kind.PURE, "fconvert", "F -> G", round=ROUNDINGS)
+_declare(Kind.PURE, "itof", "I -> F", signed=BOOLEAN, round=ROUNDINGS)
+_declare(Kind.PURE, "ftoi", "F -> I", signed=BOOLEAN)  # truncates and saturates; NaN gives 0
+_declare(Kind.PURE, "fcmp", "F F -> i1", test=FLOAT_TESTS)
+_declare(Kind.PURE, "estimate", "f32 -> f32", function=ESTIMATES)  # within the PTX ISA's bounds
+# These only move bits. `flush` makes a subnormal a zero, and `canonical` rewrites a NaN.
+_declare(Kind.PURE, "fneg fabs flush canonical", "F -> F")
+
+_declare(Kind.LAUNCH, "thread_id block_id block_dim grid_dim", "-> i32", axis=AXES)
+_declare(Kind.LAUNCH, "lane_id dynamic_shared_size local_size", "-> i32")
+_declare(Kind.LAUNCH, "param", "-> I", offset=int)
+_declare(Kind.LAUNCH, "symbol", "-> i64", name=str)  # the address of a module's data
+_declare(Kind.LAUNCH, "window", "-> i64", space=OFFSET_SPACES)  # generic address of offset 0
+_declare(Kind.READ, "clock", "-> i64")  # nanoseconds
+
+# After the address comes a guard. Where it is false nothing happens and results are undefined.
+# Several values lie one after another, and the whole access is aligned to its size.
+_declare(Kind.READ, "load", "A i1 -> I*", space=SPACES, volatile=BOOLEAN)
+_declare(Kind.EFFECT, "store", "A i1 I* ->", space=WRITABLE, volatile=BOOLEAN)
+_declare(Kind.EFFECT, "atomic", "A i1 I -> I", space=WRITABLE, operation=ATOMICS)
+_declare(Kind.EFFECT, "compare_swap", "A i1 I I -> I", space=WRITABLE)  # expected, new -> old
+_declare(Kind.EFFECT, "fence", "->", scope=("block", "system"))
+
+_declare(Kind.WARP, "ballot", "i1 -> i32")
+_declare(Kind.WARP, "live_lanes", "-> i32")  # the lanes that exist and have not exited
+_declare(Kind.WARP, "shuffle", "i32 i32 -> i32")  # value, lane; undefined if that lane is absent
+_declare(Kind.WARP, "first", "i32 -> i32")  # the lowest executing lane's value
+_declare(Kind.WARP, "match", "I -> i32")  # the executing lanes that hold an equal value
+_declare(Kind.WARP, "reduce", "i32 -> i32", operation=REDUCTIONS)
+
+# Barrier number and thread count, where 0 means every thread of the block that has not exited.
+_declare(Kind.WAIT, "barrier arrive", "i32 i32 ->")
+_declare(Kind.WAIT, "barrier_count", "i32 i32 i1 -> i32")  # how many threads passed true
+# Waits for the live lanes in the mask. `together`: they must wait at this very operation.
+# `exclusive`: lanes that give different masks go on separately.
+_declare(Kind.WAIT, "warp_sync", "i32 ->", together=BOOLEAN, exclusive=BOOLEAN)
+# Lets the lanes that can still get here catch up. `shares`: they then read each other's stores.
+_declare(Kind.WAIT, "reconverge", "->", shares=BOOLEAN)
+_declare(Kind.WAIT, "yield", "->")  # a spinning thread lets others run
+
+_declare(Kind.EFFECT, "call", "* -> *", callee=str)
+_declare(Kind.EFFECT, "host_call", "i64* -> i64")  # a runtime function's address, and arguments
+
+_declare(Kind.TERMINATOR, "jump exit", "->")
+_declare(Kind.TERMINATOR, "branch", "i1 ->")  # the first edge if true
+_declare(Kind.TERMINATOR, "switch", "i32 ->", cases=tuple)  # an edge per case, then the default
+_declare(Kind.TERMINATOR, "return", "* ->")
+_declare(Kind.TERMINATOR, "trap", "->", reason=TRAPS)
+
+KIND = {name: signature.kind for name, signature in SIGNATURES.items()}
+REMOVABLE = frozenset(
+    name for name, kind in KIND.items() if kind in (Kind.PURE, Kind.LAUNCH, Kind.READ, Kind.WARP)
+)
+MEETINGS = ("barrier", "barrier_count", "warp_sync")
+MEMORY_ACCESSES = ("load", "store", "atomic", "compare_swap")

@@ -1,0 +1,268 @@
+"""Control flow, and with it the lifting of whole kernels.
+
+A subroutine is copied into each of its call sites, so that what is known about values there
+is not lost, and a return becomes a switch on the return address. Mutually recursive subroutines
+share one copy. A plain leaf with several callers becomes an IR function instead.
+"""
+
+from collections import Counter
+from typing import NamedTuple
+
+from ...fatbin import Kernel
+from ...fatbin.attributes import Code as Attribute
+from ...ir import I32, I64, TRUE, Block, Builder, Function, Program, Unsupported, Value
+from ...ir.cfg import Flow, reverse_postorder
+from ...ir.verify import allowed_in_callee
+from ..abi import ABIS, FIRST_ARGUMENT, HOST_ARGUMENT_REGISTERS, HOST_FUNCTIONS, STACK_POINTER
+from ..operands import INSTRUCTION_SIZE
+from .banks import Banks
+from .code import Code, Transfer, target_of
+from .machine import LIFTERS, Machine, Slot, lifts, slot_type
+from .warp import ballot
+
+MAX_INSTRUCTIONS = 500_000
+_RETURN_ADDRESS = ("return", 0)
+
+
+class Copy(NamedTuple):
+    """One copy of a group of subroutines, and the place that it returns to."""
+
+    group: frozenset[int]
+    caller: "Place | None"
+
+
+class Place(NamedTuple):
+    copy: Copy
+    address: int
+
+
+class Callee(NamedTuple):
+    function: Function
+    inputs: list[Slot]
+    outputs: list[Slot]
+
+
+@lifts("CALL", branches=True)
+def call_host(m: Machine, b: Builder) -> None:
+    if not m.has("a"):
+        raise Unsupported("calls to absolute addresses are not supported")
+    numbers = range(FIRST_ARGUMENT, FIRST_ARGUMENT + HOST_ARGUMENT_REGISTERS, 2)
+    args = [b.pack(m.get(("R", number)), m.get(("R", number + 1))) for number in numbers]
+    result = b.make("host_call", I64, m.pair("a"), *args)
+    m.put(("R", FIRST_ARGUMENT), b.low(result))
+    m.put(("R", FIRST_ARGUMENT + 1), b.high(result))
+
+
+def _is_taken(m: Machine) -> Value:
+    b, mode = m.b, m.modifier("mode")
+    holds = m.guard
+    m.guard = TRUE
+    if m.has("s"):
+        holds = b("and", holds, m.predicate("s"))
+    if mode not in ("DIV", "CONV"):
+        return holds
+    # These ask whether the lanes of a mask are all here. A lane whose guard fails counts as
+    # a disagreement, and the answer is the same for every lane.
+    wanted = b.make("live_lanes", I32)
+    if m.has("mask"):
+        wanted = b("and", wanted, b.invert(m.word("mask")) if m.sign("mask") else m.word("mask"))
+    missing = b("and", b("or", wanted, ballot(b)), b.invert(ballot(b, holds)))
+    return b.compare("ne" if mode == "DIV" else "eq", missing, 0)
+
+
+class _FunctionLifter:
+    def __init__(self, owner: "_KernelLifter", entry: int) -> None:
+        self.owner, self.code = owner, owner.code
+        self.is_callee = entry != self.code.entry
+        name = self.code.subroutines[entry].name if self.is_callee else self.code.kernel.name
+        self.function = Function(name)
+        self.m = Machine(self.function, owner.banks, self.is_callee)
+        self.start = Place(Copy(self.code.cycles[entry], None), entry)
+        self.leave = Block()
+        self.blocks: dict[Place, Block] = {}
+        self.arrivals: Counter[Place] = Counter([self.start])
+
+    def _destinations(self, place: Place, last: int, transfer: Transfer) -> dict[int, Place]:
+        """Where the transfer can go, by the address that picks each place."""
+        copy, after = place.copy, Place(place.copy, last + INSTRUCTION_SIZE)
+        if transfer.kind == "return":
+            sites = [Place(copy, c + INSTRUCTION_SIZE) for c in self.code.recursive_calls(copy.group)]
+            return {site.address: site for site in [*sites, *filter(None, [copy.caller])]}
+        if transfer.kind != "call":
+            return {target: Place(copy, target) for target in transfer.targets}
+        if self._outlined(last):
+            return {after.address: after}
+        return {
+            target: Place(copy if target in copy.group else Copy(self.code.cycles[target], after), target)
+            for target in transfer.targets
+        }
+
+    def _outlined(self, call: int) -> Callee | None:
+        direct = "a" not in self.code.instructions[call].operands
+        return self.owner.callee(self.code.transfers[call].targets[0]) if direct else None
+
+    def _successors(self, place: Place) -> list[Place]:
+        run = self.code.run(place.address)
+        self.owner.count(len(run))
+        transfer = self.code.transfers.get(run[-1])
+        found = [*self._destinations(place, run[-1], transfer).values()] if transfer else []
+        if transfer is None or transfer.falls:
+            found.append(Place(place.copy, run.stop))
+        self.arrivals.update(found)
+        return found
+
+    def _block(self, place: Place) -> Block:
+        """The block for a place that the current block is about to jump to."""
+        if self.arrivals[place] == 1:
+            self.m.variables.follow(self.blocks[place], self.m.b.block)
+        return self.blocks[place]
+
+    def _side_block(self) -> Block:
+        block = self.function.add_block()
+        self.m.variables.follow(block, self.m.b.block)
+        return block
+
+    def _trap(self, reason: str) -> Block:
+        b = Builder(self.function.add_block())
+        b.address = self.m.b.address
+        b.end("trap", [], [], reason=reason)
+        return b.block
+
+    def _switch(self, selector: Value, places: dict[int, Place]) -> None:
+        blocks = [*map(self._block, places.values()), self._trap("bad_branch")]
+        self.m.b.end("switch", [selector], blocks, cases=tuple(places))
+
+    def _check_stack(self) -> None:
+        b, room = self.m.b, self._side_block()
+        overflow = b.compare("slt", self.m.get(("R", STACK_POINTER)), self.owner.stack_reserve)
+        b.end("branch", [overflow], [self._trap("stack_overflow"), room])
+        b.enter(room)
+
+    def _call(self, callee: Callee) -> Value:
+        m = self.m
+        args, types = [*map(m.get, callee.inputs)], [*map(slot_type, callee.outputs)]
+        results = m.b.append("call", args, types, callee=callee.function.name)
+        for slot, result in zip(callee.outputs, results, strict=True):
+            m.put(slot, result)
+        return m.get(_RETURN_ADDRESS)
+
+    def _transfer(self, place: Place, last: int, transfer: Transfer) -> None:
+        m, b = self.m, self.m.b
+        taken = _is_taken(m)
+        if transfer.falls:
+            body = self._side_block()
+            b.end("branch", [taken], [body, self._block(Place(place.copy, last + INSTRUCTION_SIZE))])
+            b.enter(body)
+        places = self._destinations(place, last, transfer)
+        if transfer.kind == "call" and self.owner.recursive:
+            self._check_stack()
+        if transfer.kind == "exit":
+            b.end("exit", [], [])
+        elif transfer.kind == "trap":
+            b.end("trap", [], [], reason="trap")
+        elif transfer.kind == "call" and (callee := self._outlined(last)):
+            self._switch(self._call(callee), places)
+        elif not m.has("a"):
+            b.end("jump", [], [*map(self._block, places.values())])
+        elif transfer.kind == "return" and self.is_callee:
+            m.put(_RETURN_ADDRESS, b("add", m.word("a"), target_of(m.instruction, last)))
+            b.end("jump", [], [self.leave])
+        else:
+            self._switch(b("add", m.word("a"), target_of(m.instruction, last)), places)
+
+    def _lift_run(self, place: Place) -> None:
+        m, run = self.m, self.code.run(place.address)
+        m.b.enter(self.blocks[place])
+        m.in_subroutine = place.copy.caller is not None
+        for address in run:
+            instruction = self.code.instructions[address]
+            m.begin(instruction, address)
+            try:
+                if address in self.code.transfers:
+                    return self._transfer(place, address, self.code.transfers[address])
+                lifter = LIFTERS.get(instruction.mnemonic)
+                if lifter is None:
+                    raise Unsupported(f"{instruction.mnemonic} is not supported")
+                if lifter.branches:
+                    with m.only_where_guarded():
+                        lifter.lift(m, m.b)
+                else:
+                    lifter.lift(m, m.b)
+            except Unsupported as error:
+                raise self.code.refusal(error.reason, address) from None
+        m.b.end("jump", [], [self._block(Place(place.copy, run.stop))])
+
+    def lift(self) -> Callee:
+        m = self.m
+        places = reverse_postorder([self.start], self._successors)
+        self.blocks = {place: self.function.add_block() for place in places}
+        m.b.end("jump", [], [self._block(self.start)])
+        for place in places:
+            self._lift_run(place)
+        outputs = list(m.written)
+        if self.is_callee:
+            self.function.blocks.append(self.leave)
+            m.b.enter(self.leave)
+            m.b.end("return", [*map(m.get, outputs)], [])
+        m.variables.finish()
+        self.function.blocks = Flow(self.function).blocks
+        return Callee(self.function, m.variables.inputs, outputs)  # type: ignore[arg-type]
+
+
+class _KernelLifter:
+    def __init__(self, kernel: Kernel) -> None:
+        self.code = code = Code(kernel)
+        self.banks = Banks(kernel)
+        self.callees: dict[int, Callee | None] = {}
+        self.instructions = 0
+        self.recursive = any(map(code.recursive_calls, set(code.cycles.values())))
+        # Room below the checked stack, for the frame that a subroutine takes before any check.
+        frames = (kernel.cubin.figure(Attribute.FRAME_SIZE, s) for s in code.subroutines.values())
+        self.stack_reserve = max(frames, default=0) if self.recursive else 0
+        self._callers = Counter(
+            target for t in code.transfers.values() if t.kind == "call" for target in t.targets
+        )
+
+    def count(self, instructions: int) -> None:
+        self.instructions += instructions
+        if self.instructions > MAX_INSTRUCTIONS:
+            raise Unsupported(f"with its calls expanded it has over {MAX_INSTRUCTIONS} instructions")
+
+    def callee(self, entry: int) -> Callee | None:
+        """The subroutine as an IR function, where that is possible and saves code."""
+        if entry not in self.callees:
+            self.callees[entry] = None
+            if self._callers[entry] > 1 and not self.code.calls[entry]:
+                callee = _FunctionLifter(self, entry).lift()
+                if _RETURN_ADDRESS in callee.outputs and all(map(allowed_in_callee, callee.function.ops())):
+                    self.callees[entry] = callee
+        return self.callees[entry]
+
+
+def _check_linkage(code: Code, banks: Banks) -> None:
+    kernel = code.kernel
+    if kernel.cubin.relocatable:
+        raise Unsupported("it is relocatable code that has not been through the device linker")
+    for address, relocation in banks.relocations.items():
+        instruction = code.instructions.get(address)
+        if instruction and not banks.can_relocate(address, instruction.mnemonic):
+            reason = f"relocation {relocation.type} against {relocation.symbol.name} is not supported"
+            raise code.refusal(reason, address)
+    unknown = [name for name in kernel.imports if name not in HOST_FUNCTIONS]
+    for address, instruction in code.instructions.items():
+        leaves_section = instruction.mnemonic == "CALL" and address not in code.transfers
+        if leaves_section and (unknown or not kernel.imports):
+            callee = unknown[0] if unknown else "a function in another section"
+            raise code.refusal(f"it calls {callee}, which is not supported", address)
+
+
+def lift(kernel: Kernel) -> Program:
+    """A kernel as IR. Raises `Unsupported` unless all of its reachable code is understood."""
+    if kernel.cubin.arch.sm not in ABIS:
+        raise Unsupported(f"{kernel.cubin.arch} machine code is not supported (only sm_80 is)")
+    lifter = _KernelLifter(kernel)
+    _check_linkage(lifter.code, lifter.banks)
+    main = _FunctionLifter(lifter, lifter.code.entry).lift().function
+    callees = [callee.function for callee in lifter.callees.values() if callee]
+    local_size = kernel.stack_size + lifter.stack_reserve
+    return Program([main, *callees], kernel.shared_size, local_size, lifter.recursive)

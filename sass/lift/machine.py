@@ -1,0 +1,200 @@
+"""The registers as a lifter sees them: operands read and written by role."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from ...ir import (
+    F32,
+    F64,
+    I1,
+    I32,
+    I64,
+    TRUE,
+    Builder,
+    Const,
+    Function,
+    Type,
+    Unsupported,
+    Value,
+)
+from ...ir.peephole import assume
+from ...ir.variables import Variables
+from ..operands import Constant, Immediate, Instruction, Predicate, Register
+from .banks import Banks
+
+Slot = tuple[str, int]
+
+
+class Lifter(NamedTuple):
+    lift: Callable[["Machine", Builder], None]
+    # Whether a guard must become a branch, because the lanes that skip it must be absent.
+    branches: bool
+
+
+LIFTERS: dict[str, Lifter] = {}
+
+
+def lifts(*mnemonics: str, branches: bool = False) -> Callable[..., Any]:
+    def register(lift: Callable[["Machine", Builder], None]) -> Callable[..., None]:
+        LIFTERS.update(dict.fromkeys(mnemonics, Lifter(lift, branches)))
+        return lift
+
+    return register
+
+
+def slot_type(slot: Slot) -> Type:
+    return I1 if slot[0].endswith("P") else I32
+
+
+class Machine:
+    """Lifting state for one function. Uniform registers are treated as per-thread ones.
+
+    Writes take effect where the current instruction's guard holds. A lifter must read all its
+    sources before it writes a result.
+    """
+
+    instruction: Instruction
+
+    def __init__(self, function: Function, banks: Banks, is_callee: bool) -> None:
+        self.function = function
+        self.banks = banks
+        self.is_callee = is_callee
+        self.in_subroutine = False
+        self.b = Builder(function.add_block())
+        self.variables = Variables(function, entry_has_params=is_callee)
+        self.written: dict[Slot, None] = {}
+        self.guard: Value = TRUE
+        # What produced a carry or a comparison, so that the high word's half can be fused.
+        self.additions: dict[tuple[Value, ...], Any] = {}
+        self.comparisons: dict[Value, Any] = {}
+
+    def begin(self, instruction: Instruction, address: int) -> None:
+        self.instruction = instruction
+        self.b.address = address
+        self.guard = TRUE
+        self.guard = self._predicate(instruction.guard)
+
+    @contextmanager
+    def only_where_guarded(self) -> Iterator[None]:
+        """Branch around what is lifted inside."""
+        if self.guard == TRUE:
+            yield
+            return
+        body, after = self.function.add_block(), self.function.add_block()
+        self.b.end("branch", [self.guard], [body, after])
+        self.variables.follow(body, self.b.block)
+        self.b.enter(body)
+        self.guard = TRUE
+        yield
+        self.b.end("jump", [], [after])
+        self.b.enter(after)
+
+    def modifier(self, name: str) -> str:
+        return self.instruction.modifiers.get(name, "")
+
+    def has(self, role: str) -> bool:
+        return role in self.instruction.operands
+
+    def operand(self, role: str) -> Any:
+        return self.instruction.operands[role]
+
+    def sign(self, role: str) -> str:
+        return getattr(self.operand(role), "sign", "")
+
+    def get(self, slot: Slot) -> Value:
+        value = self.variables.read(self.b.block, slot, slot_type(slot))
+        return value if self.guard is TRUE else assume(value, self.guard)
+
+    def put(self, slot: Slot, value: Value) -> None:
+        if self.guard is not TRUE:
+            old = self.variables.read(self.b.block, slot, value.type)
+            value = self.b.select(self.guard, value, old)
+        self.written[slot] = None
+        self.variables.write(self.b.block, slot, value)
+
+    def register(self, register: Register, index: int = 0) -> Value:
+        return Const(I32, 0) if register.is_zero else self.get(_slot(register, index))
+
+    def register_pair(self, register: Register, index: int = 0) -> Value:
+        return self.b.pack(self.register(register, index), self.register(register, index + 1))
+
+    def _predicate(self, predicate: Predicate) -> Value:
+        value = TRUE if predicate.is_constant else self.get((predicate.file, predicate.number))
+        return self.b.invert(value) if predicate.negated else value
+
+    def predicate(self, role: str) -> Value:
+        return self._predicate(self.operand(role))
+
+    def constant(self, operand: Constant, type: Type) -> Value:
+        index = self.register(operand.register) if operand.register else Const(I32, 0)
+        return self.banks.read(self.b, operand.bank, self.b("add", index, operand.offset), type)
+
+    def word(self, role: str) -> Value:
+        """A 32-bit source, before its sign or any other decoration."""
+        operand = self.operand(role)
+        if isinstance(operand, Register):
+            return self.register(operand)
+        if isinstance(operand, Immediate):
+            return self.banks.immediate(self.b, operand.value)
+        return self.constant(operand, I32)
+
+    def pair(self, role: str) -> Value:
+        """A 64-bit source, before any decoration. An immediate is the high word."""
+        operand = self.operand(role)
+        if isinstance(operand, Register):
+            return self.register_pair(operand)
+        if isinstance(operand, Immediate):
+            return Const(I64, operand.value << 32)
+        return self.constant(operand, I64)
+
+    def decorate(self, role: str, number: Value) -> Value:
+        """Apply a source's absolute value and sign to a float."""
+        if getattr(self.operand(role), "absolute", False):
+            number = self.b("fabs", number)
+        return self.b("fneg", number) if self.sign(role) else number
+
+    def single(self, role: str) -> Value:
+        number = self.decorate(role, self.b.cast(self.word(role), F32))
+        return self.b("flush", number) if self.modifier("ftz") else number
+
+    def double(self, role: str) -> Value:
+        return self.decorate(role, self.b.cast(self.pair(role), F64))
+
+    def wants(self, role: str) -> bool:
+        """Whether the instruction keeps this result."""
+        operand = self.instruction.operands.get(role)
+        if isinstance(operand, Predicate):
+            return not operand.is_constant
+        return isinstance(operand, Register) and not operand.is_zero
+
+    def set(self, role: str, value: Value) -> None:
+        """Write a predicate, a register or a pair. A narrow value is padded with zeros."""
+        if value.type is not I1:
+            self.set_words(role, [value])
+        elif self.wants(role):
+            self.put((self.operand(role).file, self.operand(role).number), value)
+
+    def set_words(self, role: str, values: Sequence[Value]) -> None:
+        if not self.wants(role):
+            return
+        b, words = self.b, list[Value]()
+        for bits in map(b.bits, values):
+            words += [b.low(bits), b.high(bits)] if bits.type is I64 else [b.resize(bits, I32)]
+        for index, word in enumerate(words):
+            self.put(_slot(self.operand(role), index), word)
+
+    def set_test(self, holds: Value) -> None:
+        """Write both results of a comparison, each combined with the predicate `s`."""
+        first, second = self.combined(holds), self.combined(self.b.invert(holds))
+        self.set("p", first)
+        self.set("q", second)
+
+    def combined(self, holds: Value) -> Value:
+        return self.b(self.modifier("combine").lower(), holds, self.predicate("s"))
+
+
+def _slot(register: Register, index: int) -> Slot:
+    if index and any(register._replace(number=register.number + i).is_zero for i in (1, index)):
+        raise Unsupported("a group of registers runs past the last one")
+    return register.file, register.number + index

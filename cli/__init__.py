@@ -1,0 +1,1 @@
+"""The commands. They use only the public names of the other packages."""

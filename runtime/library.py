@@ -1,0 +1,160 @@
+"""Loading a binary and launching its kernels."""
+
+import ctypes
+import operator
+import os
+import weakref
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+from .. import fatbin
+from . import core
+from .arguments import encode_arguments
+from .errors import CudaError, KernelRefused
+from .program import DEFAULT_ARCH
+
+Dimensions = int | Sequence[int]
+_MAX_DYNAMIC_SHARED_SIZE = 8
+_NO_BINARY_FOR_GPU = 209
+
+
+def _count(number: int, what: str, least: int) -> int:
+    if not least <= operator.index(number) < 1 << 31:
+        raise ValueError(f"{what} cannot be {number}")
+    return int(number)
+
+
+def _dimensions(given: Dimensions, what: str) -> tuple[int, ...]:
+    extents = list(given) if isinstance(given, Sequence) else [given]
+    if not 1 <= len(extents) <= 3:
+        raise ValueError(f"a {what} has one to three dimensions, not {len(extents)}")
+    return (*(_count(extent, f"a {what} dimension", 1) for extent in extents), 1, 1)[:3]
+
+
+class Kernel:
+    """A kernel. `kernel[grid, block](*arguments)` runs it and returns when it is done.
+
+    A third index gives the bytes of dynamic shared memory. Arrays are used in place.
+    """
+
+    def __init__(self, module: "Module", code: fatbin.Kernel) -> None:
+        self._module = module
+        self._code = code
+        self.name = code.name
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self.demangled}>"
+
+    @property
+    def demangled(self) -> str:
+        return self._code.demangled
+
+    @cached_property
+    def parameter_sizes(self) -> list[int]:
+        return [parameter.size for parameter in self._code.parameters]
+
+    @cached_property
+    def _function(self) -> ctypes.c_void_p:
+        function = ctypes.c_void_p()
+        try:
+            core.call("cuModuleGetFunction", ctypes.byref(function), self._module._handle, self.name.encode())
+        except CudaError as error:
+            if error.code == _NO_BINARY_FOR_GPU:
+                raise KernelRefused(f"{self.name}: {error}", self.name, str(error)) from None
+            raise
+        return function
+
+    def __getitem__(
+        self, configuration: tuple[Dimensions, Dimensions] | tuple[Dimensions, Dimensions, int]
+    ) -> Callable[..., None]:
+        if not isinstance(configuration, tuple) or len(configuration) not in (2, 3):
+            raise TypeError("launch with kernel[grid, block] or kernel[grid, block, shared_bytes]")
+        shape = _dimensions(configuration[0], "grid") + _dimensions(configuration[1], "block")
+        shared = _count(configuration[2], "shared memory", 0) if len(configuration) == 3 else 0
+
+        def launch(*arguments: Any) -> None:
+            values = encode_arguments(self.name, self.parameter_sizes, arguments)
+            if shared:
+                core.call("cuFuncSetAttribute", self._function, _MAX_DYNAMIC_SHARED_SIZE, shared)
+            core.launch(self._function, self.name, shape, shared, values)
+
+        return launch
+
+
+def _plain_name(demangled: str) -> str:
+    """`scale<float>` from `void scale<float>(float*, int)`."""
+    depth = 0
+    for at in reversed(range(len(demangled))):
+        depth += {")": 1, "(": -1}.get(demangled[at], 0)
+        if depth == 0:
+            return demangled[:at].removeprefix("void ") if demangled[at] == "(" else demangled
+    return demangled
+
+
+def _find(kernels: list[Kernel], name: str, holder: str) -> Kernel:
+    found = [kernel for kernel in kernels if kernel.name == name]
+    found = found or [k for k in kernels if name in (k.demangled, _plain_name(k.demangled))]
+    if not found:
+        raise KeyError(f"{holder} has no kernel named {name}")
+    if len(found) > 1:
+        names = sorted({kernel.demangled for kernel in found})
+        hint = f"use one of {names}" if len(names) > 1 else "pick it from one of `modules`"
+        raise KeyError(f"{name} names {len(found)} kernels in {holder}; {hint}")
+    return found[0]
+
+
+class Module:
+    """Kernels that were built together and share their variables."""
+
+    def __init__(self, image: fatbin.Image) -> None:
+        self._image = image
+
+    @cached_property
+    def kernels(self) -> list[Kernel]:
+        return [Kernel(self, code) for code in self._image.cubin().kernels.values()]
+
+    def __getitem__(self, name: str) -> Kernel:
+        """A kernel by its mangled name, its signature, or its name alone."""
+        return _find(self.kernels, name, "the module")
+
+    @cached_property
+    def _handle(self) -> ctypes.c_void_p:
+        handle, data = ctypes.c_void_p(), self._image.data()
+        with core.in_context():
+            core.call("cubinkit_load", ctypes.byref(handle), data, ctypes.c_size_t(len(data)))
+        weakref.finalize(self, core.unload, handle).atexit = False
+        return handle
+
+
+class Library:
+    """The modules of a file."""
+
+    def __init__(self, name: str, modules: list[Module]) -> None:
+        self._name = name
+        self.modules = modules
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        return [kernel for module in self.modules for kernel in module.kernels]
+
+    def __getitem__(self, name: str) -> Kernel:
+        """A kernel by its mangled name, its signature, or its name alone."""
+        return _find(self.kernels, name, self._name)
+
+
+def load(source: str | os.PathLike[str] | bytes) -> Library:
+    """Open a cubin, a fatbin, or an executable or shared library that holds them.
+
+    The file's host code is not run. A kernel is translated at its first launch.
+    """
+    name = "the data" if isinstance(source, bytes) else os.fspath(source)
+    containers = fatbin.scan(source) if isinstance(source, bytes) else fatbin.read(source)
+    if not containers:
+        raise fatbin.FormatError(f"{name} holds no CUDA device code")
+    chosen = (fatbin.choose(container.images, DEFAULT_ARCH) for container in containers)
+    modules = [Module(image) for image in chosen if image and image.kind == "cubin"]
+    if not modules:
+        held = sorted({f"{i.arch} {i.kind}" for each in containers for i in each.images})
+        raise CudaError(_NO_BINARY_FOR_GPU, f"{name} has no machine code for {DEFAULT_ARCH}, only {', '.join(held)}")
+    return Library(name, modules)

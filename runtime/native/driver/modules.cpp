@@ -1,0 +1,103 @@
+// Modules and libraries, which are one kind of object here, as are functions and kernels.
+#include "../loader/module.h"
+#include "../loader/translator.h"
+#include "api.h"
+
+namespace cubinkit {
+namespace {
+
+constexpr int kLazyLoading = 2;
+
+Module& get(Module* module) { return immortal<Handles<Module>>().get(module); }
+
+std::string file_content(const char* path) {
+  auto content = read_file(&out(path));
+  require(content.has_value(), CUDA_ERROR_FILE_NOT_FOUND);
+  return *content;
+}
+
+// Unlike a library, a module is checked when it is loaded.
+void load_module(Module** handle, std::string image) {
+  require(handle);
+  Module* module = immortal<Handles<Module>>().create(std::move(image));
+  try {
+    module->kernels();
+  } catch (...) {
+    immortal<Handles<Module>>().destroy(module);
+    throw;
+  }
+  *handle = module;
+}
+
+}  // namespace
+
+void reset_modules() {
+  immortal<Handles<Module>>().for_each([](Module& module) { module.reset_data(); });
+}
+
+ENTRY(cuModuleGetLoadingMode, 11070, int* mode) { return guarded([&] { out(mode) = kLazyLoading; }); }
+
+ENTRY(cuModuleLoadData, 2000, Module** module, const void* image) {
+  return in_context([&] { load_module(module, std::string(measure_image(image))); });
+}
+// The options steer NVIDIA's PTX compiler, and mean nothing for machine code.
+ENTRY(cuModuleLoadDataEx, 2010, Module** module, const void* image) { return cuModuleLoadData(module, image); }
+ENTRY(cuModuleLoadFatBinary, 2000, Module** module, const void* image) { return cuModuleLoadData(module, image); }
+ENTRY(cuModuleLoad, 2000, Module** module, const char* path) { return in_context([&] { load_module(module, file_content(path)); }); }
+
+ENTRY(cuLibraryLoadData, 12000, Module** library, const void* image) {
+  return on_device(0, [&] {
+    require(library);
+    *library = immortal<Handles<Module>>().create(std::string(measure_image(image)));
+  });
+}
+
+ENTRY(cuLibraryLoadFromFile, 12000, Module** library, const char* path) {
+  return on_device(0, [&] { load_module(library, file_content(path)); });
+}
+
+ENTRY(cuLibraryUnload, 12000, Module* library) { return guarded([&] { immortal<Handles<Module>>().destroy(library); }); }
+ENTRY(cuModuleUnload, 2000, Module* module) { return cuLibraryUnload(module); }
+ENTRY(cuLibraryGetModule, 12000, Module** module, Module* library) { return guarded([&] { out(module) = &get(library); }); }
+
+ENTRY(cuLibraryGetKernel, 12000, Kernel** kernel, Module* library, const char* name) {
+  return guarded([&] { out(kernel) = &get(library).kernel(name); });
+}
+ENTRY(cuModuleGetFunction, 2000, Kernel** kernel, Module* module, const char* name) { return cuLibraryGetKernel(kernel, module, name); }
+
+ENTRY(cuLibraryGetKernelCount, 12040, unsigned* count, Module* library) {
+  return guarded([&] { out(count) = get(library).kernels().size(); });
+}
+ENTRY(cuModuleGetFunctionCount, 12040, unsigned* count, Module* module) { return cuLibraryGetKernelCount(count, module); }
+
+ENTRY(cuLibraryEnumerateKernels, 12040, Kernel** kernels, unsigned room, Module* library) {
+  return guarded([&] {
+    for (auto& [name, kernel] : get(library).kernels())
+      if (room) room--, out(kernels++) = &kernel;
+  });
+}
+ENTRY(cuModuleEnumerateFunctions, 12040, Kernel** kernels, unsigned room, Module* module) {
+  return cuLibraryEnumerateKernels(kernels, room, module);
+}
+
+ENTRY(cuLibraryGetGlobal, 12000, char** address, size_t* size, Module* library, const char* name) {
+  return guarded([&] {
+    const Variable& variable = get(library).variable(name);
+    out_if_given(address, variable.address), out_if_given(size, variable.size);
+  });
+}
+ENTRY(cuModuleGetGlobal_v2, 3020, char** address, size_t* size, Module* module, const char* name) {
+  return cuLibraryGetGlobal(address, size, module, name);
+}
+
+ENTRY(cuLibraryGetManaged, 12000, char** address, size_t* size, Module* library, const char* name) {
+  Result result = guarded([&] { require(get(library).variable(name).managed, CUDA_ERROR_NOT_FOUND); });
+  return result ? result : cuLibraryGetGlobal(address, size, library, name);
+}
+
+// For the Python API, which knows an image's length and so need not trust its headers.
+EXPORT Result cubinkit_load(Module** module, const char* image, size_t size) {
+  return in_context([&] { load_module(module, std::string(image, size)); });
+}
+
+}  // namespace cubinkit

@@ -1,0 +1,16 @@
+// Ending a kernel from inside, after a trap or an illegal access.
+#pragma once
+#include <functional>
+#include <optional>
+
+#include "../base.h"
+
+namespace cubinkit {
+
+// Runs generated code. If that faults, returns why; no destructors inside `body` are run.
+std::optional<Failure> run_guarded(const std::function<void()>& body);
+
+// Leaves the innermost `run_guarded`. `what` must be a literal; `address` is added if not null.
+[[noreturn]] void abort_kernel(Result code, const char* what, std::optional<uint64_t> address = {});
+
+}  // namespace cubinkit

@@ -1,0 +1,169 @@
+#include "module.h"
+
+#include <sys/mman.h>
+
+#include <cstring>
+#include <set>
+
+#include "../engine/imports.h"
+#include "../memory.h"
+#include "digest.h"
+#include "record.h"
+#include "translator.h"
+
+namespace cubinkit {
+namespace {
+
+constexpr size_t kDefaultSharedLimit = 48 * 1024;
+
+struct LiveKernels {
+  std::mutex lock;
+  std::set<const void*> handles;
+};
+
+}  // namespace
+
+bool is_kernel(const void* handle) {
+  auto& live = immortal<LiveKernels>();
+  std::lock_guard hold(live.lock);
+  return live.handles.contains(handle);
+}
+
+Code::~Code() {
+  if (mapping) munmap(mapping, mapping_size);
+}
+
+Module::~Module() {
+  for (auto& [name, section] : sections_) immortal<Memory>().release(section.address, MemoryKind::kModule);
+  auto& live = immortal<LiveKernels>();
+  std::lock_guard hold(live.lock);
+  for (auto& [name, kernel] : kernels_) live.handles.erase(&kernel);
+}
+
+void Module::describe() {
+  std::lock_guard hold(lock_);
+  if (unusable_) throw Failure{*unusable_};
+  if (described_) return;
+  digest_ = digest(image_);
+  std::string record = ask_translator(image_, digest_);
+  try {
+    read_description(record);
+  } catch (const Failure& failure) {
+    unusable_ = failure.code;
+    throw;
+  }
+  described_ = true;
+  write_data();
+  auto& live = immortal<LiveKernels>();
+  std::lock_guard hold_live(live.lock);
+  for (auto& [name, kernel] : kernels_) live.handles.insert(&kernel);
+}
+
+// The translator has checked every name and range in the description.
+void Module::read_description(std::string_view record) {
+  RecordReader in(record);
+  if (auto code = Result(in.number())) throw Failure{code, in.text()};
+  in.each([&] {
+    std::string name = in.text();
+    size_t size = in.number();
+    char* address = immortal<Memory>().allocate(size + kPadding, MemoryKind::kModule, nullptr);
+    sections_[name] = {address, size, in.text()};
+  });
+  auto place = [&] {
+    char* start = sections_.at(in.text()).address;
+    return start + in.number();
+  };
+  in.each([&] { relocations_.push_back({place(), reinterpret_cast<uint64_t>(place())}); });
+  in.each([&] { relocations_.push_back({place(), host_function_address(in.text())}); });
+  in.each([&] {
+    std::string name = in.text();
+    variables_[name] = {place(), in.number(), in.number() != 0};
+  });
+  in.each([&] {
+    std::string name = in.text();
+    Kernel& kernel = kernels_[name];
+    kernel.module = this;
+    kernel.name = name;
+    in.each([&] { kernel.parameters.push_back({in.number(), in.number()}); });
+    for (size_t* size : {&kernel.parameter_size, &kernel.shared_size, &kernel.local_size, &kernel.constant_size}) *size = in.number();
+    for (uint32_t* figure : {&kernel.registers, &kernel.max_threads, &kernel.sm}) *figure = in.number();
+    for (uint32_t& extent : kernel.required_block) extent = in.number();
+    kernel.max_dynamic_shared_size = kDefaultSharedLimit - std::min(kernel.shared_size, kDefaultSharedLimit);
+  });
+}
+
+void Module::write_data() {
+  for (auto& [name, section] : sections_) section.content.copy(section.address, section.size);
+  for (auto [place, value] : relocations_) memcpy(place, &value, sizeof value);
+}
+
+void Module::reset_data() {
+  std::lock_guard hold(lock_);
+  for (auto& [name, section] : sections_) memset(section.address, 0, section.size);
+  write_data();
+}
+
+std::map<std::string, Kernel>& Module::kernels() {
+  describe();
+  return kernels_;
+}
+
+Kernel& Module::kernel(const char* name) {
+  require(name);
+  auto found = kernels().find(name);
+  require(found != kernels_.end(), CUDA_ERROR_NOT_FOUND);
+  return found->second;
+}
+
+const Variable& Module::variable(const char* name) {
+  require(name);
+  describe();
+  auto found = variables_.find(name);
+  require(found != variables_.end(), CUDA_ERROR_NOT_FOUND);
+  return found->second;
+}
+
+void Module::load_code(Code& code, std::string_view record) {
+  RecordReader in(record);
+  if (in.number()) {
+    code.refusal = {in.text(), in.text(), in.text(), int64_t(in.number())};
+    return;
+  }
+  code.mode = Mode(in.number());
+  code.width = in.number();
+  code.frame_size = in.number();
+  code.local_size = in.number();
+  code.recursive = in.number();
+  in.each([&] { code.symbols.push_back(reinterpret_cast<uint64_t>(sections_.at(in.text()).address)); });
+
+  std::string_view image = in.bytes();
+  void* mapping = mmap(nullptr, image.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  require(mapping != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
+  code.mapping = mapping;
+  code.mapping_size = image.size();
+  char* start = static_cast<char*>(memcpy(mapping, image.data(), image.size()));
+  code.entry = reinterpret_cast<Entry>(start + in.number());
+  void** slot = static_cast<void**>(mapping);
+  in.each([&] {
+    std::string name = in.text();
+    if (!(*slot++ = find_import(name))) throw Failure{CUDA_ERROR_NO_BINARY_FOR_GPU, "a kernel needs " + name + ", which this host lacks"};
+  });
+  if (mprotect(mapping, image.size(), PROT_READ | PROT_EXEC)) throw Failure{CUDA_ERROR_UNKNOWN, "this process may not execute generated code"};
+  __builtin___clear_cache(start, start + image.size());
+}
+
+const Code& Module::code(Kernel& kernel, Dim3 block) {
+  std::lock_guard hold(lock_);
+  auto [entry, is_new] = kernel.code.try_emplace(block);
+  if (!is_new) return entry->second;
+  try {
+    std::string shape = std::to_string(block[0]) + " " + std::to_string(block[1]) + " " + std::to_string(block[2]);
+    load_code(entry->second, ask_translator(image_, digest_, kernel.name, shape));
+  } catch (...) {
+    kernel.code.erase(entry);
+    throw;
+  }
+  return entry->second;
+}
+
+}  // namespace cubinkit

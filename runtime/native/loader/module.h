@@ -1,0 +1,106 @@
+// Loaded device code: its data, its kernels and their native code.
+#pragma once
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "../engine/grid.h"
+
+namespace cubinkit {
+
+class Module;
+
+// Why a kernel cannot run.
+struct Refusal {
+  std::string message, reason, instruction;
+  int64_t address;
+};
+
+// A kernel's native code for one block shape.
+struct Code {
+  Code() = default;
+  Code(const Code&) = delete;
+  ~Code();
+
+  std::optional<Refusal> refusal;
+  void* mapping = nullptr;
+  size_t mapping_size = 0;
+  Entry entry;
+  Mode mode;
+  uint32_t width, local_size;
+  size_t frame_size;
+  bool recursive;
+  std::vector<uint64_t> symbols;
+};
+
+struct Kernel {
+  struct Parameter {
+    size_t offset, size;
+  };
+  Module* module;
+  std::string name;
+  std::vector<Parameter> parameters;
+  size_t parameter_size, shared_size, local_size, constant_size;
+  uint32_t registers, max_threads, sm;
+  Dim3 required_block;  // zeros if any will do
+  size_t max_dynamic_shared_size;
+  int carveout = -1;
+  std::map<Dim3, Code> code;
+};
+
+struct Variable {
+  char* address;
+  size_t size;
+  bool managed;
+};
+
+class Module {
+ public:
+  explicit Module(std::string image) : image_(std::move(image)) {}
+  ~Module();
+
+  // These ask for the module's description on first use, and throw if it cannot be used.
+  std::map<std::string, Kernel>& kernels();
+  Kernel& kernel(const char* name);
+  const Variable& variable(const char* name);
+
+  // Translates the kernel if this is its first launch with that shape.
+  const Code& code(Kernel& kernel, Dim3 block);
+
+  // Gives the variables their initial values.
+  void reset_data();
+
+ private:
+  struct Section {
+    char* address;
+    size_t size;
+    std::string content;
+  };
+  struct Relocation {
+    char* place;
+    uint64_t value;
+  };
+
+  void describe();
+  void read_description(std::string_view record);
+  void load_code(Code& code, std::string_view record);
+  void write_data();
+
+  std::mutex lock_;
+  std::string image_, digest_;
+  bool described_ = false;
+  std::optional<Result> unusable_;
+  std::map<std::string, Section> sections_;
+  std::vector<Relocation> relocations_;
+  std::map<std::string, Variable> variables_;
+  std::map<std::string, Kernel> kernels_;
+};
+
+// The driver API passes an image with no length. This finds the image and measures it.
+std::string_view measure_image(const void* pointer);
+
+// Whether the pointer is to a kernel of a module that is still loaded.
+bool is_kernel(const void* handle);
+
+}  // namespace cubinkit

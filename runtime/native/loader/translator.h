@@ -1,0 +1,15 @@
+// Answers about device code: from the disk cache, or else from the translator process.
+#pragma once
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace cubinkit {
+
+// With an empty `kernel`, the module's description. Otherwise its code for blocks of that shape.
+std::string ask_translator(std::string_view image, const std::string& image_digest,
+                           const std::string& kernel = "", const std::string& block = "");
+
+std::optional<std::string> read_file(const std::string& path);
+
+}  // namespace cubinkit

@@ -1,0 +1,39 @@
+"""Running another program with our driver."""
+
+import os
+import shutil
+from contextlib import suppress
+
+from ..fatbin import Arch, FormatError, choose, read
+from .environment import DRIVER, core_settings
+
+DEFAULT_ARCH = Arch(80)
+
+
+def default_arch(program: str) -> Arch:
+    """sm_80, unless the program has device code and none of it runs on that."""
+    images = []
+    with suppress(OSError, FormatError):
+        images = [image for each in read(shutil.which(program) or program) for image in each.images]
+    if choose(images, DEFAULT_ARCH):
+        return DEFAULT_ARCH
+    return Arch(min((i.arch.sm for i in images if i.kind in ("cubin", "ptx")), default=DEFAULT_ARCH.sm))
+
+
+def program_environment(
+    program: str, arch: Arch | None = None, source: str = "auto", threads: int | None = None
+) -> dict[str, str]:
+    """This process's environment, changed so that `program` finds our `libcuda.so.1`."""
+    folder = str(DRIVER.parent)
+    if not DRIVER.is_file():
+        raise FileNotFoundError(f"{DRIVER} is missing; install cubinkit again to build it")
+    if ":" in folder or ";" in folder:
+        raise OSError(f"the library path cannot hold {folder}, which has a colon or semicolon")
+    return {
+        **os.environ,
+        **core_settings(),
+        "LD_LIBRARY_PATH": os.pathsep.join(filter(None, [folder, os.environ.get("LD_LIBRARY_PATH")])),
+        "CUBINKIT_SOURCE": source,
+        "CUBINKIT_DEVICE_ARCH": str(arch or default_arch(program)),
+        **({"CUBINKIT_THREADS": str(threads)} if threads else {}),
+    }

@@ -1,0 +1,49 @@
+"""Builds the native core. Everything else is in pyproject.toml."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from glob import glob
+from typing import Any
+
+from setuptools import Extension, setup
+from setuptools.command.bdist_wheel import bdist_wheel
+from setuptools.command.build_ext import build_ext
+
+# The library gets no SONAME: with one, loading it by path would shadow a real driver.
+CORE = Extension(
+    "cubinkit.runtime.driver.libcuda",
+    sources=sorted(glob("runtime/native/**/*.cpp", recursive=True)),
+    depends=sorted(glob("runtime/native/**/*.h", recursive=True)),
+    language="c++",
+    extra_compile_args=[
+        *("-std=c++20", "-O2", "-g0", "-fvisibility=hidden", "-pthread", "-Wall", "-Wextra"),
+        *(["-Werror"] if os.environ.get("CUBINKIT_WERROR") else []),
+    ],
+    extra_link_args=["-pthread", "-Wl,-Bsymbolic", "-Wl,-z,nodelete"],
+    libraries=["dl"],
+)
+
+
+class BuildCore(build_ext):
+    """The core is a plain shared library, not a Python extension."""
+
+    def get_ext_filename(self, fullname: str) -> str:
+        return os.path.join(*fullname.split(".")) + ".so.1"
+
+    def build_extension(self, ext: Extension) -> None:
+        compile_serially = self.compiler.compile
+
+        def compile_in_parallel(sources: list[str], **options: Any) -> list[str]:
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                return [*pool.map(lambda source: compile_serially([source], **options)[0], sources)]
+
+        self.compiler.compile = compile_in_parallel
+        super().build_extension(ext)
+
+
+class AnyPythonWheel(bdist_wheel):
+    def get_tag(self) -> tuple[str, str, str]:
+        return "py3", "none", super().get_tag()[2]
+
+
+setup(ext_modules=[CORE], cmdclass={"build_ext": BuildCore, "bdist_wheel": AnyPythonWheel})

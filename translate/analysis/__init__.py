@@ -1,0 +1,1 @@
+"""What is the same across the lanes of a warp, and where lanes part and meet."""

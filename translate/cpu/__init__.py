@@ -1,0 +1,1 @@
+"""The back end for CPUs: a warp is a vector."""

@@ -1,0 +1,86 @@
+"""The CPU pipeline, from optimised IR to LLVM IR and native code."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ...ir import I32, Builder, Const, Op, Program, Value
+from ..analysis.uniformity import Geometry, Uniformity
+from ..passes.estimates import lower_estimates
+from ..passes.nans import canonicalize_nans
+from ..passes.rounding import lower_rounding
+from ..passes.simplify import rewrite, simplify
+from ..passes.structure import close_loops, drop_idle_waits, split_at_waits
+from .contract import WARP_SIZE, Mode
+from .entry import ENTRY_NAME, KernelWriter, write_callee
+from .link import Linked, link
+from .machine import emit_object
+from .spaces import interleave_local, resolve_generic
+from .width import scalar_is_faster, threads_are_independent
+from .writer import Module
+
+Shape3 = tuple[int, int, int]
+
+
+class Lowered(NamedTuple):
+    """A kernel as LLVM IR, and what the core must know to launch it."""
+
+    text: str
+    mode: Mode
+    width: int
+    frame_size: int
+    symbols: list[str]
+
+
+def _legalize(program: Program, block: Shape3) -> None:
+    def lower(b: Builder, op: Op) -> list[Value] | None:
+        if op.name == "block_dim":
+            return [Const(I32, block[op.attrs["axis"]])]
+        if op.name == "thread_id" and block[op.attrs["axis"]] == 1:
+            return [Const(I32, 0)]
+        return lower_rounding(b, op) or lower_estimates(b, op)
+
+    resolve_generic(program)
+    for function in program.functions:
+        canonicalize_nans(function)
+        rewrite(function, lower)
+        drop_idle_waits(function)
+        simplify(function)
+
+
+def _analyze(program: Program, geometry: Geometry) -> list[Uniformity]:
+    interleave_local(program, geometry.width)
+    for function in program.functions:
+        split_at_waits(function)
+        close_loops(function)
+    return [Uniformity(function, geometry) for function in program.functions]
+
+
+def lower(
+    program: Program,
+    block: Shape3,
+    width: int | None = None,
+    check: Callable[[Program], None] = lambda program: None,
+) -> Lowered:
+    """Specialise a program for one block shape, changing it in place.
+
+    `width` forces the number of lanes, 1 or 32. `check` sees the program after each stage.
+    """
+    _legalize(program, block)
+    check(program)
+    can_be_scalar = width != WARP_SIZE and threads_are_independent(program)
+    spare = program.copy() if can_be_scalar else None
+    facts = _analyze(program, Geometry(block, WARP_SIZE))
+    if spare and (width == 1 or facts[0].geometry.threads == 1 or scalar_is_faster(facts[0])):
+        program, facts = spare, _analyze(spare, Geometry(block, 1))
+    check(program)
+    module = Module()
+    for function, callee in zip(program.functions[1:], facts[1:], strict=True):
+        write_callee(module, function.name, callee)
+    kernel = KernelWriter(module, facts[0])
+    kernel.write()
+    width = facts[0].geometry.width
+    return Lowered(module.text(), kernel.mode, width, kernel.frame_size, list(module.symbols))
+
+
+def compile_lowered(lowered: Lowered) -> Linked:
+    return link(emit_object(lowered.text), ENTRY_NAME)

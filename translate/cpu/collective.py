@@ -1,0 +1,84 @@
+"""Operations across the lanes of a warp, and calls, which pass whole vectors through memory."""
+
+from collections.abc import Callable, Sequence
+
+from ...ir import I1, I32, I64, Op, Value
+from .contract import FRAME_ALIGNMENT, WARP_SIZE
+from .lanes import SCRATCH_SIZE, Forms, Lanes
+from .writer import vector_literal
+
+CALLEE_PARAMS = "ptr %launch, ptr %param, ptr %shared, ptr %local, i32 %thread"
+_PLACE_SIZE = 8 * WARP_SIZE
+_NEUTRAL = {"and": -1, "umin": -1, "smin": (1 << 31) - 1, "smax": 1 << 31}
+
+
+def _shuffle(lanes: Lanes, op: Op) -> Forms:
+    w, (value, source), kind = lanes.w, op.args, lanes.vector_type(I32)
+    if shape := lanes.shape(op.results[0]):
+        return Forms([lanes.extract(value, lanes.scalar(source, at)) for at in shape.firsts])
+    if (picks := lanes.shape(source)) and picks.is_constant:
+        chosen = (lane % WARP_SIZE for lane in picks.lanes)
+        return Forms(vector=w.shuffle(kind, lanes.vector(value), "poison", chosen))
+    places = w.offset(lanes.scratch, 4 * WARP_SIZE)
+    w.store(kind, lanes.vector(value), lanes.scratch)
+    w.store(kind, lanes.vector(source), places)
+    w.runtime("shuffle", lanes.scratch, places)
+    return Forms(vector=w.load(kind, places))
+
+
+def _match(lanes: Lanes, op: Op) -> Forms:
+    w, value, wide = lanes.w, op.args[0], lanes.vector_type(I64)
+    vector = lanes.vector(value)
+    if value.type is not I64:
+        vector = w(f"zext {lanes.vector_type(value.type)} {vector} to {wide}")
+    w.store(wide, vector, lanes.scratch)
+    w.runtime("match", lanes.scratch, lanes.mask)
+    return Forms(vector=w.load(lanes.vector_type(I32), lanes.scratch))
+
+
+def _reduce(lanes: Lanes, op: Op) -> Forms:
+    name, kind = op.attrs["operation"], lanes.vector_type(I32)
+    neutral = vector_literal(I32, [_NEUTRAL.get(name, 0)])
+    running = f"{lanes.vector_type(I1)} {lanes.expand(lanes.mask)}"
+    values = lanes.w(f"select {running}, {kind} {lanes.vector(op.args[0])}, {kind} {neutral}")
+    return Forms([lanes.w.intrinsic(f"vector.reduce.{name}", "i32", (kind, values))])
+
+
+def send(lanes: Lanes, values: Sequence[Value], buffer: str) -> None:
+    for index, value in enumerate(values):
+        place = lanes.w.offset(buffer, _PLACE_SIZE * index)
+        if value.type is I1:
+            lanes.w.store("i32", lanes.bits(value), place)
+        else:
+            lanes.w.store(lanes.vector_type(value.type), lanes.vector(value), place)
+
+
+def receive(lanes: Lanes, values: Sequence[Value], buffer: str) -> None:
+    for index, value in enumerate(values):
+        place = lanes.w.offset(buffer, _PLACE_SIZE * index)
+        if value.type is I1:
+            lanes.define(value, Forms(bits=lanes.w.load("i32", place)))
+        else:
+            lanes.define(value, Forms(vector=lanes.w.load(lanes.vector_type(value.type), place)))
+
+
+def write_call(lanes: Lanes, op: Op) -> None:
+    w, size = lanes.w, _PLACE_SIZE * max(len(op.args), len(op.results))
+    buffer = lanes.scratch if size <= SCRATCH_SIZE else w.variable(f"[{size} x i8]", FRAME_ALIGNMENT)
+    send(lanes, op.args, buffer)
+    if op.name == "host_call":
+        w.runtime("host_call", buffer, "%local", lanes.width, lanes.mask)
+    else:
+        callee = w.module.callee(op.attrs["callee"])
+        w.do(f"call void {callee}({CALLEE_PARAMS}, ptr {buffer}, i32 {lanes.mask})")
+    receive(lanes, op.results, buffer)
+
+
+COLLECTIVES: dict[str, Callable[[Lanes, Op], Forms]] = {
+    "ballot": lambda lanes, op: Forms([lanes.where(op.args[0])]),
+    "clock": lambda lanes, op: Forms([lanes.w.runtime("clock")]),
+    "first": lambda lanes, op: Forms([lanes.first(op.args[0])]),
+    "shuffle": _shuffle,
+    "match": _match,
+    "reduce": _reduce,
+}

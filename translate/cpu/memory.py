@@ -1,0 +1,282 @@
+"""Loads, stores and atomics. The address's shape picks one of three ways:
+
+- equal addresses: one scalar access for each group of lanes;
+- a known pattern: one vector access for each group if the pattern is compact and every lane
+  takes part, or else the core walks the pattern and copies to or from a buffer;
+- anything else: the core gathers or scatters.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from ...ir import I1, I32, I64, TRUE, Const, Op, Value
+from ...ir.ops import OFFSET_SPACES
+from ..analysis.shapes import Shape, groupings
+from .contract import WARP_SIZE
+from .lanes import Forms, Lanes
+from .writer import RARELY
+
+# How many times the bytes that it needs a vector load may read.
+_MAX_OVERREAD = 4
+_SMALL_OFFSET = 1 << 24
+
+
+class Pattern(NamedTuple):
+    """Where each lane's data lies in a buffer that has one equal piece for each group.
+
+    If `compact`, a piece mirrors memory from `starts[group]` bytes past the first lane's address.
+    """
+
+    shape: Shape
+    compact: bool
+    piece_size: int
+    starts: tuple[int, ...]
+    places: tuple[int, ...]
+
+
+def spread_pattern(address: Shape, size: int) -> Pattern:
+    places = range(0, size * len(address.lanes), size)
+    return Pattern(address, False, size * address.group_size, (), tuple(places))
+
+
+@lru_cache(maxsize=1 << 12)
+def find_pattern(address: Shape, size: int, storing: bool) -> Pattern:
+    for (shape,) in groupings(address):
+        groups = [shape.deltas[at : at + shape.group_size] for at in shape.firsts]
+        spans = {max(deltas) - min(deltas) + size for deltas in groups}
+        span = max(spans)
+        if len(spans) > 1 or any(delta % size for delta in shape.deltas):
+            continue
+        if span > _MAX_OVERREAD * size * shape.group_size:
+            continue
+        if storing and any(len(set(deltas)) * size < span for deltas in groups):
+            continue
+        places = (i * span + d - min(deltas) for i, deltas in enumerate(groups) for d in deltas)
+        return Pattern(shape, True, span, tuple(map(min, groups)), tuple(places))
+    return spread_pattern(address, size)
+
+
+class _Access:
+    def __init__(self, lanes: Lanes, op: Op) -> None:
+        self.lanes, self.w, self.op = lanes, lanes.w, op
+        self.address, self.guard, *self.data = op.args
+        self.space: str = op.attrs["space"]
+        self.volatile = bool(op.attrs.get("volatile"))
+        values = self.data if op.name == "store" else op.results
+        self.type, self.count = values[0].type, len(values)
+        self.size = self.type.size * self.count
+        self.shape = lanes.shape(self.address)
+        self.mask = lanes.where(self.guard)
+        # Only one host thread uses these spaces, and they are padded.
+        self.is_private = self.space in OFFSET_SPACES
+
+    def pointer(self, lane: int, distance: int = 0) -> str:
+        lanes, w, address = self.lanes, self.w, self.address
+        if not self.is_private:
+            return w.offset(w(f"inttoptr i64 {lanes.scalar(address, lane)} to ptr"), distance)
+        # Keeping a small constant out of the 32-bit sum lets it become a displacement.
+        if (op := address.made_by("add")) and isinstance(op.args[1], Const):
+            step = I32.signed(op.args[1].bits)
+            if abs(step) < _SMALL_OFFSET and op.args[0] in lanes.at_hand and lanes.shape(op.args[0]):
+                address, distance = op.args[0], distance + step
+        offset = w(f"sext i32 {lanes.scalar(address, lane)} to i64")
+        return w.offset(w.offset(f"%{self.space}", offset), distance)
+
+    def lanes_of(self, shape: Shape, first: int) -> str:
+        return self.lanes.both(self.mask, self.lanes.group_mask(shape, first))
+
+    def or_scratch(self, pointer: str, shape: Shape, first: int) -> str:
+        """The pointer, or a harmless one if no lane of its group takes part."""
+        if self.mask == self.lanes.full or (self.guard == TRUE and shape.groups == 1):
+            return pointer
+        wanted = self.lanes.any(self.lanes_of(shape, first))
+        return self.w(f"select i1 {wanted}, ptr {pointer}, ptr {self.lanes.scratch}")
+
+    def spill_addresses(self) -> str:
+        lanes, w, kind = self.lanes, self.w, self.lanes.vector_type(I64)
+        vector = lanes.vector(self.address)
+        if self.is_private:
+            base = lanes.splat(I64, w(f"ptrtoint ptr %{self.space} to i64"))
+            vector = w(f"add {kind} {base}, {w(f'sext {lanes.vector_type(I32)} {vector} to {kind}')}")
+        w.store(kind, vector, lanes.addresses)
+        return lanes.addresses
+
+    def flat_shape(self) -> Shape | None:
+        return next((s for (s,) in groupings(self.shape) if s.is_flat), None) if self.shape else None
+
+    def is_irregular(self, pattern: Pattern) -> str | None:
+        """Whether some lane sits out or an index wraps; None if neither can happen."""
+        w, shape = self.w, pattern.shape
+        tests = [] if self.mask == self.lanes.full else [w(f"icmp ne i32 {self.mask}, {self.lanes.full}")]
+        for first in shape.firsts if shape.index else ():
+            assert shape.index
+            deltas = shape.index.deltas[first : first + shape.group_size]
+            bias = I32.signed(min(deltas) + (shape.index.signed << 31))
+            lowest = w(f"add i32 {self.lanes.index(self.address, first)}, {bias}")
+            tests.append(w(f"icmp ugt i32 {lowest}, {I32.signed(~(max(deltas) - min(deltas)))}"))
+        while len(tests) > 1:
+            tests.append(w(f"or i1 {tests.pop()}, {tests.pop()}"))
+        return tests[0] if tests else None
+
+    def walk(self, name: str, pattern: Pattern) -> None:
+        """Have the core copy each running lane's data between memory and the scratch buffer."""
+        shape, index = pattern.shape, pattern.shape.index
+        columns = [(I64, shape.deltas), (I32, index.deltas if index else ()), (I32, pattern.places)]
+        kinds = [f"[{WARP_SIZE} x {type}]" for type, _ in columns]
+        rows = [
+            f"{kind} [{', '.join(f'{type} {n}' for n in (*numbers, *[0] * WARP_SIZE)[:WARP_SIZE])}]"
+            for kind, (type, numbers) in zip(kinds, columns, strict=True)
+        ]
+        scale, signed = (index.scale, int(index.signed)) if index else (0, 0)
+        table = self.w.module.table(
+            f"{{ i64, i64, {', '.join(kinds)} }} {{ i64 {scale}, i64 {signed}, {', '.join(rows)} }}"
+        )
+        for first in shape.firsts:
+            start = self.lanes.index(self.address, first) if index else 0
+            mask, pointer = self.lanes_of(shape, first), self.pointer(first)
+            self.w.runtime(f"{name}.{self.size}", self.lanes.scratch, table, pointer, start, mask)
+
+    def pieces(self, pattern: Pattern) -> list[str]:
+        return [self.pointer(*pair) for pair in zip(pattern.shape.firsts, pattern.starts, strict=True)]
+
+    def scratch_pieces(self, pattern: Pattern) -> list[str]:
+        groups = range(pattern.shape.groups)
+        return [self.w.offset(self.lanes.scratch, group * pattern.piece_size) for group in groups]
+
+    # Loads
+
+    def _pick(self, pointers: list[str], size: int, places: range | tuple[int, ...]) -> list[Forms]:
+        elements, unit = size // self.type.size, self.type.size
+        kind = self.lanes.vector_type(self.type, elements)
+        pieces = [self.w.load(kind, pointer, 1, self.volatile) for pointer in pointers]
+        whole = self.lanes.concatenate(self.type, pieces, elements)
+        kind = self.lanes.vector_type(self.type, elements * len(pieces))
+        return [
+            Forms(vector=self.w.shuffle(kind, whole, "poison", (at // unit + i for at in places)))
+            for i in range(self.count)
+        ]
+
+    def _readable(self, pattern: Pattern) -> list[str]:
+        w, shape = self.w, pattern.shape
+        if not pattern.compact:
+            self.walk("read_pattern", pattern)
+            return self.scratch_pieces(pattern)
+        direct = self.pieces(pattern)
+        if self.is_private:
+            return [self.or_scratch(p, shape, at) for p, at in zip(direct, shape.firsts, strict=True)]
+        if not (irregular := self.is_irregular(pattern)):
+            return direct
+        buffered, before = self.scratch_pieces(pattern), w.current
+        with w.only_if(irregular, RARELY):
+            self.walk("read_pattern", pattern)
+            inside = w.current
+        pairs = zip(direct, buffered, strict=True)
+        return [w(f"phi ptr [{x}, %{before}], [{y}, %{inside}]") for x, y in pairs]
+
+    def load(self) -> list[Forms]:
+        lanes, w = self.lanes, self.w
+        if flat := self.flat_shape():
+            pointers = [self.or_scratch(self.pointer(at), flat, at) for at in flat.firsts]
+            steps = range(0, self.size, self.type.size)
+            return [
+                Forms([w.load(self.type.text, w.offset(p, step), 1, self.volatile) for p in pointers])
+                for step in steps
+            ]
+        if self.shape:
+            pattern = find_pattern(self.shape, self.size, storing=False)
+            return self._pick(self._readable(pattern), pattern.piece_size, pattern.places)
+        source = w.runtime(f"gather.{self.size}", lanes.scratch, self.spill_addresses(), self.mask)
+        total = self.size * lanes.width
+        return self._pick([source], total, range(0, total, self.size))
+
+    # Stores
+
+    def _woven(self, owners: list[int]) -> tuple[str, str]:
+        """The data of the lanes in `owners`, one after another, and its type."""
+        lanes = self.lanes
+        vectors = [lanes.vector(value) for value in self.data]
+        vectors += vectors[:1] * ((1 << (self.count - 1).bit_length()) - self.count)
+        whole = lanes.concatenate(self.type, vectors, lanes.width)
+        picks = [lane + i * lanes.width for lane in owners for i in range(self.count)]
+        kind = lanes.vector_type(self.type, lanes.width * len(vectors))
+        return lanes.vector_type(self.type, len(picks)), self.w.shuffle(kind, whole, "poison", picks)
+
+    def _one_lane(self, value: Value, shape: Shape, first: int) -> str:
+        """The value of some running lane of a group."""
+        own = self.lanes.shape(value)
+        if own and own.is_flat and own.groups <= shape.groups:
+            return self.lanes.scalar(value, first)
+        return self.lanes.first(value, self.lanes_of(shape, first))
+
+    def _blend(self, pattern: Pattern, owners: list[list[int]]) -> None:
+        lanes, w = self.lanes, self.w
+        chosen = lanes.expand(self.mask)
+        for pointer, first, group in zip(self.pieces(pattern), pattern.shape.firsts, owners, strict=True):
+            pointer, (kind, data) = self.or_scratch(pointer, pattern.shape, first), self._woven(group)
+            picks = [lane for lane in group for _ in range(self.count)]
+            flags = w.shuffle(lanes.vector_type(I1), chosen, "poison", picks)
+            old, test = w.load(kind, pointer, 1), lanes.vector_type(I1, len(picks))
+            w.store(kind, w(f"select {test} {flags}, {kind} {data}, {kind} {old}"), pointer, 1)
+
+    def _store_pattern(self, pattern: Pattern) -> None:
+        w, shape = self.w, pattern.shape
+        owner = {place: lane for lane, place in enumerate(pattern.places)}
+        starts = range(0, pattern.piece_size * shape.groups, pattern.piece_size)
+        owners = [[owner[at + s] for at in range(0, pattern.piece_size, self.size)] for s in starts]
+        irregular = self.is_irregular(pattern)
+        if irregular and self.is_private and len(owner) == self.lanes.width:
+            self._blend(pattern, owners)
+            return
+        targets = self.pieces(pattern)
+        if irregular and len(owner) == self.lanes.width:
+            pairs = zip(self.scratch_pieces(pattern), targets, strict=True)
+            targets = [w(f"select i1 {irregular}, ptr {x}, ptr {y}") for x, y in pairs]
+        elif irregular:
+            self._store_each_lane()
+            return
+        for target, group in zip(targets, owners, strict=True):
+            w.store(*self._woven(group), target, 1, self.volatile)
+        if irregular:
+            with w.only_if(irregular, RARELY):
+                self.walk("write_pattern", pattern)
+
+    def _store_each_lane(self) -> None:
+        lanes = self.lanes
+        self.w.store(*self._woven(list(range(lanes.width))), lanes.scratch)
+        if self.shape:
+            self.walk("write_pattern", spread_pattern(self.shape, self.size))
+        else:
+            self.w.runtime(f"scatter.{self.size}", lanes.scratch, self.spill_addresses(), self.mask)
+
+    def store(self) -> None:
+        if flat := self.flat_shape():
+            for first in flat.firsts:
+                pointer = self.or_scratch(self.pointer(first), flat, first)
+                for index, value in enumerate(self.data):
+                    place = self.w.offset(pointer, index * self.type.size)
+                    data = self._one_lane(value, flat, first)
+                    self.w.store(self.type.text, data, place, 1, self.volatile)
+        elif self.shape and (pattern := find_pattern(self.shape, self.size, storing=True)).compact:
+            self._store_pattern(pattern)
+        else:
+            self._store_each_lane()
+
+    def atomic(self) -> Forms:
+        lanes, w, kind = self.lanes, self.w, self.lanes.vector_type(self.type)
+        places = [w.offset(lanes.scratch, 8 * WARP_SIZE * index) for index in (0, 1)]
+        for value, place in zip(reversed(self.data), places, strict=False):
+            w.store(kind, lanes.vector(value), place)
+        operation = self.op.attrs.get("operation", "compare_swap")
+        name = f"atomic.{operation}.{self.size}.{'private' if self.is_private else 'public'}"
+        w.runtime(name, *places, self.spill_addresses(), self.mask)
+        return Forms(vector=w.load(kind, places[0]))
+
+
+def write_access(lanes: Lanes, op: Op) -> None:
+    access = _Access(lanes, op)
+    if op.name == "store":
+        access.store()
+        return
+    results = access.load() if op.name == "load" else [access.atomic()]
+    for result, forms in zip(op.results, results, strict=True):
+        lanes.define(result, forms)

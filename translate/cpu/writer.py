@@ -1,0 +1,148 @@
+"""LLVM IR as text, which is some twenty times faster to make than with `llvmlite.ir`."""
+
+import struct
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from ...ir import F16, F32, F64, I1, Type
+from ...ir.floats import to_float
+from .contract import IMPORTS
+
+_FLOAT_NAMES = {F16: "half", F32: "float", F64: "double"}
+RARELY, USUALLY = ", !prof !0", ", !prof !1"
+_METADATA = ['!0 = !{!"branch_weights", i32 1, i32 999}', '!1 = !{!"branch_weights", i32 999, i32 1}']
+
+
+def scalar_type(type: Type) -> str:
+    return _FLOAT_NAMES.get(type, type.text)
+
+
+def literal(type: Type, bits: int) -> str:
+    if type is I1:
+        return "true" if bits & 1 else "false"
+    if not type.is_float:
+        return str(type.signed(bits))
+    if type is F16:
+        return f"0xH{bits:04X}"
+    if type is F32:
+        # LLVM writes a float as the double of equal value; a NaN's payload moves up unchanged.
+        if bits >> 23 & 0xFF == 0xFF:
+            bits = bits >> 31 << 63 | 0x7FF << 52 | (bits & 0x7FFFFF) << 29
+        else:
+            (bits,) = struct.unpack("<Q", struct.pack("<d", to_float(F32, bits)))
+    return f"0x{bits:016X}"
+
+
+def vector_literal(type: Type, values: Iterable[int]) -> str:
+    name, items = scalar_type(type), [literal(type, bits) for bits in values]
+    if len(set(items)) == 1:
+        return f"splat ({name} {items[0]})"
+    return "<" + ", ".join(f"{name} {item}" for item in items) + ">"
+
+
+class Module:
+    def __init__(self) -> None:
+        self.functions: list[str] = []
+        self.declarations: dict[str, None] = {}
+        self.symbols: dict[str, int] = {}
+        self._tables: dict[str, str] = {}
+        self._callees: dict[str, str] = {}
+
+    def callee(self, name: str) -> str:
+        return self._callees.setdefault(name, f"@callee{len(self._callees)}")
+
+    def symbol(self, name: str) -> int:
+        """The place of a module's section in the table of addresses that a launch is given."""
+        return self.symbols.setdefault(name, len(self.symbols))
+
+    def table(self, definition: str) -> str:
+        """A constant, given as its type and value."""
+        return self._tables.setdefault(definition, f"@table{len(self._tables)}")
+
+    def text(self) -> str:
+        tables = [f"{name} = private constant {data}, align 8" for data, name in self._tables.items()]
+        return "\n".join([*tables, *self.declarations, *self.functions, *_METADATA]) + "\n"
+
+
+class Writer:
+    """The body of one function."""
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.prologue: list[str] = []
+        self.lines: list[str] = []
+        self.current = ""
+        self._count = 0
+
+    def fresh(self, prefix: str) -> str:
+        self._count += 1
+        return f"{prefix}{self._count}"
+
+    def do(self, text: str) -> None:
+        self.lines.append(f"  {text}")
+
+    def __call__(self, text: str) -> str:
+        """Add an instruction and return the name of its result."""
+        self._count += 1
+        self.lines.append(f"  %v{self._count} = {text}")
+        return f"%v{self._count}"
+
+    def label(self, name: str) -> None:
+        self.current = name
+        self.lines.append(f"{name}:")
+
+    def go(self, label: str) -> None:
+        self.do(f"br label %{label}")
+
+    def branch(self, condition: str, if_true: str, if_false: str, hint: str = "") -> None:
+        self.do(f"br i1 {condition}, label %{if_true}, label %{if_false}{hint}")
+
+    @contextmanager
+    def only_if(self, condition: str, hint: str = "") -> Iterator[None]:
+        body, after = self.fresh("then"), self.fresh("after")
+        self.branch(condition, body, after, hint)
+        self.label(body)
+        yield
+        self.go(after)
+        self.label(after)
+
+    def variable(self, type: str, alignment: int | None = None) -> str:
+        name = self.fresh("%slot")
+        self.prologue.append(f"  {name} = alloca {type}" + (f", align {alignment}" if alignment else ""))
+        return name
+
+    def offset(self, pointer: str, distance: int | str) -> str:
+        return self(f"getelementptr i8, ptr {pointer}, i64 {distance}") if distance else pointer
+
+    def load(self, type: str, pointer: str, alignment: int = 4, volatile: bool = False) -> str:
+        return self(f"load {'volatile ' * volatile}{type}, ptr {pointer}, align {alignment}")
+
+    def store(
+        self, type: str, value: str, pointer: str, alignment: int = 4, volatile: bool = False
+    ) -> None:
+        self.do(f"store {'volatile ' * volatile}{type} {value}, ptr {pointer}, align {alignment}")
+
+    def shuffle(self, type: str, first: str, second: str, picks: Iterable[int]) -> str:
+        items = [f"i32 {pick}" for pick in picks]
+        return self(
+            f"shufflevector {type} {first}, {type} {second}, <{len(items)} x i32> <{', '.join(items)}>"
+        )
+
+    def intrinsic(self, name: str, result: str, *args: tuple[str, str]) -> str:
+        """Call an intrinsic. LLVM's parser declares it and completes its name."""
+        return self(f"call {result} @llvm.{name}({', '.join(f'{t} {v}' for t, v in args)})")
+
+    def runtime(self, name: str, *args: str | int) -> str:
+        """Call a function of the native core."""
+        result, params = IMPORTS[name.partition(".")[0]]
+        self.module.declarations[f'declare {result} @"ck.{name}"({params}) nounwind'] = None
+        listed = ", ".join(f"{t} {v}" for t, v in zip(params.split(", "), args, strict=False))
+        call = f'call {result} @"ck.{name}"({listed})'
+        if result == "void":
+            self.do(call)
+            return ""
+        return self(call)
+
+    def finish(self, header: str) -> None:
+        body = [f"define {header} {{", "entry:", *self.prologue, *self.lines, "}"]
+        self.module.functions.append("\n".join(body))

@@ -1,0 +1,16 @@
+"""The passes that every target wants."""
+
+from ...ir import Program
+from ...ir.reducible import make_reducible
+from .calls import trim_calls
+from .pairs import choose_widths
+from .simplify import simplify
+
+
+def optimize(program: Program) -> None:
+    for function in program.functions:
+        make_reducible(function)
+        simplify(function)
+    trim_calls(program)
+    for function in program.functions:
+        choose_widths(function)

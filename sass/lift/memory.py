@@ -88,7 +88,7 @@ def atomic(m: Machine, b: Builder) -> None:
     else:
         result = b.make("compare_swap", type, *args, _source(m, "c", type), space=space)
     if name == "CAST.SPIN":
-        result = b.resize(b.compare("eq", result, args[2]), I32)
+        result = b.resize(b.compare("eq", result, args[2]), type)
     m.set("d", result)
     m.set("p", TRUE)
 

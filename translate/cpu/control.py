@@ -11,7 +11,7 @@ from ...ir.ops import MEMORY_ACCESSES, TRAPS
 from ..analysis.divergence import ends_at_once
 from ..analysis.uniformity import Uniformity, wait_of
 from .arithmetic import write_pure
-from .collective import COLLECTIVES, send, write_call
+from .collective import COLLECTIVES, receive, send, write_call
 from .lanes import Forms, Lanes
 from .memory import write_access
 from .writer import RARELY, Module, Writer, literal
@@ -106,8 +106,10 @@ class BodyWriter:
         lanes.at_hand = {}
         lanes.mask = self.known_mask(block, w.load("i32", self._waiting[block]))
         w.store("i32", "0", self._waiting[block])
-        for param in block.params:
-            if param in self._incoming:
+        if block is self.flow.blocks[0]:
+            receive(lanes, block.params, "%exchange")
+        else:
+            for param in block.params:
                 lanes.define(param, lanes.read(self._incoming[param], param))
         self._forget_arguments(block)
         if wait := wait_of(block):

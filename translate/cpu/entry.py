@@ -6,7 +6,7 @@ The values that it still needs live in its frame.
 
 from ...ir import FALSE, I32, Block, Const, Op
 from ..analysis.uniformity import Uniformity, wait_of
-from .collective import CALLEE_PARAMS, receive
+from .collective import CALLEE_PARAMS
 from .contract import FRAME_ALIGNMENT, LAUNCH_FIELDS, WARP_FIELDS, WARP_STATE_SIZE, Mode, Wait
 from .control import DONE, BodyWriter
 from .lanes import Forms
@@ -31,7 +31,6 @@ _WAITS = {
 def write_callee(module: Module, name: str, facts: Uniformity) -> None:
     body = BodyWriter(module, facts, set())
     body.reset("%mask")
-    receive(body.lanes, facts.flow.blocks[0].params, "%exchange")
     body.enter()
     body.write_steps()
     body.w.label(DONE)

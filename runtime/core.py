@@ -53,10 +53,10 @@ def in_context() -> Iterator[None]:
         call("cuCtxPopCurrent_v2", None)
 
 
-def _refusal(error: CudaError, kernel: str) -> CudaError:
+def _refusal(error: CudaError, kernel: str, shape: tuple[int, ...]) -> CudaError:
     reason, instruction, address = ctypes.c_char_p(), ctypes.c_char_p(), ctypes.c_int64()
     if not _library().cubinkit_refusal(*map(ctypes.byref, (reason, instruction, address))):
-        return CudaError(error.code, f"cannot launch {kernel}: {error}")
+        return CudaError(error.code, f"cannot launch {kernel} on grid {shape[:3]}, block {shape[3:]}: {error}")
     place = None if address.value < 0 else address.value
     texts = [(each.value or b"").decode() for each in (reason, instruction)]
     return KernelRefused(str(error), kernel, texts[0], place, texts[1])
@@ -71,7 +71,7 @@ def launch(
         try:
             fault = call("cuLaunchKernel", function, *shape, shared, None, pointers, None)
         except CudaError as error:
-            raise _refusal(error, name) from None
+            raise _refusal(error, name, shape) from None
         try:
             call("cuCtxSynchronize")
         except CudaError as error:

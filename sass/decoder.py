@@ -2,7 +2,7 @@
 
 from functools import cache, lru_cache
 
-from ..fatbin import Arch
+from ..fatbin import Arch, FormatError
 from .encoding import OPCODE, Form
 from .operands import INSTRUCTION_SIZE, DecodeError, Instruction
 from .tables import FORMS
@@ -15,7 +15,7 @@ def can_decode(arch: Arch) -> bool:
 def split_words(code: bytes) -> list[int]:
     """The 128-bit words of a code section."""
     if len(code) % INSTRUCTION_SIZE:
-        raise DecodeError(f"{len(code)} bytes of code are not a whole number of instructions")
+        raise FormatError(f"{len(code)} bytes of code are not a whole number of instructions")
     starts = range(0, len(code), INSTRUCTION_SIZE)
     return [int.from_bytes(code[at : at + INSTRUCTION_SIZE], "little") for at in starts]
 

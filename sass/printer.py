@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from ..fatbin import Kernel
 from .decoder import decode, split_words
+from .encoding import SCHEDULING
 from .operands import (
     INSTRUCTION_SIZE,
     Address,
@@ -22,6 +23,7 @@ from .operands import (
 
 # For each format: struct's code, and the place of the bit that makes a NaN quiet.
 _FLOATS = {"f16": ("<e", 9), "f32": ("<f", 22), "f64": ("<d", 51)}
+_NO_SCHEDULING, _YIELD_FLAG = 0x7E0, 0x10
 
 
 def _float(bits: int, format: str) -> str:
@@ -141,13 +143,15 @@ def format_instruction(instruction: Instruction, address: int = 0) -> str:
 def format_word(word: int, kernel: Kernel, address: int) -> str:
     """The text of a word of `kernel`; for one that cannot be decoded, its bytes."""
     try:
-        return format_instruction(decode(word, kernel.cubin.arch), address).rstrip()
+        return format_instruction(decode(word, kernel.cubin.arch), address)
     except DecodeError:
         return f".word {word:#034x}"
 
 
 def disassemble(kernel: Kernel) -> Iterator[tuple[int, str]]:
-    """The address and text of each instruction in a kernel's section."""
+    """The address and text, with its semicolon, of each instruction in a kernel's section."""
     for index, word in enumerate(split_words(kernel.code)):
         address = index * INSTRUCTION_SIZE
-        yield address, format_word(word, kernel, address)
+        # NVIDIA's tools leave a space where they could have shown scheduling information.
+        end = ";" if SCHEDULING(word) & ~_YIELD_FLAG == _NO_SCHEDULING else " ;"
+        yield address, format_word(word, kernel, address) + end

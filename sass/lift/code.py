@@ -33,10 +33,7 @@ class Code:
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
         self.entry = kernel.symbol.value
-        try:
-            self._words = split_words(kernel.code)
-        except DecodeError as error:
-            raise Unsupported(str(error)) from None
+        self._words = split_words(kernel.code)
         symbols = kernel.cubin.functions[kernel.section.number]
         self.subroutines = {s.value: s for s in symbols if s.value != self.entry}
         self.instructions: dict[int, Instruction] = {}
@@ -46,7 +43,7 @@ class Code:
 
     def refusal(self, reason: str, address: int) -> Unsupported:
         word = self._words[address // INSTRUCTION_SIZE]
-        return Unsupported(reason, address, format_word(word, self.kernel, address))
+        return Unsupported(reason, address, format_word(word, self.kernel, address).rstrip())
 
     def _explore(self) -> None:
         work = [(self.entry, self.entry)]

@@ -59,6 +59,8 @@ def _is_taken(m: Machine) -> Value:
     m.guard = TRUE
     if m.has("s"):
         holds = b("and", holds, m.predicate("s"))
+    if mode == "U":  # only if the lanes are unanimous
+        return b.compare("eq", ballot(b, holds), ballot(b))
     if mode not in ("DIV", "CONV"):
         return holds
     # These ask whether the lanes of a mask are all here. A lane whose guard fails counts as

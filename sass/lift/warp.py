@@ -124,6 +124,11 @@ def track_convergence(m: Machine, b: Builder) -> None:
     """Which lanes meet at a BSYNC follows from the control flow."""
 
 
+@lifts("DEPBAR")
+def depbar(m: Machine, b: Builder) -> None:
+    """It waits for earlier instructions to finish, and in the IR they already have."""
+
+
 @lifts("BMOV")
 def bmov(m: Machine, b: Builder) -> None:
     m.set("d", Const(I32, 0))

@@ -13,6 +13,7 @@ from .fields import (
     UNIFORM_OPERAND,
     URD,
     immediate,
+    name,
     optional_result,
     predicate,
     register,
@@ -63,6 +64,12 @@ SHUFFLE = [Choice("mode", Bits(58, 60), "IDX UP DOWN BFLY")]
 LANE, CLAMP = immediate(Bits(53, 58)), immediate(Bits(40, 53))
 VOTE = [Choice("mode", Bits(72, 74), "ALL ANY EQ")]
 REDUX = [Choice("operation", Bits(78, 81), "_ OR XOR SUM MIN MAX"), flag("S32", 73)]
+SCOREBOARD = name(Choice("scoreboard", Bits(44, 47), "SB0 SB1 SB2 SB3 SB4 SB5"))
+_SCOREBOARD_SET = Bits(32, 38)
+SCOREBOARDS = Field(
+    _SCOREBOARD_SET.mask,
+    lambda w: Name(f"{{{','.join(n for n in '543210' if _SCOREBOARD_SET(w) >> int(n) & 1)}}}"),
+).omit_if(_SCOREBOARD_SET, 0)
 DEFER = flag("DEFER_BLOCKING", 80)
 BAR_MODE, BAR_COUNT = Bits(77, 79), Bits(42, 54)
 COUNT = immediate(BAR_COUNT)
@@ -83,7 +90,7 @@ def _barriers(opcode: int, number: Field, count: Field) -> list[Form]:
 
 # fmt: off
 FORMS = [
-    *row("BRA", 0x947, [Choice("mode", Bits(32, 34), "_ ? DIV CONV")], s=CONDITION, target=TARGET),
+    *row("BRA", 0x947, [Choice("mode", Bits(32, 34), "_ U DIV CONV")], s=CONDITION, target=TARGET),
     *row("BRA", 0x947, [Choice("mode", Bits(32, 34), "? ? DIV CONV")], {UNIFORM_OPERAND: 1},
          s=CONDITION, mask=register(24, "UR", "~", Bits(30)), target=TARGET),
     *row("BRX", 0x949, s=CONDITION, a=RA, target=TABLE_OFFSET.omit_if(DISTANCE, 0)),
@@ -98,6 +105,9 @@ FORMS = [
     *row("BPT", 0x95C, [always("TRAP")], {Bits(84, 87): 3, Bits(34, 37): 1},
          code=Field(0, lambda w: Immediate(1))),
     *row("NOP", 0x918),
+    *row("DEPBAR", 0x91A, [always("LE")], {Bits(47): 1}, scoreboard=SCOREBOARD,
+         count=immediate(Bits(38, 44)), others=SCOREBOARDS),
+    *row("DEPBAR", 0x91A, others=SCOREBOARDS),
     *row("YIELD", 0x946, s=CONDITION),
     *row("NANOSLEEP", 0x35D, [], NO_CONDITION, b=RB),
     *row("NANOSLEEP", 0x95D, [], NO_CONDITION, b=immediate(IMM32)),

@@ -1,0 +1,5 @@
+// saxpy.cubin is this file, built by `nvcc -cubin -arch=sm_80`: machine code, with no PTX.
+__global__ void saxpy(int n, float a, const float* x, float* y) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) y[i] = a * x[i] + y[i];
+}

@@ -1,0 +1,56 @@
+"""Two ways to run IR, with one signature: the reference interpreter, and native code."""
+
+import ctypes
+import hashlib
+import os
+from pathlib import Path
+
+import numpy as np
+
+from cubinkit.ir.interpret import interpret
+from cubinkit.ir.memory import Memory
+from cubinkit.runtime import core
+from cubinkit.runtime.environment import core_settings
+from cubinkit.translate import cache
+from cubinkit.translate.kernel import to_native
+from cubinkit.translate.record import encode
+
+
+def _parameters(args, address_of):
+    packed = b""
+    for arg in args:
+        value = np.uint64(address_of(arg)) if isinstance(arg, np.ndarray) else arg
+        packed += bytes(-len(packed) % value.nbytes) + value.tobytes()
+    return packed
+
+
+def interpreted(program, grid, block, *args):
+    memory = Memory()
+    interpret(program, grid, block, _parameters(args, memory.map), memory)
+
+
+def _digest(data):
+    return hashlib.blake2b(data, digest_size=20).hexdigest()
+
+
+def native(program, grid, block, *args, width=32):
+    """Hands the core a made-up module, by putting the translator's answers in its cache."""
+    packed = _parameters(args, lambda array: array.ctypes.data)
+    image, folder = os.urandom(16), Path(core_settings()["CUBINKIT_CACHE_PATH"])
+    kernel = ("k", [(0, len(packed))], len(packed), program.shared_size, 0, 0, 32, 0, 80, (0, 0, 0))
+    answers = {
+        " ": ([], [], [], [], [kernel]),
+        "{} {} {} k".format(*block): to_native(program.copy(), block, width),
+    }
+    for request, answer in answers.items():
+        cache.store(folder / _digest(f"{_digest(image)}   {request}".encode()), encode((0, answer)))
+    module, function = ctypes.c_void_p(), ctypes.c_void_p()
+    with core.in_context():
+        core.call("cubinkit_load", ctypes.byref(module), image, ctypes.c_size_t(len(image)))
+    core.call("cuModuleGetFunction", ctypes.byref(function), module, b"k")
+    core.launch(function, "k", (*grid, *block), 0, [packed])
+    core.unload(module)
+
+
+def one_lane(program, grid, block, *args):
+    native(program, grid, block, *args, width=1)

@@ -1,0 +1,68 @@
+import os
+
+import pytest
+from toolkit import TESTS, run
+
+from cubinkit.runtime import program_environment
+from cubinkit.translate import cache
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUBINKIT_CACHE_DIR", str(tmp_path / "odd cache é"))
+    return tmp_path / "odd cache é"
+
+
+@pytest.fixture
+def launch(built):
+    program = str(built(TESTS / "programs/bfs.cu"))
+    return lambda **changes: run(program, env=program_environment(program) | changes)
+
+
+def entries(folder):
+    return {path: path.read_bytes() for path in folder.glob("*/*")}
+
+
+def test_a_warm_run_needs_no_translator(folder, launch):
+    assert "cannot start the translator" in launch(CUBINKIT_PYTHON="/missing").stderr
+    assert launch().stdout == "ok\n"
+    assert launch(CUBINKIT_PYTHON="/missing").stdout == "ok\n"
+    assert folder.stat().st_mode & 0o777 == 0o700
+
+
+def test_a_damaged_entry_is_made_again(folder, launch):
+    launch()
+    good = entries(folder)
+    assert len(good) == 2
+    for damage in (lambda data: data[:-1], lambda data: b"", lambda data: data[:60] + bytes(len(data) - 60)):
+        for path, data in good.items():
+            path.write_bytes(damage(data))
+        assert launch().stdout == "ok\n"
+        assert entries(folder) == good
+
+
+def test_a_folder_that_others_can_write_is_not_used(folder, launch, capsys):
+    folder.mkdir()
+    folder.chmod(0o777)
+    assert launch().stdout == "ok\n"
+    assert "running without the cache: other users can write" in capsys.readouterr().err
+    assert not os.listdir(folder)
+
+
+def test_a_failed_write_warns_once(folder, launch):
+    done = launch(CUBINKIT_CACHE_PATH=str(folder / "gone"))
+    assert (done.stdout, done.stderr.count("running without the cache")) == ("ok\n", 1)
+
+
+def test_a_translator_that_dies_gives_an_error(folder, launch):
+    done = launch(CUBINKIT_PYTHON="/bin/false")
+    assert done.returncode == 1 and "the translator process ended" in done.stderr
+
+
+def test_another_cpu_or_version_gets_another_folder(folder, monkeypatch):
+    folders = [cache.prepare_folder(), cache.prepare_folder()]
+    monkeypatch.setattr(cache, "_cpu", lambda: ["flags: sse2"])
+    folders.append(cache.prepare_folder())
+    monkeypatch.setattr(cache, "_PACKAGES", ("ir",))
+    folders.append(cache.prepare_folder())
+    assert folders[0] == folders[1] and len(set(folders)) == 3

@@ -1,0 +1,99 @@
+"""What cannot be translated is refused, and a kernel's fault is an error code, not a crash."""
+
+import contextlib
+import random
+import re
+import signal
+
+import numpy as np
+import pytest
+from toolkit import TESTS, build_cubin, cubin_run, nvcc, nvidia
+
+from cubinkit import fatbin, runtime
+from cubinkit.ir import Unsupported
+from cubinkit.ir.verify import verify
+from cubinkit.translate.cpu.backend import lower
+from cubinkit.translate.kernel import to_ir
+
+SOURCE = TESTS / "fixtures/failures.cu"
+
+
+@pytest.fixture
+def program(built):
+    return built(SOURCE)
+
+
+def test_a_refusal_names_the_place_and_other_kernels_still_run(program):
+    (address,) = re.findall(r"/\*(\w{4})\*/\s+PMTRIG", nvidia("cuobjdump", "-sass", program))
+    for _cache_state in ("cold", "warm"):
+        done = cubin_run(program, "unsupported")
+        assert done.stdout == "cudaErrorNoKernelImageForDevice cudaSuccess 2\n"
+        place = rf"unsupported\(int\*\) \(_Z11unsupportedPi\) at 0x{address}, `.word 0x\w{{32}}`"
+        assert re.fullmatch(rf"cubinkit: cannot translate kernel {place}: unknown opcode 0x\w+\n", done.stderr)
+
+
+def test_python_raises_the_refusal(tmp_path):
+    source = 'extern "C" __global__ void k(int* p) { asm("mov.u32 %0, %%smid;" : "=r"(*p)); }'
+    out = np.ones(1, np.int32)
+    with pytest.raises(runtime.KernelRefused) as caught:
+        runtime.load(build_cubin(source, tmp_path / "k.cubin"))["k"][1, 1](out)
+    listing = nvidia("cuobjdump", "-sass", tmp_path / "k.cubin")
+    address, text = re.search(r"/\*(\w{4})\*/\s+(S2R .*?) ;", listing).groups()
+    error = caught.value
+    assert (error.kernel, error.address, error.instruction, error.code) == ("k", int(address, 16), text, 209)
+    assert "special register" in error.reason and out[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("kernel", "error", "message"),
+    [
+        ("wild", "cudaErrorIllegalAddress", "illegal address"),
+        ("trap", "cudaErrorLaunchFailure", "trap at 0x"),
+        ("asserts", "cudaErrorAssert", "Assertion `*out == 5` failed"),
+        ("recurses", "cudaErrorHardwareStackError", "stack overflow"),
+        ("deadlocks", "cudaErrorLaunchFailure", "deadlock"),
+    ],
+)
+def test_a_fault_is_a_sticky_error(kernel, error, message, program):
+    done = cubin_run(program, kernel)
+    assert (done.returncode, done.stdout) == (0, f"cudaSuccess {error} -1\n")
+    assert message in done.stderr and f"{kernel}Pi stopped" in done.stderr
+
+
+def test_a_crash_of_the_host_program_stays_a_crash(program):
+    assert cubin_run(program, "host_crash").returncode == -signal.SIGSEGV
+
+
+def test_an_unimplemented_call_says_so(program):
+    done = cubin_run(program, "graph")
+    assert done.stdout.endswith("cudaErrorNotSupported\n")
+    assert done.stderr == "cubinkit: cuGraphCreate is not supported\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "options", "reason"),
+    [
+        ("arch=compute_80,code=compute_80", [], "running PTX is not supported"),
+        ("arch=compute_90,code=sm_90", [], "sm_90 machine code is not supported"),
+        ("arch=compute_90,code=sm_90", ["--arch", "sm_80"], "no machine code for sm_80 (it has sm_90 cubin)"),
+        ("arch=compute_80,code=sm_80", ["--source", "ptx"], "PTX was asked for"),
+    ],
+)
+def test_code_that_we_cannot_take(code, options, reason, tmp_path):
+    done = cubin_run(*options, nvcc(SOURCE, tmp_path / "program", "-gencode", code), "trap")
+    assert done.stdout.startswith("cudaErrorNoKernelImageForDevice ")
+    assert reason in done.stderr
+
+
+def test_damaged_code_is_translated_or_refused(program):
+    (image,) = (i for module in fatbin.read(program) for i in module.images if i.cubin().kernels)
+    chance, refused = random.Random(0), 0
+    for _ in range(1500):
+        original = chance.choice(list(image.cubin().kernels.values()))
+        data = bytearray(image.data())
+        data[original.section.offset + chance.randrange(original.section.size // 2)] ^= 1 << chance.randrange(8)
+        refused += 1
+        with contextlib.suppress(Unsupported):
+            lower(to_ir(fatbin.Cubin(bytes(data)).kernels[original.name]), (32, 1, 1), check=verify)
+            refused -= 1
+    assert 300 < refused < 1200

@@ -1,0 +1,38 @@
+"""Whole CUDA programs, built by nvcc with no PTX, under `cubin-run`."""
+
+import pytest
+from toolkit import CUDA, CURAND, PROGRAMS, TESTS, build_program, cubin_run
+
+from cubinkit import fatbin
+from cubinkit.ir.verify import verify
+from cubinkit.translate.kernel import to_ir
+
+
+@pytest.mark.parametrize("source", PROGRAMS, ids=lambda source: source.stem)
+def test_program_checks_itself(source, built):
+    program = built(source)
+    assert {image.kind for module in fatbin.read(program) for image in module.images} == {"cubin"}
+    done = cubin_run("--source", "sass", program)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "ok\n", "")
+
+
+@pytest.mark.parametrize("threads", [1, 5])
+@pytest.mark.parametrize("name", ["atomics", "waiting"])
+def test_any_number_of_host_threads(name, threads, built):
+    done = cubin_run("--threads", threads, built(TESTS / f"programs/{name}.cu"))
+    assert done.stdout == "ok\n", done.stderr
+
+
+def test_curand_equals_its_host_generators(tmp_path):
+    flags = (f"-l:{CURAND.name}", "-Xlinker", f"-rpath={CUDA / 'lib'}")
+    program = build_program(TESTS / "libraries/curand_generators.cu", tmp_path / "generators", *flags)
+    done = cubin_run("--source", "sass", program)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "ok\n", "")
+
+
+def test_all_of_curand_lifts():
+    images = (fatbin.choose(module.images, fatbin.Arch(80)) for module in fatbin.read(CURAND))
+    kernels = [k for image in images if image and image.kind == "cubin" for k in image.cubin().kernels.values()]
+    assert len(kernels) == 249
+    for kernel in kernels:
+        verify(to_ir(kernel))

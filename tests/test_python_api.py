@@ -1,0 +1,107 @@
+import ctypes
+import sys
+
+import numpy as np
+import pytest
+from toolkit import REPOSITORY, SAMPLE, SASS_ONLY, TESTS, nvcc, run, succeed
+
+from cubinkit import fatbin, runtime
+
+PAIR = np.dtype([("tag", "i1"), ("value", "f8")], align=True)
+
+
+class Pair(ctypes.Structure):
+    _fields_ = (("tag", ctypes.c_byte), ("value", ctypes.c_double))
+
+
+@pytest.mark.parametrize("flags", [["-cubin"], ["-fatbin"], ["-shared", "-Xcompiler", "-fPIC"], ["-c"]])
+def test_each_kind_of_file(flags, tmp_path):
+    library = runtime.load(nvcc(SAMPLE, tmp_path / "sample.bin", *SASS_ONLY, *flags))
+    assert sorted(kernel.demangled for kernel in library.kernels) == [
+        "mixed",
+        "rotate",
+        "void scale<float>(float*, float, int)",
+        "void scale<long>(long*, long, int)",
+    ]
+    data = np.arange(1000, dtype=np.float32)
+    library["scale<float>"][(4, 3), 100](data, 0.5, 999)
+    assert data.tolist() == [*(i / 2 for i in range(999)), 999]
+
+
+@pytest.mark.parametrize("pair", [Pair(3, 0.25), np.array((3, 0.25), PAIR)[()]])
+def test_scalars_structs_and_variables_in_an_old_cubin(pair):
+    out = np.zeros(50)
+    runtime.load((TESTS / "fixtures/sample_abi7.cubin").read_bytes())["mixed"][1, 40](-1, pair, np.int16(100), out)
+    assert out.tolist() == [-1 + 3 + 0.25 + 100 + 2 + 7] * 40 + [0] * 10
+
+
+def test_names(sample):
+    (module,) = (library := runtime.load(sample)).modules
+    kernel = library["_Z5scaleIlEvPT_S0_i"]
+    assert kernel is module["scale<long>"] is library["void scale<long>(long*, long, int)"]
+    assert kernel.parameter_sizes == [8, 8, 4]
+    with pytest.raises(KeyError, match="no kernel named nothing"):
+        library["nothing"]
+
+
+def test_dynamic_shared_memory(sample):
+    data = np.arange(70, dtype=np.int32)
+    runtime.load(sample)["rotate"][1, 70, 100_000](data)
+    assert data.tolist() == [*range(1, 70), 0]
+
+
+@pytest.mark.parametrize(
+    ("args", "problem"),
+    [
+        ((np.zeros(4), 2), "takes 3 arguments, but 2 were given"),
+        ((np.zeros(4), np.int32(2), 4), "argument 2 .* expected 8 bytes, got 4"),
+        ((np.zeros(4), 2, 2**40), "argument 3 .* too big"),
+        ((np.zeros(8)[::2], 2, 4), "argument 1 .* contiguous"),
+        (([1, 2], 2, 2), "argument 1 .* list"),
+    ],
+)
+def test_wrong_arguments(args, problem, sample):
+    with pytest.raises(TypeError, match=problem):
+        runtime.load(sample)["scale<long>"][1, 4](*args)
+
+
+def test_wrong_shapes(sample):
+    rotate = runtime.load(sample)["rotate"]
+    with pytest.raises(ValueError, match="grid dimension cannot be 0"):
+        rotate[0, 1]
+    with pytest.raises(runtime.CudaError, match="cannot launch rotate.*block"):
+        rotate[1, (64, 64)](None)
+
+
+def test_a_fault_raises_and_later_launches_work(sample, capfd):
+    scale, data = runtime.load(sample)["scale<long>"], np.ones(64, np.int64)
+    with pytest.raises(runtime.CudaError, match=r"illegal address 0x\w+ in block \(\d, 0, 0\)") as caught:
+        scale[2, 32](None, 3, 64)
+    assert caught.value.code == 700
+    scale[2, 32](data, 3, 64)
+    assert data.tolist() == [3] * 64
+    assert capfd.readouterr().err == ""
+
+
+def test_files_that_cannot_run(tmp_path):
+    with pytest.raises(fatbin.FormatError, match="no CUDA device code"):
+        runtime.load(b"plain text")
+    with pytest.raises(runtime.CudaError, match="no machine code for sm_80, only sm_90 cubin"):
+        runtime.load(nvcc(SAMPLE, tmp_path / "new.cubin", "-cubin", "-arch=sm_90"))
+
+
+def test_the_example_runs():
+    assert "ran on the CPU" in succeed(sys.executable, REPOSITORY / "examples/saxpy.py")
+
+
+def test_using_the_api_does_not_shadow_a_real_driver(sample):
+    script = f"""
+import ctypes
+from cubinkit import runtime
+runtime.load({str(sample)!r})["scale<long>"][1, 1](None, 1, 0)
+try:
+    print(hasattr(ctypes.CDLL("libcuda.so.1"), "cubinkit_load"))
+except OSError:
+    print(False)
+"""
+    assert run(sys.executable, "-c", script).stdout == "False\n"

@@ -1,0 +1,60 @@
+"""NVIDIA's tools, from the pinned wheels of the `test` extra, and our own commands."""
+
+import os
+import subprocess
+import sysconfig
+from pathlib import Path
+
+TESTS = Path(__file__).parent
+REPOSITORY = TESTS.parent
+CUDA = Path(sysconfig.get_path("purelib"), "nvidia/cu13")
+CURAND = CUDA / "lib/libcurand.so.10"
+SCRIPTS = Path(sysconfig.get_path("scripts"))
+SASS_ONLY = ("-gencode", "arch=compute_80,code=sm_80")
+SAMPLE = TESTS / "fixtures/sample.cu"
+PROGRAMS = sorted((TESTS / "programs").glob("*.cu"))
+
+
+def run(*command, env=None, timeout=600, **options):
+    environment = {**os.environ, **(env or {})}
+    return subprocess.run(
+        [*map(str, command)], env=environment, capture_output=True, text=True, timeout=timeout, **options
+    )
+
+
+def succeed(*command, **options):
+    done = run(*command, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def nvidia(tool, *args):
+    assert (CUDA / "bin" / tool).exists(), f"{tool} is missing: pip install -e '.[test]'"
+    return succeed(CUDA / "bin" / tool, *args, env={"PATH": f"{CUDA}/bin:{os.environ['PATH']}"})
+
+
+def nvcc(source, output, *flags):
+    """Build `source`, which is a path or the text of a .cu file."""
+    if isinstance(source, str):
+        text, source = source, output.with_suffix(".cu")
+        source.write_text(text)
+    nvidia("nvcc", "-std=c++17", f"-I{TESTS / 'programs'}", f"-L{CUDA / 'lib'}", source, "-o", output, *flags)
+    return output
+
+
+def build_program(source, output, *flags):
+    # The host's arithmetic is the reference, so it must honour rounding modes and not fuse.
+    exact = ("-Xcompiler", "-frounding-math,-ffp-contract=off")
+    return nvcc(source, output, *SASS_ONLY, "-O1", "--extended-lambda", *exact, *flags)
+
+
+def build_cubin(source, output, *flags):
+    return nvcc(source, output, "-cubin", "-arch=sm_80", *flags)
+
+
+def cubin_run(*args, **options):
+    return run(SCRIPTS / "cubin-run", *args, **options)
+
+
+def cubin_inspect(*args, **options):
+    return run(SCRIPTS / "cubin-inspect", *args, **options)

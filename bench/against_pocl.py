@@ -21,7 +21,9 @@ ROUNDS, LAUNCHES = 5, 5
 def build() -> runtime.Library:
     with tempfile.TemporaryDirectory() as folder:
         cubin = Path(folder, "kernels.cubin")
-        subprocess.run([NVCC, "-cubin", "-arch=sm_80", HERE / "kernels.cu", "-o", cubin], check=True)
+        subprocess.run(
+            [NVCC, "-cubin", "-arch=sm_80", HERE / "kernels.cu", "-o", cubin], check=True
+        )
         return runtime.load(cubin.read_bytes())
 
 
@@ -37,7 +39,10 @@ def measure(kernel: runtime.Kernel, python: Path, threads: int) -> tuple[float, 
 
     launch()
     work.check(work.args[-1])
-    settings = {"POCL_CPU_MAX_CU_COUNT": str(threads), "POCL_DEVICES": "basic" if threads == 1 else "cpu"}
+    settings = {
+        "POCL_CPU_MAX_CU_COUNT": str(threads),
+        "POCL_DEVICES": "basic" if threads == 1 else "cpu",
+    }
     with subprocess.Popen(
         [python, HERE / "opencl_worker.py", kernel.name],
         stdin=subprocess.PIPE,

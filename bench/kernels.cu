@@ -61,8 +61,8 @@ extern "C" __global__ void nbody(int n, const float4* bodies, float4* forces) {
   forces[i] = total;
 }
 
-extern "C" __global__ void spmv(int rows, const int* starts, const int* columns, const float* values,
-                                const float* x, float* y) {
+extern "C" __global__ void spmv(int rows, const int* starts, const int* columns,
+                                const float* values, const float* x, float* y) {
   int row = blockIdx.x * blockDim.x + threadIdx.x;
   if (row >= rows) return;
   float sum = 0;

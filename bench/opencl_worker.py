@@ -17,7 +17,9 @@ def main() -> None:
     work = WORKLOADS[sys.argv[1]]()
     kernel = cl.Kernel(program, sys.argv[1])
     flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-    args = [cl.Buffer(context, flags, hostbuf=a) if isinstance(a, np.ndarray) else a for a in work.args]
+    args = [
+        cl.Buffer(context, flags, hostbuf=a) if isinstance(a, np.ndarray) else a for a in work.args
+    ]
     kernel.set_args(*args)
     size = tuple(blocks * threads for blocks, threads in zip(work.grid, work.block, strict=True))
 

@@ -25,4 +25,8 @@ class ArchType(click.ParamType):
 
 def printable(text: str) -> str:
     """Text from a binary or a path, with nothing in it that a terminal would act on."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    )

@@ -32,7 +32,9 @@ def _opened(path: str) -> Iterator[list[fatbin.Container]]:
             raise fatbin.FormatError("no CUDA device code was found in it")
         yield containers
     except (OSError, fatbin.FormatError) as error:
-        raise InputError(printable(f"{path}: {getattr(error, 'strerror', None) or error}")) from None
+        raise InputError(
+            printable(f"{path}: {getattr(error, 'strerror', None) or error}")
+        ) from None
 
 
 @click.group(cls=_SummaryByDefault, context_settings=SETTINGS)
@@ -54,7 +56,9 @@ def _counted(items: Sized, noun: str) -> str:
 def _image_table(images: list[fatbin.Image]) -> Table:
     table = Table(box=None, pad_edge=False)
     for heading in ("Architecture", "Kind", "Images", "Stored", "Unpacked"):
-        table.add_column(heading, justify="left" if heading in ("Architecture", "Kind") else "right")
+        table.add_column(
+            heading, justify="left" if heading in ("Architecture", "Kind") else "right"
+        )
     for (arch, kind), count in sorted(Counter((i.arch, i.kind) for i in images).items()):
         group = [image for image in images if (image.arch, image.kind) == (arch, kind)]
         sizes = sum(len(image.stored) for image in group), sum(image.size for image in group)
@@ -69,7 +73,9 @@ def summary(files: tuple[str, ...]) -> None:
     for path in files:
         with _opened(path) as containers:
             images = [image for container in containers for image in container.images]
-            click.echo(f"{printable(path)}: {_counted(containers, 'module')}, {_counted(images, 'image')}")
+            click.echo(
+                f"{printable(path)}: {_counted(containers, 'module')}, {_counted(images, 'image')}"
+            )
             Console().print(_image_table(images))
             names: dict[str, None] = {}
             for image in images:
@@ -106,7 +112,11 @@ def disasm(file: str, arch: fatbin.Arch | None, pattern: str) -> None:
                 skipped.add(image.arch)
                 continue
             kernels = image.cubin().kernels.values()
-            kernels = [k for k in kernels if fnmatchcase(k.name, pattern) or fnmatchcase(k.demangled, pattern)]
+            kernels = [
+                k
+                for k in kernels
+                if fnmatchcase(k.name, pattern) or fnmatchcase(k.demangled, pattern)
+            ]
             if kernels:
                 click.echo(f"\n\tcode for {image.arch}")
             for kernel in kernels:

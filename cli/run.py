@@ -33,7 +33,9 @@ from .common import SETTINGS, ArchType, InputError, printable
 @click.version_option(package_name="cubinkit")
 @click.argument("program")
 @click.argument("args", nargs=-1, type=click.UNPROCESSED)
-def main(arch: Arch | None, source: str, threads: int | None, program: str, args: tuple[str, ...]) -> None:
+def main(
+    arch: Arch | None, source: str, threads: int | None, program: str, args: tuple[str, ...]
+) -> None:
     """Run a CUDA program on the CPU. The exit status is the program's own.
 
     \b
@@ -50,6 +52,8 @@ def main(arch: Arch | None, source: str, threads: int | None, program: str, args
             signal.signal(number, signal.SIG_DFL)
         os.execvpe(program, [program, *args], environment)
     except (OSError, ValueError) as error:
-        hint = f"; did you mean ./{program}?" if "/" not in program and os.path.isfile(program) else ""
+        hint = (
+            f"; did you mean ./{program}?" if "/" not in program and os.path.isfile(program) else ""
+        )
         cause = getattr(error, "strerror", None) or error
         raise InputError(printable(f"cannot run {program}: {cause}{hint}")) from None

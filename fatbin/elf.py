@@ -83,7 +83,8 @@ class Elf:
         rows = list(_SECTION.iter_unpack(table))
         if names_index >= count:
             raise FormatError(f"section names are in section {names_index}, of {count}")
-        names = bytes(span(self.data, *rows[names_index][3:5], "the section name table"))
+        start, size = rows[names_index][3:5]
+        names = bytes(span(self.data, start, size, "the section name table"))
         return [Section(i, _string(names, row[0]), *row[1:]) for i, row in enumerate(rows)]
 
     @cached_property

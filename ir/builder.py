@@ -106,6 +106,11 @@ class Builder:
         return self.make("high", I32, value)
 
     def load(
-        self, space: str, address: Value, types: Sequence[Type], guard: Value = TRUE, volatile: int = 0
+        self,
+        space: str,
+        address: Value,
+        types: Sequence[Type],
+        guard: Value = TRUE,
+        volatile: int = 0,
     ) -> list[Value]:
         return self.append("load", [address, guard], types, space=space, volatile=volatile)

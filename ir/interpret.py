@@ -34,7 +34,12 @@ class _Block:
         self.shared = np.zeros(launch.program.shared_size + launch.dynamic_shared_size, np.uint8)
         threads = math.prod(launch.block)
         self.warps = [
-            _Warp(self, first, list(range(min(WARP_SIZE, threads - first))), launch.program.kernel.name)
+            _Warp(
+                self,
+                first,
+                list(range(min(WARP_SIZE, threads - first))),
+                launch.program.kernel.name,
+            )
             for first in range(0, threads, WARP_SIZE)
         ]
         # For each barrier: its thread count, and each arrived thread's vote.
@@ -91,15 +96,22 @@ class _Warp:
         yielded: set[int] = set()
         for steps in itertools.count():
             self._release_syncs()
-            ready = {lane: at for lane, at in self.places.items() if lane not in self.blocked.keys() | yielded}
+            ready = {
+                lane: at
+                for lane, at in self.places.items()
+                if lane not in self.blocked.keys() | yielded
+            }
             if not ready:
                 return steps > 0
             position, index = place = min(ready.values())
-            lanes, step = [lane for lane, at in ready.items() if at == place], self.flow.order[position]
+            lanes, step = (
+                [lane for lane, at in ready.items() if at == place],
+                self.flow.order[position],
+            )
             if isinstance(step, Loop):
                 self.places |= dict.fromkeys(lanes, (self.flow.position[step.header], 0))
-            elif self._run(step, index, lanes).name == "yield":
-                yielded.update(lanes)
+            elif (stop := self._run(step, index, lanes)).name == "yield":
+                yielded.update(lanes if stop.attrs["to_lanes"] else self.places)
         return True
 
     def _release_syncs(self) -> None:
@@ -145,8 +157,12 @@ class _Warp:
         cases = {case: index for index, case in enumerate(end.attrs.get("cases", (1,)))}
         for index, edge in enumerate(end.edges):
             last = len(end.edges) - 1
-            taking = [n for n in lanes if not last or cases.get(self.get(end.args[0])[n], last) == index]
-            for param, bits in zip(edge.target.params, [self.get(a)[taking] for a in edge.args], strict=True):
+            taking = [
+                n for n in lanes if not last or cases.get(self.get(end.args[0])[n], last) == index
+            ]
+            for param, bits in zip(
+                edge.target.params, [self.get(a)[taking] for a in edge.args], strict=True
+            ):
                 self.put(param, taking, bits)
             position = self.flow.position[self.flow.step_for(block, edge.target)]
             self.places |= dict.fromkeys(taking, (position, 0))
@@ -194,14 +210,18 @@ class _Warp:
         match op.name:
             case "param":
                 offset = op.attrs["offset"]
-                return int.from_bytes(launch.params[offset : offset + op.results[0].type.size], "little")
+                return int.from_bytes(
+                    launch.params[offset : offset + op.results[0].type.size], "little"
+                )
             case "symbol":
                 return launch.memory.symbols[op.attrs["name"]]
             case "window":
                 return WINDOWS[op.attrs["space"]]
             case name:
                 return {
-                    "thread_id": (self.first + lane) // math.prod(launch.block[:axis]) % launch.block[axis],
+                    "thread_id": (self.first + lane)
+                    // math.prod(launch.block[:axis])
+                    % launch.block[axis],
                     "block_id": self.block.place[axis],
                     "block_dim": launch.block[axis],
                     "grid_dim": launch.grid[axis],
@@ -214,7 +234,11 @@ class _Warp:
         for name, start in WINDOWS.items():
             if space not in WINDOWS and address >> 32 == start >> 32:
                 space, address = name, address - start
-        private = {"shared": self.block.shared, "local": self.local[lane], "param": self.launch.params}
+        private = {
+            "shared": self.block.shared,
+            "local": self.local[lane],
+            "param": self.launch.params,
+        }
         if space in private:
             return view(private[space], address, size, space)
         return self.launch.memory.at(address, size)
@@ -238,7 +262,13 @@ class _Warp:
 
 class _Launch:
     def __init__(
-        self, program: Program, grid: Shape3, block: Shape3, params: bytes, memory: Memory, shared: int
+        self,
+        program: Program,
+        grid: Shape3,
+        block: Shape3,
+        params: bytes,
+        memory: Memory,
+        shared: int,
     ) -> None:
         self.program, self.grid, self.block, self.memory = program, grid, block, memory
         self.params = np.frombuffer(params + bytes(-len(params) % 4), np.uint8)

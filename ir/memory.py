@@ -48,8 +48,11 @@ def atomic_update(operation: str, type: Type) -> Callable[[int, int], int]:
         add = floats.function("fadd", {}, real, real)
         flush = floats.function("flush", {}, real, real) if operation == "fadd_flush" else int
         return lambda old, value: flush(add(flush(old), flush(value)))
-    return integers.function(operation, {}, type, type) or {
-        "swap": lambda old, value: value,
-        "increment": lambda old, limit: 0 if old >= limit else old + 1,
-        "decrement": lambda old, limit: limit if old == 0 or old > limit else old - 1,
-    }[operation]
+    return (
+        integers.function(operation, {}, type, type)
+        or {
+            "swap": lambda old, value: value,
+            "increment": lambda old, limit: 0 if old >= limit else old + 1,
+            "decrement": lambda old, limit: limit if old == 0 or old > limit else old - 1,
+        }[operation]
+    )

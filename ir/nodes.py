@@ -147,7 +147,9 @@ class Function:
 
     def copy(self) -> "Function":
         defined = [param for block in self.blocks for param in block.params]
-        values = {v: Value(v.type) for v in (*defined, *(v for op in self.ops() for v in op.results))}
+        values = {
+            v: Value(v.type) for v in (*defined, *(v for op in self.ops() for v in op.results))
+        }
 
         def mapped(originals: list[Value]) -> list[Value]:
             return [values.get(value, value) for value in originals]
@@ -156,7 +158,9 @@ class Function:
         for block, twin in blocks.items():
             for op in block.ops:
                 edges = [Edge(blocks[edge.target], mapped(edge.args)) for edge in op.edges]
-                made = Op(op.name, mapped(op.args), dict(op.attrs), op.address, mapped(op.results), edges)
+                made = Op(
+                    op.name, mapped(op.args), dict(op.attrs), op.address, mapped(op.results), edges
+                )
                 for result in made.results:
                     result.op = made
                 twin.ops.append(made)

@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
+from .nodes import Op
+
 
 class Kind(Enum):
     PURE = auto()  # depends on its arguments alone
@@ -85,6 +87,7 @@ _declare(Kind.READ, "clock", "-> i64")  # nanoseconds
 
 # After the address comes a guard. Where it is false nothing happens and results are undefined.
 # Several values lie one after another, and the whole access is aligned to its size.
+# Other threads see a volatile access whole or not at all.
 _declare(Kind.READ, "load", "A i1 -> I*", space=SPACES, volatile=BOOLEAN)
 _declare(Kind.EFFECT, "store", "A i1 I* ->", space=WRITABLE, volatile=BOOLEAN)
 _declare(Kind.EFFECT, "atomic", "A i1 I -> I", space=WRITABLE, operation=ATOMICS)
@@ -106,7 +109,8 @@ _declare(Kind.WAIT, "barrier_count", "i32 i32 i1 -> i32")  # how many threads pa
 _declare(Kind.WAIT, "warp_sync", "i32 ->", together=BOOLEAN, exclusive=BOOLEAN)
 # Lets the lanes that can still get here catch up. `shares`: they then read each other's stores.
 _declare(Kind.WAIT, "reconverge", "->", shares=BOOLEAN)
-_declare(Kind.WAIT, "yield", "->")  # a spinning thread lets others run
+# A spinning thread lets other warps run and, with `to_lanes`, lets its own warp's lanes pass.
+_declare(Kind.WAIT, "yield", "->", to_lanes=BOOLEAN)
 
 _declare(Kind.EFFECT, "call", "* -> *", callee=str)
 _declare(Kind.EFFECT, "host_call", "i64* -> i64")  # a runtime function's address, and arguments
@@ -123,3 +127,10 @@ REMOVABLE = frozenset(
 )
 MEETINGS = ("barrier", "barrier_count", "warp_sync")
 MEMORY_ACCESSES = ("load", "store", "atomic", "compare_swap")
+
+
+def sees_other_threads(op: Op) -> bool:
+    """Whether repeating the operation could be a way to wait for another thread."""
+    if op.name == "load":
+        return op.attrs["volatile"] or op.attrs["space"] in ("shared", "generic")
+    return op.name in ("atomic", "compare_swap")

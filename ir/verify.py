@@ -4,8 +4,8 @@
 - each block ends in its only terminator, whose edges match the targets' parameters;
 - every block is reachable, and the entry has no predecessor;
 - a value is defined once, and its definition dominates its uses;
-- the kernel exits and has no parameters; a callee returns, and neither calls, waits, traps nor
-  looks at other lanes or at its own place; calls match their callees.
+- the kernel exits and has no parameters; a callee returns in one place, and neither calls,
+  waits, traps nor looks at other threads or at its own place; calls match their callees.
 
 It does not check alignment, bounds or that control flow is reducible.
 """
@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 
 from .cfg import Flow
 from .nodes import I32, I64, Block, Const, Function, Op, Program, Type, Undefined, Value
-from .ops import KIND, OFFSET_SPACES, SIGNATURES, Kind
+from .ops import KIND, OFFSET_SPACES, SIGNATURES, Kind, sees_other_threads
 
 _EDGE_COUNTS = {"jump": 1, "branch": 2}
 _WIDTH_RULES = {"zext": int.__lt__, "sext": int.__lt__, "trunc": int.__gt__, "bitcast": int.__eq__}
@@ -31,6 +31,7 @@ class VerifyError(ValueError):
 def allowed_in_callee(op: Op) -> bool:
     return (
         KIND[op.name] not in (Kind.WARP, Kind.WAIT)
+        and not sees_other_threads(op)
         and op.name not in ("call", "host_call", "exit", "trap", "thread_id")
     )
 
@@ -101,7 +102,9 @@ def _check_structure(function: Function) -> Iterator[str]:
     for index, block in enumerate(function.blocks):
         if unknown := [op.name for op in block.ops if op.name not in KIND]:
             yield f"^b{index}: unknown operation {unknown[0]}"
-        elif [op for op in block.ops if KIND[op.name] is Kind.TERMINATOR] != (block.ops[-1:] or [0]):
+        elif [op for op in block.ops if KIND[op.name] is Kind.TERMINATOR] != (
+            block.ops[-1:] or [0]
+        ):
             yield f"^b{index}: must end in its only terminator"
         elif not known.issuperset(block.successors) or function.blocks[0] in block.successors:
             yield f"^b{index}: jumps to the entry or out of the function"
@@ -113,6 +116,8 @@ def _check_function(function: Function, program: Program) -> Iterator[str]:
         return
     if function is program.kernel and function.blocks[0].params:
         yield "a kernel has no parameters"
+    if sum(op.name == "return" for op in function.ops()) > 1:
+        yield "returns in more than one place"
     flow = Flow(function)
     labels = {block: f"^b{index}" for index, block in enumerate(function.blocks)}
     yield from (f"{labels[b]}: is unreachable" for b in function.blocks if b not in flow.rank)

@@ -4,4 +4,12 @@ from .errors import CudaError, KernelRefused
 from .library import Kernel, Library, Module, load
 from .program import program_environment
 
-__all__ = ["CudaError", "Kernel", "KernelRefused", "Library", "Module", "load", "program_environment"]
+__all__ = [
+    "CudaError",
+    "Kernel",
+    "KernelRefused",
+    "Library",
+    "Module",
+    "load",
+    "program_environment",
+]

@@ -1,13 +1,48 @@
 """Python values as the bytes of kernel parameters."""
 
 import ctypes
+import numbers
+import re
 import struct
 import sys
+from functools import cache
 from typing import Any
 
 _FLOAT_CODES = {2: "<e", 4: "<f", 8: "<d"}
 _POINTER_SIZE = 8
+_KINDS = {"float": "f4", "double": "f8", "char": "i1", "short": "i2", "int": "i4"}
+_KINDS |= {"long": "i8", "long long": "i8"}
 _CTYPES = (ctypes.Structure, ctypes.Union, ctypes.Array, ctypes._SimpleCData, ctypes._Pointer)
+
+
+@cache
+def split_signature(demangled: str) -> tuple[str, list[str]]:
+    """`scale<float>` and the parameter types, from `void scale<float>(float*, int)`."""
+    depth, end, types = 0, len(demangled) - 1, list[str]()
+    for at in reversed(range(len(demangled)) if demangled.endswith(")") else ()):
+        depth += (demangled[at] in ")>") - (demangled[at] in "(<")
+        if depth == 0 or (depth == 1 and demangled[at] == ","):
+            types.insert(0, demangled[at + 1 : end].strip())
+            end = at
+        if depth == 0:
+            return demangled[:at].removeprefix("void "), types
+    return demangled, []
+
+
+def _as_declared(value: Any, declared: str) -> Any:
+    """Check a value against its C++ type, where that is a plain number or points to one."""
+    kind = _KINDS.get(re.sub(r"unsigned |signed | const| volatile| restrict|\*", "", declared))
+    dtype, pointer = getattr(value, "dtype", None), "*" in declared
+    if kind is None or declared.count("*") > 1:
+        return value
+    if pointer and dtype is not None and value.ndim and dtype.kind in "iuf" and kind != "i1":
+        if f"{dtype.kind.replace('u', 'i')}{dtype.itemsize}" != kind:
+            raise TypeError(f"expected {declared}, got an array of {dtype}")
+    elif isinstance(value, numbers.Integral):
+        return float(value) if kind[0] == "f" and not pointer else value
+    elif isinstance(value, numbers.Real) and (pointer or kind[0] == "i"):
+        raise TypeError(f"expected {declared}, got a float")
+    return value
 
 
 def _encode(value: Any, size: int) -> bytes:
@@ -29,15 +64,18 @@ def _encode(value: Any, size: int) -> bytes:
     raise TypeError(f"a {type(value).__name__} cannot be passed as {size} bytes")
 
 
-def encode_arguments(kernel: str, sizes: list[int], values: tuple[Any, ...]) -> list[bytes]:
+def encode_arguments(signature: str, sizes: list[int], values: tuple[Any, ...]) -> list[bytes]:
+    """A cubin gives only the sizes. The types are known if the kernel's name is mangled."""
+    kernel, types = split_signature(signature)
     if len(values) != len(sizes):
         raise TypeError(f"{kernel} takes {len(sizes)} arguments, but {len(values)} were given")
     encoded: list[bytes] = []
-    for number, (value, size) in enumerate(zip(values, sizes, strict=True), start=1):
+    for index, (value, size) in enumerate(zip(values, sizes, strict=True)):
         try:
-            encoded.append(_encode(value, size))
+            declared = types[index] if len(types) == len(sizes) else ""
+            encoded.append(_encode(_as_declared(value, declared), size))
             if len(encoded[-1]) != size:
                 raise TypeError(f"expected {size} bytes, got {len(encoded[-1])}")
         except (TypeError, OverflowError) as error:
-            raise TypeError(f"argument {number} of {kernel}: {error}") from None
+            raise TypeError(f"argument {index + 1} of {kernel}: {error}") from None
     return encoded

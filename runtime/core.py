@@ -56,7 +56,9 @@ def in_context() -> Iterator[None]:
 def _refusal(error: CudaError, kernel: str, shape: tuple[int, ...]) -> CudaError:
     reason, instruction, address = ctypes.c_char_p(), ctypes.c_char_p(), ctypes.c_int64()
     if not _library().cubinkit_refusal(*map(ctypes.byref, (reason, instruction, address))):
-        return CudaError(error.code, f"cannot launch {kernel} on grid {shape[:3]}, block {shape[3:]}: {error}")
+        return CudaError(
+            error.code, f"cannot launch {kernel} on grid {shape[:3]}, block {shape[3:]}: {error}"
+        )
     place = None if address.value < 0 else address.value
     texts = [(each.value or b"").decode() for each in (reason, instruction)]
     return KernelRefused(str(error), kernel, texts[0], place, texts[1])

@@ -12,7 +12,9 @@ DRIVER = Path(__file__).with_name("driver") / "libcuda.so.1"
 def core_settings() -> dict[str, str]:
     """How to start the translator, and where the cache is."""
     # The program may change its folder. Editable installs add entries that are not paths.
-    paths = (os.path.abspath(entry) if os.path.exists(entry or ".") else entry for entry in sys.path)
+    paths = (
+        os.path.abspath(entry) if os.path.exists(entry or ".") else entry for entry in sys.path
+    )
     return {
         "CUBINKIT_PYTHON": sys.executable,
         "CUBINKIT_PYTHON_PATH": os.pathsep.join(paths),

@@ -16,7 +16,12 @@ class KernelRefused(CudaError):
     """
 
     def __init__(
-        self, message: str, kernel: str, reason: str, address: int | None = None, instruction: str = ""
+        self,
+        message: str,
+        kernel: str,
+        reason: str,
+        address: int | None = None,
+        instruction: str = "",
     ) -> None:
         super().__init__(209, message)
         self.kernel = kernel

@@ -10,7 +10,7 @@ from typing import Any
 
 from .. import fatbin
 from . import core
-from .arguments import encode_arguments
+from .arguments import encode_arguments, split_signature
 from .errors import CudaError, KernelRefused
 from .program import DEFAULT_ARCH
 
@@ -46,7 +46,7 @@ class Kernel:
     def __repr__(self) -> str:
         return f"<Kernel {self.demangled}>"
 
-    @property
+    @cached_property
     def demangled(self) -> str:
         return self._code.demangled
 
@@ -58,7 +58,12 @@ class Kernel:
     def _function(self) -> ctypes.c_void_p:
         function = ctypes.c_void_p()
         try:
-            core.call("cuModuleGetFunction", ctypes.byref(function), self._module._handle, self.name.encode())
+            core.call(
+                "cuModuleGetFunction",
+                ctypes.byref(function),
+                self._module._handle,
+                self.name.encode(),
+            )
         except CudaError as error:
             if error.code == _NO_BINARY_FOR_GPU:
                 raise KernelRefused(f"{self.name}: {error}", self.name, str(error)) from None
@@ -74,7 +79,7 @@ class Kernel:
         shared = _count(configuration[2], "shared memory", 0) if len(configuration) == 3 else 0
 
         def launch(*arguments: Any) -> None:
-            values = encode_arguments(self.name, self.parameter_sizes, arguments)
+            values = encode_arguments(self.demangled, self.parameter_sizes, arguments)
             if shared:
                 core.call("cuFuncSetAttribute", self._function, _MAX_DYNAMIC_SHARED_SIZE, shared)
             core.launch(self._function, self.name, shape, shared, values)
@@ -82,19 +87,9 @@ class Kernel:
         return launch
 
 
-def _plain_name(demangled: str) -> str:
-    """`scale<float>` from `void scale<float>(float*, int)`."""
-    depth = 0
-    for at in reversed(range(len(demangled))):
-        depth += {")": 1, "(": -1}.get(demangled[at], 0)
-        if depth == 0:
-            return demangled[:at].removeprefix("void ") if demangled[at] == "(" else demangled
-    return demangled
-
-
 def _find(kernels: list[Kernel], name: str, holder: str) -> Kernel:
     found = [kernel for kernel in kernels if kernel.name == name]
-    found = found or [k for k in kernels if name in (k.demangled, _plain_name(k.demangled))]
+    found = found or [k for k in kernels if name in (k.demangled, split_signature(k.demangled)[0])]
     if not found:
         raise KeyError(f"{holder} has no kernel named {name}")
     if len(found) > 1:
@@ -156,5 +151,8 @@ def load(source: str | os.PathLike[str] | bytes) -> Library:
     modules = [Module(image) for image in chosen if image and image.kind == "cubin"]
     if not modules:
         held = sorted({f"{i.arch} {i.kind}" for each in containers for i in each.images})
-        raise CudaError(_NO_BINARY_FOR_GPU, f"{name} has no machine code for {DEFAULT_ARCH}, only {', '.join(held)}")
+        raise CudaError(
+            _NO_BINARY_FOR_GPU,
+            f"{name} has no machine code for {DEFAULT_ARCH}, only {', '.join(held)}",
+        )
     return Library(name, modules)

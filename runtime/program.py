@@ -17,7 +17,9 @@ def default_arch(program: str) -> Arch:
         images = [image for each in read(shutil.which(program) or program) for image in each.images]
     if choose(images, DEFAULT_ARCH):
         return DEFAULT_ARCH
-    return Arch(min((i.arch.sm for i in images if i.kind in ("cubin", "ptx")), default=DEFAULT_ARCH.sm))
+    return Arch(
+        min((i.arch.sm for i in images if i.kind in ("cubin", "ptx")), default=DEFAULT_ARCH.sm)
+    )
 
 
 def program_environment(
@@ -32,7 +34,9 @@ def program_environment(
     return {
         **os.environ,
         **core_settings(),
-        "LD_LIBRARY_PATH": os.pathsep.join(filter(None, [folder, os.environ.get("LD_LIBRARY_PATH")])),
+        "LD_LIBRARY_PATH": os.pathsep.join(
+            filter(None, [folder, os.environ.get("LD_LIBRARY_PATH")])
+        ),
         "CUBINKIT_SOURCE": source,
         "CUBINKIT_DEVICE_ARCH": str(arch or default_arch(program)),
         **({"CUBINKIT_THREADS": str(threads)} if threads else {}),

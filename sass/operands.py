@@ -67,6 +67,7 @@ class Address(NamedTuple):
     uniform: Register | None = None
     wide: bool = False
     descriptor: Register | None = None
+    offset_bits: int = 24
 
 
 class Target(NamedTuple):

@@ -64,14 +64,17 @@ def _register(register: Register) -> str:
 def _decorated(text: str, operand: Register | Constant, reuse: bool = False) -> str:
     part = f".{operand.part}" if operand.part else ""
     hint = ".reuse" if reuse else ""
-    if operand.absolute and (isinstance(operand, Constant) or operand.file == "UR"):
+    if operand.absolute and (
+        isinstance(operand, Constant) or operand.file == "UR" or part == ".H1"
+    ):
         return f"{operand.sign}|{text}{part}|"
     return f"{operand.sign}{f'|{text}|' if operand.absolute else text}{hint}{part}"
 
 
 def _constant(operand: Constant) -> str:
     register = operand.register
-    terms = [_register(register)] if register and not (register.is_zero and operand.offset) else []
+    implied = register is None or (register.file == "R" and register.is_zero and operand.offset)
+    terms = [_register(register)] if register and not implied else []
     if operand.offset or not terms:
         terms.append(hex(operand.offset))
     gap = " " if operand.packed else ""
@@ -82,12 +85,12 @@ def _address(operand: Address) -> str:
     base, offset = operand.base, operand.offset
     suffix = ".64" if operand.wide else f".X{operand.scale}" if operand.scale > 1 else ""
     terms = [_register(base) + suffix]
-    if base.is_zero and not operand.wide and not (operand.uniform and suffix):
+    if base.is_zero and (operand.scale == 1 if operand.uniform else not operand.wide):
         terms = [] if operand.uniform or offset else [_register(base)]
     if operand.uniform:
         terms.append(_register(operand.uniform))
     if offset:
-        terms.append(hex(offset if terms else offset & 0xFFFFFF))
+        terms.append(hex(offset if terms else offset & (1 << operand.offset_bits) - 1))
     descriptor = f"desc[{_register(operand.descriptor)}]" if operand.descriptor else ""
     return f"{descriptor}[{'+'.join(terms)}]"
 

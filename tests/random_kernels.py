@@ -25,7 +25,28 @@ INPUTS, SLOTS, VARIABLES = 2048, 12, "abcde"
 BLOCKS = [(32, 1, 1), (64, 1, 1), (128, 1, 1), (16, 4, 1), (8, 4, 2), (32, 3, 1), (4, 8, 2)]
 RAGGED_BLOCKS = [(48, 1, 1), (7, 3, 2), (16, 3, 1), (100, 1, 1), (24, 4, 1)]
 GRID = (2, 2, 1)
-CONSTANTS = [0, 1, 1, 2, 3, 4, 5, 7, 8, 15, 16, 31, 32, 33, 64, 96, 255, 2**31 - 9, 2**32 - 1, 2**32 - 20]
+CONSTANTS = [
+    0,
+    1,
+    1,
+    2,
+    3,
+    4,
+    5,
+    7,
+    8,
+    15,
+    16,
+    31,
+    32,
+    33,
+    64,
+    96,
+    255,
+    2**31 - 9,
+    2**32 - 1,
+    2**32 - 20,
+]
 
 # Each is C, then Python. Python's results are cut to 32 bits afterwards.
 EXPRESSIONS = [
@@ -61,9 +82,15 @@ PRELUDE = """
 typedef unsigned u32;
 typedef unsigned long long u64;
 __device__ u32 word(const u32* in, u32 i) { return i < 2048 ? in[i] : 0; }
-__device__ u32 signed_word(const u32* in, int i) { return i >= -1024 && i < 1024 ? (in + 1024)[i] : 0; }
-__device__ u32 pair(const u32* in, u32 i) { uint2 v{}; if (i < 1024) v = ((uint2*)in)[i]; return v.x - v.y; }
-__device__ u32 quad(const u32* in, u32 i) { uint4 v{}; if (i < 512) v = ((uint4*)in)[i]; return v.x ^ v.w; }
+__device__ u32 signed_word(const u32* in, int i) {
+  return i >= -1024 && i < 1024 ? (in + 1024)[i] : 0;
+}
+__device__ u32 pair(const u32* in, u32 i) {
+  uint2 v{}; if (i < 1024) v = ((uint2*)in)[i]; return v.x - v.y;
+}
+__device__ u32 quad(const u32* in, u32 i) {
+  uint4 v{}; if (i < 512) v = ((uint4*)in)[i]; return v.x ^ v.w;
+}
 __device__ u32 byte(const u32* in, u32 i) { return i < 8192 ? ((unsigned char*)in)[i] : 0; }
 __device__ __noinline__ u32 twist(u32 x, u32 n) { for (n %= 4; n; n--) x = x * 5 + n; return x; }
 """
@@ -80,7 +107,12 @@ def thread(x, y, z, t, bx, g, threads):
     yield "barrier", 0, 0
 """
 # Each slot of the output has one writer for each place.
-PLACES = ["{0} * all + g", "{0} * all + all - 1 - g", "{0} * all + (g ^ 3)", "{0} * all + g % 4 * threads + g / 4"]
+PLACES = [
+    "{0} * all + g",
+    "{0} * all + all - 1 - g",
+    "{0} * all + (g ^ 3)",
+    "{0} * all + g % 4 * threads + g / 4",
+]
 
 
 class Both(NamedTuple):
@@ -138,11 +170,19 @@ class Generator:
         if kind == "assign":
             self.line(level, f"{name} = {value.c};", f"{name} = {value.python}")
         elif kind == "own":
-            self.line(level, f"own[{other.c} % 6] = {value.c};", f"own[{other.python} % 6] = {value.python}")
+            self.line(
+                level,
+                f"own[{other.c} % 6] = {value.c};",
+                f"own[{other.python} % 6] = {value.python}",
+            )
         elif kind == "store":
             slot = self.random.randrange(SLOTS - len(VARIABLES))
             place = PLACES[slot % len(PLACES)].format(slot)
-            self.line(level, f"out[{place}] = {value.c};", f"out[{place.replace('/', '//')}] = {value.python}")
+            self.line(
+                level,
+                f"out[{place}] = {value.c};",
+                f"out[{place.replace('/', '//')}] = {value.python}",
+            )
         elif kind == "leave":
             if ways := ["break", "continue"] * in_loop + ["return"] * (not self.cooperates):
                 way = choose(ways)
@@ -155,7 +195,9 @@ class Generator:
             together = together and self.random.random() < 0.6
             i, bound = f"i{next(self.names)}", Both("m", "m") if together else other
             head = f"for (u32 {i} = 0, end = {bound.c} % 5; {i} < end; {i}++)"
-            self.body(level, Both(head, f"for {i} in range({bound.python} % 5)"), together, not together)
+            self.body(
+                level, Both(head, f"for {i} in range({bound.python} % 5)"), together, not together
+            )
         else:
             self.exchange(level, name, value, other, condition)
 
@@ -194,11 +236,22 @@ def _reference(generator, inputs, scalars):
     threads, (width, height, _) = math.prod(generator.block), generator.block
     out, words = [0] * (SLOTS * 4 * threads), inputs.tolist()
     scope = dict(zip(("wide", "n", "m"), map(int, scalars), strict=True), out=out, twist=_twist)
-    scope |= {"word": lambda i: words[i] if i < INPUTS else 0, "signed": lambda v: v - (v >> 31 << 32)}
+    scope |= {
+        "word": lambda i: words[i] if i < INPUTS else 0,
+        "signed": lambda v: v - (v >> 31 << 32),
+    }
     exec("\n".join(generator.python), scope)
     for block in range(4):
         running = [
-            scope["thread"](t % width, t // width % height, t // width // height, t, block % 2, block * threads + t, threads)
+            scope["thread"](
+                t % width,
+                t // width % height,
+                t // width // height,
+                t,
+                block % 2,
+                block * threads + t,
+                threads,
+            )
             for t in range(threads)
         ]
         requests = [next(thread) for thread in running]
@@ -218,9 +271,15 @@ def check(seeds, folder, runners):
     cubin = fatbin.Cubin(build_cubin(source, folder / "random.cubin", "-w").read_bytes())
     for generator in generators:
         numbers = np.random.default_rng(generator.seed)
-        inputs = numbers.integers(0, 2**32, INPUTS, np.uint32) >> numbers.choice([0, 22, 27], INPUTS)
+        inputs = numbers.integers(0, 2**32, INPUTS, np.uint32) >> numbers.choice(
+            [0, 22, 27], INPUTS
+        )
         inputs = inputs.astype(np.uint32)
-        scalars = np.uint64(2**32 * 77 - 100), np.uint32(numbers.choice(CONSTANTS)), np.uint32(numbers.integers(100))
+        scalars = (
+            np.uint64(2**32 * 77 - 100),
+            np.uint32(numbers.choice(CONSTANTS)),
+            np.uint32(numbers.integers(100)),
+        )
         expected = _reference(generator, inputs, scalars)
         program = to_ir(cubin.kernels[f"k{generator.seed}"])
         verify(program)
@@ -235,5 +294,9 @@ if __name__ == "__main__":
     first, last = map(int, sys.argv[1:])
     for start in range(first, last + 1, 25):
         with tempfile.TemporaryDirectory() as scratch:
-            check(range(start, min(start + 25, last + 1)), Path(scratch), [engines.native, engines.one_lane])
+            check(
+                range(start, min(start + 25, last + 1)),
+                Path(scratch),
+                [engines.native, engines.one_lane],
+            )
     print(f"seeds {first} to {last} agree")

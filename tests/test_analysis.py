@@ -31,10 +31,16 @@ def leaf(chance):
         number = chance.choice(EDGES)
         return constant_shape(I32, number, 32), [number] * 32
     groups, known = chance.choice([1, 1, 2, 4]), chance.choice([0, 2, 4, 5, 8, 32])
-    stride, period, start = chance.choice([0, 1, 1, 4, -1]), chance.choice([8, 16, 32]), chance.choice(EDGES)
+    stride, period, start = (
+        chance.choice([0, 1, 1, 4, -1]),
+        chance.choice([8, 16, 32]),
+        chance.choice(EDGES),
+    )
     shape = make_shape(I32, groups, known, [start + stride * (lane % period) for lane in range(32)])
     unknown = [chance.choice(EDGES) >> shape.known << shape.known for _ in range(shape.groups)]
-    return shape, [unknown[at // shape.group_size] + lane & I32.mask for at, lane in enumerate(shape.lanes)]
+    return shape, [
+        unknown[at // shape.group_size] + lane & I32.mask for at, lane in enumerate(shape.lanes)
+    ]
 
 
 def test_shapes_are_sound():
@@ -53,9 +59,18 @@ def test_shapes_are_sound():
             if name == "icmp":
                 type, test = I1, chance.choice(["eq", "ult", "ule", "sgt", "sge"])
             elif name == "select":
-                args[:0] = [next((each for each in pool if each[0].type is I1), (constant_shape(I1, 1, 32), [1] * 32))]
+                args[:0] = [
+                    next(
+                        (each for each in pool if each[0].type is I1),
+                        (constant_shape(I1, 1, 32), [1] * 32),
+                    )
+                ]
             elif name not in BINARY:
-                name, type, args = "trunc" if type is I64 else name.replace("trunc", "zext"), I32 if type is I64 else I64, [first]
+                name, type, args = (
+                    "trunc" if type is I64 else name.replace("trunc", "zext"),
+                    I32 if type is I64 else I64,
+                    [first],
+                )
             compute = integers.function(name, {"test": test}, source, type)
             values = list(map(compute, *(values for _, values in args)))
             if shape := apply(name, test, type, tuple(shape for shape, _ in args)):
@@ -67,7 +82,9 @@ def test_shapes_are_sound():
 
 @pytest.fixture(scope="module")
 def kernels(tmp_path_factory):
-    path = build_cubin(REPOSITORY / "bench/kernels.cu", tmp_path_factory.mktemp("bench") / "k.cubin")
+    path = build_cubin(
+        REPOSITORY / "bench/kernels.cu", tmp_path_factory.mktemp("bench") / "k.cubin"
+    )
     return fatbin.Cubin(path.read_bytes()).kernels
 
 

@@ -34,7 +34,11 @@ def test_a_damaged_entry_is_made_again(folder, launch):
     launch()
     good = entries(folder)
     assert len(good) == 2
-    for damage in (lambda data: data[:-1], lambda data: b"", lambda data: data[:60] + bytes(len(data) - 60)):
+    for damage in (
+        lambda data: data[:-1],
+        lambda data: b"",
+        lambda data: data[:60] + bytes(len(data) - 60),
+    ):
         for path, data in good.items():
             path.write_bytes(damage(data))
         assert launch().stdout == "ok\n"

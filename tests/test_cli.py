@@ -12,10 +12,14 @@ def listing(text):
     return [line for line in lines if re.search(r"Function :|/\*\w{4,}\*/", line)]
 
 
-@pytest.mark.parametrize("name", ["calls", "votes", "math_library", "conversions", "atomics", "waiting"])
+@pytest.mark.parametrize(
+    "name", ["calls", "votes", "math_library", "conversions", "atomics", "waiting"]
+)
 def test_disasm_has_the_lines_of_cuobjdump(name, built):
     program = built(TESTS / f"programs/{name}.cu")
-    assert listing(cubin_inspect("disasm", program).stdout) == listing(nvidia("cuobjdump", "-sass", program))
+    assert listing(cubin_inspect("disasm", program).stdout) == listing(
+        nvidia("cuobjdump", "-sass", program)
+    )
 
 
 def test_disasm_filters(sample):
@@ -33,7 +37,9 @@ def test_summary(sample):
 
 
 def test_names_from_a_binary_stay_text(sample, tmp_path):
-    (path := tmp_path / "[red] odd\x1b.cubin").write_bytes(sample.read_bytes().replace(b"rotate", b"\x1b[2J\xff\n"))
+    (path := tmp_path / "[red] odd\x1b.cubin").write_bytes(
+        sample.read_bytes().replace(b"rotate", b"\x1b[2J\xff\n")
+    )
     for command in ("summary", "disasm"):
         text = cubin_inspect(command, path).stdout
         assert "\x1b" not in text and r"\x1b[2J\xff\n" in text
@@ -41,7 +47,11 @@ def test_names_from_a_binary_stay_text(sample, tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(None, "No such file"), (b"", "no CUDA device code"), (b"\x50\xed\x55\xba\x01\x00\x10\x00", "needs 16 bytes")],
+    [
+        (None, "No such file"),
+        (b"", "no CUDA device code"),
+        (b"\x50\xed\x55\xba\x01\x00\x10\x00", "needs 16 bytes"),
+    ],
 )
 def test_unreadable_input(content, cause, tmp_path):
     if content is not None:
@@ -72,5 +82,7 @@ import ctypes
 cuda, major = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
 print(cuda.cuInit(0), cuda.cuDeviceGetAttribute(ctypes.byref(major), 75, 0), major.value)
 """
-    assert cubin_run(sys.executable, "-c", script, env={"CUBINKIT_ARCH": "sm_90"}).stdout == "0 0 9\n"
+    assert (
+        cubin_run(sys.executable, "-c", script, env={"CUBINKIT_ARCH": "sm_90"}).stdout == "0 0 9\n"
+    )
     assert cubin_run("true", env={"CUBINKIT_THREADS": "none"}).returncode == 2

@@ -1,7 +1,7 @@
 """Our libcuda.so.1 against NVIDIA's headers, and called with bad arguments."""
 
 import re
-from ctypes import CDLL, byref, c_char_p, c_size_t, c_uint64, c_void_p
+from ctypes import CDLL, byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 
 import pytest
 from toolkit import CUDA, REPOSITORY, succeed
@@ -19,16 +19,45 @@ def look_up(name, version):
 
 
 def test_a_lookup_gives_the_symbol_that_the_header_would_link():
-    renamed = dict(re.findall(r"#define (cu\w+) +(?:\w+\()?(cu\w+_v\d)", (CUDA / "include/cuda.h").read_text()))
+    renamed = dict(
+        re.findall(r"#define (cu\w+) +(?:\w+\()?(cu\w+_v\d)", (CUDA / "include/cuda.h").read_text())
+    )
     library, names = CDLL(str(DRIVER)), {symbol.partition("_")[0] for symbol in EXPORTED}
     assert len(names) > 100
     for name in names - {"cuCtxGetDevice", "cuCtxSynchronize", "cuStreamGetCtx"}:
-        assert look_up(name, 13000) == c_void_p.from_buffer(library[renamed.get(name, name)]).value, name
+        assert (
+            look_up(name, 13000) == c_void_p.from_buffer(library[renamed.get(name, name)]).value
+        ), name
     assert look_up("cuCtxSynchronize", 12090) != look_up("cuCtxSynchronize", 13000)
 
 
+def test_every_function_in_the_header_can_be_linked():
+    declared = re.findall(r"CUresult\s+(cu\w+)\s*\(", succeed("c++", "-E", CUDA / "include/cuda.h"))
+    assert len(declared) > 400 and set(declared) <= set(EXPORTED)
+
+
+def test_largest_block_with_full_occupancy(sample):
+    module, kernel, grid, block = c_void_p(), c_void_p(), c_int(), c_int()
+    with core.in_context():
+        core.call("cuModuleLoad", byref(module), bytes(sample))
+        core.call("cuModuleGetFunction", byref(kernel), module, b"rotate")
+        core.call(
+            "cuOccupancyMaxPotentialBlockSize",
+            byref(grid),
+            byref(block),
+            kernel,
+            None,
+            c_size_t(0),
+            600,
+        )
+    # Each of 8 multiprocessors holds 2048 threads.
+    assert (grid.value, block.value) == (8 * 4, 512)
+
+
 def test_error_codes_are_the_header_s():
-    theirs = set(re.findall(r"CUDA_(ERROR_\w+|SUCCESS) += (\d+)", (CUDA / "include/cuda.h").read_text()))
+    theirs = set(
+        re.findall(r"CUDA_(ERROR_\w+|SUCCESS) += (\d+)", (CUDA / "include/cuda.h").read_text())
+    )
     ours = re.findall(r"X\((\d+), (\w+),", (REPOSITORY / "runtime/native/base.h").read_text())
     assert ours and {(name, value) for value, name in ours} <= theirs
 

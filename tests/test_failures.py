@@ -29,7 +29,9 @@ def test_a_refusal_names_the_place_and_other_kernels_still_run(program):
         done = cubin_run(program, "unsupported")
         assert done.stdout == "cudaErrorNoKernelImageForDevice cudaSuccess 2\n"
         place = rf"unsupported\(int\*\) \(_Z11unsupportedPi\) at 0x{address}, `.word 0x\w{{32}}`"
-        assert re.fullmatch(rf"cubinkit: cannot translate kernel {place}: unknown opcode 0x\w+\n", done.stderr)
+        assert re.fullmatch(
+            rf"cubinkit: cannot translate kernel {place}: unknown opcode 0x\w+\n", done.stderr
+        )
 
 
 def test_python_raises_the_refusal(tmp_path):
@@ -40,7 +42,12 @@ def test_python_raises_the_refusal(tmp_path):
     listing = nvidia("cuobjdump", "-sass", tmp_path / "k.cubin")
     address, text = re.search(r"/\*(\w{4})\*/\s+(S2R .*?) ;", listing).groups()
     error = caught.value
-    assert (error.kernel, error.address, error.instruction, error.code) == ("k", int(address, 16), text, 209)
+    assert (error.kernel, error.address, error.instruction, error.code) == (
+        "k",
+        int(address, 16),
+        text,
+        209,
+    )
     assert "special register" in error.reason and out[0] == 1
 
 
@@ -75,7 +82,11 @@ def test_an_unimplemented_call_says_so(program):
     [
         ("arch=compute_80,code=compute_80", [], "running PTX is not supported"),
         ("arch=compute_90,code=sm_90", [], "sm_90 machine code is not supported"),
-        ("arch=compute_90,code=sm_90", ["--arch", "sm_80"], "no machine code for sm_80 (it has sm_90 cubin)"),
+        (
+            "arch=compute_90,code=sm_90",
+            ["--arch", "sm_80"],
+            "no machine code for sm_80 (it has sm_90 cubin)",
+        ),
         ("arch=compute_80,code=sm_80", ["--source", "ptx"], "PTX was asked for"),
     ],
 )
@@ -91,7 +102,9 @@ def test_damaged_code_is_translated_or_refused(program):
     for _ in range(1500):
         original = chance.choice(list(image.cubin().kernels.values()))
         data = bytearray(image.data())
-        data[original.section.offset + chance.randrange(original.section.size // 2)] ^= 1 << chance.randrange(8)
+        data[original.section.offset + chance.randrange(original.section.size // 2)] ^= (
+            1 << chance.randrange(8)
+        )
         refused += 1
         with contextlib.suppress(Unsupported):
             lower(to_ir(fatbin.Cubin(bytes(data)).kernels[original.name]), (32, 1, 1), check=verify)

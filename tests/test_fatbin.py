@@ -45,20 +45,33 @@ def test_cubin_of_either_abi(abi, sample):
     mixed = cubin.kernels["mixed"]
     assert mixed.parameters == [(0, 1), (8, 16), (24, 2), (32, 8)]
     assert (mixed.parameter_base, mixed.max_threads) == (0x160, 96)
-    usage = re.findall(r"Function (\S+):\s+REG:(\d+) STACK:(\d+) SHARED:(\d+)", nvidia("cuobjdump", "-res-usage", path))
-    ours = {(k.name, str(k.registers), str(k.stack_size), str(k.shared_size)) for k in cubin.kernels.values()}
+    usage = re.findall(
+        r"Function (\S+):\s+REG:(\d+) STACK:(\d+) SHARED:(\d+)",
+        nvidia("cuobjdump", "-res-usage", path),
+    )
+    ours = {
+        (k.name, str(k.registers), str(k.stack_size), str(k.shared_size))
+        for k in cubin.kernels.values()
+    }
     assert ours == set(usage) and len(ours) == 4
 
     variables = {variable.name: variable for variable in cubin.variables}
     weights, pointer = variables["weights"], variables["counter_address"]
     assert weights.section == mixed.bank(3)
-    assert struct.unpack_from("<3f", cubin.elf.content(weights.section), weights.offset) == (1, 2, 4)
+    assert struct.unpack_from("<3f", cubin.elf.content(weights.section), weights.offset) == (
+        1,
+        2,
+        4,
+    )
     relocated = [(each.offset, each.symbol.name) for each in cubin.elf.relocations(pointer.section)]
     assert relocated == [(pointer.offset, "counter")]
 
 
 def test_finds_the_containers_that_curand_keeps_in_its_data():
-    assert sum(image.kind == "cubin" for module in fatbin.read(CURAND) for image in module.images) == 1624
+    assert (
+        sum(image.kind == "cubin" for module in fatbin.read(CURAND) for image in module.images)
+        == 1624
+    )
 
 
 @pytest.mark.parametrize("prefix", [b"", b"\xef\xbb\xbf", b"// note\r\n/* more\r\n*/ "])
@@ -80,8 +93,12 @@ def test_ptx_text(prefix):
     ],
 )
 def test_which_image_a_device_takes(held, device, expected):
-    images = [Image(kind, Arch.parse(arch), 0, 0, b"") for kind, arch in re.findall(r"(\w+):(\w+)", held)]
-    assert fatbin.choose(images, Arch.parse(device)) is (None if expected is None else images[expected])
+    images = [
+        Image(kind, Arch.parse(arch), 0, 0, b"") for kind, arch in re.findall(r"(\w+):(\w+)", held)
+    ]
+    assert fatbin.choose(images, Arch.parse(device)) is (
+        None if expected is None else images[expected]
+    )
 
 
 def test_a_cut_file_names_the_cause(tmp_path):

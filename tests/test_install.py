@@ -12,7 +12,9 @@ pytestmark = pytest.mark.install
 @pytest.fixture
 def clone(tmp_path):
     """A repository that holds the working tree, committed or not."""
-    listed = succeed("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=REPOSITORY)
+    listed = succeed(
+        "git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=REPOSITORY
+    )
     for name in filter(lambda name: (REPOSITORY / name).is_file(), listed.split("\0")):
         (tmp_path / "clone" / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(REPOSITORY / name, tmp_path / "clone" / name)

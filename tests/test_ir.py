@@ -58,13 +58,19 @@ def kernel_of(body):
         ("%a:i1 = icmp 1:i32, 1:i32 test=less; exit", "test cannot be 'less'"),
         ("%a:i32 = load 0:i64, 1:i1 space=shared volatile=0; exit", "has types"),
         ("%a:i32 = add %b, 1:i32; %b:i32 = lane_id; exit", "does not dominate"),
-        ("branch 1:i1, ^a, ^b; ^a; %x:i32 = lane_id; jump ^b; ^b; %y:i32 = first %x; exit", "does not dominate"),
+        (
+            "branch 1:i1, ^a, ^b; ^a; %x:i32 = lane_id; jump ^b; ^b; %y:i32 = first %x; exit",
+            "does not dominate",
+        ),
         ("jump ^a; ^a(%x:i32); exit", "do not match the target's parameters"),
         ("exit; exit", "only terminator"),
         ("exit; ^a; exit", "unreachable"),
         ("frobnicate; exit", "unknown operation frobnicate"),
         ("call callee=f; exit", "names no function"),
-        ("call callee=f; exit; function name=f; ^e; yield; return", "not allowed in a callee"),
+        (
+            "call callee=f; exit; function name=f; ^e; yield to_lanes=1; return",
+            "not allowed in a callee",
+        ),
     ],
 )
 def test_verifier_rejects(body, problem):
@@ -86,6 +92,8 @@ def test_parser_rejects(body, problem):
 
 
 def test_interpreter_checks_bounds():
-    program = kernel_of("%p:i64 = param offset=0; store %p, 1:i1, 0:i64 space=global volatile=0; exit")
+    program = kernel_of(
+        "%p:i64 = param offset=0; store %p, 1:i1, 0:i64 space=global volatile=0; exit"
+    )
     with pytest.raises(Fault, match="illegal access of 8 bytes"):
         engines.interpreted(program, (1, 1, 1), (1, 1, 1), np.zeros(1, np.uint32))

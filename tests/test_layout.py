@@ -24,7 +24,9 @@ def imports_from_other_layers(layer):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 module = getattr(node, "module", None)
-                names = [".".join(filter(None, [module, alias.name])).split(".") for alias in node.names]
+                names = [
+                    ".".join(filter(None, [module, alias.name])).split(".") for alias in node.names
+                ]
                 if not getattr(node, "level", 0):
                     assert all(name[0] not in ("cubinkit", *MAY_IMPORT) for name in names), path
                     continue
@@ -45,6 +47,10 @@ def test_commands_use_public_names():
 
 
 def test_every_package_is_installed():
-    listed = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    listed = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["tool"]["setuptools"][
+        "packages"
+    ]
     folders = (path.parent for layer in MAY_IMPORT for path in (REPOSITORY / layer).rglob("*.py"))
-    assert set(listed) == {".".join(["cubinkit", *f.relative_to(REPOSITORY).parts]) for f in folders}
+    assert set(listed) == {
+        ".".join(["cubinkit", *f.relative_to(REPOSITORY).parts]) for f in folders
+    }

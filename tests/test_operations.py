@@ -16,8 +16,31 @@ from cubinkit.ir.verify import VerifyError, verify
 
 COUNT = 256
 CHOICES = {"I": (I32, I64), "J": (I8, I16, I32, I64), "F": (F32, F64), "G": (F16, F32, F64)}
-CHOICES |= {"T": (I32, F64), "U": (F32, I64), "i1": (I1,), "i32": (I32,), "i64": (I64,), "f32": (F32,)}
-SPECIAL = [0, -0.0, 1, -1, 0.5, 1.5, 2.5, -2.5, np.inf, -np.inf, np.nan, 2.0**31, -(2.0**31), 2.0**63, 65520]
+CHOICES |= {
+    "T": (I32, F64),
+    "U": (F32, I64),
+    "i1": (I1,),
+    "i32": (I32,),
+    "i64": (I64,),
+    "f32": (F32,),
+}
+SPECIAL = [
+    0,
+    -0.0,
+    1,
+    -1,
+    0.5,
+    1.5,
+    2.5,
+    -2.5,
+    np.inf,
+    -np.inf,
+    np.nan,
+    2.0**31,
+    -(2.0**31),
+    2.0**63,
+    65520,
+]
 NUMPY = {
     "fadd": np.add,
     "fmul": np.multiply,
@@ -58,7 +81,10 @@ def program_for(name, sources, result, attrs):
     b = Builder(function.add_block())
     offset = b("shl", b.resize(b.make("thread_id", I32, axis=0), I64), 3)
     places = [b("add", b.make("param", I64, offset=8 * i), offset) for i in range(len(sources) + 1)]
-    args = [b.cast(b.resize(b.load("global", at, [I64])[0], t.integer), t) for at, t in zip(places[1:], sources, strict=True)]
+    args = [
+        b.cast(b.resize(b.load("global", at, [I64])[0], t.integer), t)
+        for at, t in zip(places[1:], sources, strict=True)
+    ]
     (value,) = b.append(name, args, [result], **attrs)
     b.append("store", [places[0], TRUE, b.resize(b.bits(value), I64)], space="global", volatile=0)
     b.end("exit", [], [])
@@ -90,11 +116,13 @@ def run(engine, program, result, inputs):
 def assert_same(got, expected, message, nan_bits_matter):
     same = got.view(f"u{got.itemsize}") == expected.view(f"u{got.itemsize}")
     same |= np.isnan(got) & np.isnan(expected) & (not nan_bits_matter)
-    assert same.all(), f"{message}: {got[~same][:3]} should be {expected[~same][:3]}, at {np.flatnonzero(~same)[:3]}"
+    assert same.all(), f"{message}: {got[~same][:3]} should be {expected[~same][:3]}"
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("name", [n for n, s in SIGNATURES.items() if s.kind is Kind.PURE and n != "estimate"])
+@pytest.mark.parametrize(
+    "name", [n for n, s in SIGNATURES.items() if s.kind is Kind.PURE and n != "estimate"]
+)
 def test_exact_operation(name):
     cases = list(variants(name))
     assert cases
@@ -105,7 +133,10 @@ def test_exact_operation(name):
         for engine in (engines.native, engines.one_lane):
             assert_same(run(engine, program, result, inputs), expected, message, result is not F64)
         if name in NUMPY and attrs.get("round", "nearest") == "nearest" and not attrs.get("signed"):
-            typed = [x.astype(dtype(t.integer)).view(dtype(t)) for x, t in zip(inputs, sources, strict=True)]
+            typed = [
+                x.astype(dtype(t.integer)).view(dtype(t))
+                for x, t in zip(inputs, sources, strict=True)
+            ]
             assert_same(expected, NUMPY[name](*typed).astype(dtype(result)), message, False)
 
 

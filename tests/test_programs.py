@@ -23,16 +23,32 @@ def test_any_number_of_host_threads(name, threads, built):
     assert done.stdout == "ok\n", done.stderr
 
 
+@pytest.mark.parametrize(
+    "flags", [["-Xptxas", "-O0"], ["-maxrregcount=24", "--default-stream=per-thread"]]
+)
+@pytest.mark.parametrize("name", ["calls", "scan_sort"])
+def test_other_builds(name, flags, tmp_path):
+    done = cubin_run(build_program(TESTS / f"programs/{name}.cu", tmp_path / name, *flags))
+    assert done.stdout == "ok\n", done.stderr
+
+
 def test_curand_equals_its_host_generators(tmp_path):
     flags = (f"-l:{CURAND.name}", "-Xlinker", f"-rpath={CUDA / 'lib'}")
-    program = build_program(TESTS / "libraries/curand_generators.cu", tmp_path / "generators", *flags)
+    program = build_program(
+        TESTS / "libraries/curand_generators.cu", tmp_path / "generators", *flags
+    )
     done = cubin_run("--source", "sass", program)
     assert (done.returncode, done.stdout, done.stderr) == (0, "ok\n", "")
 
 
 def test_all_of_curand_lifts():
     images = (fatbin.choose(module.images, fatbin.Arch(80)) for module in fatbin.read(CURAND))
-    kernels = [k for image in images if image and image.kind == "cubin" for k in image.cubin().kernels.values()]
+    kernels = [
+        k
+        for image in images
+        if image and image.kind == "cubin"
+        for k in image.cubin().kernels.values()
+    ]
     assert len(kernels) == 249
     for kernel in kernels:
         verify(to_ir(kernel))

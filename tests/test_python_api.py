@@ -14,7 +14,9 @@ class Pair(ctypes.Structure):
     _fields_ = (("tag", ctypes.c_byte), ("value", ctypes.c_double))
 
 
-@pytest.mark.parametrize("flags", [["-cubin"], ["-fatbin"], ["-shared", "-Xcompiler", "-fPIC"], ["-c"]])
+@pytest.mark.parametrize(
+    "flags", [["-cubin"], ["-fatbin"], ["-shared", "-Xcompiler", "-fPIC"], ["-c"]]
+)
 def test_each_kind_of_file(flags, tmp_path):
     library = runtime.load(nvcc(SAMPLE, tmp_path / "sample.bin", *SASS_ONLY, *flags))
     assert sorted(kernel.demangled for kernel in library.kernels) == [
@@ -31,8 +33,16 @@ def test_each_kind_of_file(flags, tmp_path):
 @pytest.mark.parametrize("pair", [Pair(3, 0.25), np.array((3, 0.25), PAIR)[()]])
 def test_scalars_structs_and_variables_in_an_old_cubin(pair):
     out = np.zeros(50)
-    runtime.load((TESTS / "fixtures/sample_abi7.cubin").read_bytes())["mixed"][1, 40](-1, pair, np.int16(100), out)
+    runtime.load((TESTS / "fixtures/sample_abi7.cubin").read_bytes())["mixed"][1, 40](
+        -1, pair, np.int16(100), out
+    )
     assert out.tolist() == [-1 + 3 + 0.25 + 100 + 2 + 7] * 40 + [0] * 10
+
+
+def test_an_integer_is_converted_for_a_float_parameter(sample):
+    data = np.ones(3, np.float32)
+    runtime.load(sample)["scale<float>"][1, 3](data, 2, 3)
+    assert data.tolist() == [2, 2, 2]
 
 
 def test_names(sample):
@@ -53,10 +63,12 @@ def test_dynamic_shared_memory(sample):
 @pytest.mark.parametrize(
     ("args", "problem"),
     [
+        ((np.zeros(4, int), 2.0, 4), "argument 2 .* expected long, got a float"),
+        ((np.zeros(4), 2, 4), r"argument 1 .* expected long\*, got an array of float64"),
         ((np.zeros(4), 2), "takes 3 arguments, but 2 were given"),
-        ((np.zeros(4), np.int32(2), 4), "argument 2 .* expected 8 bytes, got 4"),
-        ((np.zeros(4), 2, 2**40), "argument 3 .* too big"),
-        ((np.zeros(8)[::2], 2, 4), "argument 1 .* contiguous"),
+        ((None, np.int32(2), 4), "argument 2 .* expected 8 bytes, got 4"),
+        ((None, 2, 2**40), "argument 3 .* too big"),
+        ((np.zeros(8, int)[::2], 2, 4), "argument 1 .* contiguous"),
         (([1, 2], 2, 2), "argument 1 .* list"),
     ],
 )
@@ -69,13 +81,15 @@ def test_wrong_shapes(sample):
     rotate = runtime.load(sample)["rotate"]
     with pytest.raises(ValueError, match="grid dimension cannot be 0"):
         rotate[0, 1]
-    with pytest.raises(runtime.CudaError, match="cannot launch rotate.*block"):
+    with pytest.raises(runtime.CudaError, match=r"cannot launch rotate.*block"):
         rotate[1, (64, 64)](None)
 
 
 def test_a_fault_raises_and_later_launches_work(sample, capfd):
     scale, data = runtime.load(sample)["scale<long>"], np.ones(64, np.int64)
-    with pytest.raises(runtime.CudaError, match=r"illegal address 0x\w+ in block \(\d, 0, 0\)") as caught:
+    with pytest.raises(
+        runtime.CudaError, match=r"illegal address 0x\w+ in block \(\d, 0, 0\)"
+    ) as caught:
         scale[2, 32](None, 3, 64)
     assert caught.value.code == 700
     scale[2, 32](data, 3, 64)

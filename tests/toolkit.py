@@ -15,10 +15,15 @@ SAMPLE = TESTS / "fixtures/sample.cu"
 PROGRAMS = sorted((TESTS / "programs").glob("*.cu"))
 
 
-def run(*command, env=None, timeout=600, **options):
+def run(*command, env=None, timeout=300, **options):
     environment = {**os.environ, **(env or {})}
     return subprocess.run(
-        [*map(str, command)], env=environment, capture_output=True, text=True, timeout=timeout, **options
+        [*map(str, command)],
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+        **options,
     )
 
 
@@ -38,7 +43,16 @@ def nvcc(source, output, *flags):
     if isinstance(source, str):
         text, source = source, output.with_suffix(".cu")
         source.write_text(text)
-    nvidia("nvcc", "-std=c++17", f"-I{TESTS / 'programs'}", f"-L{CUDA / 'lib'}", source, "-o", output, *flags)
+    nvidia(
+        "nvcc",
+        "-std=c++17",
+        f"-I{TESTS / 'programs'}",
+        f"-L{CUDA / 'lib'}",
+        source,
+        "-o",
+        output,
+        *flags,
+    )
     return output
 
 

@@ -13,7 +13,9 @@ MAX_LOCAL_SIZE = 512 * 1024
 def to_ir(kernel: Kernel) -> Program:
     program = lift(kernel)
     if program.local_size > MAX_LOCAL_SIZE:
-        raise Unsupported(f"it needs {program.local_size} bytes of stack; the limit is {MAX_LOCAL_SIZE}")
+        raise Unsupported(
+            f"it needs {program.local_size} bytes of stack; the limit is {MAX_LOCAL_SIZE}"
+        )
     optimize(program)
     return program
 
@@ -21,5 +23,11 @@ def to_ir(kernel: Kernel) -> Program:
 def to_native(program: Program, block: Shape3, width: int | None = None) -> Field:
     """What `Module::load_code` reads."""
     lowered = lower(program, block, width)
-    launch = (lowered.mode, lowered.width, lowered.frame_size, program.local_size, program.recursive)
+    launch = (
+        lowered.mode,
+        lowered.width,
+        lowered.frame_size,
+        program.local_size,
+        program.recursive,
+    )
     return (*launch, list(lowered.symbols), *compile_lowered(lowered))

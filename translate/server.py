@@ -61,7 +61,13 @@ def _failure(request: Request, status: Status, error: Unsupported) -> Field:
     name = demangle(request.kernel)
     names = name if name == request.kernel else f"{name} ({request.kernel})"
     message = f"cannot translate kernel {names}{place}: {error.reason}"
-    return status, message, error.reason, error.instruction, -1 if error.address is None else error.address
+    return (
+        status,
+        message,
+        error.reason,
+        error.instruction,
+        -1 if error.address is None else error.address,
+    )
 
 
 def answer(request: Request) -> tuple[bytes, bool]:

@@ -26,7 +26,8 @@ void report(const std::string& message) {
 std::string setting(const std::string& name) {
   auto& overrides = immortal<Overrides>();
   std::lock_guard hold(overrides.lock);
-  if (auto found = overrides.values.find(name); found != overrides.values.end()) return found->second;
+  if (auto found = overrides.values.find(name); found != overrides.values.end())
+    return found->second;
   const char* value = getenv(name.c_str());
   return value ? value : "";
 }

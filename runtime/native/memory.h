@@ -19,7 +19,9 @@ struct Allocation {
   uint64_t id;
 
   bool is_host() const { return kind == MemoryKind::kPinned || kind == MemoryKind::kRegistered; }
-  bool holds(const char* first, size_t count) const { return count <= size_t(start + size - first); }
+  bool holds(const char* first, size_t count) const {
+    return count <= size_t(start + size - first);
+  }
 };
 
 class Memory {

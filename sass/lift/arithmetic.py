@@ -7,7 +7,7 @@ takes it. Where the two meet, the high word is lifted as the top of a true 64-bi
 from itertools import permutations
 from typing import NamedTuple
 
-from ...ir import FALSE, I1, I8, I32, I64, TRUE, Builder, Const, Value
+from ...ir import FALSE, I1, I32, I64, TRUE, Builder, Const, Type, Value
 from ...ir.peephole import belong_together
 from ..operands import Constant, Register
 from .machine import Machine, lifts
@@ -168,13 +168,26 @@ def vabsdiff(m: Machine, b: Builder) -> None:
     m.set("d", b("add", b("sub", b(kind + "max", x, y), b(kind + "min", x, y)), m.word("c")))
 
 
+def integer_kind(text: str) -> tuple[Type, bool]:
+    """The type that a modifier such as "U16" names, and whether it is signed."""
+    return (Type(f"i{text[1:]}"), text[0] == "S") if text else (I32, True)
+
+
 @lifts("IDP")
 def idp(m: Machine, b: Builder) -> None:
-    def byte(role: str, index: int) -> Value:
-        narrow = b.resize(b("lshr", m.word(role), 8 * index), I8)
-        return b.resize(narrow, I32, m.modifier(role) == "S8")
+    def element(role: str, index: int) -> Value:
+        type, signed = integer_kind(m.modifier(role))
+        return b.resize(b.resize(b("lshr", m.word(role), type.bits * index), type), I32, signed)
 
-    total = m.word("c")
-    for index in range(4):
-        total = b("add", total, b("mul", byte("a", index), byte("b", index)))
+    total, kind = m.word("c"), m.modifier("kind")
+    for index in range(int(kind[0])):
+        product = b("mul", element("a", index), element("b", index + 2 * kind.endswith("HI")))
+        total = b("add", total, product)
     m.set("d", total)
+
+
+@lifts("I2I")
+def i2i(m: Machine, b: Builder) -> None:
+    type, signed = integer_kind(m.modifier("result"))
+    highest = type.mask >> signed
+    m.set("d", b("smin", b("smax", m.word("b"), ~highest if signed else 0), highest))

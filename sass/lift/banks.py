@@ -17,7 +17,9 @@ class Banks:
         self._parameter_size = -(-kernel.parameter_size // 4) * 4
         elf, literals = kernel.cubin.elf, kernel.bank(_COMPILER_BANK)
         # The compiler's own literals never change, so they can become immediates.
-        self._literals = elf.content(literals) if literals and not elf.relocations(literals) else b""
+        self._literals = (
+            elf.content(literals) if literals and not elf.relocations(literals) else b""
+        )
         self.relocations = {each.offset: each for each in elf.relocations(kernel.section)}
 
     def immediate(self, b: Builder, bits: int) -> Value:
@@ -26,7 +28,9 @@ class Banks:
         if relocation is None:
             return Const(I32, bits)
         section = self._kernel.cubin.elf.section(relocation.symbol.section)
-        offset = relocation.symbol.value + (bits if relocation.addend is None else relocation.addend)
+        offset = relocation.symbol.value + (
+            bits if relocation.addend is None else relocation.addend
+        )
         address = b("add", b.make("symbol", I64, name=section.name), offset)
         return b.low(address) if relocation.type == _R_CUDA_ABS32_LO_32 else b.high(address)
 

@@ -24,7 +24,9 @@ def _look_up(b: Builder, table: int, inputs: Sequence[Value]) -> Value:
             table = _fix_input(table, index, bool(value.bits))
     if table in (0, 0xFF):
         return Const(type, -(table & 1))
-    splits = [(x, _fix_input(table, i, False), _fix_input(table, i, True)) for i, x in enumerate(inputs)]
+    splits = [
+        (x, _fix_input(table, i, False), _fix_input(table, i, True)) for i, x in enumerate(inputs)
+    ]
     splits = [split for split in splits if split[1] != split[2]]
     for x, if_clear, if_set in splits:
         if if_clear == 0 or if_set == 0xFF:
@@ -59,7 +61,8 @@ def lop3(m: Machine, b: Builder) -> None:
 
 @lifts("PLOP3", "UPLOP3")
 def plop3(m: Machine, b: Builder) -> None:
-    inputs = [m.predicate(role) for role in "abc"]
+    signs = m.operand("a").file == "R"
+    inputs = [b.compare("slt", m.word(role), 0) if signs else m.predicate(role) for role in "abc"]
     m.set("p", _look_up(b, m.operand("lut").value, inputs))
     m.set("q", _look_up(b, m.operand("second_lut").value, inputs))
 

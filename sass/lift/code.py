@@ -121,7 +121,9 @@ class Code:
             if (entry := work.pop()) not in found:
                 ends = (self.run(s)[-1] for s in reverse_postorder([entry], self._local_successors))
                 found[entry] = [
-                    end for end in ends if end in self.transfers and self.transfers[end].kind == "call"
+                    end
+                    for end in ends
+                    if end in self.transfers and self.transfers[end].kind == "call"
                 ]
                 work += (callee for end in found[entry] for callee in self.transfers[end].targets)
         return found

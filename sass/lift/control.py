@@ -88,14 +88,18 @@ class _FunctionLifter:
         """Where the transfer can go, by the address that picks each place."""
         copy, after = place.copy, Place(place.copy, last + INSTRUCTION_SIZE)
         if transfer.kind == "return":
-            sites = [Place(copy, c + INSTRUCTION_SIZE) for c in self.code.recursive_calls(copy.group)]
+            sites = [
+                Place(copy, c + INSTRUCTION_SIZE) for c in self.code.recursive_calls(copy.group)
+            ]
             return {site.address: site for site in [*sites, *filter(None, [copy.caller])]}
         if transfer.kind != "call":
             return {target: Place(copy, target) for target in transfer.targets}
         if self._outlined(last):
             return {after.address: after}
         return {
-            target: Place(copy if target in copy.group else Copy(self.code.cycles[target], after), target)
+            target: Place(
+                copy if target in copy.group else Copy(self.code.cycles[target], after), target
+            )
             for target in transfer.targets
         }
 
@@ -153,7 +157,9 @@ class _FunctionLifter:
         taken = _is_taken(m)
         if transfer.falls:
             body = self._side_block()
-            b.end("branch", [taken], [body, self._block(Place(place.copy, last + INSTRUCTION_SIZE))])
+            b.end(
+                "branch", [taken], [body, self._block(Place(place.copy, last + INSTRUCTION_SIZE))]
+            )
             b.enter(body)
         places = self._destinations(place, last, transfer)
         if transfer.kind == "call" and self.owner.recursive:
@@ -228,7 +234,9 @@ class _KernelLifter:
     def count(self, instructions: int) -> None:
         self.instructions += instructions
         if self.instructions > MAX_INSTRUCTIONS:
-            raise Unsupported(f"with its calls expanded it has over {MAX_INSTRUCTIONS} instructions")
+            raise Unsupported(
+                f"with its calls expanded it has over {MAX_INSTRUCTIONS} instructions"
+            )
 
     def callee(self, entry: int) -> Callee | None:
         """The subroutine as an IR function, where that is possible and saves code."""
@@ -236,7 +244,9 @@ class _KernelLifter:
             self.callees[entry] = None
             if self._callers[entry] > 1 and not self.code.calls[entry]:
                 callee = _FunctionLifter(self, entry).lift()
-                if _RETURN_ADDRESS in callee.outputs and all(map(allowed_in_callee, callee.function.ops())):
+                if _RETURN_ADDRESS in callee.outputs and all(
+                    map(allowed_in_callee, callee.function.ops())
+                ):
                     self.callees[entry] = callee
         return self.callees[entry]
 
@@ -248,7 +258,9 @@ def _check_linkage(code: Code, banks: Banks) -> None:
     for address, relocation in banks.relocations.items():
         instruction = code.instructions.get(address)
         if instruction and not banks.can_relocate(address, instruction.mnemonic):
-            reason = f"relocation {relocation.type} against {relocation.symbol.name} is not supported"
+            reason = (
+                f"relocation {relocation.type} against {relocation.symbol.name} is not supported"
+            )
             raise code.refusal(reason, address)
     unknown = [name for name in kernel.imports if name not in HOST_FUNCTIONS]
     for address, instruction in code.instructions.items():

@@ -14,6 +14,7 @@ from ...ir import (
     Unsupported,
     Value,
 )
+from .arithmetic import integer_kind
 from .bits import byte_place
 from .machine import Machine, lifts
 
@@ -64,13 +65,15 @@ def double_arithmetic(m: Machine, b: Builder) -> None:
     m.set("d", b(_OPERATIONS[m.instruction.mnemonic[1:]], *sources, round=_rounding(m)))
 
 
+def _extreme(m: Machine, x: Value, y: Value) -> Value:
+    b = m.b
+    result = b.select(m.predicate("s"), b("fmin", x, y), b("fmax", x, y))
+    return b.select(b.compare("uno", x, y), float("nan"), result) if m.modifier("nan") else result
+
+
 @lifts("FMNMX")
 def fmnmx(m: Machine, b: Builder) -> None:
-    x, y = m.single("a"), m.single("b")
-    result = b.select(m.predicate("s"), b("fmin", x, y), b("fmax", x, y))
-    if m.modifier("nan"):
-        result = b.select(b.compare("uno", x, y), float("nan"), result)
-    m.set("d", result)
+    m.set("d", _extreme(m, m.single("a"), m.single("b")))
 
 
 @lifts("FSEL")
@@ -170,11 +173,17 @@ def half_arithmetic(m: Machine, b: Builder) -> None:
         m.set("d", _join_halves(b, *(_finish(m, b.convert(result(i), F16)) for i in (0, 1))))
 
 
+def _widened_pairs(m: Machine) -> list[list[Value]]:
+    return [[m.b.convert(_half(m, role, index), F32) for role in "ab"] for index in (0, 1)]
+
+
 def _half_tests(m: Machine) -> list[Value]:
-    return [
-        m.combined(_test(m, *(m.b.convert(_half(m, role, index), F32) for role in "ab")))
-        for index in (0, 1)
-    ]
+    return [m.combined(_test(m, *pair)) for pair in _widened_pairs(m)]
+
+
+@lifts("HMNMX2")
+def hmnmx2(m: Machine, b: Builder) -> None:
+    m.set("d", _join_halves(b, *(b.convert(_extreme(m, *pair), F16) for pair in _widened_pairs(m))))
 
 
 @lifts("HSET2")
@@ -203,7 +212,7 @@ def _narrow(m: Machine, number: Value, kind: str) -> Value:
 
 
 def _float_source(m: Machine) -> Value:
-    match m.modifier("source") or m.modifier("f64"):
+    match m.modifier("source"):
         case "F64":
             return m.double("b")
         case "F16":
@@ -226,16 +235,13 @@ def f2fp(m: Machine, b: Builder) -> None:
 
 @lifts("FRND")
 def frnd(m: Machine, b: Builder) -> None:
-    m.set("d", b("fround", _float_source(m), round=_rounding(m)))
-
-
-def _integer_kind(text: str) -> tuple[Type, bool]:
-    return (Type(f"i{text[1:]}"), text[0] == "S") if text else (I32, True)
+    whole = b("fround", _float_source(m), round=_rounding(m))
+    m.set("d", b.convert(whole, F16) if m.modifier("source") == "F16" else whole)
 
 
 @lifts("F2I")
 def f2i(m: Machine, b: Builder) -> None:
-    number, (type, signed) = _float_source(m), _integer_kind(m.modifier("result"))
+    number, (type, signed) = _float_source(m), integer_kind(m.modifier("result"))
     whole = number if _rounding(m) == "zero" else b("fround", number, round=_rounding(m))
     result = b.make("ftoi", type, whole, signed=int(signed))
     if not m.modifier("ntz"):
@@ -245,7 +251,7 @@ def f2i(m: Machine, b: Builder) -> None:
 
 @lifts("I2F")
 def i2f(m: Machine, b: Builder) -> None:
-    type, signed = _integer_kind(m.modifier("source"))
+    type, signed = integer_kind(m.modifier("source"))
     if type is I64:
         number = m.pair("b")
     else:

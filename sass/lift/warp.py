@@ -34,6 +34,7 @@ _SPECIAL: dict[str, Callable[[Builder], Value]] = {
     "SR_CLOCKHI": lambda b: b.high(b.make("clock", I64)),
     "SR_GLOBALTIMERLO": lambda b: b.make("clock", I64),
     "SR_GLOBALTIMERHI": lambda b: b.high(b.make("clock", I64)),
+    "SR_LMEMHIOFF": lambda b: Const(I32, 0),  # the lowest address that the stack may reach
     "SRZ": lambda b: Const(I64, 0),
 }
 
@@ -136,7 +137,7 @@ def bmov(m: Machine, b: Builder) -> None:
 
 @lifts("YIELD", "NANOSLEEP")
 def give_way(m: Machine, b: Builder) -> None:
-    b.append("yield")
+    b.append("yield", to_lanes=int(m.instruction.mnemonic == "YIELD"))
 
 
 @lifts("BAR", branches=True)

@@ -31,6 +31,7 @@ _SPECIAL_REGISTERS = {
     37: "SR_CTAID.X",
     38: "SR_CTAID.Y",
     39: "SR_CTAID.Z",
+    55: "SR_LMEMHIOFF",
     56: "SR_EQMASK",
     57: "SR_LTMASK",
     58: "SR_LEMASK",

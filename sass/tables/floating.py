@@ -48,8 +48,9 @@ def _float_to_integer(size: int, source: str) -> list[Form]:
         flag("NTZ", 77),
     ]
     sizes = {Bits(75, 77): size, SOURCE_SIZE: _FLOAT_SIZES[source]}
-    forms = (1,) if source == "F16" else B_VARIES
-    return alu("F2I", opcode, forms, modifiers, sizes, d=RD, b=F64 if source == "F64" else F32)
+    forms = (1, 5, 6) if source == "F16" else B_VARIES
+    operand = {"F16": ONE_HALF, "F32": F32, "F64": F64}[source]
+    return alu("F2I", opcode, forms, modifiers, sizes, d=RD, b=operand)
 
 
 def _integer_to_float(result: str, size: int, signed: int) -> list[Form]:
@@ -83,6 +84,7 @@ def _half_fma(format: str, modifiers: list[Choice], fixed: dict[Bits, int]) -> l
     )
 
 
+ONE_HALF = Source("packed", "-", absolute=True, part=Choice("part", Bits(60), "_ H1"))
 FAR_PAIR = Source("f16x2", "-", absolute=True, flags=LOW_SLOT)
 MMA = [always("MMA"), FTZ, SAT]
 _F2F = [("F16", "F32"), ("BF16", "F32"), ("F32", "F64"), ("F64", "F32"), ("F16", "F64")]
@@ -119,6 +121,7 @@ FORMS = [
     *_half_fma("bf16x2", [always("BF16_V2")], {Bits(85): 1}),
     *alu("HFMA2", 0x035, B_VARIES, MMA, d=RD, a=F16_PAIR, b=F16_PAIR, c=FAR_PAIR),
     *alu("HFMA2", 0x035, (2, 3, 7), MMA, d=RD, a=F16_PAIR, b=FAR_PAIR, c=F16_PAIR),
+    *alu("HMNMX2", 0x040, B_VARIES, [FTZ, flag("NAN", 81)], d=RD, a=HALF_A, b=HALF_B, s=S),
     *alu("HSET2", 0x033, C_VARIES, [flag("BF", 71), *HALF_TEST], second="c",
          d=RD, a=HALF_A, b=HALF_B, s=S),
     *alu("HSETP2", 0x034, C_VARIES, HALF_TEST, second="c", p=P, q=Q, a=HALF_A, b=HALF_B, s=S),
@@ -128,8 +131,10 @@ FORMS = [
          d=RD, a=Source("f32"), b=Source("f32")),
     *alu("FRND", 0x107, B_VARIES, [FTZ, TO_INTEGRAL], {RESULT_SIZE: 2, SOURCE_SIZE: 2},
          d=RD, b=F32),
-    *alu("FRND", 0x113, B_VARIES, [always("F64"), TO_INTEGRAL], {RESULT_SIZE: 3, SOURCE_SIZE: 3},
-         d=RD, b=F64),
+    *alu("FRND", 0x113, B_VARIES, [always("F64", "source"), TO_INTEGRAL],
+         {RESULT_SIZE: 3, SOURCE_SIZE: 3}, d=RD, b=F64),
+    *alu("FRND", 0x107, (1, 5, 6), [always("F16", "source"), TO_INTEGRAL],
+         {RESULT_SIZE: 1, SOURCE_SIZE: 1}, d=RD, b=ONE_HALF),
     *(form for types in _F2F for form in _float_to_float(*types)),
     *(form for size in range(4) for kind in ("F16", "F32", "F64")
       for form in _float_to_integer(size, kind)

@@ -1,5 +1,7 @@
 """Integer, logic and move instructions."""
 
+from typing import Any
+
 from ..encoding import NO_BITS, Bits, Choice, Field, Form, always, flag, mask_of
 from ..operands import Immediate
 from .fields import (
@@ -46,8 +48,8 @@ def _with_carries(u: Datapath, extended: bool) -> list[Form]:
     """Additions. With `.X` they take carries, and a source's sign bit complements it."""
     x = [always("X")] if extended else []
     fixed = {X: 1} if extended else NO_CARRY_IN
-    carry = {"carry": u.source(87)} if extended else {}
-    second = {"carry2": u.source(77)} if extended else {}
+    carry: dict[str, Any] = {"carry": u.source(87)} if extended else {}
+    second: dict[str, Any] = {"carry2": u.source(77)} if extended else {}
     s = INVERTIBLE if extended else NEGATABLE
     h = Source("hex", s.sign)
     shift = immediate(Bits(75, 80))
@@ -114,6 +116,9 @@ def _predicate_logic(u: Datapath, opcode: int, last: str, fixed: dict[Bits, int]
 COUNTED = Source("hex", "~")
 FIND = [UNSIGNED, flag("SH", 74)]
 DOT_4 = [always("4A", "kind"), Choice("a", Bits(73), "U8 S8"), Choice("b", Bits(74), "U8 S8")]
+DOT_2 = [Choice("kind", Bits(77), "2A.LO 2A.HI"), Choice("a", Bits(73), "U16 S16"), DOT_4[-1]]
+NARROW = [Choice("result", Bits(76, 78), "U8 S8 U16 S16"), always("S32"), always("SAT")]
+SIGN = Source(part=always("SIGN"))
 
 # fmt: off
 FORMS = [
@@ -122,6 +127,8 @@ FORMS = [
     *_predicate_logic(THREAD, 0x81C, "P", {}),
     *_predicate_logic(THREAD, 0x81C, "UP", {Bits(67): 1}),
     *_predicate_logic(UNIFORM, 0x89C, "UP", {}),
+    *alu("PLOP3", 0x01F, (1,), [always("LUT")], p=THREAD.result(81), q=THREAD.result(84),
+         a=SIGN, b=SIGN, c=SIGN, lut=immediate(Bits(72, 80)), second_lut=immediate(Bits(16, 24))),
     *alu("MOV", 0x002, B_VARIES, fixed={Bits(72, 76): 0xF}, d=RD, b=PLAIN),
     *row("UMOV", 0x882, guard=UNIFORM.source(12), d=URD, b=immediate(IMM32)),
     *row("UMOV", 0xC82, [], {UNIFORM_OPERAND: 1}, UNIFORM.source(12), d=URD, b=register(32, "UR")),
@@ -131,6 +138,8 @@ FORMS = [
     *alu("IMNMX", 0x017, B_VARIES, [UNSIGNED], d=RD, a=SIGNED, b=SIGNED, s=predicate(87)),
     *alu("VABSDIFF", 0x014, BOTH_VARY, [UNSIGNED], NO_CARRY_OUT, d=RD, a=PLAIN, b=PLAIN, c=PLAIN),
     *alu("IDP", 0x026, (1, 5, 6), DOT_4, d=RD, a=PLAIN, b=PLAIN, c=PLAIN),
+    *alu("IDP", 0x026, (1, 5, 6), DOT_2, {Bits(76): 1}, d=RD, a=PLAIN, b=PLAIN, c=PLAIN),
+    *alu("I2I", 0x038, B_VARIES, NARROW, d=RD, b=SIGNED),
     *alu("FLO", 0x100, B_VARIES, FIND, NO_CARRY_OUT, d=RD, b=COUNTED),
     *alu("BREV", 0x101, B_VARIES, d=RD, b=PLAIN),
     *alu("POPC", 0x109, B_VARIES, d=RD, b=COUNTED),

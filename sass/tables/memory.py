@@ -1,7 +1,7 @@
 """Loads, stores, atomics and fences."""
 
 from ..encoding import NO_BITS, Bits, Choice, Field, Form, always, mask_of
-from ..operands import Address, Constant, Register
+from ..operands import Address, Constant, DecodeError, Register
 from .fields import (
     BANK,
     RA,
@@ -50,6 +50,7 @@ def _address(
             _SCALES[scale(w)],
             Register("UR", uniform(w)) if uniform.width else None,
             wide,
+            offset_bits=offset.width,
         ),
     )
 
@@ -57,15 +58,15 @@ def _address(
 def _described(low: int) -> Field:
     """A 64-bit address beside a descriptor of cache policy, which is seldom printed."""
     descriptor = Bits(low, low + 6)
-    return Field(
-        mask_of(BASE, OFFSET, descriptor, _SHOW_DESCRIPTOR),
-        lambda w: Address(
-            Register("R", BASE(w)),
-            OFFSET.signed(w),
-            wide=True,
-            descriptor=Register("UR", descriptor(w)) if _SHOW_DESCRIPTOR(w) else None,
-        ),
-    )
+
+    def read(word: int) -> Address:
+        base = Register("R", BASE(word))
+        if base.is_zero:
+            raise DecodeError("unknown use of RZ as a 64-bit address")
+        shown = Register("UR", descriptor(word)) if _SHOW_DESCRIPTOR(word) else None
+        return Address(base, OFFSET.signed(word), wide=True, descriptor=shown)
+
+    return Field(mask_of(BASE, OFFSET, descriptor, _SHOW_DESCRIPTOR), read)
 
 
 def _constant(index: Field | None) -> Field:
@@ -138,8 +139,10 @@ FORMS = [
     *row("QSPC", 0x3AA, [E, Choice("space", Bits(73, 75), "G L S")], WIDE_ADDRESS,
          p=P, d=RD, address=PLAIN),
     *row("MEMBAR", 0x992, [Choice("kind", Bits(79), "SC ALL"),
-                           Choice("scope", Bits(76, 79), "CTA SM GPU SYS")]),
+                           Choice("scope", Bits(76, 79), "CTA SM GPU SYS ? VC")]),
     *row("CCTL", 0x98F, [always("IVALL")], {BASE: 0xFF, Bits(87, 91): 4}),
+    *row("CCTL", 0x98F, [E, Choice("prefetch", Bits(87), "PF1 PF2")], WIDE_ADDRESS,
+         address=GENERIC),
     *row("ERRBAR", 0x9AB),
 ]
 # fmt: on

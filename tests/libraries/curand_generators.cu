@@ -27,7 +27,8 @@ std::pair<std::vector<T>, std::vector<T>> generate(curandRngType_t type, F fill)
 }
 
 int main() {
-  for (auto type : {CURAND_RNG_PSEUDO_XORWOW, CURAND_RNG_PSEUDO_PHILOX4_32_10, CURAND_RNG_PSEUDO_MRG32K3A}) {
+  for (auto type :
+       {CURAND_RNG_PSEUDO_XORWOW, CURAND_RNG_PSEUDO_PHILOX4_32_10, CURAND_RNG_PSEUDO_MRG32K3A}) {
     auto bits = generate<unsigned>(type, curandGenerate);
     require_same("bits", bits.first, bits.second);
     auto uniform = generate<float>(type, curandGenerateUniform);
@@ -37,7 +38,8 @@ int main() {
       return curandGenerateNormalDouble(g, out, n, 0, 1);
     });
     for (size_t i = 0; i < normal.first.size(); i++)
-      REQUIRE(fabs(normal.first[i] - normal.second[i]) < 1e-9, "normal[%zu] of generator %d", i, type);
+      REQUIRE(fabs(normal.first[i] - normal.second[i]) < 1e-9, "normal[%zu] of generator %d", i,
+              type);
   }
   return ok();
 }

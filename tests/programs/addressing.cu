@@ -46,7 +46,8 @@ int main() {
   Buffer<double> reals(50);
   shared_with_host++;
   variables<<<1, 50>>>(s, reals);
-  require_same("variables", reals.get(), tabulate(50, [&](int t) { return 12 + 0.5 * s.steps[t % 9] + t % 5; }));
+  require_same("variables", reals.get(),
+               tabulate(50, [&](int t) { return 12 + 0.5 * s.steps[t % 9] + t % 5; }));
   int count;
   CUDA(cudaMemcpyFromSymbol(&count, counter, sizeof count));
   REQUIRE(count == 90, "%d", count);
@@ -57,19 +58,24 @@ int main() {
   Buffer<uint8_t> bytes(4 * n);
   vectors<<<3, 96>>>((int4*)quads.pointer, (int2*)pairs.pointer, (uchar4*)bytes.pointer, n);
   require_same("pairs", pairs.get(), tabulate(2 * n, [&](int i) {
-    int* v = &in[4 * (n - 1 - i / 2)];
-    return i % 2 ? v[1] ^ v[2] : v[0] - v[3];
-  }));
-  require_same("bytes", bytes.get(), tabulate(4 * n, [&](int i) { return uint8_t(in[4 * (n - 1 - i / 4) + i % 4]); }));
+                 int* v = &in[4 * (n - 1 - i / 2)];
+                 return i % 2 ? v[1] ^ v[2] : v[0] - v[3];
+               }));
+  require_same("bytes", bytes.get(),
+               tabulate(4 * n, [&](int i) { return uint8_t(in[4 * (n - 1 - i / 4) + i % 4]); }));
 
   Buffer<int> out(64);
   any_space<<<1, 64>>>(Buffer<int>(65), out);
   require_same("spaces", out.get(), tabulate(64, [](int t) {
-    return 1000 + 2 * t + (t % 3 == 0 ? 13 : t % 3 == 1 ? 7 - t : 11 + (t % 4 + 1) * t + 1000 * (t % 4 == 1));
-  }));
+                 return 1000 + 2 * t +
+                        (t % 3 == 0   ? 13
+                         : t % 3 == 1 ? 7 - t
+                                      : 11 + (t % 4 + 1) * t + 1000 * (t % 4 == 1));
+               }));
 
   Buffer<char> wrapped(64);
-  wrapping<<<1, 64>>>(Buffer<char>(tabulate(64, [](char i) { return i; })), -5, wrapped);
-  require_same("wrapped", wrapped.get(), tabulate(64, [](int t) { return char(t < 5 ? -1 : t - 5); }));
+  wrapping<<<1, 64>>>(Buffer<char>(tabulate(64, [](char i) { return i; })), -5u, wrapped);
+  require_same("wrapped", wrapped.get(),
+               tabulate(64, [](int t) { return char(t < 5 ? -1 : t - 5); }));
   return ok();
 }

@@ -42,13 +42,25 @@ void check(void (*kernel)(Totals*, unsigned*), unsigned blocks) {
   kernel<<<blocks, 200>>>(totals, seen);
   for (unsigned i = 0; i < n; i++) {
     unsigned v = mix(i);
-    want = {want.add + 1, std::min(want.low, int(v)), std::max(want.high, int(v)),
-            std::min(want.ulow, v + 9), want.all & (v | 0x5005), want.any | (v & 0xff0f),
-            want.parity ^ v, (i + 1) % 77, 76 - i % 77, 5, want.product * (v | 1), want.real + 0.25f,
-            want.wide_real + 1.5, want.wide + 3ull * v, std::max(want.wide_high, 77ull * v)};
+    want = {want.add + 1,
+            std::min(want.low, int(v)),
+            std::max(want.high, int(v)),
+            std::min(want.ulow, v + 9),
+            want.all & (v | 0x5005),
+            want.any | (v & 0xff0f),
+            want.parity ^ v,
+            (i + 1) % 77,
+            76 - i % 77,
+            5,
+            want.product * (v | 1),
+            want.real + 0.25f,
+            want.wide_real + 1.5,
+            want.wide + 3ull * v,
+            std::max(want.wide_high, 77ull * v)};
   }
   Totals got = totals.get()[0];
-  require_same("words", std::vector((int*)&got, (int*)(&got + 1)), std::vector((int*)&want, (int*)(&want + 1)));
+  require_same("words", std::vector((int*)&got, (int*)(&got + 1)),
+               std::vector((int*)&want, (int*)(&want + 1)));
   require_same("tickets", seen.get(), std::vector<unsigned>(n, 1));
 }
 

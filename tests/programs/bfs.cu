@@ -1,13 +1,14 @@
 // Breadth-first search of a random graph, with frontier queues.
 #include "check.h"
 
-__global__ void expand(const int* starts, const int* edges, const int* frontier, int count, int* depth,
-                       int* next, int* next_count) {
+__global__ void expand(const int* starts, const int* edges, const int* frontier, int count,
+                       int* depth, int* next, int* next_count) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i >= count) return;
   int node = frontier[i];
   for (int e = starts[node]; e < starts[node + 1]; e++)
-    if (atomicCAS(&depth[edges[e]], -1, depth[node] + 1) == -1) next[atomicAdd(next_count, 1)] = edges[e];
+    if (atomicCAS(&depth[edges[e]], -1, depth[node] + 1) == -1)
+      next[atomicAdd(next_count, 1)] = edges[e];
 }
 
 int main() {

@@ -6,7 +6,9 @@ BOTH __noinline__ uint32_t twist(uint32_t x, uint32_t n) {
   return x;
 }
 
-BOTH __noinline__ uint32_t fibonacci(uint32_t n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
+BOTH __noinline__ uint32_t fibonacci(uint32_t n) {
+  return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2);
+}
 
 BOTH __noinline__ void insert(uint16_t* list, int n, uint16_t value) {
   for (; n && list[n - 1] > value; n--) list[n] = list[n - 1];
@@ -52,6 +54,9 @@ int main() {
   AGREE(uint32_t, uint32_t, median(a, 1 + b % 40));
   AGREE(uint32_t, uint32_t, histogram_peak(a));
   AGREE(uint32_t, uint32_t, either(a, b));
-  COMPARE(uint32_t, uint32_t, table[a % 3](b % 9), (a % 3 == 0 ? triple : a % 3 == 1 ? scramble : fibonacci)(b % 9));
+  COMPARE(uint32_t, uint32_t, table[a % 3](b % 9),
+          (a % 3 == 0   ? triple
+           : a % 3 == 1 ? scramble
+                        : fibonacci)(b % 9));
   return ok();
 }

@@ -8,19 +8,19 @@
 #include <cstring>
 #include <vector>
 
-#define REQUIRE(condition, ...)                                   \
-  do {                                                            \
-    if (!(condition)) {                                           \
+#define REQUIRE(condition, ...)                                       \
+  do {                                                                \
+    if (!(condition)) {                                               \
       fprintf(stderr, "%s:%d: %s: ", __FILE__, __LINE__, #condition); \
-      fprintf(stderr, __VA_ARGS__);                               \
-      fprintf(stderr, "\n");                                      \
-      exit(1);                                                    \
-    }                                                             \
+      fprintf(stderr, __VA_ARGS__);                                   \
+      fprintf(stderr, "\n");                                          \
+      exit(1);                                                        \
+    }                                                                 \
   } while (0)
 
-#define CUDA(call)                                                \
-  do {                                                            \
-    cudaError_t status = (call);                                  \
+#define CUDA(call)                                                              \
+  do {                                                                          \
+    cudaError_t status = (call);                                                \
     REQUIRE(status == cudaSuccess, #call " gave %s", cudaGetErrorName(status)); \
   } while (0)
 
@@ -65,7 +65,8 @@ auto tabulate(size_t count, F value) {
 template <class T>
 std::vector<T> patterns(size_t count, uint32_t seed) {
   return tabulate(count, [=](size_t i) {
-    uint64_t bits = uint64_t(mix(seed + 3 * i)) << 32 | mix(seed + 3 * i + 1), pick = mix(~i ^ seed);
+    uint64_t bits = uint64_t(mix(seed + 3 * i)) << 32 | mix(seed + 3 * i + 1),
+             pick = mix(~i ^ seed);
     uint64_t sign = 1ull << (8 * sizeof(T) - 1);
     uint64_t edges[] = {0, 1, 2, ~0ull, sign, sign - 1, sign + 1, bits >> (pick >> 8 & 63)};
     if (pick % 4 == 0) bits = edges[pick >> 2 & 7];
@@ -81,7 +82,8 @@ void require_same(const char* what, const std::vector<T>& got, const std::vector
   REQUIRE(got.size() == want.size(), "%s", what);
   for (size_t i = 0; i < got.size(); i++)
     REQUIRE(!memcmp(&got[i], &want[i], sizeof(T)) || (got[i] != got[i] && want[i] != want[i]),
-            "%s[%zu] is %.20Lg, expected %.20Lg", what, i, (long double)got[i], (long double)want[i]);
+            "%s[%zu] is %.20Lg, expected %.20Lg", what, i, (long double)got[i],
+            (long double)want[i]);
 }
 
 // Runs `f(inputs[i]...)` in a thread for each i.

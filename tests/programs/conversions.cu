@@ -1,4 +1,5 @@
 // Conversions saturate, comparisons know NaN, and a NaN result has the GPU's bits.
+#include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
 #include <limits>
@@ -40,6 +41,7 @@ int main() {
     for (int i = 0; i < 3000; i++) as[i] = ldexpf(unit(i) - 0.5f, i % 50 - 30);
     COMPARE(float, float, __saturatef(a), a > 0 ? fminf(a, 1) : 0);
     AGREE(float, float, __half2float(__float2half(float(a))));
+    AGREE(float, float, __bfloat162float(__float2bfloat16(float(a))));
   }
   std::vector<uint32_t> as = {0x7f800000, 0xffc12345, 0x7f800001}, bs = {0, 0, 0}, cs = as;
   COMPARE(uint32_t, uint32_t, __float_as_uint(__uint_as_float(a) * __uint_as_float(b)), 0x7fffffff);

@@ -18,8 +18,8 @@ int main() {
     Buffer<int> out(5 * n);
     reverse<<<5, 100, n * sizeof(int)>>>(Buffer<int>(in), out, n);
     require_same("reversed", out.get(), tabulate(5 * n, [&](int i) {
-      return in[i / n * n + n - 1 - i % n] + 100 * (i % n % 3);
-    }));
+                   return in[i / n * n + n - 1 - i % n] + 100 * (i % n % 3);
+                 }));
   }
   return ok();
 }

@@ -4,7 +4,12 @@
 #include "check.h"
 
 #define IN_MODE(mode, expression) \
-  [&] { fesetround(mode); volatile auto r = expression; fesetround(FE_TONEAREST); return r; }()
+  [&] {                           \
+    fesetround(mode);             \
+    volatile auto r = expression; \
+    fesetround(FE_TONEAREST);     \
+    return r;                     \
+  }()
 #define MODES(R, T, name, arguments, host)                          \
   COMPARE(R, T, name##_rn arguments, host);                         \
   COMPARE(R, T, name##_rz arguments, IN_MODE(FE_TOWARDZERO, host)); \
@@ -23,7 +28,7 @@ std::vector<T> numbers(uint32_t seed) {
 void singles() {
   auto as = numbers<float>(1), bs = numbers<float>(2), cs = numbers<float>(3);
   MODES(float, float, __fadd, (a, b), a + b);
-  MODES(float, float, __fmul, (a, b), a * b);
+  MODES(float, float, __fmul, (a, b), a* b);
   MODES(float, float, __fmaf, (a, b, c), fmaf(a, b, c));
   MODES(float, float, __fdiv, (a, b), a / b);
   MODES(float, float, __fsqrt, (a), sqrtf(a));
@@ -33,7 +38,7 @@ void singles() {
 void doubles() {
   auto as = numbers<double>(1), bs = numbers<double>(2), cs = numbers<double>(3);
   MODES(double, double, __dadd, (a, b), a + b);
-  MODES(double, double, __dmul, (a, b), a * b);
+  MODES(double, double, __dmul, (a, b), a* b);
   MODES(double, double, __fma, (a, b, c), fma(a, b, c));
   MODES(double, double, __ddiv, (a, b), a / b);
   MODES(double, double, __dsqrt, (a), sqrt(a));
@@ -52,7 +57,8 @@ void integers() {
 // sqrtf starts from an estimate, so try it on every mantissa with an odd and an even exponent.
 void every_root() {
   auto as = tabulate(1 << 24, [](int i) { return ldexpf((1 << 23) + i / 2, i % 2 - 23); });
-  auto roots = on_device<float>([] __device__(float a) { return sqrtf(a); }, as.size(), Buffer<float>(as));
+  auto roots =
+      on_device<float>([] __device__(float a) { return sqrtf(a); }, as.size(), Buffer<float>(as));
   require_same("sqrtf", roots, tabulate(as.size(), [&](int i) { return sqrtf(as[i]); }));
 }
 

@@ -18,11 +18,11 @@ int main() {
     Buffer<uint32_t> out(30 * threads + 64);
     locate<<<grid, b>>>(out);
     require_same("place", out.get(), tabulate(out.size, [&](uint32_t i) {
-      uint32_t t = i % threads, g = i / threads;
-      if (g >= 30) return 0u;
-      return mix(t % b.x | t / b.x % b.y << 10 | t / b.x / b.y << 20) + t % 32 +
-             mix(~(g % 3 | g / 3 % 5 << 10 | g / 15 << 20));
-    }));
+                   uint32_t t = i % threads, g = i / threads;
+                   if (g >= 30) return 0u;
+                   return mix(t % b.x | t / b.x % b.y << 10 | t / b.x / b.y << 20) + t % 32 +
+                          mix(~(g % 3 | g / 3 % 5 << 10 | g / 15 << 20));
+                 }));
   }
   return ok();
 }

@@ -4,8 +4,10 @@
 #include "check.h"
 
 template <class T, class F, class G>
-void within(const char* name, F device, G exact, double low, double high, double ulps, double slack) {
-  auto xs = tabulate(4000, [&](int i) { return T(low + (high - low) * unit(i) * (i % 3 ? 1 : 0.01)); });
+void within(const char* name, F device, G exact, double low, double high, double ulps,
+            double slack) {
+  auto xs =
+      tabulate(4000, [&](int i) { return T(low + (high - low) * unit(i) * (i % 3 ? 1 : 0.01)); });
   auto got = on_device<T>(device, xs.size(), Buffer<T>(xs));
   for (size_t i = 0; i < xs.size(); i++) {
     T want = exact(xs[i]), size = fabs(want), ulp = std::nextafter(size, T(INFINITY)) - size;
@@ -14,9 +16,11 @@ void within(const char* name, F device, G exact, double low, double high, double
   }
 }
 
-#define BOUND(T, device, exact, low, high, ulps, slack) \
-  within<T>(#device, [] __device__(T x) { return device; }, [](long double x) { return exact; }, low, high, ulps, slack)
-#define PAIR(name, low, high, single_ulps, double_ulps)           \
+#define BOUND(T, device, exact, low, high, ulps, slack)                                         \
+  within<T>(                                                                                    \
+      #device, [] __device__(T x) { return device; }, [](long double x) { return exact; }, low, \
+      high, ulps, slack)
+#define PAIR(name, low, high, single_ulps, double_ulps)            \
   BOUND(float, name##f(x), name##l(x), low, high, single_ulps, 0); \
   BOUND(double, name(x), name##l(x), low, high, double_ulps, 0)
 

@@ -32,18 +32,19 @@ void check(int n) {
   dim3 grid((n + Tile - 1) / Tile, (n + Tile - 1) / Tile), block(Tile, Tile);
   multiply<T, Tile><<<grid, block>>>(left, right, out, n);
   require_same("product", out.get(), tabulate(n * n, [&](int i) {
-    T sum = 0;
-    for (int k = 0; k < n; k++) sum += a[i / n * n + k] * b[k * n + i % n];
-    return sum;
-  }));
+                 T sum = 0;
+                 for (int k = 0; k < n; k++) sum += a[i / n * n + k] * b[k * n + i % n];
+                 return sum;
+               }));
   smooth_transposed<T><<<grid, block>>>(left, out, n);
   require_same("stencil", out.get(), tabulate(n * n, [&](int o) {
-    int x = o / n, y = o % n, i = y * n + x;
-    return T((x ? a[i - 1] : 0) + (x + 1 < n ? a[i + 1] : 0) + (y ? a[i - n] : 0));
-  }));
+                 int x = o / n, y = o % n, i = y * n + x;
+                 return T((x ? a[i - 1] : 0) + (x + 1 < n ? a[i + 1] : 0) + (y ? a[i - n] : 0));
+               }));
 }
 
 int main() {
-  check<float, 16>(70), check<double, 8>(37), check<int, 32>(65), check<short, 5>(23), check<uint8_t, 16>(33);
+  check<float, 16>(70), check<double, 8>(37), check<int, 32>(65), check<short, 5>(23),
+      check<uint8_t, 16>(33);
   return ok();
 }

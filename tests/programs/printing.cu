@@ -3,7 +3,9 @@
 
 #include "check.h"
 
-#define LINE "%d|%5u|%-4x|%lld|%c|%s|%.3f|%e|%*d|%%\n", -t, t, 255, 1ll << 40, 'a' + t, "text", t / 3.0, 1e10f, 4, t
+#define LINE                                                                                  \
+  "%d|%5u|%-4x|%lld|%c|%s|%.3f|%e|%*d|%%\n", -t, t, 255, 1ll << 40, 'a' + t, "text", t / 3.0, \
+      1e10f, 4, t
 
 __global__ void speak(int chosen) {
   int t = threadIdx.x;

@@ -50,7 +50,8 @@ int main() {
   Buffer<unsigned> a(in), b(in), sum(1);
   total<<<7, kSize>>>(a, sum), scan<<<7, kSize>>>(a), sort<<<7, kSize>>>(b);
   unsigned want = 0;
-  for (size_t i = 0; i < in.size(); i++) want += in[i], scanned[i] += i % kSize ? scanned[i - 1] : 0;
+  for (size_t i = 0; i < in.size(); i++)
+    want += in[i], scanned[i] += i % kSize ? scanned[i - 1] : 0;
   for (auto at = sorted.begin(); at != sorted.end(); at += kSize) std::sort(at, at + kSize);
   require_same("scan", a.get(), scanned);
   require_same("sort", b.get(), sorted);

@@ -42,7 +42,8 @@ int main() {
   CUDA(cudaMemcpyToSymbol(device_roots, roots.data(), sizeof device_roots));
   Buffer<uint32_t> out(want.size());
   hash<<<5, 100>>>(Buffer<uint32_t>(start), out);
-  for (uint32_t i = 0; i < 500; i++) digest(kAbc + (i << 8), roots.data(), start.data(), &want[8 * i]);
+  for (uint32_t i = 0; i < 500; i++)
+    digest(kAbc + (i << 8), roots.data(), start.data(), &want[8 * i]);
   REQUIRE(want[0] == 0xba7816bf && want[7] == 0xf20015ad, "the FIPS 180 digest of abc");
   require_same("digests", out.get(), want);
   return ok();

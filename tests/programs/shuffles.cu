@@ -27,17 +27,22 @@ void check() {
   Buffer<int> out(6 * 96);
   shuffle<W><<<1, 96>>>(Buffer<int>(in), out, 2);
   require_same("shuffled", out.get(), tabulate(6 * 96, [&](int i) {
-    int t = i / 6, first = t / W * W, lane = t - first;
-    int from[] = {first + (in[t] & 63) % W, lane >= 2 ? t - 2 : t, lane + 3 < W ? t + 3 : t,
-                  (t ^ 5) < first + W ? t ^ 5 : t, first + 2, t ^ 2};
-    return i % 6 == 5 && t % 2 == 0 ? 0 : in[from[i % 6]];
-  }));
+                 int t = i / 6, first = t / W * W, lane = t - first;
+                 int from[] = {first + (in[t] & 63) % W,
+                               lane >= 2 ? t - 2 : t,
+                               lane + 3 < W ? t + 3 : t,
+                               (t ^ 5) < first + W ? t ^ 5 : t,
+                               first + 2,
+                               t ^ 2};
+                 return i % 6 == 5 && t % 2 == 0 ? 0 : in[from[i % 6]];
+               }));
 }
 
 int main() {
   check<4>(), check<16>(), check<32>();
   Buffer<double> sums(11);
-  sum_rows<<<1, 128>>>(Buffer<double>(tabulate(11 * 75, [](int i) { return i + 0.5; })), sums, 11, 75);
+  sum_rows<<<1, 128>>>(Buffer<double>(tabulate(11 * 75, [](int i) { return i + 0.5; })), sums, 11,
+                       75);
   require_same("sums", sums.get(), tabulate(11, [](int row) { return 75 * (75 * row + 37.5); }));
   return ok();
 }

@@ -10,6 +10,7 @@ values (`lanes` are equal) and strided ones. `None` is the shape of any other va
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -34,7 +35,8 @@ def _trailing_zeros(number: int, limit: int) -> int:
     return min((number & -number).bit_length() - 1, limit) if number else limit
 
 
-class Shape(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Shape:
     type: Type
     groups: int
     known: int
@@ -80,7 +82,9 @@ def make_shape(
     known = min(known, 32 if index else type.bits)
     groups = 1 if known == type.bits else groups
     size = len(lanes) // groups
-    lanes = [v - (lanes[at - at % size] >> known << known) & type.mask for at, v in enumerate(lanes)]
+    lanes = [
+        v - (lanes[at - at % size] >> known << known) & type.mask for at, v in enumerate(lanes)
+    ]
     if index:
         deltas = _deltas(Type.I32, index.deltas, size)
         index = index._replace(deltas=deltas) if any(deltas) and index.scale else None
@@ -100,7 +104,7 @@ def flat_shape(type: Type, width: int, groups: int = 1, known: int = 0) -> Shape
 def regroup(shape: Shape, groups: int) -> Shape:
     """The same facts with finer groups. A constant keeps its lanes whatever the grouping."""
     if shape.is_constant or shape.groups == groups:
-        return shape._replace(groups=groups)
+        return replace(shape, groups=groups)
     return make_shape(shape.type, groups, shape.known, shape.lanes, shape.index)
 
 
@@ -188,7 +192,9 @@ def _bitwise(name: str) -> Callable[[Type, Shape, Shape], Shape | None]:
         if name == "xor" and _single(b) == type.mask:
             return _difference(type, b, a)
         known = min(a.known, b.known)
-        lanes = [integers.FUNCTIONS[name](type, *pair) for pair in zip(a.lanes, b.lanes, strict=True)]
+        lanes = [
+            integers.FUNCTIONS[name](type, *pair) for pair in zip(a.lanes, b.lanes, strict=True)
+        ]
         if name == "and" and b.is_constant and max(b.lanes) >> known == 0:
             return make_shape(type, 1, type.bits, lanes)
         if _low_parts(a, known) is None or _low_parts(b, known) is None:
@@ -223,7 +229,11 @@ def _compared(test: str, type: Type, a: Shape, b: Shape) -> Shape | None:
         return None
     pairs = zip(lows, other_lows, strict=True)
     outcomes = tuple(int(integers.compare(test, a.type, x, y)) for x, y in pairs)
-    return None if any(_deltas(type, outcomes, a.group_size)) else flat_shape(type, len(lows), a.groups)
+    return (
+        None
+        if any(_deltas(type, outcomes, a.group_size))
+        else flat_shape(type, len(lows), a.groups)
+    )
 
 
 def _selected(type: Type, condition: Shape, a: Shape, b: Shape) -> Shape | None:
@@ -251,9 +261,9 @@ _RULES: dict[str, Callable[..., Shape | None]] = {
 @lru_cache(maxsize=1 << 16)
 def apply(name: str, test: str | None, type: Type, args: tuple[Shape, ...]) -> Shape | None:
     """The shape of a pure operation's result. `test` is that attribute of a comparison."""
-    if all(arg.is_constant for arg in args):
-        if compute := integers.function(name, {"test": test}, args[0].type, type):
-            return Shape(type, 1, type.bits, tuple(map(compute, *(arg.lanes for arg in args))))
+    compute = integers.function(name, {"test": test}, args[0].type, type)
+    if compute and all(arg.is_constant for arg in args):
+        return Shape(type, 1, type.bits, tuple(map(compute, *(arg.lanes for arg in args))))
     for shapes in groupings(*args):
         shape = None
         if name == "icmp" and test:

@@ -83,12 +83,15 @@ class Uniformity:
             splitting |= {b for b in flow.blocks if len(b.edges) > 1 and self._parts(b.ops[-1])}
             self.divergence = Divergence(flow, splitting)
             self._find_private_values()
-            merging = (edge for block in flow.blocks for edge in self.divergence.merging_edges(block))
+            merging = (
+                edge for block in flow.blocks for edge in self.divergence.merging_edges(block)
+            )
             self._force([*self.private, *(p for edge in merging for p in edge.target.params)])
             if not self._work:
                 self._force([value for value in self._readers if value not in self._shapes])
             if not self._work and all(
-                b in splitting or len(b.edges) < 2 or not self._parts(b.ops[-1]) for b in flow.blocks
+                b in splitting or len(b.edges) < 2 or not self._parts(b.ops[-1])
+                for b in flow.blocks
             ):
                 break
 
@@ -156,7 +159,9 @@ class Uniformity:
         width, args = self.geometry.width, tuple(map(self.shape, op.args))
         if KIND[op.name] is Kind.PURE:
             known = tuple(shape for shape in args if shape)
-            return apply(op.name, op.attrs.get("test"), result.type, known) if known == args else None
+            return (
+                apply(op.name, op.attrs.get("test"), result.type, known) if known == args else None
+            )
         match op.name:
             case "thread_id" | "lane_id":
                 key = self.geometry.coordinate(op)
@@ -167,7 +172,9 @@ class Uniformity:
                 return flat_shape(result.type, width, known=_STACK_ALIGNMENT_BITS)
             case "load" | "shuffle":
                 source = args[op.name == "shuffle"]
-                flat = next((s for (s,) in groupings(source) if s.is_flat), None) if source else None
+                flat = (
+                    next((s for (s,) in groupings(source) if s.is_flat), None) if source else None
+                )
                 return flat and flat_shape(result.type, width, flat.groups)
             case "atomic" | "compare_swap" | "match" | "call" | "host_call":
                 return None

@@ -11,11 +11,11 @@ from .writer import Writer, literal, scalar_type
 
 
 class Site(NamedTuple):
-    """One operation, about to be written for `count` lanes or, with None, for a scalar."""
+    """One operation, about to be written for `width` lanes or, with None, for a scalar."""
 
     w: Writer
     op: Op
-    count: int | None
+    width: int | None
 
     @property
     def source(self) -> Type:
@@ -27,24 +27,28 @@ class Site(NamedTuple):
 
     def kind(self, type: Type | None = None) -> str:
         name = scalar_type(type or self.source)
-        return f"<{self.count} x {name}>" if self.count else name
+        return f"<{self.width} x {name}>" if self.width else name
 
     def constant(self, number: float, type: Type | None = None) -> str:
         type = type or self.source
         text = literal(type, to_bits(type, number) if type.is_float else int(number))
-        return f"splat ({scalar_type(type)} {text})" if self.count else text
+        return f"splat ({scalar_type(type)} {text})" if self.width else text
 
     def binary(self, name: str, x: str, y: str, type: Type | None = None) -> str:
         return self.w(f"{name} {self.kind(type)} {x}, {y}")
 
-    def cast(self, name: str, x: str, source: Type | None = None, result: Type | None = None) -> str:
+    def cast(
+        self, name: str, x: str, source: Type | None = None, result: Type | None = None
+    ) -> str:
         return self.w(f"{name} {self.kind(source)} {x} to {self.kind(result or self.result)}")
 
     def call(self, name: str, *args: str) -> str:
         return self.w.intrinsic(name, self.kind(), *((self.kind(), arg) for arg in args))
 
     def select(self, condition: str, x: str, y: str, type: Type | None = None) -> str:
-        return self.w(f"select {self.kind(I1)} {condition}, {self.kind(type)} {x}, {self.kind(type)} {y}")
+        return self.w(
+            f"select {self.kind(I1)} {condition}, {self.kind(type)} {x}, {self.kind(type)} {y}"
+        )
 
 
 def _shift(s: Site, x: str, count: str) -> str:
@@ -57,10 +61,10 @@ def _carry(s: Site, x: str, y: str, carry: str) -> str:
 
 
 def _pack(s: Site, low: str, high: str) -> str:
-    if s.count:
-        picks = (lane + half * s.count for lane in range(s.count) for half in (0, 1))
+    if s.width:
+        picks = (lane + half * s.width for lane in range(s.width) for half in (0, 1))
         woven = s.w.shuffle(s.kind(), low, high, picks)
-        return s.w(f"bitcast <{2 * s.count} x i32> {woven} to {s.kind(I64)}")
+        return s.w(f"bitcast <{2 * s.width} x i32> {woven} to {s.kind(I64)}")
     top = s.binary("shl", s.cast("zext", high), "32", I64)
     return s.binary("or", s.cast("zext", low), top, I64)
 
@@ -76,7 +80,12 @@ def _to_integer(s: Site, x: str) -> str:
     type, signed = s.result, s.op.attrs["signed"]
     low, limit = (-1 << type.bits - 1, 1 << type.bits - 1) if signed else (0, 1 << type.bits)
     above = s.binary("fcmp oge", x, s.constant(limit))
-    inside = s.binary("and", s.binary("fcmp ogt", x, s.constant(low)), s.binary("fcmp olt", x, s.constant(limit)), I1)
+    inside = s.binary(
+        "and",
+        s.binary("fcmp ogt", x, s.constant(low)),
+        s.binary("fcmp olt", x, s.constant(limit)),
+        I1,
+    )
     whole = s.cast("fptosi" if signed else "fptoui", s.select(inside, x, s.constant(0)))
     whole = s.select(s.binary("fcmp ole", x, s.constant(low)), s.constant(low, type), whole, type)
     return s.select(above, s.constant(limit - 1, type), whole, type)
@@ -86,7 +95,9 @@ def _flush(s: Site, x: str) -> str:
     type, integer = s.source, s.source.integer
     bits = s.cast("bitcast", x, result=integer)
     exponent = s.constant(type.mask >> 1 & -1 << MANTISSA_BITS[type], integer)
-    tiny = s.binary("icmp eq", s.binary("and", bits, exponent, integer), s.constant(0, integer), integer)
+    tiny = s.binary(
+        "icmp eq", s.binary("and", bits, exponent, integer), s.constant(0, integer), integer
+    )
     sign = s.binary("and", bits, s.constant(1 << type.bits - 1, integer), integer)
     return s.cast("bitcast", s.select(tiny, sign, bits, integer), integer)
 

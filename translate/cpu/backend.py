@@ -9,7 +9,7 @@ from ..passes.estimates import lower_estimates
 from ..passes.nans import canonicalize_nans
 from ..passes.rounding import lower_rounding
 from ..passes.simplify import rewrite, simplify
-from ..passes.structure import close_loops, drop_idle_waits, split_at_waits
+from ..passes.structure import close_loops, drop_idle_reconvergence, split_at_waits
 from .contract import WARP_SIZE, Mode
 from .entry import ENTRY_NAME, KernelWriter, write_callee
 from .link import Linked, link
@@ -43,7 +43,7 @@ def _legalize(program: Program, block: Shape3) -> None:
     for function in program.functions:
         canonicalize_nans(function)
         rewrite(function, lower)
-        drop_idle_waits(function)
+        drop_idle_reconvergence(function)
         simplify(function)
 
 

@@ -64,7 +64,9 @@ def receive(lanes: Lanes, values: Sequence[Value], buffer: str) -> None:
 
 def write_call(lanes: Lanes, op: Op) -> None:
     w, size = lanes.w, _PLACE_SIZE * max(len(op.args), len(op.results))
-    buffer = lanes.scratch if size <= SCRATCH_SIZE else w.variable(f"[{size} x i8]", FRAME_ALIGNMENT)
+    buffer = (
+        lanes.scratch if size <= SCRATCH_SIZE else w.variable(f"[{size} x i8]", FRAME_ALIGNMENT)
+    )
     send(lanes, op.args, buffer)
     if op.name == "host_call":
         w.runtime("host_call", buffer, "%local", lanes.width, lanes.mask)

@@ -212,7 +212,9 @@ class BodyWriter:
             self.w.branch(self.lanes.scalar(end.args[0]), *labels)
         else:
             selector, pairs = end.args[0], zip(end.attrs["cases"], labels, strict=False)
-            cases = " ".join(f"i32 {literal(selector.type, n)}, label %{label}" for n, label in pairs)
+            cases = " ".join(
+                f"i32 {literal(selector.type, n)}, label %{label}" for n, label in pairs
+            )
             self.w.do(f"switch i32 {self.lanes.scalar(selector)}, label %{labels[-1]} [{cases}]")
 
 

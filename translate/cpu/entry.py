@@ -79,11 +79,15 @@ class KernelWriter(BodyWriter):
         if op.name == "warp_sync":
             w.store(lanes.vector_type(I32), lanes.vector(op.args[0]), lanes.scratch)
             details[:2] = op.attrs["together"], op.attrs["exclusive"]
+        elif op.name == "yield":
+            details[0] = op.attrs["to_lanes"]
         elif op.args:
             number, count, votes = (*op.args, FALSE)[:3]
             details = [lanes.first(number), lanes.first(count), lanes.where(votes)]
         point, kind = self.points[block], _WAITS[op.name].value
-        return lanes.any(w.runtime("wait", "%warp", lanes.mask, point, kind, *details, lanes.scratch))
+        return lanes.any(
+            w.runtime("wait", "%warp", lanes.mask, point, kind, *details, lanes.scratch)
+        )
 
     def write_wait(self, block: Block, op: Op) -> None:
         if block not in self.waits:
@@ -138,7 +142,9 @@ class KernelWriter(BodyWriter):
         self.reset("%running")
         if self.mode is Mode.SCHEDULED:
             w.store("i32", w.load("i32", self._state("live")), self.live)
-        cases = " ".join(f"i32 {n}, label %{self.name('resume', b)}" for b, n in self.points.items())
+        cases = " ".join(
+            f"i32 {n}, label %{self.name('resume', b)}" for b, n in self.points.items()
+        )
         w.do(f"switch i32 {w.load('i32', self._state('resume'))}, label %start [{cases}]")
         w.label("start")
 

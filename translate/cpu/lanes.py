@@ -86,7 +86,9 @@ class Lanes:
     # Conversions
 
     def splat(self, type: Type, scalar: str, count: int | None = None) -> str:
-        one = self.w(f"insertelement <1 x {scalar_type(type)}> poison, {scalar_type(type)} {scalar}, i32 0")
+        one = self.w(
+            f"insertelement <1 x {scalar_type(type)}> poison, {scalar_type(type)} {scalar}, i32 0"
+        )
         return self.w(
             f"shufflevector <1 x {scalar_type(type)}> {one}, <1 x {scalar_type(type)}> poison, "
             f"<{count or self.width} x i32> zeroinitializer"
@@ -137,7 +139,9 @@ class Lanes:
         if self.facts.is_uniform(value):
             return self.scalar(value)
         lane = self.w(f"and i32 {lane}, {self.width - 1}")
-        return self.w(f"extractelement {self.vector_type(value.type)} {self.vector(value)}, i32 {lane}")
+        return self.w(
+            f"extractelement {self.vector_type(value.type)} {self.vector(value)}, i32 {lane}"
+        )
 
     def first(self, value: Value, mask: str | None = None) -> str:
         """The value in the lowest lane of the mask, or of those running."""
@@ -215,7 +219,9 @@ class Lanes:
             kind, steps = self.vector_type(I32), vector_literal(I32, range(self.width))
             number = w(f"add {kind} {self.splat(I32, '%thread')}, {steps}")
             number = w(f"udiv {kind} {number}, splat (i32 {divisor})")
-            return Forms(vector=w(f"urem {kind} {number}, splat (i32 {modulus})") if modulus else number)
+            return Forms(
+                vector=w(f"urem {kind} {number}, splat (i32 {modulus})") if modulus else number
+            )
         if op.name == "window":
             return Forms([w(f"ptrtoint ptr %{op.attrs['space']} to i64")])
         if op.name == "param":
@@ -237,8 +243,13 @@ class Lanes:
         if shape is None and forms.scalars:
             forms = Forms(vector=self.spread(value.type, forms.scalars))
         elif shape and not forms.scalars:
-            vector, kind = forms.vector or self.expand(forms.bits or ""), self.vector_type(value.type)
-            forms.scalars = [self.w(f"extractelement {kind} {vector}, i32 {at}") for at in shape.firsts]
+            vector, kind = (
+                forms.vector or self.expand(forms.bits or ""),
+                self.vector_type(value.type),
+            )
+            forms.scalars = [
+                self.w(f"extractelement {kind} {vector}, i32 {at}") for at in shape.firsts
+            ]
         self.at_hand[value] = forms
         if value in self.facts.liveness.users:
             lanes = self.mask if value in self.facts.private else None

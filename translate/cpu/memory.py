@@ -77,7 +77,11 @@ class _Access:
         # Keeping a small constant out of the 32-bit sum lets it become a displacement.
         if (op := address.made_by("add")) and isinstance(op.args[1], Const):
             step = I32.signed(op.args[1].bits)
-            if abs(step) < _SMALL_OFFSET and op.args[0] in lanes.at_hand and lanes.shape(op.args[0]):
+            if (
+                abs(step) < _SMALL_OFFSET
+                and op.args[0] in lanes.at_hand
+                and lanes.shape(op.args[0])
+            ):
                 address, distance = op.args[0], distance + step
         offset = w(f"sext i32 {lanes.scalar(address, lane)} to i64")
         return w.offset(w.offset(f"%{self.space}", offset), distance)
@@ -97,17 +101,25 @@ class _Access:
         vector = lanes.vector(self.address)
         if self.is_private:
             base = lanes.splat(I64, w(f"ptrtoint ptr %{self.space} to i64"))
-            vector = w(f"add {kind} {base}, {w(f'sext {lanes.vector_type(I32)} {vector} to {kind}')}")
+            vector = w(
+                f"add {kind} {base}, {w(f'sext {lanes.vector_type(I32)} {vector} to {kind}')}"
+            )
         w.store(kind, vector, lanes.addresses)
         return lanes.addresses
 
     def flat_shape(self) -> Shape | None:
-        return next((s for (s,) in groupings(self.shape) if s.is_flat), None) if self.shape else None
+        return (
+            next((s for (s,) in groupings(self.shape) if s.is_flat), None) if self.shape else None
+        )
 
     def is_irregular(self, pattern: Pattern) -> str | None:
         """Whether some lane sits out or an index wraps; None if neither can happen."""
         w, shape = self.w, pattern.shape
-        tests = [] if self.mask == self.lanes.full else [w(f"icmp ne i32 {self.mask}, {self.lanes.full}")]
+        tests = (
+            []
+            if self.mask == self.lanes.full
+            else [w(f"icmp ne i32 {self.mask}, {self.lanes.full}")]
+        )
         for first in shape.firsts if shape.index else ():
             assert shape.index
             deltas = shape.index.deltas[first : first + shape.group_size]
@@ -137,7 +149,9 @@ class _Access:
             self.w.runtime(f"{name}.{self.size}", self.lanes.scratch, table, pointer, start, mask)
 
     def pieces(self, pattern: Pattern) -> list[str]:
-        return [self.pointer(*pair) for pair in zip(pattern.shape.firsts, pattern.starts, strict=True)]
+        return [
+            self.pointer(*pair) for pair in zip(pattern.shape.firsts, pattern.starts, strict=True)
+        ]
 
     def scratch_pieces(self, pattern: Pattern) -> list[str]:
         groups = range(pattern.shape.groups)
@@ -163,7 +177,9 @@ class _Access:
             return self.scratch_pieces(pattern)
         direct = self.pieces(pattern)
         if self.is_private:
-            return [self.or_scratch(p, shape, at) for p, at in zip(direct, shape.firsts, strict=True)]
+            return [
+                self.or_scratch(p, shape, at) for p, at in zip(direct, shape.firsts, strict=True)
+            ]
         if not (irregular := self.is_irregular(pattern)):
             return direct
         buffered, before = self.scratch_pieces(pattern), w.current
@@ -173,15 +189,22 @@ class _Access:
         pairs = zip(direct, buffered, strict=True)
         return [w(f"phi ptr [{x}, %{before}], [{y}, %{inside}]") for x, y in pairs]
 
+    def _read_row(self, pointer: str) -> list[str]:
+        """One lane's values. Another thread must never see half of a volatile access."""
+        w, indices = self.w, range(self.count)
+        if not self.volatile:
+            return [
+                w.load(self.type.text, w.offset(pointer, i * self.type.size), 1) for i in indices
+            ]
+        kind = self.lanes.vector_type(self.type, self.count)
+        row = w.load(kind, pointer, 1, volatile=True)
+        return [w(f"extractelement {kind} {row}, i32 {index}") for index in indices]
+
     def load(self) -> list[Forms]:
         lanes, w = self.lanes, self.w
         if flat := self.flat_shape():
             pointers = [self.or_scratch(self.pointer(at), flat, at) for at in flat.firsts]
-            steps = range(0, self.size, self.type.size)
-            return [
-                Forms([w.load(self.type.text, w.offset(p, step), 1, self.volatile) for p in pointers])
-                for step in steps
-            ]
+            return [Forms(list(each)) for each in zip(*map(self._read_row, pointers), strict=True)]
         if self.shape:
             pattern = find_pattern(self.shape, self.size, storing=False)
             return self._pick(self._readable(pattern), pattern.piece_size, pattern.places)
@@ -199,7 +222,9 @@ class _Access:
         whole = lanes.concatenate(self.type, vectors, lanes.width)
         picks = [lane + i * lanes.width for lane in owners for i in range(self.count)]
         kind = lanes.vector_type(self.type, lanes.width * len(vectors))
-        return lanes.vector_type(self.type, len(picks)), self.w.shuffle(kind, whole, "poison", picks)
+        return lanes.vector_type(self.type, len(picks)), self.w.shuffle(
+            kind, whole, "poison", picks
+        )
 
     def _one_lane(self, value: Value, shape: Shape, first: int) -> str:
         """The value of some running lane of a group."""
@@ -211,8 +236,13 @@ class _Access:
     def _blend(self, pattern: Pattern, owners: list[list[int]]) -> None:
         lanes, w = self.lanes, self.w
         chosen = lanes.expand(self.mask)
-        for pointer, first, group in zip(self.pieces(pattern), pattern.shape.firsts, owners, strict=True):
-            pointer, (kind, data) = self.or_scratch(pointer, pattern.shape, first), self._woven(group)
+        for pointer, first, group in zip(
+            self.pieces(pattern), pattern.shape.firsts, owners, strict=True
+        ):
+            pointer, (kind, data) = (
+                self.or_scratch(pointer, pattern.shape, first),
+                self._woven(group),
+            )
             picks = [lane for lane in group for _ in range(self.count)]
             flags = w.shuffle(lanes.vector_type(I1), chosen, "poison", picks)
             old, test = w.load(kind, pointer, 1), lanes.vector_type(I1, len(picks))
@@ -252,10 +282,11 @@ class _Access:
         if flat := self.flat_shape():
             for first in flat.firsts:
                 pointer = self.or_scratch(self.pointer(first), flat, first)
+                kind, row = self.lanes.vector_type(self.type, self.count), "poison"
                 for index, value in enumerate(self.data):
-                    place = self.w.offset(pointer, index * self.type.size)
                     data = self._one_lane(value, flat, first)
-                    self.w.store(self.type.text, data, place, 1, self.volatile)
+                    row = self.w(f"insertelement {kind} {row}, {self.type} {data}, i32 {index}")
+                self.w.store(kind, row, pointer, 1, self.volatile)
         elif self.shape and (pattern := find_pattern(self.shape, self.size, storing=True)).compact:
             self._store_pattern(pattern)
         else:

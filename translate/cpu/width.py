@@ -34,7 +34,10 @@ def _vector_cost(op: Op, facts: Uniformity) -> float:
     if op.name == "call":
         return 0
     varying = (value for value in op.results if facts.shape(value) is None)
-    return sum(_VECTOR_OP * max(value.type.bits / 32, 1) for value in varying) or _SCALAR_OP / WARP_SIZE
+    return (
+        sum(_VECTOR_OP * max(value.type.bits / 32, 1) for value in varying)
+        or _SCALAR_OP / WARP_SIZE
+    )
 
 
 def _depth(block: Block, facts: Uniformity) -> int:

@@ -10,7 +10,10 @@ from .contract import IMPORTS
 
 _FLOAT_NAMES = {F16: "half", F32: "float", F64: "double"}
 RARELY, USUALLY = ", !prof !0", ", !prof !1"
-_METADATA = ['!0 = !{!"branch_weights", i32 1, i32 999}', '!1 = !{!"branch_weights", i32 999, i32 1}']
+_METADATA = [
+    '!0 = !{!"branch_weights", i32 1, i32 999}',
+    '!1 = !{!"branch_weights", i32 999, i32 1}',
+]
 
 
 def scalar_type(type: Type) -> str:
@@ -60,7 +63,9 @@ class Module:
         return self._tables.setdefault(definition, f"@table{len(self._tables)}")
 
     def text(self) -> str:
-        tables = [f"{name} = private constant {data}, align 8" for data, name in self._tables.items()]
+        tables = [
+            f"{name} = private constant {data}, align 8" for data, name in self._tables.items()
+        ]
         return "\n".join([*tables, *self.declarations, *self.functions, *_METADATA]) + "\n"
 
 
@@ -108,7 +113,9 @@ class Writer:
 
     def variable(self, type: str, alignment: int | None = None) -> str:
         name = self.fresh("%slot")
-        self.prologue.append(f"  {name} = alloca {type}" + (f", align {alignment}" if alignment else ""))
+        self.prologue.append(
+            f"  {name} = alloca {type}" + (f", align {alignment}" if alignment else "")
+        )
         return name
 
     def offset(self, pointer: str, distance: int | str) -> str:
@@ -124,9 +131,8 @@ class Writer:
 
     def shuffle(self, type: str, first: str, second: str, picks: Iterable[int]) -> str:
         items = [f"i32 {pick}" for pick in picks]
-        return self(
-            f"shufflevector {type} {first}, {type} {second}, <{len(items)} x i32> <{', '.join(items)}>"
-        )
+        order = f"<{len(items)} x i32> <{', '.join(items)}>"
+        return self(f"shufflevector {type} {first}, {type} {second}, {order}")
 
     def intrinsic(self, name: str, result: str, *args: tuple[str, str]) -> str:
         """Call an intrinsic. LLVM's parser declares it and completes its name."""

@@ -22,7 +22,9 @@ def _trim(kernel: Function, callee: Function) -> bool:
 
     def keep(ops: list[Op], field: str, wanted: list[bool]) -> None:
         for op in ops:
-            setattr(op, field, [v for v, kept in zip(getattr(op, field), wanted, strict=True) if kept])
+            setattr(
+                op, field, [v for v, kept in zip(getattr(op, field), wanted, strict=True) if kept]
+            )
 
     used = uses(kernel)
     results = [not used.isdisjoint(each) for each in zip(*(c.results for c in calls), strict=True)]

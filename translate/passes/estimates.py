@@ -58,7 +58,9 @@ def _sine_series(b: Builder, turns: Value) -> Value:
 def _sine(b: Builder, x: Value) -> Value:
     x = b.select(b.compare("oeq", x, 0.0), x, _within_half_a_turn(b, x))
     mirrored = b("fadd", b.select(b.compare("olt", x, 0.0), -0.5, constant(F32, 0.5)), b("fneg", x))
-    return _sine_series(b, b.convert(b.select(b.compare("ogt", b("fabs", x), 0.25), mirrored, x), F64))
+    return _sine_series(
+        b, b.convert(b.select(b.compare("ogt", b("fabs", x), 0.25), mirrored, x), F64)
+    )
 
 
 def _cosine(b: Builder, x: Value) -> Value:

@@ -52,11 +52,16 @@ def _split_accesses(function: Function) -> None:
     whole = {v for op in function.ops() if op.name not in ("trunc", "high") for v in op.operands()}
 
     def split(b: Builder, op: Op) -> list[Value] | None:
+        if op.attrs.get("volatile"):
+            return None
         if op.name == "store" and len(op.args) == 3 and (pair := op.args[2].made_by("pack")):
             op.args[2:] = pair.args
-        elif op.name == "load" and op.results[0].type is I64 and whole.isdisjoint(op.results):
-            if len(op.results) == 1 and not op.attrs["volatile"]:
-                return [b.pack(*b.append("load", op.args, [I32, I32], **op.attrs))]
+        elif (
+            op.name == "load"
+            and [v.type for v in op.results] == [I64]
+            and op.results[0] not in whole
+        ):
+            return [b.pack(*b.append("load", op.args, [I32, I32], **op.attrs))]
         return None
 
     rewrite(function, split)

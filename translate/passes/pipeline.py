@@ -5,6 +5,7 @@ from ...ir.reducible import make_reducible
 from .calls import trim_calls
 from .pairs import choose_widths
 from .simplify import simplify
+from .spins import place_yields
 
 
 def optimize(program: Program) -> None:
@@ -14,3 +15,4 @@ def optimize(program: Program) -> None:
     trim_calls(program)
     for function in program.functions:
         choose_widths(function)
+    place_yields(program.kernel)

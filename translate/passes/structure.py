@@ -6,31 +6,14 @@ from ...ir.variables import Variables
 from .simplify import remove_redundant_params, resolve
 
 
-def _can_see_other_threads(op: Op) -> bool:
-    if op.name == "load":
-        return op.attrs["volatile"] or op.attrs["space"] in ("shared", "generic")
-    return op.name in ("atomic", "compare_swap", "call")
-
-
-def drop_idle_waits(function: Function) -> None:
-    """Remove yields that cannot be part of a spin, and reconvergence that nothing needs."""
-    flow = Flow(function)
-    spinning: set[Block] = set()
-    for loop in set(flow.loop_of.values()):
-        if any(_can_see_other_threads(op) for block in loop.blocks for op in block.ops):
-            spinning |= loop.blocks
-    for block in flow.blocks:
-        if block not in spinning:
-            block.ops = [op for op in block.ops if op.name != "yield"]
-    lanes_can_part = any(
-        KIND[op.name] is Kind.WAIT and op.name != "reconverge" for op in function.ops()
-    )
-    for block in flow.blocks:
-        leaves = all(op.name in ("reconverge", "exit") for op in block.ops)
-        if leaves or not lanes_can_part:
-            block.ops = [
-                op for op in block.ops if op.name != "reconverge" or (op.attrs["shares"] and not leaves)
-            ]
+def drop_idle_reconvergence(function: Function) -> None:
+    """Lanes come together by themselves unless some can wait, and need not if they then exit."""
+    can_wait = any(KIND[op.name] is Kind.WAIT and op.name != "reconverge" for op in function.ops())
+    for block in function.blocks:
+        if all(op.name in ("reconverge", "exit") for op in block.ops):
+            block.ops = block.ops[-1:]
+        elif not can_wait:
+            block.ops = [op for op in block.ops if op.name != "reconverge" or op.attrs["shares"]]
 
 
 def split_at_waits(function: Function) -> None:

@@ -40,8 +40,11 @@ Result advise(const char* address, size_t size, Stream* stream) {
 }
 
 // For an unknown pointer, gives the defaults that cuPointerGetAttributes documents.
-void pointer_attribute(void* result, int attribute, const char* address, const std::optional<Allocation>& found) {
-  auto give = [&]<class T>(T value, T otherwise = {}) { out(static_cast<T*>(result)) = found ? value : otherwise; };
+void pointer_attribute(void* result, int attribute, const char* address,
+                       const std::optional<Allocation>& found) {
+  auto give = [&]<class T>(T value, T otherwise = {}) {
+    out(static_cast<T*>(result)) = found ? value : otherwise;
+  };
   Allocation it = found.value_or(Allocation{});
   bool managed = it.kind == MemoryKind::kManaged;
   switch (attribute) {
@@ -64,33 +67,47 @@ void pointer_attribute(void* result, int attribute, const char* address, const s
 }  // namespace
 
 ENTRY(cuMemGetInfo_v2, 3020, size_t* available, size_t* total) {
-  return in_context([&] { out_if_given(available, immortal<Memory>().available()), out_if_given(total, Memory::capacity()); });
+  return in_context([&] {
+    out_if_given(available, immortal<Memory>().available()),
+        out_if_given(total, Memory::capacity());
+  });
 }
 
-ENTRY(cuMemAlloc_v2, 3020, char** address, size_t size) { return allocate(address, size, MemoryKind::kDevice); }
-ENTRY(cuMemAllocManaged, 6000, char** address, size_t size, unsigned) { return allocate(address, size, MemoryKind::kManaged); }
+ENTRY(cuMemAlloc_v2, 3020, char** address, size_t size) {
+  return allocate(address, size, MemoryKind::kDevice);
+}
+ENTRY(cuMemAllocManaged, 6000, char** address, size_t size, unsigned) {
+  return allocate(address, size, MemoryKind::kManaged);
+}
 
 ENTRY(cuMemHostAlloc, 2020, char** address, size_t size, unsigned flags) {
-  return size ? allocate(address, size, MemoryKind::kPinned, flags) : in_context([&] { out(address) = nullptr; });
+  return size ? allocate(address, size, MemoryKind::kPinned, flags)
+              : in_context([&] { out(address) = nullptr; });
 }
-ENTRY(cuMemAllocHost_v2, 3020, char** address, size_t size) { return cuMemHostAlloc(address, size, 0); }
+ENTRY(cuMemAllocHost_v2, 3020, char** address, size_t size) {
+  return cuMemHostAlloc(address, size, 0);
+}
 
-ENTRY(cuMemAllocPitch_v2, 3020, char** address, size_t* pitch, size_t width, size_t height, unsigned) {
+ENTRY(cuMemAllocPitch_v2, 3020, char** address, size_t* pitch, size_t width, size_t height,
+      unsigned) {
   size_t size;
   if (!pitch) return CUDA_ERROR_INVALID_VALUE;
   *pitch = round_up(width, kPitchAlignment);
-  return __builtin_mul_overflow(*pitch, height, &size) ? CUDA_ERROR_OUT_OF_MEMORY : cuMemAlloc_v2(address, size);
+  return __builtin_mul_overflow(*pitch, height, &size) ? CUDA_ERROR_OUT_OF_MEMORY
+                                                       : cuMemAlloc_v2(address, size);
 }
 
 ENTRY(cuMemFree_v2, 3020, char* address) {
   auto& memory = immortal<Memory>();
   return in_context([&] {
-    require(!address || memory.release(address, MemoryKind::kDevice) || memory.release(address, MemoryKind::kManaged));
+    require(!address || memory.release(address, MemoryKind::kDevice) ||
+            memory.release(address, MemoryKind::kManaged));
   });
 }
 
 ENTRY(cuMemFreeHost, 2000, char* address) {
-  return in_context([&] { require(!address || immortal<Memory>().release(address, MemoryKind::kPinned)); });
+  return in_context(
+      [&] { require(!address || immortal<Memory>().release(address, MemoryKind::kPinned)); });
 }
 
 ENTRY(cuMemAllocAsync, 11020, char** address, size_t size, Stream* stream) {
@@ -104,12 +121,15 @@ ENTRY(cuMemFreeAsync, 11020, char* address, Stream* stream) {
 }
 
 ENTRY(cuMemHostRegister_v2, 6050, char* address, size_t size, unsigned flags) {
-  return in_context([&] { require(address && size), immortal<Memory>().adopt(address, size, &usable_context(), flags); });
+  return in_context([&] {
+    require(address && size), immortal<Memory>().adopt(address, size, &usable_context(), flags);
+  });
 }
 
 ENTRY(cuMemHostUnregister, 4000, char* address) {
   return in_context([&] {
-    require(immortal<Memory>().release(address, MemoryKind::kRegistered), CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
+    require(immortal<Memory>().release(address, MemoryKind::kRegistered),
+            CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
   });
 }
 
@@ -118,7 +138,8 @@ ENTRY(cuMemHostGetDevicePointer_v2, 3020, char** device, char* host, unsigned) {
 }
 
 ENTRY(cuMemHostGetFlags, 2030, unsigned* flags, char* host) {
-  return in_context([&] { require(allocation_at(host).is_host()), out(flags) = allocation_at(host).flags; });
+  return in_context(
+      [&] { require(allocation_at(host).is_host()), out(flags) = allocation_at(host).flags; });
 }
 
 ENTRY(cuMemGetAddressRange_v2, 3020, char** start, size_t* size, char* address) {
@@ -131,21 +152,29 @@ ENTRY(cuMemGetAddressRange_v2, 3020, char** start, size_t* size, char* address) 
 // Managed memory is always where both sides can use it, so these hints have nothing to move.
 ENTRY(cuMemAdvise, 8000, char* address, size_t size) { return advise(address, size, nullptr); }
 ENTRY(cuMemAdvise_v2, 12020, char* address, size_t size) { return advise(address, size, nullptr); }
-ENTRY(cuMemPrefetchAsync, 8000, char* address, size_t size, int, Stream* stream) { return advise(address, size, stream); }
-ENTRY(cuMemPrefetchAsync_v2, 12020, char* address, size_t size, uint64_t, unsigned, Stream* stream) {
+ENTRY(cuMemPrefetchAsync, 8000, char* address, size_t size, int, Stream* stream) {
   return advise(address, size, stream);
 }
-ENTRY(cuStreamAttachMemAsync, 6000, Stream* stream, char* address, size_t size) { return advise(address, size, stream); }
-
-ENTRY(cuPointerGetAttribute, 4000, void* result, int attribute, char* address) {
-  return on_device(0, [&] { pointer_attribute(result, attribute, address, allocation_at(address)); });
+ENTRY(cuMemPrefetchAsync_v2, 12020, char* address, size_t size, uint64_t, unsigned,
+      Stream* stream) {
+  return advise(address, size, stream);
+}
+ENTRY(cuStreamAttachMemAsync, 6000, Stream* stream, char* address, size_t size) {
+  return advise(address, size, stream);
 }
 
-ENTRY(cuPointerGetAttributes, 7000, unsigned count, int* attributes, void** results, char* address) {
+ENTRY(cuPointerGetAttribute, 4000, void* result, int attribute, char* address) {
+  return on_device(0,
+                   [&] { pointer_attribute(result, attribute, address, allocation_at(address)); });
+}
+
+ENTRY(cuPointerGetAttributes, 7000, unsigned count, int* attributes, void** results,
+      char* address) {
   return on_device(0, [&] {
     require(attributes && results);
     auto found = immortal<Memory>().find(address);
-    for (unsigned i = 0; i < count; i++) pointer_attribute(results[i], attributes[i], address, found);
+    for (unsigned i = 0; i < count; i++)
+      pointer_attribute(results[i], attributes[i], address, found);
   });
 }
 

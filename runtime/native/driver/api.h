@@ -20,8 +20,8 @@ struct Registration {
 #define EXPORT extern "C" __attribute__((visibility("default")))
 
 // Defines an exported function, which cuGetProcAddress also finds from `version` on.
-#define ENTRY(symbol, version, ...)                                                          \
-  EXPORT Result symbol(__VA_ARGS__);                                                         \
+#define ENTRY(symbol, version, ...)                                                             \
+  EXPORT Result symbol(__VA_ARGS__);                                                            \
   static Registration symbol##_registration(#symbol, version, reinterpret_cast<void*>(symbol)); \
   EXPORT Result symbol(__VA_ARGS__)
 
@@ -95,7 +95,8 @@ class Handles {
 // The device. Its calls work once cuInit has run.
 void require_device(int ordinal = 0);
 int device_attribute(int attribute);
-constexpr unsigned char kDeviceUuid[16] = {'c', 'u', 'b', 'i', 'n', 'k', 0x4f, 't', 0x80, 0, 0, 0, 0, 0, 0, 1};
+constexpr unsigned char kDeviceUuid[16] = {'c',  'u', 'b', 'i', 'n', 'k', 0x4f, 't',
+                                           0x80, 0,   0,   0,   0,   0,   0,    1};
 
 enum DeviceAttribute {
   kMaxThreadsPerBlock = 1,

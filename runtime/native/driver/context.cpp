@@ -103,10 +103,13 @@ ENTRY(cuDevicePrimaryCtxReset_v2, 11000, int device) { return cuDevicePrimaryCtx
 ENTRY(cuDevicePrimaryCtxSetFlags, 7000, int device, unsigned flags) {
   return on_device(device, [&] { primary_context()->flags = flags; });
 }
-ENTRY(cuDevicePrimaryCtxSetFlags_v2, 11000, int device, unsigned flags) { return cuDevicePrimaryCtxSetFlags(device, flags); }
+ENTRY(cuDevicePrimaryCtxSetFlags_v2, 11000, int device, unsigned flags) {
+  return cuDevicePrimaryCtxSetFlags(device, flags);
+}
 
 ENTRY(cuDevicePrimaryCtxGetState, 7000, int device, unsigned* flags, int* active) {
-  return on_device(device, [&] { out(flags) = primary_context()->flags, out(active) = primary_references > 0; });
+  return on_device(
+      device, [&] { out(flags) = primary_context()->flags, out(active) = primary_references > 0; });
 }
 
 ENTRY(cuCtxCreate_v2, 3020, Context** context, unsigned flags, int device) {
@@ -126,8 +129,10 @@ struct CreateOptions {
   void* graphics;
 };
 
-ENTRY(cuCtxCreate_v4, 12050, Context** context, const CreateOptions* options, unsigned flags, int device) {
-  return cuCtxCreate_v3(context, nullptr, options && (options->affinity_count || options->graphics), flags, device);
+ENTRY(cuCtxCreate_v4, 12050, Context** context, const CreateOptions* options, unsigned flags,
+      int device) {
+  return cuCtxCreate_v3(context, nullptr, options && (options->affinity_count || options->graphics),
+                        flags, device);
 }
 
 ENTRY(cuCtxDestroy_v2, 4000, Context* context) {
@@ -139,7 +144,9 @@ ENTRY(cuCtxDestroy_v2, 4000, Context* context) {
   });
 }
 
-ENTRY(cuCtxGetCurrent, 4000, Context** context) { return on_device(0, [&] { out(context) = current; }); }
+ENTRY(cuCtxGetCurrent, 4000, Context** context) {
+  return on_device(0, [&] { out(context) = current; });
+}
 
 ENTRY(cuCtxSetCurrent, 4000, Context* context) {
   return on_device(0, [&] {
@@ -148,8 +155,15 @@ ENTRY(cuCtxSetCurrent, 4000, Context* context) {
   });
 }
 
-ENTRY(cuCtxPushCurrent_v2, 4000, Context* context) { return guarded([&] { push(&resolve(&out(context))); }); }
-ENTRY(cuCtxPopCurrent_v2, 4000, Context** context) { return guarded([&] { out_if_given(context, pop()); }); }
+ENTRY(cuCtxPushCurrent_v2, 4000, Context* context) {
+  return guarded([&] { push(&resolve(&out(context))); });
+}
+ENTRY(cuCtxPopCurrent_v2, 4000, Context** context) {
+  return guarded([&] { out_if_given(context, pop()); });
+}
+
+ENTRY(cuCtxPushCurrent, 2000, Context* context) { return cuCtxPushCurrent_v2(context); }
+ENTRY(cuCtxPopCurrent, 2000, Context** context) { return cuCtxPopCurrent_v2(context); }
 
 ENTRY(cuCtxGetDevice_v2, 13000, int* device, Context* context) {
   return guarded([&] { resolve(context), out(device) = 0; });
@@ -164,14 +178,20 @@ ENTRY(cuCtxSynchronize_v2, 13000, Context* context) {
 }
 ENTRY(cuCtxSynchronize, 2000, void) { return cuCtxSynchronize_v2(nullptr); }
 
-ENTRY(cuCtxGetId, 12000, Context* context, uint64_t* id) { return guarded([&] { out(id) = resolve(context).id; }); }
-ENTRY(cuCtxGetFlags, 7000, unsigned* flags) { return guarded([&] { out(flags) = resolve(nullptr).flags; }); }
+ENTRY(cuCtxGetId, 12000, Context* context, uint64_t* id) {
+  return guarded([&] { out(id) = resolve(context).id; });
+}
+ENTRY(cuCtxGetFlags, 7000, unsigned* flags) {
+  return guarded([&] { out(flags) = resolve(nullptr).flags; });
+}
 
 ENTRY(cuCtxGetApiVersion, 3020, Context* context, unsigned* version) {
   return guarded([&] { resolve(context), out(version) = 3020; });
 }
 
-ENTRY(cuCtxGetLimit, 3010, size_t* value, int which) { return guarded([&] { out(value) = limit(which); }); }
+ENTRY(cuCtxGetLimit, 3010, size_t* value, int which) {
+  return guarded([&] { out(value) = limit(which); });
+}
 
 ENTRY(cuCtxSetLimit, 3010, int which, size_t value) {
   return guarded([&] {
@@ -181,8 +201,20 @@ ENTRY(cuCtxSetLimit, 3010, int which, size_t value) {
 }
 
 // A preference that the device is free to ignore.
-ENTRY(cuCtxSetCacheConfig, 3020, int config) { return guarded([&] { usable_context().cache_config = config; }); }
-ENTRY(cuCtxGetCacheConfig, 3020, int* config) { return guarded([&] { out(config) = usable_context().cache_config; }); }
+ENTRY(cuCtxSetCacheConfig, 3020, int config) {
+  return guarded([&] { usable_context().cache_config = config; });
+}
+ENTRY(cuCtxGetCacheConfig, 3020, int* config) {
+  return guarded([&] { out(config) = usable_context().cache_config; });
+}
+
+// With no profiling tool attached these do nothing on a GPU either.
+ENTRY(cuProfilerStart, 4000, void) {
+  return in_context([] {});
+}
+ENTRY(cuProfilerStop, 4000, void) {
+  return in_context([] {});
+}
 
 ENTRY(cuCtxGetStreamPriorityRange, 5050, int* least, int* greatest) {
   return in_context([&] { out_if_given(least, 0), out_if_given(greatest, 0); });

@@ -40,7 +40,8 @@ void check(const char* start, size_t size, MemoryType type) {
   require(found ? found->holds(start, size) : start && type != kDevice);
 }
 
-Result copy(char* target, MemoryType to, const char* source, MemoryType from, size_t size, Stream* stream = nullptr) {
+Result copy(char* target, MemoryType to, const char* source, MemoryType from, size_t size,
+            Stream* stream = nullptr) {
   flush_device_output();
   return in_stream(stream, [&] {
     if (!size) return;
@@ -53,8 +54,10 @@ char* first_row(const Copy3D::Side& side, const Copy3D& box) {
   require(side.type != kArray, CUDA_ERROR_NOT_SUPPORTED);
   require((box.height == 1 && box.depth == 1) || side.pitch >= box.width);
   require(box.depth == 1 || side.height >= box.height);
-  char* start = (side.type == kHost ? side.host : side.device) + (side.z * side.height + side.y) * side.pitch + side.x;
-  check(start, ((box.depth - 1) * side.height + box.height - 1) * side.pitch + box.width, side.type);
+  char* start = (side.type == kHost ? side.host : side.device) +
+                (side.z * side.height + side.y) * side.pitch + side.x;
+  check(start, ((box.depth - 1) * side.height + box.height - 1) * side.pitch + box.width,
+        side.type);
   return start;
 }
 
@@ -68,7 +71,9 @@ void copy_box(const Copy3D& box) {
 }
 
 void copy_rectangle(const Copy2D& it) {
-  auto deep = [](const Copy2D::Side& s) { return Copy3D::Side{s.x, s.y, 0, 0, s.type, s.host, s.device, s.array, nullptr, s.pitch, 0}; };
+  auto deep = [](const Copy2D::Side& s) {
+    return Copy3D::Side{s.x, s.y, 0, 0, s.type, s.host, s.device, s.array, nullptr, s.pitch, 0};
+  };
   copy_box({deep(it.source), deep(it.target), it.width, it.height, 1});
 }
 
@@ -76,43 +81,53 @@ template <class T>
 Result fill(char* start, size_t pitch, T value, size_t width, size_t height, Stream* stream) {
   return in_stream(stream, [&] {
     if (!width || !height) return;
-    require(uintptr_t(start) % sizeof(T) == 0 && width <= SIZE_MAX / sizeof(T) && (height == 1 || pitch >= width * sizeof(T)));
+    require(uintptr_t(start) % sizeof(T) == 0 && width <= SIZE_MAX / sizeof(T) &&
+            (height == 1 || pitch >= width * sizeof(T)));
     check(start, (height - 1) * pitch + width * sizeof(T), kDevice);
-    for (size_t y = 0; y < height; y++) std::fill_n(reinterpret_cast<T*>(start + y * pitch), width, value);
+    for (size_t y = 0; y < height; y++)
+      std::fill_n(reinterpret_cast<T*>(start + y * pitch), width, value);
   });
 }
 
 }  // namespace
 
-#define COPIES(name, async_name, version, to, from)                                                            \
-  ENTRY(name, version, char* target, const char* source, size_t size) { return copy(target, to, source, from, size); } \
-  ENTRY(async_name, version, char* target, const char* source, size_t size, Stream* stream) {                  \
-    return copy(target, to, source, from, size, stream);                                                       \
+#define COPIES(name, async_name, version, to, from)                                           \
+  ENTRY(name, version, char* target, const char* source, size_t size) {                       \
+    return copy(target, to, source, from, size);                                              \
+  }                                                                                           \
+  ENTRY(async_name, version, char* target, const char* source, size_t size, Stream* stream) { \
+    return copy(target, to, source, from, size, stream);                                      \
   }
 COPIES(cuMemcpy, cuMemcpyAsync, 4000, kUnified, kUnified)
 COPIES(cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2, 3020, kDevice, kHost)
 COPIES(cuMemcpyDtoH_v2, cuMemcpyDtoHAsync_v2, 3020, kHost, kDevice)
 COPIES(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2, 3020, kDevice, kDevice)
 
-ENTRY(cuMemcpy2DAsync_v2, 3020, const Copy2D* it, Stream* stream) { return in_stream(stream, [&] { copy_rectangle(out(it)); }); }
+ENTRY(cuMemcpy2DAsync_v2, 3020, const Copy2D* it, Stream* stream) {
+  return in_stream(stream, [&] { copy_rectangle(out(it)); });
+}
 ENTRY(cuMemcpy2D_v2, 3020, const Copy2D* it) { return cuMemcpy2DAsync_v2(it, nullptr); }
 ENTRY(cuMemcpy2DUnaligned_v2, 3020, const Copy2D* it) { return cuMemcpy2D_v2(it); }
-ENTRY(cuMemcpy3DAsync_v2, 3020, const Copy3D* it, Stream* stream) { return in_stream(stream, [&] { copy_box(out(it)); }); }
+ENTRY(cuMemcpy3DAsync_v2, 3020, const Copy3D* it, Stream* stream) {
+  return in_stream(stream, [&] { copy_box(out(it)); });
+}
 ENTRY(cuMemcpy3D_v2, 3020, const Copy3D* it) { return cuMemcpy3DAsync_v2(it, nullptr); }
 
-#define FILLS(bits)                                                                                              \
-  ENTRY(cuMemsetD2D##bits##Async, 3020, char* start, size_t pitch, uint##bits##_t value, size_t width, size_t height, \
-        Stream* stream) {                                                                                        \
-    return fill(start, pitch, value, width, height, stream);                                                     \
-  }                                                                                                              \
-  ENTRY(cuMemsetD2D##bits##_v2, 3020, char* start, size_t pitch, uint##bits##_t value, size_t width, size_t height) { \
-    return fill(start, pitch, value, width, height, nullptr);                                                    \
-  }                                                                                                              \
-  ENTRY(cuMemsetD##bits##Async, 3020, char* start, uint##bits##_t value, size_t count, Stream* stream) {         \
-    return fill(start, 0, value, count, 1, stream);                                                              \
-  }                                                                                                              \
-  ENTRY(cuMemsetD##bits##_v2, 3020, char* start, uint##bits##_t value, size_t count) {                           \
-    return fill(start, 0, value, count, 1, nullptr);                                                             \
+#define FILLS(bits)                                                                      \
+  ENTRY(cuMemsetD2D##bits##Async, 3020, char* start, size_t pitch, uint##bits##_t value, \
+        size_t width, size_t height, Stream* stream) {                                   \
+    return fill(start, pitch, value, width, height, stream);                             \
+  }                                                                                      \
+  ENTRY(cuMemsetD2D##bits##_v2, 3020, char* start, size_t pitch, uint##bits##_t value,   \
+        size_t width, size_t height) {                                                   \
+    return fill(start, pitch, value, width, height, nullptr);                            \
+  }                                                                                      \
+  ENTRY(cuMemsetD##bits##Async, 3020, char* start, uint##bits##_t value, size_t count,   \
+        Stream* stream) {                                                                \
+    return fill(start, 0, value, count, 1, stream);                                      \
+  }                                                                                      \
+  ENTRY(cuMemsetD##bits##_v2, 3020, char* start, uint##bits##_t value, size_t count) {   \
+    return fill(start, 0, value, count, 1, nullptr);                                     \
   }
 FILLS(8)
 FILLS(16)

@@ -17,38 +17,38 @@ constexpr std::pair<int, int> kAttributes[] = {
     {kMaxGridDimX, 0x7fffffff},
     {kMaxGridDimX + 1, 65535},
     {kMaxGridDimX + 2, 65535},
-    {8, 48 * 1024},     // shared memory per block
-    {9, 64 * 1024},     // constant memory
-    {10, kWarpSize},    // warp size
-    {11, 0x7fffffff},   // pitch
-    {12, 65536},        // registers per block
-    {13, 1000000},      // clock in kHz; a kernel's clock counts nanoseconds
-    {14, 256},          // texture alignment
+    {8, 48 * 1024},    // shared memory per block
+    {9, 64 * 1024},    // constant memory
+    {10, kWarpSize},   // warp size
+    {11, 0x7fffffff},  // pitch
+    {12, 65536},       // registers per block
+    {13, 1000000},     // clock in kHz; a kernel's clock counts nanoseconds
+    {14, 256},         // texture alignment
     {kMultiprocessorCount, 8},
-    {19, 1},            // can map host memory
-    {30, 256},          // surface alignment
+    {19, 1},    // can map host memory
+    {30, 256},  // surface alignment
     {kPciBus, 1},
-    {36, 1000000},      // memory clock in kHz
-    {37, 128},          // memory bus width
-    {38, 4 << 20},      // L2 cache
+    {36, 1000000},  // memory clock in kHz
+    {37, 128},      // memory bus width
+    {38, 4 << 20},  // L2 cache
     {kMaxThreadsPerMultiprocessor, 2048},
-    {41, 1},            // unified addressing
-    {51, 32},           // texture pitch alignment
-    {79, 1},            // global L1 cache
-    {80, 1},            // local L1 cache
+    {41, 1},   // unified addressing
+    {51, 32},  // texture pitch alignment
+    {79, 1},   // global L1 cache
+    {80, 1},   // local L1 cache
     {kSharedPerMultiprocessor, kMaxSharedSize + 1024},
     {kRegistersPerMultiprocessor, 65536},
-    {83, 1},            // managed memory
-    {87, 2},            // single to double performance ratio
-    {89, 1},            // concurrent managed access
-    {91, 1},            // registered memory has its host address
+    {83, 1},               // managed memory
+    {87, 2},               // single to double performance ratio
+    {89, 1},               // concurrent managed access
+    {91, 1},               // registered memory has its host address
     {97, kMaxSharedSize},  // shared memory per block, opted in
-    {99, 1},            // host registration
+    {99, 1},               // host registration
     {kMaxBlocksPerMultiprocessor, 32},
     {kReservedShared, 1024},
-    {126, 1},           // memory synchronization domains
-    {131, -1},          // NUMA id
-    {134, -1},          // host NUMA id
+    {126, 1},   // memory synchronization domains
+    {131, -1},  // NUMA id
+    {134, -1},  // host NUMA id
 };
 
 std::atomic<int> device_sm = 0;
@@ -85,18 +85,30 @@ ENTRY(cuInit, 2000, unsigned flags) {
   });
 }
 
-ENTRY(cuDriverGetVersion, 2020, int* version) { return guarded([&] { out(version) = kDriverVersion; }); }
-ENTRY(cuDeviceGetCount, 2000, int* count) { return on_device(0, [&] { out(count) = 1; }); }
-ENTRY(cuDeviceGet, 2000, int* device, int ordinal) { return on_device(ordinal, [&] { out(device) = ordinal; }); }
-ENTRY(cuDeviceGetName, 2000, char* name, int size, int device) { return copy_text("cubinkit CPU", name, size, device); }
-ENTRY(cuDeviceGetPCIBusId, 4010, char* id, int size, int device) { return copy_text("0000:01:00.0", id, size, device); }
+ENTRY(cuDriverGetVersion, 2020, int* version) {
+  return guarded([&] { out(version) = kDriverVersion; });
+}
+ENTRY(cuDeviceGetCount, 2000, int* count) {
+  return on_device(0, [&] { out(count) = 1; });
+}
+ENTRY(cuDeviceGet, 2000, int* device, int ordinal) {
+  return on_device(ordinal, [&] { out(device) = ordinal; });
+}
+ENTRY(cuDeviceGetName, 2000, char* name, int size, int device) {
+  return copy_text("cubinkit CPU", name, size, device);
+}
+ENTRY(cuDeviceGetPCIBusId, 4010, char* id, int size, int device) {
+  return copy_text("0000:01:00.0", id, size, device);
+}
 
 ENTRY(cuDeviceGetAttribute, 2000, int* value, int attribute, int device) {
   return on_device(device, [&] { out(value) = device_attribute(attribute); });
 }
 
 ENTRY(cuDeviceComputeCapability, 2000, int* major, int* minor, int device) {
-  return on_device(device, [&] { out(major) = device_attribute(kMajor), out(minor) = device_attribute(kMinor); });
+  return on_device(device, [&] {
+    out(major) = device_attribute(kMajor), out(minor) = device_attribute(kMinor);
+  });
 }
 
 ENTRY(cuDeviceTotalMem_v2, 3020, size_t* bytes, int device) {

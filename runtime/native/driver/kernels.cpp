@@ -21,7 +21,12 @@ enum FunctionAttribute {
   kCarveout,
   kLastFunctionAttribute = 15,
 };
-enum LaunchAttributeId { kCooperative = 2, kClusterDimension = 4, kProgrammaticEvent = 7, kCompletionEvent = 12 };
+enum LaunchAttributeId {
+  kCooperative = 2,
+  kClusterDimension = 4,
+  kProgrammaticEvent = 7,
+  kCompletionEvent = 12
+};
 enum Extra : uintptr_t { kEnd, kBufferPointer, kBufferSize };
 
 constexpr size_t kRegisterUnit = 256, kWarpUnit = 4, kSharedUnit = 128, kStackAlignment = 16;
@@ -52,7 +57,8 @@ size_t warps_by_registers(const Kernel& kernel) {
 
 size_t max_threads(const Kernel& kernel) {
   size_t bound = kernel.max_threads ? kernel.max_threads : SIZE_MAX;
-  return std::min({bound, warps_by_registers(kernel) * kWarpSize, size_t(device_attribute(kMaxThreadsPerBlock))});
+  return std::min({bound, warps_by_registers(kernel) * kWarpSize,
+                   size_t(device_attribute(kMaxThreadsPerBlock))});
 }
 
 int function_attribute(const Kernel& kernel, int attribute) {
@@ -74,10 +80,12 @@ int function_attribute(const Kernel& kernel, int attribute) {
 int resident_blocks(const Kernel& kernel, size_t threads, size_t dynamic_shared) {
   if (threads > max_threads(kernel) || dynamic_shared > kernel.max_dynamic_shared_size) return 0;
   size_t warps = round_up(threads, kWarpSize) / kWarpSize;
-  size_t shared = round_up(kernel.shared_size + dynamic_shared + device_attribute(kReservedShared), kSharedUnit);
+  size_t shared = round_up(kernel.shared_size + dynamic_shared + device_attribute(kReservedShared),
+                           kSharedUnit);
   return std::min({size_t(device_attribute(kMaxBlocksPerMultiprocessor)),
                    device_attribute(kMaxThreadsPerMultiprocessor) / kWarpSize / warps,
-                   warps_by_registers(kernel) / warps, device_attribute(kSharedPerMultiprocessor) / shared});
+                   warps_by_registers(kernel) / warps,
+                   device_attribute(kSharedPerMultiprocessor) / shared});
 }
 
 uint32_t checked_threads(const LaunchConfig& config, const Kernel& kernel) {
@@ -86,15 +94,20 @@ uint32_t checked_threads(const LaunchConfig& config, const Kernel& kernel) {
     require(config.grid[axis] - 1 < uint32_t(device_attribute(kMaxGridDimX + axis)));
   }
   uint32_t threads = config.block[0] * config.block[1] * config.block[2];
-  require(threads <= (kernel.max_threads ? kernel.max_threads : ~0u) && threads <= uint32_t(device_attribute(kMaxThreadsPerBlock)));
+  require(threads <= (kernel.max_threads ? kernel.max_threads : ~0u) &&
+          threads <= uint32_t(device_attribute(kMaxThreadsPerBlock)));
   require(!kernel.required_block[0] || kernel.required_block == config.block);
-  require(config.shared_size <= kernel.max_dynamic_shared_size && kernel.shared_size <= kMaxSharedSize);
+  require(config.shared_size <= kernel.max_dynamic_shared_size &&
+          kernel.shared_size <= kMaxSharedSize);
   require(threads <= max_threads(kernel), CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
   for (unsigned i = 0; i < config.attribute_count; i++) {
     auto& [id, value] = config.attributes[i];
-    bool needed = (id == kCooperative && value[0]) || (id == kClusterDimension && value[0] * value[1] * value[2] > 1) ||
+    bool needed = (id == kCooperative && value[0]) ||
+                  (id == kClusterDimension && value[0] * value[1] * value[2] > 1) ||
                   id == kProgrammaticEvent || id == kCompletionEvent;
-    if (needed) throw Failure{CUDA_ERROR_NOT_SUPPORTED, "launch attribute " + std::to_string(id) + " is not supported"};
+    if (needed)
+      throw Failure{CUDA_ERROR_NOT_SUPPORTED,
+                    "launch attribute " + std::to_string(id) + " is not supported"};
   }
   return threads;
 }
@@ -102,7 +115,8 @@ uint32_t checked_threads(const LaunchConfig& config, const Kernel& kernel) {
 void pack_parameters(const Kernel& kernel, void** values, void** extra, char* packed) {
   require(!(values && extra));
   if (!extra) {
-    for (auto [offset, size] : kernel.parameters) memcpy(packed + offset, &out(static_cast<char*>(out(values++))), size);
+    for (auto [offset, size] : kernel.parameters)
+      memcpy(packed + offset, &out(static_cast<char*>(out(values++))), size);
     return;
   }
   char* buffer = nullptr;
@@ -127,11 +141,17 @@ void launch(const LaunchConfig& config, Kernel& kernel, void** values, void** ex
     last_refusal = &*code.refusal;
     throw Failure{CUDA_ERROR_NO_BINARY_FOR_GPU, code.refusal->message};
   }
-  uint32_t local_size = round_up(code.local_size + (code.recursive ? context.limits[kStackLimit].load() : 0), kStackAlignment);
-  LaunchInfo info = {{}, {config.grid[0], config.grid[1], config.grid[2]}, config.shared_size, local_size,
-                     code.symbols.data(), uint64_t(local_size) * code.width};
+  uint32_t local_size = round_up(
+      code.local_size + (code.recursive ? context.limits[kStackLimit].load() : 0), kStackAlignment);
+  LaunchInfo info = {{},
+                     {config.grid[0], config.grid[1], config.grid[2]},
+                     config.shared_size,
+                     local_size,
+                     code.symbols.data(),
+                     uint64_t(local_size) * code.width};
   // As on a GPU, the launch succeeds and a fault shows in the calls that follow.
-  if (auto fault = run_grid({code.entry, code.mode, code.width, code.frame_size, threads, info, &parameters[kPadding]})) {
+  if (auto fault = run_grid({code.entry, code.mode, code.width, code.frame_size, threads, info,
+                             &parameters[kPadding]})) {
     context.sticky_error = fault->code;
     flush_device_output();
     explain("kernel " + kernel.name + " stopped: " + fault->message);
@@ -140,27 +160,40 @@ void launch(const LaunchConfig& config, Kernel& kernel, void** values, void** ex
 
 }  // namespace
 
-ENTRY(cuLaunchKernelEx, 11060, const LaunchConfig* config, Kernel* kernel, void** values, void** extra) {
+ENTRY(cuLaunchKernelEx, 11060, const LaunchConfig* config, Kernel* kernel, void** values,
+      void** extra) {
   last_refusal = nullptr;
   return guarded([&] { launch(out(config), get(kernel), values, extra); });
 }
 
-ENTRY(cuLaunchKernel, 4000, Kernel* kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned x, unsigned y,
-      unsigned z, unsigned shared_size, Stream* stream, void** values, void** extra) {
+ENTRY(cuLaunchKernel, 4000, Kernel* kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+      unsigned x, unsigned y, unsigned z, unsigned shared_size, Stream* stream, void** values,
+      void** extra) {
   LaunchConfig config = {{grid_x, grid_y, grid_z}, {x, y, z}, shared_size, stream, nullptr, 0};
   return cuLaunchKernelEx(&config, kernel, values, extra);
 }
 
-ENTRY(cuKernelGetFunction, 12000, Kernel** function, Kernel* kernel) { return guarded([&] { out(function) = &get(kernel); }); }
-ENTRY(cuFuncGetModule, 11000, Module** module, Kernel* kernel) { return guarded([&] { out(module) = get(kernel).module; }); }
-ENTRY(cuKernelGetLibrary, 12050, Module** library, Kernel* kernel) { return cuFuncGetModule(library, kernel); }
-ENTRY(cuFuncGetName, 12030, const char** name, Kernel* kernel) { return guarded([&] { out(name) = get(kernel).name.c_str(); }); }
-ENTRY(cuKernelGetName, 12030, const char** name, Kernel* kernel) { return cuFuncGetName(name, kernel); }
+ENTRY(cuKernelGetFunction, 12000, Kernel** function, Kernel* kernel) {
+  return guarded([&] { out(function) = &get(kernel); });
+}
+ENTRY(cuFuncGetModule, 11000, Module** module, Kernel* kernel) {
+  return guarded([&] { out(module) = get(kernel).module; });
+}
+ENTRY(cuKernelGetLibrary, 12050, Module** library, Kernel* kernel) {
+  return cuFuncGetModule(library, kernel);
+}
+ENTRY(cuFuncGetName, 12030, const char** name, Kernel* kernel) {
+  return guarded([&] { out(name) = get(kernel).name.c_str(); });
+}
+ENTRY(cuKernelGetName, 12030, const char** name, Kernel* kernel) {
+  return cuFuncGetName(name, kernel);
+}
 
 ENTRY(cuFuncGetParamInfo, 12040, Kernel* kernel, size_t index, size_t* offset, size_t* size) {
   return guarded([&] {
     require(index < get(kernel).parameters.size());
-    out(offset) = kernel->parameters[index].offset, out_if_given(size, kernel->parameters[index].size);
+    out(offset) = kernel->parameters[index].offset,
+    out_if_given(size, kernel->parameters[index].size);
   });
 }
 ENTRY(cuKernelGetParamInfo, 12040, Kernel* kernel, size_t index, size_t* offset, size_t* size) {
@@ -170,7 +203,9 @@ ENTRY(cuKernelGetParamInfo, 12040, Kernel* kernel, size_t index, size_t* offset,
 ENTRY(cuKernelGetAttribute, 12000, int* value, int attribute, Kernel* kernel, int device) {
   return on_device(device, [&] { out(value) = function_attribute(get(kernel), attribute); });
 }
-ENTRY(cuFuncGetAttribute, 2020, int* value, int attribute, Kernel* kernel) { return cuKernelGetAttribute(value, attribute, kernel, 0); }
+ENTRY(cuFuncGetAttribute, 2020, int* value, int attribute, Kernel* kernel) {
+  return cuKernelGetAttribute(value, attribute, kernel, 0);
+}
 
 ENTRY(cuKernelSetAttribute, 12000, int attribute, int value, Kernel* kernel, int device) {
   return on_device(device, [&] {
@@ -183,17 +218,44 @@ ENTRY(cuKernelSetAttribute, 12000, int attribute, int value, Kernel* kernel, int
     }
   });
 }
-ENTRY(cuFuncSetAttribute, 9000, Kernel* kernel, int attribute, int value) { return cuKernelSetAttribute(attribute, value, kernel, 0); }
+ENTRY(cuFuncSetAttribute, 9000, Kernel* kernel, int attribute, int value) {
+  return cuKernelSetAttribute(attribute, value, kernel, 0);
+}
 
 // A preference that the device is free to ignore.
-ENTRY(cuFuncSetCacheConfig, 3000, Kernel* kernel, unsigned config) { return guarded([&] { get(kernel), require(config <= 3); }); }
-ENTRY(cuKernelSetCacheConfig, 12000, Kernel* kernel, unsigned config) { return cuFuncSetCacheConfig(kernel, config); }
-
-ENTRY(cuOccupancyMaxActiveBlocksPerMultiprocessor, 6050, int* blocks, Kernel* kernel, int threads, size_t shared) {
-  return guarded([&] { require(threads > 0), out(blocks) = resident_blocks(get(kernel), threads, shared); });
+ENTRY(cuFuncSetCacheConfig, 3000, Kernel* kernel, unsigned config) {
+  return guarded([&] { get(kernel), require(config <= 3); });
 }
-ENTRY(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, 7000, int* blocks, Kernel* kernel, int threads, size_t shared) {
+ENTRY(cuKernelSetCacheConfig, 12000, Kernel* kernel, unsigned config) {
+  return cuFuncSetCacheConfig(kernel, config);
+}
+
+ENTRY(cuOccupancyMaxActiveBlocksPerMultiprocessor, 6050, int* blocks, Kernel* kernel, int threads,
+      size_t shared) {
+  return guarded(
+      [&] { require(threads > 0), out(blocks) = resident_blocks(get(kernel), threads, shared); });
+}
+ENTRY(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, 7000, int* blocks, Kernel* kernel,
+      int threads, size_t shared) {
   return cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, kernel, threads, shared);
+}
+
+ENTRY(cuOccupancyMaxPotentialBlockSize, 6050, int* least_grid, int* block, Kernel* kernel,
+      size_t (*shared_for)(int), size_t shared, int limit) {
+  return guarded([&] {
+    int most = std::min<size_t>(max_threads(get(kernel)), limit > 0 ? limit : SIZE_MAX), best = 0;
+    out(least_grid) = out(block) = 0;
+    for (int threads = most; threads > 0; threads = round_up(threads, kWarpSize) - kWarpSize) {
+      int blocks = resident_blocks(*kernel, threads, shared_for ? shared_for(threads) : shared);
+      if (blocks * threads <= best) continue;
+      best = blocks * threads;
+      *block = threads, *least_grid = blocks * device_attribute(kMultiprocessorCount);
+    }
+  });
+}
+ENTRY(cuOccupancyMaxPotentialBlockSizeWithFlags, 7000, int* least_grid, int* block, Kernel* kernel,
+      size_t (*shared_for)(int), size_t shared, int limit) {
+  return cuOccupancyMaxPotentialBlockSize(least_grid, block, kernel, shared_for, shared, limit);
 }
 
 // For the Python API: why this thread's last launch was refused, if it was.

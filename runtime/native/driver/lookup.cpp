@@ -1,52 +1,19 @@
 // Finding entry points by name, and the texts of errors.
-#include <algorithm>
-#include <array>
 #include <cstring>
-#include <utility>
 
 #include "api.h"
 
 namespace cubinkit {
 namespace {
 
-constexpr size_t kMaxStubs = 768;
-
-struct Directory {
-  std::map<std::string, std::map<int, void*>> functions;
-  std::mutex lock;
-  std::vector<std::string> missing;
-  std::array<bool, kMaxStubs> reported = {};
-};
-
-[[gnu::noinline]] Result not_supported(size_t index) {
-  auto& directory = immortal<Directory>();
-  std::lock_guard hold(directory.lock);
-  if (!std::exchange(directory.reported[index], true)) report(directory.missing[index] + " is not supported");
-  return CUDA_ERROR_NOT_SUPPORTED;
-}
-
-template <size_t Index>
-Result stub() {
-  return not_supported(Index);
-}
-
-// A function that fails and says which call it stands for.
-template <size_t... Indices>
-void* stub_for(const std::string& name, std::index_sequence<Indices...>) {
-  static constexpr Result (*stubs[])() = {stub<Indices>...};
-  auto& directory = immortal<Directory>();
-  std::lock_guard hold(directory.lock);
-  size_t index = std::find(directory.missing.begin(), directory.missing.end(), name) - directory.missing.begin();
-  if (index == kMaxStubs) return nullptr;
-  if (index == directory.missing.size()) directory.missing.push_back(name);
-  return reinterpret_cast<void*>(stubs[index]);
-}
+// For each name, its functions by the version that brought them.
+struct Directory : std::map<std::string, std::map<int, void*>> {};
 
 void* find_function(const std::string& name, int version) {
-  auto& functions = immortal<Directory>().functions;
-  if (auto versions = functions.find(name); versions != functions.end())
-    if (auto newer = versions->second.upper_bound(version); newer != versions->second.begin()) return std::prev(newer)->second;
-  return name.starts_with("cu") ? stub_for(name, std::make_index_sequence<kMaxStubs>()) : nullptr;
+  auto versions = immortal<Directory>().find(name);
+  if (versions == immortal<Directory>().end()) return nullptr;
+  auto newer = versions->second.upper_bound(version);
+  return newer == versions->second.begin() ? nullptr : std::prev(newer)->second;
 }
 
 Result describe(Result code, const char** text, bool as_name) {
@@ -63,7 +30,7 @@ Result describe(Result code, const char** text, bool as_name) {
 }  // namespace
 
 Registration::Registration(const char* symbol, int version, void* function) {
-  immortal<Directory>().functions[std::string(symbol, strcspn(symbol, "_"))][version] = function;
+  immortal<Directory>()[std::string(symbol, strcspn(symbol, "_"))][version] = function;
 }
 
 void explain(const std::string& message) {
@@ -71,7 +38,8 @@ void explain(const std::string& message) {
   last_failure.message = message;
 }
 
-ENTRY(cuGetProcAddress_v2, 12000, const char* name, void** function, int version, uint64_t, int* status) {
+ENTRY(cuGetProcAddress_v2, 12000, const char* name, void** function, int version, uint64_t,
+      int* status) {
   return guarded([&] {
     require(name);
     out(function) = find_function(name, version);
@@ -85,9 +53,12 @@ ENTRY(cuGetProcAddress, 11030, const char* name, void** function, int version, u
 }
 
 ENTRY(cuGetErrorName, 6000, Result code, const char** text) { return describe(code, text, true); }
-ENTRY(cuGetErrorString, 6000, Result code, const char** text) { return describe(code, text, false); }
+ENTRY(cuGetErrorString, 6000, Result code, const char** text) {
+  return describe(code, text, false);
+}
 
-// For the Python API, which raises exceptions in place of messages and leaves the environment alone.
+// For the Python API, which raises exceptions in place of messages and leaves the environment
+// alone.
 EXPORT void cubinkit_configure(const char* name, const char* value) { configure(name, value); }
 EXPORT void cubinkit_keep_messages() { last_failure = {"", true}; }
 EXPORT const char* cubinkit_message() {

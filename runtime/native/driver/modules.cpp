@@ -35,15 +35,23 @@ void reset_modules() {
   immortal<Handles<Module>>().for_each([](Module& module) { module.reset_data(); });
 }
 
-ENTRY(cuModuleGetLoadingMode, 11070, int* mode) { return guarded([&] { out(mode) = kLazyLoading; }); }
+ENTRY(cuModuleGetLoadingMode, 11070, int* mode) {
+  return guarded([&] { out(mode) = kLazyLoading; });
+}
 
 ENTRY(cuModuleLoadData, 2000, Module** module, const void* image) {
   return in_context([&] { load_module(module, std::string(measure_image(image))); });
 }
 // The options steer NVIDIA's PTX compiler, and mean nothing for machine code.
-ENTRY(cuModuleLoadDataEx, 2010, Module** module, const void* image) { return cuModuleLoadData(module, image); }
-ENTRY(cuModuleLoadFatBinary, 2000, Module** module, const void* image) { return cuModuleLoadData(module, image); }
-ENTRY(cuModuleLoad, 2000, Module** module, const char* path) { return in_context([&] { load_module(module, file_content(path)); }); }
+ENTRY(cuModuleLoadDataEx, 2010, Module** module, const void* image) {
+  return cuModuleLoadData(module, image);
+}
+ENTRY(cuModuleLoadFatBinary, 2000, Module** module, const void* image) {
+  return cuModuleLoadData(module, image);
+}
+ENTRY(cuModuleLoad, 2000, Module** module, const char* path) {
+  return in_context([&] { load_module(module, file_content(path)); });
+}
 
 ENTRY(cuLibraryLoadData, 12000, Module** library, const void* image) {
   return on_device(0, [&] {
@@ -56,19 +64,27 @@ ENTRY(cuLibraryLoadFromFile, 12000, Module** library, const char* path) {
   return on_device(0, [&] { load_module(library, file_content(path)); });
 }
 
-ENTRY(cuLibraryUnload, 12000, Module* library) { return guarded([&] { immortal<Handles<Module>>().destroy(library); }); }
+ENTRY(cuLibraryUnload, 12000, Module* library) {
+  return guarded([&] { immortal<Handles<Module>>().destroy(library); });
+}
 ENTRY(cuModuleUnload, 2000, Module* module) { return cuLibraryUnload(module); }
-ENTRY(cuLibraryGetModule, 12000, Module** module, Module* library) { return guarded([&] { out(module) = &get(library); }); }
+ENTRY(cuLibraryGetModule, 12000, Module** module, Module* library) {
+  return guarded([&] { out(module) = &get(library); });
+}
 
 ENTRY(cuLibraryGetKernel, 12000, Kernel** kernel, Module* library, const char* name) {
   return guarded([&] { out(kernel) = &get(library).kernel(name); });
 }
-ENTRY(cuModuleGetFunction, 2000, Kernel** kernel, Module* module, const char* name) { return cuLibraryGetKernel(kernel, module, name); }
+ENTRY(cuModuleGetFunction, 2000, Kernel** kernel, Module* module, const char* name) {
+  return cuLibraryGetKernel(kernel, module, name);
+}
 
 ENTRY(cuLibraryGetKernelCount, 12040, unsigned* count, Module* library) {
   return guarded([&] { out(count) = get(library).kernels().size(); });
 }
-ENTRY(cuModuleGetFunctionCount, 12040, unsigned* count, Module* module) { return cuLibraryGetKernelCount(count, module); }
+ENTRY(cuModuleGetFunctionCount, 12040, unsigned* count, Module* module) {
+  return cuLibraryGetKernelCount(count, module);
+}
 
 ENTRY(cuLibraryEnumerateKernels, 12040, Kernel** kernels, unsigned room, Module* library) {
   return guarded([&] {
@@ -91,7 +107,8 @@ ENTRY(cuModuleGetGlobal_v2, 3020, char** address, size_t* size, Module* module, 
 }
 
 ENTRY(cuLibraryGetManaged, 12000, char** address, size_t* size, Module* library, const char* name) {
-  Result result = guarded([&] { require(get(library).variable(name).managed, CUDA_ERROR_NOT_FOUND); });
+  Result result =
+      guarded([&] { require(get(library).variable(name).managed, CUDA_ERROR_NOT_FOUND); });
   return result ? result : cuLibraryGetGlobal(address, size, library, name);
 }
 

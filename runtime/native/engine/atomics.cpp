@@ -20,7 +20,9 @@ To as(From bits) {
 template <class T, bool Flush>
 T add_floats(T old, T value) {
   using Float = std::conditional_t<sizeof(T) == 4, float, double>;
-  auto flushed = [](Float x) { return Flush && std::fpclassify(x) == FP_SUBNORMAL ? std::copysign(Float(0), x) : x; };
+  auto flushed = [](Float x) {
+    return Flush && std::fpclassify(x) == FP_SUBNORMAL ? std::copysign(Float(0), x) : x;
+  };
   Float sum = flushed(flushed(as<Float>(old)) + flushed(as<Float>(value)));
   return sizeof(T) == 4 && sum != sum ? T(0x7fffffff) : as<T>(sum);
 }
@@ -38,7 +40,8 @@ void atomic(T* values, const T* expected, T* const* addresses, uint32_t mask) {
         found[*rest] = now;
         now = Update{}(now, values[*rest], expected[*rest]);
       }
-    } while (!Private && !__atomic_compare_exchange_n(address, &before, now, true, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED));
+    } while (!Private && !__atomic_compare_exchange_n(address, &before, now, true, __ATOMIC_SEQ_CST,
+                                                      __ATOMIC_RELAXED));
     if (Private) *address = now;
     for (int lane : Lanes{mask ^ rest.mask}) values[lane] = found[lane];
     mask = rest.mask;

@@ -24,7 +24,8 @@ void on_signal(int signal, siginfo_t* info, void* context) {
   if (active_guard && !sent_by_a_process) {
     // The processor does not say which address it was if that is outside the address space.
     if (info->si_code == SI_KERNEL) abort_kernel(CUDA_ERROR_ILLEGAL_ADDRESS, "an illegal address");
-    abort_kernel(CUDA_ERROR_ILLEGAL_ADDRESS, "illegal address", reinterpret_cast<uint64_t>(info->si_addr));
+    abort_kernel(CUDA_ERROR_ILLEGAL_ADDRESS, "illegal address",
+                 reinterpret_cast<uint64_t>(info->si_addr));
   }
   const struct sigaction& host = host_handlers[signal];
   if (host.sa_handler == SIG_DFL || host.sa_handler == SIG_IGN) {

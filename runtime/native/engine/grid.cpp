@@ -39,10 +39,13 @@ class Arena {
     release();
     size = round_up(size, kPage);
     reserved_ = size + 3 * alignment + 2 * kPage;
-    mapping_ = mmap(nullptr, reserved_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    mapping_ =
+        mmap(nullptr, reserved_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     require(mapping_ != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
-    char* start = reinterpret_cast<char*>(round_up(uintptr_t(mapping_) + alignment + kPage, alignment));
-    require(!mprotect(start - kPage, size + 2 * kPage, PROT_READ | PROT_WRITE), CUDA_ERROR_OUT_OF_MEMORY);
+    char* start =
+        reinterpret_cast<char*>(round_up(uintptr_t(mapping_) + alignment + kPage, alignment));
+    require(!mprotect(start - kPage, size + 2 * kPage, PROT_READ | PROT_WRITE),
+            CUDA_ERROR_OUT_OF_MEMORY);
     size_ = size;
     return start_ = start;
   }
@@ -101,12 +104,16 @@ class Run {
       mine.info = grid_.info;
       // Kernels tell a shared address from others by its high word.
       char* shared = mine.shared.provide(kMaxSharedSize, kFourGiB);
-      char* locals = mine.locals.provide(grid_.info.local_stride * (grid_.mode == Mode::kStraight ? 1 : warps_));
+      char* locals = mine.locals.provide(grid_.info.local_stride *
+                                         (grid_.mode == Mode::kStraight ? 1 : warps_));
       char* frames = mine.frames.provide(grid_.frame_size * warps_);
-      auto sweep = [&] { return grid_.entry(&mine.info, grid_.params, shared, locals, mine.warps, frames); };
+      auto sweep = [&] {
+        return grid_.entry(&mine.info, grid_.params, shared, locals, mine.warps, frames);
+      };
       if ((failure = run_guarded([&] { run_blocks(mine, sweep); }))) {
         auto [x, y, z] = current_block();
-        failure->message += " in block (" + std::to_string(x) + ", " + std::to_string(y) + ", " + std::to_string(z) + ")";
+        failure->message += " in block (" + std::to_string(x) + ", " + std::to_string(y) + ", " +
+                            std::to_string(z) + ")";
       }
     } catch (const std::exception&) {
       failure = Failure{CUDA_ERROR_OUT_OF_MEMORY, "there is no memory or thread to run it with"};
@@ -129,7 +136,8 @@ class Run {
       uint64_t first = next_.fetch_add(count);
       if (first >= blocks_) return;
       id[0] = first % dim[0], id[1] = first / dim[0] % dim[1], id[2] = first / dim[0] / dim[1];
-      for (count = std::min(count, blocks_ - first); count && !failed_.load(std::memory_order_relaxed); count--) {
+      for (count = std::min(count, blocks_ - first);
+           count && !failed_.load(std::memory_order_relaxed); count--) {
         run_block(mine, sweep);
         for (int axis = 0; axis < 3 && ++id[axis] == dim[axis]; axis++) id[axis] = 0;
       }
@@ -139,7 +147,8 @@ class Run {
   template <class Sweep>
   void run_block(Workspace& mine, Sweep sweep) {
     for (uint32_t warp = 0; grid_.mode != Mode::kStraight && warp < warps_; warp++) {
-      uint32_t lanes = ~0u >> (kWarpSize - std::min<uint32_t>(grid_.threads - warp * kWarpSize, kWarpSize));
+      uint32_t lanes =
+          ~0u >> (kWarpSize - std::min<uint32_t>(grid_.threads - warp * kWarpSize, kWarpSize));
       mine.warps[warp] = {lanes, 0, lanes, 0, 0};
     }
     if (grid_.mode != Mode::kScheduled) {

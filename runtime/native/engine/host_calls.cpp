@@ -73,18 +73,23 @@ uint64_t device_printf(const Thread& thread, const uint64_t* args) {
     }
     std::string head = "%";
     for (at++; at < format.size() && strchr("-+ #0123456789.*", format[at]); at++)
-      head += format[at] == '*' ? std::to_string(thread.take<int>(cursor)) : std::string(1, format[at]);
+      head +=
+          format[at] == '*' ? std::to_string(thread.take<int>(cursor)) : std::string(1, format[at]);
     std::string size;
     while (at < format.size() && strchr("hlzjt", format[at])) size += format[at++];
     if (at == format.size()) break;
     char kind = format[at];
     if (size.size() > 2) size.resize(2);
-    if (strchr("diouxX", kind) && !size.empty() && size[0] != 'h') text += formatted(head + "ll" + kind, thread.take<long long>(cursor));
-    else if (strchr("diouxX", kind)) text += formatted(head + (size == "h" || size == "hh" ? size : "") + kind, thread.take<int>(cursor));
+    if (strchr("diouxX", kind) && !size.empty() && size[0] != 'h')
+      text += formatted(head + "ll" + kind, thread.take<long long>(cursor));
+    else if (strchr("diouxX", kind))
+      text += formatted(head + (size == "h" || size == "hh" ? size : "") + kind,
+                        thread.take<int>(cursor));
     else if (kind == 'c') text += formatted(head + kind, thread.take<int>(cursor));
     else if (strchr("aAeEfFgG", kind)) text += formatted(head + kind, thread.take<double>(cursor));
     else if (kind == 'p') text += formatted(head + kind, thread.take<void*>(cursor));
-    else if (kind == 's') text += formatted(head + kind, thread.text(thread.take<uint64_t>(cursor)).c_str());
+    else if (kind == 's')
+      text += formatted(head + kind, thread.text(thread.take<uint64_t>(cursor)).c_str());
     else text += kind == '%' ? "%" : head + size + kind;
     count += kind != '%';
   }
@@ -96,12 +101,14 @@ uint64_t device_printf(const Thread& thread, const uint64_t* args) {
 }
 
 uint64_t assertion_failed(const Thread& thread, const uint64_t* args) {
-  report(thread.text(args[1]) + ":" + std::to_string(uint32_t(args[2])) + ": " + thread.text(args[3]) +
-         ": Assertion `" + thread.text(args[0]) + "` failed.");
+  report(thread.text(args[1]) + ":" + std::to_string(uint32_t(args[2])) + ": " +
+         thread.text(args[3]) + ": Assertion `" + thread.text(args[0]) + "` failed.");
   abort_kernel(CUDA_ERROR_ASSERT, "a failed assertion");
 }
 
-uint64_t device_malloc(const Thread&, const uint64_t* args) { return reinterpret_cast<uint64_t>(malloc(args[0])); }
+uint64_t device_malloc(const Thread&, const uint64_t* args) {
+  return reinterpret_cast<uint64_t>(malloc(args[0]));
+}
 
 uint64_t device_free(const Thread&, const uint64_t* args) {
   free(reinterpret_cast<void*>(args[0]));
@@ -122,7 +129,8 @@ const struct {
 void host_call(uint64_t (*rows)[kWarpSize], const char* local, int width, uint32_t mask) {
   for (int lane : Lanes{mask}) {
     uint64_t index = rows[0][lane] - kFirstAddress;
-    if (index >= std::size(kFunctions)) abort_kernel(CUDA_ERROR_NOT_SUPPORTED, "an unsupported call to", rows[0][lane]);
+    if (index >= std::size(kFunctions))
+      abort_kernel(CUDA_ERROR_NOT_SUPPORTED, "an unsupported call to", rows[0][lane]);
     uint64_t args[] = {rows[1][lane], rows[2][lane], rows[3][lane], rows[4][lane]};
     rows[0][lane] = kFunctions[index].call({local, width, lane}, args);
   }

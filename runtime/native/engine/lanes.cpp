@@ -58,7 +58,9 @@ void walk(char* buffer, const Pattern* pattern, uintptr_t first, uint32_t index,
   // With the bias, a signed index wraps where an unsigned one does: outside [0, 2^32).
   int64_t biased = index ^ uint32_t(pattern->index_is_signed << 31);
   uint64_t per_wrap = uint64_t(pattern->index_scale) << 32;
-  for_lanes(mask, [=](int lane) { copy(lane, -((biased + pattern->index_deltas[lane]) >> 32) * per_wrap); });
+  for_lanes(mask, [=](int lane) {
+    copy(lane, -((biased + pattern->index_deltas[lane]) >> 32) * per_wrap);
+  });
 }
 
 template <size_t Size>
@@ -86,7 +88,8 @@ void match(void* buffer, uint32_t mask) {
 template <int Rounding>
 void directed_fma(volatile double (*operands)[kWarpSize], uint32_t mask) {
   fesetround(Rounding);
-  for (int lane : Lanes{mask}) operands[0][lane] = fma(operands[0][lane], operands[1][lane], operands[2][lane]);
+  for (int lane : Lanes{mask})
+    operands[0][lane] = fma(operands[0][lane], operands[1][lane], operands[2][lane]);
   fesetround(FE_TONEAREST);
 }
 
@@ -96,14 +99,18 @@ uint64_t nanoseconds() {
 
 struct AllImports : Imports {
   AllImports() {
-    for (auto add : {add_lane_imports, add_atomic_imports, add_block_imports, add_host_call_imports}) add(*this);
+    for (auto add :
+         {add_lane_imports, add_atomic_imports, add_block_imports, add_host_call_imports})
+      add(*this);
   }
 };
 
 }  // namespace
 
 void add_lane_imports(Imports& imports) {
-  for (auto add : {add_accesses<1>, add_accesses<2>, add_accesses<4>, add_accesses<8>, add_accesses<16>}) add(imports);
+  for (auto add :
+       {add_accesses<1>, add_accesses<2>, add_accesses<4>, add_accesses<8>, add_accesses<16>})
+    add(imports);
   imports.add("shuffle", shuffle);
   imports.add("match", match);
   imports.add("fma.zero", directed_fma<FE_TOWARDZERO>);

@@ -24,7 +24,8 @@ void await_change(std::atomic<uint32_t>& value, uint32_t old) {
 }
 
 unsigned wanted_threads() {
-  if (int given = atoi(setting("CUBINKIT_THREADS").c_str()); given > 0) return std::min(given, kMaxThreads);
+  if (int given = atoi(setting("CUBINKIT_THREADS").c_str()); given > 0)
+    return std::min(given, kMaxThreads);
   cpu_set_t allowed;
   return sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : CPU_COUNT(&allowed);
 }
@@ -47,7 +48,8 @@ std::thread start_thread(std::function<void()> body) {
 
 Pool::Pool() : size_(1), owner_(getpid()) {
   try {
-    for (unsigned wanted = wanted_threads(); size_ < wanted; size_++) start_thread([this] { serve(); }).detach();
+    for (unsigned wanted = wanted_threads(); size_ < wanted; size_++)
+      start_thread([this] { serve(); }).detach();
   } catch (const std::system_error&) {
     report("only " + std::to_string(size_) + " threads could be started");
   }

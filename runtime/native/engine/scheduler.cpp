@@ -35,10 +35,9 @@ bool Scheduler::wait(int index, uint32_t lanes, uint32_t point, Wait kind, uint3
     case Wait::kYield:
       if (++warp.spins % kSpinsPerYield) return false;
       warp.yielded |= lanes;
+      warp.holding_back = (warp.holding_back & ~lanes) | (first ? 0 : lanes);
       break;
-    case Wait::kReconverge:
-      warp.reconverging |= lanes;
-      break;
+    case Wait::kReconverge: warp.reconverging |= lanes; break;
     case Wait::kWarpSync: {
       uint32_t wanted = 0;
       for (int lane : Lanes{lanes}) wanted |= warp.masks[lane] = masks[lane];
@@ -74,7 +73,8 @@ void Scheduler::release_barrier(int number) {
   uint32_t complete = 0, alive = 0;
   for (int warp = 0; warp < count_; warp++) {
     alive |= uint32_t(states_[warp].live != 0) << warp;
-    complete |= uint32_t(barrier.arrived[warp] && !(states_[warp].live & ~barrier.arrived[warp])) << warp;
+    complete |= uint32_t(barrier.arrived[warp] && !(states_[warp].live & ~barrier.arrived[warp]))
+                << warp;
   }
   uint32_t arrived = __builtin_popcount(complete) * kWarpSize;
   if (barrier.threads ? arrived < barrier.threads : (alive & ~complete) != 0) return;
@@ -96,7 +96,8 @@ void Scheduler::release_syncs(int index) {
     uint32_t members = (warp.masks[lane] | 1u << lane) & states_[index].live;
     if (holding(warp.masks, members & warp.syncing, warp.masks[lane]) != members) continue;
     if (members & warp.together && holding(warp.points, members, warp.points[lane]) != members)
-      abort_kernel(CUDA_ERROR_NOT_SUPPORTED, "lanes meet at a warp operation from different calls, which is not supported");
+      abort_kernel(CUDA_ERROR_NOT_SUPPORTED,
+                   "lanes meet at a warp operation from different calls, which is not supported");
     warp.syncing &= ~members;
     warp.ready |= members;
     if (members & warp.exclusive) return;
@@ -107,7 +108,9 @@ void Scheduler::release_syncs(int index) {
 uint32_t Scheduler::pick(int index, bool& only_spinning) {
   Warp& warp = warps_[index];
   if (!warp.ready) release_syncs(index);
-  bool spin = !warp.ready && warp.yielded && (!warp.reconverging || ++warp.patience % kPatience);
+  bool spin =
+      !warp.ready && warp.yielded &&
+      (!warp.reconverging || warp.yielded & warp.holding_back || ++warp.patience % kPatience);
   uint32_t& lanes = warp.ready ? warp.ready : spin ? warp.yielded : warp.reconverging;
   if (!lanes) return 0;
   int chosen = *Lanes{lanes};
@@ -140,7 +143,8 @@ Scheduler::Progress Scheduler::plan() {
     }
   }
   if (!any_waiting) return Progress::kFinished;
-  if (!any_running) abort_kernel(CUDA_ERROR_LAUNCH_FAILED, "deadlock: its threads wait for each other at barriers");
+  if (!any_running)
+    abort_kernel(CUDA_ERROR_LAUNCH_FAILED, "deadlock: its threads wait for each other at barriers");
   return only_spinning ? Progress::kOnlySpinning : Progress::kWorking;
 }
 

@@ -24,6 +24,7 @@ class Scheduler {
     // Each waiting lane is in one of these sets.
     uint32_t ready, syncing, reconverging, yielded, at_barrier[kBarriers];
     uint32_t together, exclusive;  // attributes of the lanes in `syncing`
+    uint32_t holding_back;         // the lanes in `yielded` that others of the warp must not pass
     uint32_t spins, patience, turn;
     uint32_t points[kWarpSize], masks[kWarpSize];
   };

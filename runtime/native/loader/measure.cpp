@@ -25,10 +25,14 @@ bool starts_with(const char* data, uint32_t magic) {
 
 size_t elf_size(const char* data) {
   auto header = at<Elf64_Ehdr>(data, 0);
-  require(header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_shoff < kMaxImageSize, CUDA_ERROR_INVALID_IMAGE);
-  auto section = [&](size_t index) { return at<Elf64_Shdr>(data, header.e_shoff + index * sizeof(Elf64_Shdr)); };
+  require(header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_shoff < kMaxImageSize,
+          CUDA_ERROR_INVALID_IMAGE);
+  auto section = [&](size_t index) {
+    return at<Elf64_Shdr>(data, header.e_shoff + index * sizeof(Elf64_Shdr));
+  };
   size_t count = header.e_shnum ? header.e_shnum : section(0).sh_size;
-  size_t end = std::max(header.e_shoff + count * sizeof(Elf64_Shdr), header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr));
+  size_t end = std::max(header.e_shoff + count * sizeof(Elf64_Shdr),
+                        header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr));
   // Sections that only reserve space have several types, but none of them follows the tables.
   for (size_t index = 0; index < count; index++)
     if (auto each = section(index); each.sh_offset > header.e_shoff && each.sh_type != SHT_NOBITS)
@@ -42,7 +46,7 @@ std::string_view measure_image(const void* pointer) {
   require(pointer);
   const char* data = static_cast<const char*>(pointer);
   if (starts_with(data, kWrapperMagic)) data = at<const char*>(data, 8);
-  size_t size = starts_with(data, kFatbinMagic) ? 16 + at<uint64_t>(data, 8)
+  size_t size = starts_with(data, kFatbinMagic)   ? 16 + at<uint64_t>(data, 8)
                 : !strncmp(data, ELFMAG, SELFMAG) ? elf_size(data)
                                                   : strlen(data);
   require(size < kMaxImageSize, CUDA_ERROR_INVALID_IMAGE);

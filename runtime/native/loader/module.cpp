@@ -34,7 +34,8 @@ Code::~Code() {
 }
 
 Module::~Module() {
-  for (auto& [name, section] : sections_) immortal<Memory>().release(section.address, MemoryKind::kModule);
+  for (auto& [name, section] : sections_)
+    immortal<Memory>().release(section.address, MemoryKind::kModule);
   auto& live = immortal<LiveKernels>();
   std::lock_guard hold(live.lock);
   for (auto& [name, kernel] : kernels_) live.handles.erase(&kernel);
@@ -85,10 +86,14 @@ void Module::read_description(std::string_view record) {
     kernel.module = this;
     kernel.name = name;
     in.each([&] { kernel.parameters.push_back({in.number(), in.number()}); });
-    for (size_t* size : {&kernel.parameter_size, &kernel.shared_size, &kernel.local_size, &kernel.constant_size}) *size = in.number();
-    for (uint32_t* figure : {&kernel.registers, &kernel.max_threads, &kernel.sm}) *figure = in.number();
+    for (size_t* size :
+         {&kernel.parameter_size, &kernel.shared_size, &kernel.local_size, &kernel.constant_size})
+      *size = in.number();
+    for (uint32_t* figure : {&kernel.registers, &kernel.max_threads, &kernel.sm})
+      *figure = in.number();
     for (uint32_t& extent : kernel.required_block) extent = in.number();
-    kernel.max_dynamic_shared_size = kDefaultSharedLimit - std::min(kernel.shared_size, kDefaultSharedLimit);
+    kernel.max_dynamic_shared_size =
+        kDefaultSharedLimit - std::min(kernel.shared_size, kDefaultSharedLimit);
   });
 }
 
@@ -134,10 +139,12 @@ void Module::load_code(Code& code, std::string_view record) {
   code.frame_size = in.number();
   code.local_size = in.number();
   code.recursive = in.number();
-  in.each([&] { code.symbols.push_back(reinterpret_cast<uint64_t>(sections_.at(in.text()).address)); });
+  in.each(
+      [&] { code.symbols.push_back(reinterpret_cast<uint64_t>(sections_.at(in.text()).address)); });
 
   std::string_view image = in.bytes();
-  void* mapping = mmap(nullptr, image.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* mapping =
+      mmap(nullptr, image.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   require(mapping != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
   code.mapping = mapping;
   code.mapping_size = image.size();
@@ -146,9 +153,12 @@ void Module::load_code(Code& code, std::string_view record) {
   void** slot = static_cast<void**>(mapping);
   in.each([&] {
     std::string name = in.text();
-    if (!(*slot++ = find_import(name))) throw Failure{CUDA_ERROR_NO_BINARY_FOR_GPU, "a kernel needs " + name + ", which this host lacks"};
+    if (!(*slot++ = find_import(name)))
+      throw Failure{CUDA_ERROR_NO_BINARY_FOR_GPU,
+                    "a kernel needs " + name + ", which this host lacks"};
   });
-  if (mprotect(mapping, image.size(), PROT_READ | PROT_EXEC)) throw Failure{CUDA_ERROR_UNKNOWN, "this process may not execute generated code"};
+  if (mprotect(mapping, image.size(), PROT_READ | PROT_EXEC))
+    throw Failure{CUDA_ERROR_UNKNOWN, "this process may not execute generated code"};
   __builtin___clear_cache(start, start + image.size());
 }
 
@@ -157,7 +167,8 @@ const Code& Module::code(Kernel& kernel, Dim3 block) {
   auto [entry, is_new] = kernel.code.try_emplace(block);
   if (!is_new) return entry->second;
   try {
-    std::string shape = std::to_string(block[0]) + " " + std::to_string(block[1]) + " " + std::to_string(block[2]);
+    std::string shape =
+        std::to_string(block[0]) + " " + std::to_string(block[1]) + " " + std::to_string(block[2]);
     load_code(entry->second, ask_translator(image_, digest_, kernel.name, shape));
   } catch (...) {
     kernel.code.erase(entry);

@@ -28,7 +28,8 @@ class RecordReader {
 
  private:
   std::string_view take(size_t size) {
-    if (size > rest_.size()) throw Failure{CUDA_ERROR_UNKNOWN, "the translator's answer is cut short"};
+    if (size > rest_.size())
+      throw Failure{CUDA_ERROR_UNKNOWN, "the translator's answer is cut short"};
     std::string_view taken = rest_.substr(0, size);
     rest_.remove_prefix(size);
     return taken;

@@ -44,7 +44,9 @@ class Connection {
  private:
   void start() {
     std::string python = setting("CUBINKIT_PYTHON"), path = setting("CUBINKIT_PYTHON_PATH");
-    if (python.empty()) throw Failure{CUDA_ERROR_JIT_COMPILER_NOT_FOUND, "this libcuda.so.1 works only under cubin-run"};
+    if (python.empty())
+      throw Failure{CUDA_ERROR_JIT_COMPILER_NOT_FOUND,
+                    "this libcuda.so.1 works only under cubin-run"};
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)) cannot_start(python, errno);
     posix_spawn_file_actions_t actions;
@@ -64,7 +66,8 @@ class Connection {
   }
 
   [[noreturn]] static void cannot_start(const std::string& python, int error) {
-    throw Failure{CUDA_ERROR_JIT_COMPILER_NOT_FOUND, "cannot start the translator, " + python + ": " + strerror(error)};
+    throw Failure{CUDA_ERROR_JIT_COMPILER_NOT_FOUND,
+                  "cannot start the translator, " + python + ": " + strerror(error)};
   }
 
   size_t transferred(ssize_t count) {
@@ -72,15 +75,18 @@ class Connection {
     if (count < 0 && errno == EINTR) return 0;
     close(socket_);
     owner_ = 0;
-    throw Failure{CUDA_ERROR_JIT_COMPILER_NOT_FOUND, "the translator process ended without an answer"};
+    throw Failure{CUDA_ERROR_JIT_COMPILER_NOT_FOUND,
+                  "the translator process ended without an answer"};
   }
 
   void send_all(std::string_view data) {
-    while (!data.empty()) data.remove_prefix(transferred(send(socket_, data.data(), data.size(), MSG_NOSIGNAL)));
+    while (!data.empty())
+      data.remove_prefix(transferred(send(socket_, data.data(), data.size(), MSG_NOSIGNAL)));
   }
 
   void receive_all(char* data, size_t size) {
-    for (size_t done = 0; done < size;) done += transferred(recv(socket_, data + done, size - done, 0));
+    for (size_t done = 0; done < size;)
+      done += transferred(recv(socket_, data + done, size - done, 0));
   }
 
   std::mutex lock_;

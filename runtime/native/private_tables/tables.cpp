@@ -19,7 +19,8 @@ constexpr std::string_view kHandshakeKey = "146addae53a9a752aa0841360bf55a9f";
 
 std::string from_hex(std::string_view digits) {
   std::string bytes;
-  for (size_t at = 0; at < digits.size(); at += 2) bytes += char(std::stoi(std::string(digits.substr(at, 2)), nullptr, 16));
+  for (size_t at = 0; at < digits.size(); at += 2)
+    bytes += char(std::stoi(std::string(digits.substr(at, 2)), nullptr, 16));
   return bytes;
 }
 
@@ -30,9 +31,15 @@ Result get_primary_context(Context** context, int device) {
   return on_device(device, [&] { out(context) = primary_context(); });
 }
 
-Result get_current_context(Context** context) { return guarded([&] { out(context) = current_context_or_null(); }); }
-Result get_context_id(Context* context, uint64_t* id) { return guarded([&] { out(id) = resolve(context).id; }); }
-Result check_context(Context*, uint32_t* problem, void**) { return guarded([&] { out(problem) = 0; }); }
+Result get_current_context(Context** context) {
+  return guarded([&] { out(context) = current_context_or_null(); });
+}
+Result get_context_id(Context* context, uint64_t* id) {
+  return guarded([&] { out(id) = resolve(context).id; });
+}
+Result check_context(Context*, uint32_t* problem, void**) {
+  return guarded([&] { out(problem) = 0; });
+}
 
 // Flags that say which profiling callbacks are on: none.
 template <size_t Count>
@@ -50,7 +57,8 @@ Result with_attachments(Context* given, F use) {
   });
 }
 
-Result attach(Context* context, void* key, void* value, void (*destructor)(Context*, void*, void*)) {
+Result attach(Context* context, void* key, void* value,
+              void (*destructor)(Context*, void*, void*)) {
   return with_attachments(context, [&](auto& all) { all[key] = {value, destructor}; });
 }
 
@@ -79,7 +87,8 @@ class Tables {
  public:
   Tables() {
     add(kRuntimeId, 13, {{2, get_primary_context}, {12, acknowledge}});
-    add("a094798c2e742e7493f20800200c0a66", 7, {{2, get_tool_flags<1024>}, {6, get_tool_flags<14>}});
+    add("a094798c2e742e7493f20800200c0a66", 7,
+        {{2, get_tool_flags<1024>}, {6, get_tool_flags<14>}});
     add("42d85a8123f6cb478298f6e78a3aecdc", 4, {{2, get_current_context}});
     add("c693336e1121df11a8c368f355d89593", 4, {{0, attach}, {1, detach}, {2, get_attachment}});
     add("263e88607cd2614392f6bbd5006dfa7e", 4, {{2, check_context}, {3, acknowledge}});
@@ -105,11 +114,14 @@ class Tables {
 Result handshake(uint32_t code, uint64_t time, char* answer) {
   return guarded([&] {
     std::string message;
-    auto append = [&](const auto&... fields) { (message.append(reinterpret_cast<const char*>(&fields), sizeof fields), ...); };
+    auto append = [&](const auto&... fields) {
+      (message.append(reinterpret_cast<const char*>(&fields), sizeof fields), ...);
+    };
     void** own = immortal<Tables>().find(from_hex(kHandshakeId));
     append(kDriverVersion, code, uint32_t(getpid()), uint32_t(pthread_self()));
     append(immortal<Tables>().find(from_hex(kRuntimeId)), own, own[1], time);
-    append(kDeviceUuid, device_attribute(kPciDomain), device_attribute(kPciBus), device_attribute(kPciDevice));
+    append(kDeviceUuid, device_attribute(kPciDomain), device_attribute(kPciBus),
+           device_attribute(kPciDevice));
     hmac_md2(from_hex(kHandshakeKey), message).copy(&out(answer), 16);
   });
 }

@@ -1,24 +1,21 @@
-"""Bytes to images: fatbin containers, cubins, and which image a GPU takes."""
+"""Reading CUDA binaries: what they hold, which GPUs run them, and where their bytes go."""
 
 from .arch import Arch
 from .choice import choose
 from .container import Container, Image
 from .cubin import Cubin, Kernel, Parameter, Variable
-from .demangle import demangle
-from .errors import FormatError
-from .scan import read, scan
+from .details import BuildDetails, KernelDetails, build_of, kernel_names, kernels_of
+from .errors import FormatError, Problem
+from .extract import Extractor
+from .inputs import Binary, binaries
+from .names import demangle
+from .search import read, scan
+from .sizes import Sizes
+from .verdicts import ModuleVerdict, check
 
 __all__ = [
-    "Arch",
-    "Container",
-    "Cubin",
-    "FormatError",
-    "Image",
-    "Kernel",
-    "Parameter",
-    "Variable",
-    "choose",
-    "demangle",
-    "read",
+    "Arch", "Binary", "BuildDetails", "Container", "Cubin", "Extractor", "FormatError", "Image",
+    "Kernel", "KernelDetails", "ModuleVerdict", "Parameter", "Problem", "Sizes", "Variable",
+    "binaries", "build_of", "check", "choose", "demangle", "kernel_names", "kernels_of", "read",
     "scan",
-]
+]  # fmt: skip

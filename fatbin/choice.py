@@ -6,14 +6,18 @@ from .arch import Arch
 from .container import Image
 
 
-def runs_on(image: Image, device: Arch) -> bool:
-    """Whether the driver can use the image on the device, directly or by compiling it."""
+def obstacle(image: Image, device: Arch) -> str | None:
+    """Why the driver can neither run nor compile the image for the device; None if it can."""
     arch = image.arch
-    if image.kind not in ("cubin", "ptx") or arch.sm > device.sm:
-        return False
-    if arch.suffix == "a":
-        return arch.sm == device.sm
-    return arch.major == device.major or (image.kind == "ptx" and not arch.suffix)
+    if image.kind not in ("cubin", "ptx"):
+        return "is not something that the driver loads"
+    if arch.sm > device.sm:
+        return "is for a newer GPU"
+    if arch.suffix == "a" and arch.sm != device.sm:
+        return f"runs only on {Arch(arch.sm)}"
+    if arch.major != device.major and (image.kind == "cubin" or arch.suffix):
+        return f"runs only on compute capability {arch.major}.x"
+    return None
 
 
 def choose(images: Iterable[Image], device: Arch) -> Image | None:
@@ -27,5 +31,5 @@ def choose(images: Iterable[Image], device: Arch) -> Image | None:
         cubin = image.kind == "cubin"
         return cubin, image.arch.sm, not image.mercury, -position if cubin else position
 
-    usable = [item for item in enumerate(images) if runs_on(item[1], device)]
+    usable = [item for item in enumerate(images) if not obstacle(item[1], device)]
     return max(usable, key=rank)[1] if usable else None

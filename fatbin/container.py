@@ -1,18 +1,22 @@
 """Fatbin containers and the images in them."""
 
+import re
 import struct
 from dataclasses import dataclass, field
 
 from .arch import Arch
 from .compression import decompress
 from .cubin import Cubin
-from .errors import Bytes, FormatError, span, unpack
+from .errors import Bytes, FormatError, Problem, span, unpack
 
 # Magic, version 1 and header size 16: every container opens with these eight bytes.
 SIGNATURE = struct.pack("<IHH", 0xBA55ED50, 1, 16)
 _HEADER = struct.Struct("<8xQ")
-# kind, header size, stored size, compressed size, SM, flags, unpacked size
-_ENTRY = struct.Struct("<H2xIQI8xI8xQ8xQ")
+# kind, version, header size, stored size, compressed size, SM, flags, unpacked size
+_ENTRY = struct.Struct("<HHIQI8xI8xQ8xQ")
+_ENTRY_VERSION = 0x101
+_ENTRY_OR_CONTAINER = re.compile(rb"[\x01\x02\x08]\0\x01\x01(?s:..)\0\0|" + re.escape(SIGNATURE))
+_MAX_PROBLEMS = 20
 
 _KINDS = {1: "ptx", 2: "cubin", 8: "lto", 0x20: "index", 0x80: "tile", 0x100: "concatenated"}
 _CODEC_FLAGS = {0x2000: "lz4", 0x8000: "zstd"}
@@ -35,12 +39,21 @@ class Image:
     mercury: bool = False
 
     def data(self) -> bytes:
-        """The image's bytes, decompressed."""
+        """The image's bytes, decompressed. PTX is given without its closing NUL."""
         if self.obfuscated:
-            raise FormatError(f"the {self.kind} image at {self.offset:#x} is obfuscated")
-        if self.compression:
-            return decompress(self.compression, self.stored, self.size)
-        return bytes(self.stored)
+            raise FormatError(f"the {self.kind} image is obfuscated")
+        codec = self.compression
+        data = decompress(codec, self.stored, self.size) if codec else bytes(self.stored)
+        return data.rstrip(b"\0") if self.kind == "ptx" else data
+
+    @property
+    def stored_size(self) -> int:
+        return len(self.stored)
+
+    @property
+    def readable(self) -> bool:
+        """Whether this is a cubin or PTX that can be looked into."""
+        return self.kind in ("cubin", "ptx") and not self.obfuscated
 
     def cubin(self) -> Cubin:
         """Parse the image as a cubin."""
@@ -54,36 +67,60 @@ class Container:
     offset: int
     size: int
     images: tuple[Image, ...]
+    problems: tuple[Problem, ...] = ()
 
 
 def _flagged(table: dict[int, str], flags: int) -> str | None:
     return next((name for bit, name in table.items() if flags & bit), None)
 
 
+def _parse_entry(data: Bytes, at: int) -> tuple[Image, int]:
+    """The image whose entry is at `at`, and where that entry ends."""
+    fields = unpack(_ENTRY, data, at, "a fatbin entry")
+    kind, version, header, stored, packed, sm, flags, unpacked = fields
+    if version != _ENTRY_VERSION or header < _ENTRY.size or packed > stored:
+        raise FormatError("a fatbin entry's header is damaged")
+    payload = span(data, at + header, stored, "a fatbin entry")
+    codec = _flagged(_CODEC_FLAGS, flags)
+    image = Image(
+        kind=_KINDS.get(kind, "unknown"),
+        arch=Arch(sm, _flagged(_SUFFIX_FLAGS, flags) or ""),
+        offset=at + header,
+        size=unpacked if codec else stored,
+        stored=payload[:packed] if codec else payload,
+        compression=codec,
+        obfuscated=bool(flags & _OBFUSCATED),
+        mercury=bool(flags & _MERCURY),
+    )
+    return image, at + header + stored
+
+
+def looks_like_entry(data: Bytes, container: int) -> bool:
+    """Whether an entry seems to follow the container header at that offset."""
+    return bool(_ENTRY_OR_CONTAINER.match(data, container + _HEADER.size))
+
+
 def parse_container(data: Bytes, offset: int) -> Container:
-    """Read the container whose signature is at `offset`. Nothing is decompressed."""
-    (size,) = unpack(_HEADER, data, offset, "a fatbin header")
-    start = offset + _HEADER.size
-    body = span(data, start, size, "a fatbin")
-    images: list[Image] = []
-    at = 0
-    while at < size:
-        kind, header, stored, packed, sm, flags, unpacked = unpack(_ENTRY, body, at, "an entry")
-        if header < _ENTRY.size or packed > stored:
-            raise FormatError(f"the fatbin entry at {start + at:#x} has impossible sizes")
-        payload = span(body, at + header, stored, "a fatbin entry")
-        codec = _flagged(_CODEC_FLAGS, flags)
-        images.append(
-            Image(
-                kind=_KINDS.get(kind, "unknown"),
-                arch=Arch(sm, _flagged(_SUFFIX_FLAGS, flags) or ""),
-                offset=start + at + header,
-                size=unpacked if codec else stored,
-                stored=payload[:packed] if codec else payload,
-                compression=codec,
-                obfuscated=bool(flags & _OBFUSCATED),
-                mercury=bool(flags & _MERCURY),
-            )
-        )
-        at += header + stored
-    return Container(offset, _HEADER.size + size, tuple(images))
+    """Read the container whose signature is at `offset`. Nothing is decompressed.
+
+    After a damaged entry, reading goes on at the next thing that looks like one. The container
+    then ends where the next one starts, so that a wrong size hides no neighbour.
+    """
+    at = offset + _HEADER.size
+    end = at + int.from_bytes(data[offset + len(SIGNATURE) : at], "little")
+    body, images, problems = data[:end], list[Image](), list[Problem]()
+    while at < end and data[at : at + len(SIGNATURE)] != SIGNATURE:
+        try:
+            image, at = _parse_entry(body, at)
+            images.append(image)
+        except FormatError as error:
+            if len(problems) < _MAX_PROBLEMS:
+                problems.append(Problem(at, str(error)))
+            # The last entry's size may be what is wrong.
+            after = images[-1].offset if images and len(problems) == 1 else at + 1
+            matches = _ENTRY_OR_CONTAINER.finditer(body, after)
+            following = next((match.start() for match in matches if match.start() != at), None)
+            at = end if following is None else following
+    if not problems and (at != end or end > len(data)):
+        problems.append(Problem(offset, f"a fatbin claims {end - offset} bytes, but ends sooner"))
+    return Container(offset, min(at, len(data)) - offset, tuple(images), tuple(problems))

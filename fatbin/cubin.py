@@ -6,15 +6,18 @@ from typing import NamedTuple
 
 from .arch import Arch
 from .attributes import Attribute, Code, parse_attributes
-from .demangle import demangle
-from .elf import Elf, Section, Symbol
-from .errors import FormatError
+from .elf import Elf, Section, Symbol, is_cubin
+from .errors import Bytes, FormatError
+from .names import demangle
 
 _ET_REL = 1
 _STT_FUNC = 2
 _VARIABLE_TYPES = (1, 13)
 _STO_ENTRY = 0x10
 _STO_MANAGED = 0x04
+_BANKS = 18
+_SHT_CUDA_COMPAT = 0x70000086
+_FIRST_WITH_SUFFIX = 90
 _ABI_8 = 0x41
 _COMPAT_ARCH_SPECIFIC = 9
 _UNBOUNDED_STACK = 0xFFFFFFFF
@@ -46,19 +49,34 @@ def holds_data(section: Section) -> bool:
 class Cubin:
     """Machine code for one GPU architecture."""
 
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: Bytes) -> None:
+        if not is_cubin(data):
+            raise FormatError("not a cubin: expected an ELF file for machine 190 (CUDA)")
         self.elf = Elf(data)
 
     @cached_property
     def arch(self) -> Arch:
+        if arch := self.arch_in_header:
+            return arch
+        marked = any(
+            record.code == _COMPAT_ARCH_SPECIFIC and record.value & 0xFF == 1
+            for record in self.compatibility
+        )
+        return Arch(self.elf.flags >> 8 & 0xFF, "a" if marked else "")
+
+    @property
+    def arch_in_header(self) -> Arch | None:
+        """The architecture, where the ELF header alone settles it."""
         flags = self.elf.flags
         if self.elf.os_abi != _ABI_8:
             return Arch(flags & 0xFF, "a" if flags & 0x800 else "")
-        marked = any(
-            record.code == _COMPAT_ARCH_SPECIFIC and record.value & 0xFF == 1
-            for record in self.attributes(".nv.compat")
-        )
-        return Arch(flags >> 8 & 0xFF, "a" if marked or flags & 0x8 else "")
+        sm = flags >> 8 & 0xFF
+        return Arch(sm) if sm < _FIRST_WITH_SUFFIX else Arch(sm, "a") if flags & 0x8 else None
+
+    @property
+    def compatibility(self) -> list[Attribute]:
+        """The records of `.nv.compat`."""
+        return parse_attributes(self.elf.content_of_type(_SHT_CUDA_COMPAT))
 
     @property
     def relocatable(self) -> bool:
@@ -164,15 +182,38 @@ class Kernel:
 
     @property
     def shared_size(self) -> int:
-        section = self.cubin.elf.find(f".nv.shared.{self.name}")
+        return self._size_of("shared")
+
+    @property
+    def local_size(self) -> int:
+        """Local memory at fixed addresses, which only old compilers use. See `stack_size`."""
+        return self._size_of("local")
+
+    @property
+    def constant_sizes(self) -> dict[int, int]:
+        """The bytes in each constant bank that the kernel has to itself."""
+        return {n: size for n in range(_BANKS) if (size := self._size_of(f"constant{n}"))}
+
+    def _size_of(self, space: str) -> int:
+        section = self.cubin.elf.find(f".nv.{space}.{self.name}")
         return section.size if section else 0
+
+    @property
+    def instruction_count(self) -> int:
+        """With padding. Before sm_70, a word of scheduling bits leads each group of 8-byte ones."""
+        size, sm = self.section.size, self.cubin.arch.sm
+        return size // 16 if sm >= 70 else size // 8 - size // (32 if sm >= 50 else 64)
 
     @property
     def stack_size(self) -> int:
         """Bytes of local memory that a thread needs, not counting recursion."""
-        least = self.cubin.figure(Code.MIN_STACK_SIZE, self.symbol)
-        frame = self.cubin.figure(Code.FRAME_SIZE, self.symbol)
-        return frame if least == _UNBOUNDED_STACK else max(least, frame)
+        return max(self.recorded_stack_size or 0, self.cubin.figure(Code.FRAME_SIZE, self.symbol))
+
+    @property
+    def recorded_stack_size(self) -> int | None:
+        """The compiler's or linker's figure: 0 before linking, and None if it found no bound."""
+        size = self.cubin.figure(Code.MIN_STACK_SIZE, self.symbol)
+        return None if size == _UNBOUNDED_STACK else size
 
     @property
     def required_block(self) -> tuple[int, ...] | None:

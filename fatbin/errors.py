@@ -1,13 +1,20 @@
 """The one error that reading a CUDA binary raises."""
 
 import struct
-from typing import Any
+from typing import Any, NamedTuple
 
 Bytes = bytes | memoryview
 
 
 class FormatError(ValueError):
     """The input is not a CUDA binary, or it is damaged."""
+
+
+class Problem(NamedTuple):
+    """Damage at a place in a file. The rest of the file may still be readable."""
+
+    offset: int
+    cause: str
 
 
 def unpack(layout: struct.Struct, data: Bytes, offset: int, what: str) -> tuple[Any, ...]:

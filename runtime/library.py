@@ -147,6 +147,8 @@ def load(source: str | os.PathLike[str] | bytes) -> Library:
     containers = fatbin.scan(source) if isinstance(source, bytes) else fatbin.read(source)
     if not containers:
         raise fatbin.FormatError(f"{name} holds no CUDA device code")
+    for offset, cause in (problem for each in containers for problem in each.problems):
+        raise fatbin.FormatError(f"{name}: at {offset:#x}: {cause}")
     chosen = (fatbin.choose(container.images, DEFAULT_ARCH) for container in containers)
     modules = [Module(image) for image in chosen if image and image.kind == "cubin"]
     if not modules:

@@ -3,6 +3,7 @@ import os
 
 import pytest
 from hypothesis import settings
+from specimens import write_specimens
 from toolkit import SAMPLE, build_cubin, build_program
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -39,3 +40,8 @@ def built(shared_folder):
 @pytest.fixture(scope="session")
 def sample(tmp_path_factory):
     return build_cubin(SAMPLE, tmp_path_factory.mktemp("sample") / "sample.cubin")
+
+
+@pytest.fixture(scope="session")
+def specimens(tmp_path_factory):
+    return write_specimens(tmp_path_factory.mktemp("specimens"))

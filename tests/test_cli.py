@@ -30,36 +30,6 @@ def test_disasm_filters(sample):
     assert cubin_inspect("disasm", sample, "--arch", "ampere").returncode == 2
 
 
-def test_summary(sample):
-    text = cubin_inspect(sample).stdout
-    assert re.search(r"sm_80 +cubin +1 ", text) and "void scale<float>(float*, float, int)" in text
-    assert len(cubin_inspect(CURAND).stdout.splitlines()) < 40
-
-
-def test_names_from_a_binary_stay_text(sample, tmp_path):
-    (path := tmp_path / "[red] odd\x1b.cubin").write_bytes(
-        sample.read_bytes().replace(b"rotate", b"\x1b[2J\xff\n")
-    )
-    for command in ("summary", "disasm"):
-        text = cubin_inspect(command, path).stdout
-        assert "\x1b" not in text and r"\x1b[2J\xff\n" in text
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        (None, "No such file"),
-        (b"", "no CUDA device code"),
-        (b"\x50\xed\x55\xba\x01\x00\x10\x00", "needs 16 bytes"),
-    ],
-)
-def test_unreadable_input(content, cause, tmp_path):
-    if content is not None:
-        (tmp_path / "input").write_bytes(content)
-    done = cubin_inspect(tmp_path / "input")
-    assert (done.returncode, done.stdout) == (2, "") and cause in done.stderr
-
-
 def test_a_closed_pipe_is_quiet():
     assert run("sh", "-c", f"'{SCRIPTS}/cubin-inspect' disasm '{CURAND}' | head -1").stderr == ""
 

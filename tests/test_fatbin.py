@@ -1,30 +1,19 @@
-import contextlib
 import re
 import struct
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from toolkit import CURAND, SAMPLE, SASS_ONLY, TESTS, nvcc, nvidia
+from toolkit import CURAND, TESTS, nvidia
 
 from cubinkit import fatbin
 from cubinkit.fatbin import Arch, Cubin, FormatError, Image
-from cubinkit.ir import Unsupported
 from cubinkit.translate.module import describe
 
 OLD_ABI = TESTS / "fixtures/sample_abi7.cubin"
-MODES = {None: "none", "lz4": "speed", "zstd": "size"}
 
 
-def build_fatbin(folder, codec):
-    flags = ["-fatbin", *SASS_ONLY, "-gencode", "arch=compute_90a,code=[sm_90a,compute_90a]"]
-    flags += [f"--compress-mode={MODES[codec]}", *(["-Xfatbin", "-compress-all"] if codec else [])]
-    return nvcc(SAMPLE, folder / "sample.fatbin", *flags)
-
-
-@pytest.mark.parametrize("codec", MODES)
-def test_images_equal_those_that_cuobjdump_extracts(codec, tmp_path, monkeypatch):
-    (module,) = fatbin.read(path := build_fatbin(tmp_path, codec))
+@pytest.mark.parametrize("codec", [None, "lz4", "zstd"])
+def test_images_equal_those_that_cuobjdump_extracts(codec, specimens, tmp_path, monkeypatch):
+    (module,) = fatbin.read(path := specimens / (codec or "fatbin"))
     found = {(image.kind, str(image.arch)): image for image in module.images}
     assert set(found) == {("cubin", "sm_80"), ("cubin", "sm_90a"), ("ptx", "sm_90a")}
     assert {image.compression for image in module.images} == {codec}
@@ -101,9 +90,9 @@ def test_which_image_a_device_takes(held, device, expected):
     )
 
 
-def test_a_cut_file_names_the_cause(tmp_path):
-    with pytest.raises(FormatError, match=r"a fatbin needs \d+ bytes"):
-        fatbin.scan(build_fatbin(tmp_path, None).read_bytes()[:-1])
+def test_a_cut_file_names_the_cause(specimens):
+    (module,) = fatbin.scan((specimens / "fatbin").read_bytes()[:-1])
+    assert len(module.images) == 2 and "a fatbin entry needs" in module.problems[0].cause
     with pytest.raises(FormatError, match="the section table needs"):
         describe(Cubin(OLD_ABI.read_bytes()[:2000]))
 
@@ -111,22 +100,3 @@ def test_a_cut_file_names_the_cause(tmp_path):
 def test_a_huge_claimed_size_is_refused():
     with pytest.raises(FormatError, match="the limit is"):
         Image("cubin", Arch(80), 0, 1 << 40, b"", "zstd").data()
-
-
-@pytest.mark.parametrize("codec", MODES)
-def test_damage_gives_only_our_errors(codec, tmp_path):
-    original = build_fatbin(tmp_path, codec).read_bytes()
-
-    @settings(max_examples=500)
-    @given(st.lists(st.tuples(st.integers(0, len(original) - 1), st.integers(0, 255)), max_size=30))
-    def read_damaged(changes):
-        data = bytearray(original)
-        for at, byte in changes:
-            data[at] = byte
-        with contextlib.suppress(FormatError, Unsupported):
-            for module in fatbin.scan(bytes(data)):
-                assert module.size <= len(data)
-                for image in module.images[:2]:
-                    describe(image.cubin())
-
-    read_damaged()

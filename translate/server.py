@@ -41,6 +41,8 @@ def _cubin(image: bytes, arch: str, source: str) -> Cubin:
     containers = scan(image)
     if not containers:
         raise FormatError("it is not a cubin, a fatbin or PTX")
+    for offset, cause in containers[0].problems:
+        raise FormatError(f"at {offset:#x}: {cause}")
     return choose_cubin(containers[0], Arch.parse(arch or "sm_80"), source)
 
 

@@ -1,0 +1,59 @@
+"""What can be learnt about PTX text without parsing its code."""
+
+import re
+from typing import NamedTuple
+
+from .arch import Arch
+from .cubin import Parameter
+from .errors import Bytes
+
+_COMMENT = rb"//[^\n]*+|/\*.*?(?:\*/|\Z)"
+_GAP = rb"(?:\s|" + _COMMENT + rb")*+"
+_HEADER = re.compile(
+    _GAP.join(
+        [
+            rb"(?:\xef\xbb\xbf)?",
+            rb"\.version",
+            rb"(\d+\.\d+)",
+            rb"\.target",
+            rb"(?:sm|compute)_([1-9]\d\d?)([af]?)",
+        ]
+    ),
+    re.DOTALL,
+)
+_NOT_CODE = re.compile(rb'"[^"\n]*+"?|' + _COMMENT, re.DOTALL)
+_ENTRY = re.compile(
+    rb"\.entry\s++([\w$%]++)\s*+(?:\(([^(){;]*+)\))?(?:(?!\.entry\b)[^{;])*+([{;])?"
+)
+_TYPE = re.compile(rb"\.[bsuf](8|16|32|64|128)\b")
+_ALIGNMENT = re.compile(rb"\.align\s++(\d{1,9})")
+_LENGTH = re.compile(rb"\[\s*+(\d{1,9})")
+
+
+class Header(NamedTuple):
+    version: str
+    arch: Arch
+
+
+def parse_header(text: Bytes) -> Header | None:
+    match = _HEADER.match(text)
+    return Header(match[1].decode(), Arch(int(match[2]), match[3].decode())) if match else None
+
+
+def _parameters(declarations: bytes) -> list[Parameter]:
+    parameters: list[Parameter] = []
+    end = 0
+    for text in filter(bytes.strip, declarations.split(b",")):
+        # After `.ptr`, an alignment is that of what the parameter points to.
+        type, alignment = _TYPE.search(text), _ALIGNMENT.search(text.partition(b".ptr")[0])
+        unit, length = int(type[1]) // 8 if type else 8, _LENGTH.search(text)
+        end += -end % max(int(alignment[1]) if alignment else unit, 1)
+        parameters.append(Parameter(end, unit * (int(length[1]) if length else 1)))
+        end += parameters[-1].size
+    return parameters
+
+
+def entries(text: bytes) -> dict[str, list[Parameter]]:
+    """The kernels that the text defines, with their parameters."""
+    matches = _ENTRY.finditer(_NOT_CODE.sub(b" ", text))
+    return {m[1].decode(): _parameters(m[2] or b"") for m in matches if m[3] == b"{"}

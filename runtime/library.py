@@ -9,10 +9,11 @@ from functools import cached_property
 from typing import Any
 
 from .. import fatbin
+from ..translate.module import choose_image
 from . import core
 from .arguments import encode_arguments, split_signature
 from .errors import CudaError, KernelRefused
-from .program import DEFAULT_ARCH
+from .program import default_arch
 
 Dimensions = int | Sequence[int]
 _MAX_DYNAMIC_SHARED_SIZE = 8
@@ -117,7 +118,8 @@ class Module:
     def _handle(self) -> ctypes.c_void_p:
         handle, data = ctypes.c_void_p(), self._image.data()
         with core.in_context():
-            core.call("cubinkit_load", ctypes.byref(handle), data, ctypes.c_size_t(len(data)))
+            size, arch = ctypes.c_size_t(len(data)), str(self._image.arch).encode()
+            core.call("cubinkit_load", ctypes.byref(handle), data, size, arch)
         weakref.finalize(self, core.unload, handle).atexit = False
         return handle
 
@@ -149,12 +151,13 @@ def load(source: str | os.PathLike[str] | bytes) -> Library:
         raise fatbin.FormatError(f"{name} holds no CUDA device code")
     for offset, cause in (problem for each in containers for problem in each.problems):
         raise fatbin.FormatError(f"{name}: at {offset:#x}: {cause}")
-    chosen = (fatbin.choose(container.images, DEFAULT_ARCH) for container in containers)
+    device = default_arch(containers)
+    chosen = (choose_image(container, device) for container in containers)
     modules = [Module(image) for image in chosen if image and image.kind == "cubin"]
     if not modules:
         held = sorted({f"{i.arch} {i.kind}" for each in containers for i in each.images})
         raise CudaError(
             _NO_BINARY_FOR_GPU,
-            f"{name} has no machine code for {DEFAULT_ARCH}, only {', '.join(held)}",
+            f"{name} has no machine code for {device}, only {', '.join(held)}",
         )
     return Library(name, modules)

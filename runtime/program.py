@@ -4,22 +4,26 @@ import os
 import shutil
 from contextlib import suppress
 
-from ..fatbin import Arch, FormatError, choose, read
+from ..fatbin import Arch, Container, FormatError, choose, read
 from .environment import DRIVER, core_settings
 
 DEFAULT_ARCH = Arch(80)
 
 
-def default_arch(program: str) -> Arch:
-    """sm_80, unless the program has device code and none of it runs on that."""
-    images = []
-    with suppress(OSError, FormatError):
-        images = [image for each in read(shutil.which(program) or program) for image in each.images]
+def default_arch(containers: list[Container]) -> Arch:
+    """sm_80, unless there is device code and none of it runs on that."""
+    images = [image for container in containers for image in container.images]
     if choose(images, DEFAULT_ARCH):
         return DEFAULT_ARCH
     return Arch(
         min((i.arch.sm for i in images if i.kind in ("cubin", "ptx")), default=DEFAULT_ARCH.sm)
     )
+
+
+def _arch_of(program: str) -> Arch:
+    with suppress(OSError, FormatError):
+        return default_arch(read(shutil.which(program) or program))
+    return DEFAULT_ARCH
 
 
 def program_environment(
@@ -38,6 +42,6 @@ def program_environment(
             filter(None, [folder, os.environ.get("LD_LIBRARY_PATH")])
         ),
         "CUBINKIT_SOURCE": source,
-        "CUBINKIT_DEVICE_ARCH": str(arch or default_arch(program)),
+        "CUBINKIT_DEVICE_ARCH": str(arch or _arch_of(program)),
         **({"CUBINKIT_THREADS": str(threads)} if threads else {}),
     }

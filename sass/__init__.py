@@ -1,6 +1,35 @@
 """NVIDIA machine code: decoding, printing and, in `lift`, its meaning."""
 
-from .decoder import can_decode
-from .printer import disassemble
+from typing import TYPE_CHECKING
 
-__all__ = ["can_decode", "disassemble"]
+from ..fatbin import Arch
+from .decoder import can_decode, decode, instructions
+from .operands import (
+    Address,
+    Constant,
+    DecodeError,
+    Immediate,
+    Instruction,
+    Name,
+    Predicate,
+    Register,
+    Scheduling,
+    Target,
+)
+from .printer import disassemble, format_word
+
+if TYPE_CHECKING:
+    from .bulk import Identified
+
+__all__ = [
+    "Address", "Constant", "DecodeError", "Immediate", "Instruction", "Name", "Predicate",
+    "Register", "Scheduling", "Target", "can_decode", "decode", "disassemble", "format_word",
+    "identify", "instructions",
+]  # fmt: skip
+
+
+def identify(code: bytes, arch: Arch) -> "Identified":
+    """The mnemonic of each word in `code`, millions a second. Only this call loads numpy."""
+    from . import bulk
+
+    return bulk.identify(code, arch)

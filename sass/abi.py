@@ -38,24 +38,23 @@ def _bank_3(b: Builder, kernel: Kernel) -> Value:
     return b.make("symbol", I64, name=section.name) if section else Const(I64, 0)
 
 
-ABIS = {
-    80: Abi(
-        parameter_base=0x160,
-        words={
-            **{4 * axis: _launch("block_dim", axis=axis) for axis in range(3)},
-            **{0xC + 4 * axis: _launch("grid_dim", axis=axis) for axis in range(3)},
-            0x28: _launch("local_size"),
-            0x2C: _launch("dynamic_shared_size"),
-        },
-        pointers={
-            0x18: _window("shared"),
-            0x20: _window("local"),
-            0x40: _bank_0,
-            0x50: _bank_3,
-            0x118: lambda b, kernel: Const(I64, 0),  # the default cache policy
-        },
-    )
-}
+_BEFORE_HOPPER = Abi(
+    parameter_base=0x160,
+    words={
+        **{4 * axis: _launch("block_dim", axis=axis) for axis in range(3)},
+        **{0xC + 4 * axis: _launch("grid_dim", axis=axis) for axis in range(3)},
+        0x28: _launch("local_size"),
+        0x2C: _launch("dynamic_shared_size"),
+    },
+    pointers={
+        0x18: _window("shared"),
+        0x20: _window("local"),
+        0x40: _bank_0,
+        0x50: _bank_3,
+        0x118: lambda b, kernel: Const(I64, 0),  # the default cache policy
+    },
+)
+ABIS = dict.fromkeys((75, 80, 86, 87, 89), _BEFORE_HOPPER)
 
 
 def parameter_base(kernel: Kernel) -> int:

@@ -1,40 +1,76 @@
-"""The vocabulary in which `tables/` describes instruction encodings."""
+"""What an encoding is made of: bits, modifiers, operand fields and forms."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import reduce
+from operator import and_, or_
 from typing import NamedTuple
 
-from .operands import DecodeError, Operand
+from .operands import DecodeError, Instruction, Operand
 
 
 class Bits:
-    """The half-open range of bits `[low, high)` in an instruction word, or one bit."""
+    """The half-open range of bits `[low, high)` in an instruction word, or one bit.
 
-    __slots__ = ("low", "mask", "width")
+    `a + b` is one number whose low bits are in `a` and whose high bits are in `b`.
+    """
+
+    __slots__ = ("mask", "ranges", "width")
 
     def __init__(self, low: int, high: int | None = None) -> None:
-        self.low = low
         self.width = 1 if high is None else high - low
         self.mask = (1 << self.width) - 1 << low
+        self.ranges = ((low, self.width),) if self.width else ()
+
+    def __add__(self, high: "Bits") -> "Bits":
+        joined = Bits(0, 0)
+        joined.width, joined.mask = self.width + high.width, self.mask | high.mask
+        joined.ranges = self.ranges + high.ranges
+        return joined
 
     def __call__(self, word: int) -> int:
-        return (word & self.mask) >> self.low
+        value = 0
+        for low, width in reversed(self.ranges):
+            value = value << width | word >> low & (1 << width) - 1
+        return value
 
     def signed(self, word: int) -> int:
         value = self(word)
-        return value - (value >> self.width - 1 << self.width)
+        return value - (value >> self.width - 1 << self.width) if value else 0
+
+    def holding(self, value: int) -> int:
+        """The word in which these bits are `value` and all others are zero."""
+        word = 0
+        for low, width in self.ranges:
+            word |= (value & (1 << width) - 1) << low
+            value >>= width
+        return word
+
+    def equal(self, value: int) -> "Pattern":
+        return Pattern(self.mask, self.holding(value))
+
+
+class Pattern(NamedTuple):
+    """The words that have `value` under `mask`."""
+
+    mask: int
+    value: int
+
+    def __and__(self, other: "Pattern") -> "Pattern":
+        return Pattern(self.mask | other.mask, self.value | other.value)
+
+    def matches(self, word: int) -> bool:
+        return word & self.mask == self.value
 
 
 NO_BITS = Bits(0, 0)
 OPCODE = Bits(0, 12)
 SCHEDULING = Bits(105, 126)
+_WORD = (1 << 128) - 1
 
 
-def mask_of(*fields: "Bits | Field") -> int:
-    mask = 0
-    for field in fields:
-        mask |= field.mask
-    return mask
+def mask_of(*parts: "Bits | Field | Pattern") -> int:
+    return reduce(or_, (part.mask for part in parts), 0)
 
 
 class Choice:
@@ -43,13 +79,13 @@ class Choice:
     `spellings` lists them from value 0, with `_` for "nothing is printed" and `?` for a gap.
     """
 
-    def __init__(self, name: str, bits: Bits, spellings: str) -> None:
+    def __init__(self, name: str, bits: Bits, spellings: str | Mapping[int, str]) -> None:
         self.name = name
         self.bits = bits
+        self.depends = bits.mask
+        listed = enumerate(spellings.split()) if isinstance(spellings, str) else spellings.items()
         self.spellings = {
-            value: "" if text == "_" else text
-            for value, text in enumerate(spellings.split())
-            if text != "?"
+            value: "" if text == "_" else text for value, text in listed if text != "?"
         }
 
     def __call__(self, word: int) -> str:
@@ -58,50 +94,70 @@ class Choice:
             raise DecodeError(f"unknown value {value} of its {self.name} modifier")
         return self.spellings[value]
 
-
-def flag(text: str, bit: int) -> Choice:
-    return Choice(text.lower(), Bits(bit), f"_ {text}")
-
-
-def always(text: str, name: str | None = None) -> Choice:
-    """A modifier that the form itself implies."""
-    return Choice(name or text.lower(), NO_BITS, text)
+    def common(self) -> Pattern:
+        """The bits that all valid values share."""
+        ones, some = reduce(and_, self.spellings), reduce(or_, self.spellings)
+        return Pattern(self.bits.holding(ones | ~some), self.bits.holding(ones))
 
 
-@dataclass(frozen=True)
+class Alias(Choice):
+    """A modifier that has no bits of its own. It only names a special case of the operands."""
+
+    def __init__(self, depends: int, spell: Callable[[int], str]) -> None:
+        super().__init__("alias", NO_BITS, "_")
+        self.depends, self._spell = depends, spell
+
+    def __call__(self, word: int) -> str:
+        return self._spell(word)
+
+
+Width = int | Callable[[Instruction], int]
+
+
+@dataclass(frozen=True, eq=False)
 class Field:
-    """How an operand is read from a word, and when NVIDIA's tools leave it out."""
+    """How an operand is read from a word."""
 
     mask: int
     read: Callable[[int], Operand]
-    omitted: Callable[[int], bool] | None = None
+    consults: int = 0  # bits that it reads but does not own
+    fixed: int = 0  # bits that must be set beside it
+    choices: tuple[Choice, ...] = ()
+    excluded: tuple[Pattern, ...] = ()
+    omitted: Pattern | None = None  # when NVIDIA's tools leave it out
+    separator: str = ", "
+    width: Width = 1
 
-    def omit_if(self, bits: Bits, value: int) -> "Field":
-        return replace(self, omitted=lambda word: bits(word) == value)
-
-
-class Form(NamedTuple):
-    """One encoding. A word matches if `word & fixed_mask == fixed`."""
-
-    mnemonic: str
-    fixed_mask: int
-    fixed: int
-    guard: Field
-    modifiers: Sequence[Choice]
-    operands: Mapping[str, Field]
+    def __call__(self, word: int) -> Operand:
+        if any(pattern.matches(word) for pattern in self.excluded):
+            raise DecodeError("invalid register")
+        return self.read(word)
 
 
-def make_form(
-    mnemonic: str,
-    opcode: int,
-    guard: Field,
-    modifiers: Sequence[Choice],
-    operands: Mapping[str, Field],
-    fixed: Mapping[Bits, int],
-) -> Form:
-    """Build a form. Every bit that no field explains must be zero, unless `fixed` sets it."""
-    free = SCHEDULING.mask | mask_of(guard, *operands.values(), *(m.bits for m in modifiers))
-    if free & mask_of(OPCODE, *fixed):
-        raise ValueError(f"{mnemonic} {opcode:#x} has a field over its fixed bits")
-    bits = opcode | sum(value << place.low for place, value in fixed.items())
-    return Form(mnemonic, (1 << 128) - 1 & ~free, bits, guard, modifiers, operands)
+class Form:
+    """One encoding. Every bit that nothing explains must be as it is in `opcode`."""
+
+    def __init__(
+        self,
+        mnemonic: str,
+        opcode: int,
+        guard: Field,
+        modifiers: Sequence[Choice],
+        operands: Mapping[str, Field],
+        ignored: int = 0,
+        excluded: Sequence[Pattern] = (),
+    ) -> None:
+        self.mnemonic, self.guard = mnemonic, guard
+        self.modifiers, self.operands, self.excluded = modifiers, operands, excluded
+        self.choices = [*modifiers, *(c for field in operands.values() for c in field.choices)]
+        owned = [guard.mask, *(f.mask for f in operands.values()), *(m.bits.mask for m in modifiers)]
+        fixed = reduce(or_, (field.fixed for field in operands.values()), opcode)
+        free = reduce(or_, owned, SCHEDULING.mask | ignored)
+        if free & (fixed | OPCODE.mask):
+            raise ValueError(f"{mnemonic} {OPCODE(opcode):#x} has a field over its fixed bits")
+        commons = (choice.common() for choice in self.choices)
+        self.fixed_mask, self.fixed = reduce(and_, commons, Pattern(_WORD & ~free, fixed))
+
+    def check(self, word: int) -> None:
+        if any(pattern.matches(word) for pattern in self.excluded):
+            raise DecodeError("invalid combination of modifiers")

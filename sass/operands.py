@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 INSTRUCTION_SIZE = 16
-# The last register of each file is not storage: it reads as zero, or as true.
-_LAST = {"R": 255, "UR": 63, "P": 7, "UP": 7}
+# The last register of a file is not storage: it reads as zero, or as true. The uniform file has
+# 64 or 256 registers, and its zero register gets this number either way.
+ZERO, TRUE = 255, 7
+RESULT_ROLES = frozenset(("d", "e", "p", "q"))
 
 
 class Register(NamedTuple):
-    """A general (`R`), uniform (`UR`) or convergence barrier (`B`) register."""
+    """`width` consecutive general (`R`), uniform (`UR`) or convergence barrier (`B`) registers."""
 
     file: str
     number: int
@@ -17,10 +19,11 @@ class Register(NamedTuple):
     absolute: bool = False
     part: str = ""  # which halves or byte, such as "H1_H1" or "B2"
     reuse: bool = False
+    width: int = 1
 
     @property
     def is_zero(self) -> bool:
-        return self.number == _LAST.get(self.file)
+        return self.number == ZERO
 
 
 class Predicate(NamedTuple):
@@ -32,7 +35,7 @@ class Predicate(NamedTuple):
 
     @property
     def is_constant(self) -> bool:
-        return self.number == _LAST[self.file]
+        return self.number == TRUE
 
     @property
     def is_true(self) -> bool:
@@ -40,33 +43,46 @@ class Predicate(NamedTuple):
 
 
 class Immediate(NamedTuple):
-    """Bits from the instruction. `format` is "hex", "signed", "f32", "f64" or a pair of halves."""
+    """Bits from the instruction.
+
+    `format` is "hex", "signed" (32 bits), "f32", "f64" (the high word), "f16", "bf16", or "f16x2"
+    or "bf16x2" for a pair.
+    """
 
     value: int
     format: str = "hex"
 
 
 class Constant(NamedTuple):
-    """`c[bank][register + offset]`."""
+    """`width` words at `c[bank][register + offset]`. A uniform register may name the bank."""
 
-    bank: int
+    bank: int | Register
     offset: int
     register: Register | None = None
     sign: str = ""
     absolute: bool = False
     part: str = ""
     packed: bool = False  # read as several narrow values
+    width: int = 1
 
 
 class Address(NamedTuple):
-    """`[base * scale + uniform + offset]`. The base is a register pair if `wide`."""
+    """`[base * scale + uniform + offset]`.
 
-    base: Register
-    offset: int
+    `space` is "tmem" for tensor memory, and "desc", "gdesc" or "idesc" where the registers hold a
+    descriptor and not an address. `descriptor` holds the cache policy of a global access.
+    """
+
+    base: Register | None
+    offset: int = 0
     scale: int = 1
     uniform: Register | None = None
-    wide: bool = False
     descriptor: Register | None = None
+    space: str = ""
+    part: str = ""
+    # These three only affect the text.
+    states_width: bool = False
+    states_descriptor: bool = True
     offset_bits: int = 24
 
 
@@ -85,6 +101,16 @@ class Name(NamedTuple):
 Operand = Register | Predicate | Immediate | Constant | Address | Target | Name
 
 
+class Scheduling(NamedTuple):
+    """What the compiler tells the hardware about dependences."""
+
+    stall: int  # cycles before the warp's next instruction
+    yields: bool  # whether another warp should go first
+    write_barrier: int | None  # the scoreboard that is busy until the results are written
+    read_barrier: int | None  # the scoreboard that is busy until the sources are read
+    waits: tuple[int, ...]  # the scoreboards that must be clear first
+
+
 class Instruction(NamedTuple):
     """A decoded instruction. Operands are keyed by role, and both maps are in printing order."""
 
@@ -92,8 +118,18 @@ class Instruction(NamedTuple):
     guard: Predicate
     modifiers: Mapping[str, str]
     operands: Mapping[str, Operand]
-    unprinted: frozenset[str]
+    scheduling: Scheduling
+
+    @property
+    def results(self) -> dict[str, Operand]:
+        """The operands that the instruction writes."""
+        return {role: each for role, each in self.operands.items() if role in RESULT_ROLES}
+
+    @property
+    def sources(self) -> dict[str, Operand]:
+        """The operands that it reads. The address of a store is one of them."""
+        return {role: each for role, each in self.operands.items() if role not in RESULT_ROLES}
 
 
 class DecodeError(ValueError):
-    """A word that the tables do not explain completely."""
+    """A word that the tables do not explain completely, or an architecture without tables."""

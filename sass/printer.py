@@ -1,160 +1,127 @@
-"""Instructions to text, as NVIDIA's tools print them."""
+"""Words to text, as NVIDIA's tools print them.
 
-import math
-import struct
-from collections.abc import Iterator
+Whole words seldom repeat, but their parts do. So the text of each operand is remembered by the
+bits that it depends on, and printing a word takes a few look-ups and builds no `Instruction`.
+"""
 
-from ..fatbin import Kernel
-from .decoder import decode, split_words
-from .encoding import SCHEDULING
-from .operands import (
-    INSTRUCTION_SIZE,
-    Address,
-    Constant,
-    DecodeError,
-    Immediate,
-    Instruction,
-    Name,
-    Operand,
-    Predicate,
-    Register,
-    Target,
-)
+from collections.abc import Callable, Iterator
+from functools import cache, reduce
+from operator import or_
+from typing import Generic, TypeVar
 
-# For each format: struct's code, and the place of the bit that makes a NaN quiet.
-_FLOATS = {"f16": ("<e", 9), "f32": ("<f", 22), "f64": ("<d", 51)}
-_NO_SCHEDULING, _YIELD_FLAG = 0x7E0, 0x10
+from ..fatbin import Arch, Kernel
+from .decoder import check_architecture, split_words
+from .encoding import OPCODE, SCHEDULING, Field, Form, mask_of
+from .operands import INSTRUCTION_SIZE, DecodeError, Predicate, Target
+from .spelling import spell
+from .tables import forms_with_opcode
+
+K, V = TypeVar("K"), TypeVar("V")
+_MAX_REMEMBERED = 1 << 16
+_OPCODE_MASK = OPCODE.mask
+UNKNOWN = ".word"
+# NVIDIA's tools leave a space before the semicolon unless the scheduling bits say nothing.
+_SCHEDULED, _UNSCHEDULED = SCHEDULING.mask & ~(1 << 109), SCHEDULING.holding(0x7E0)
 
 
-def _float(bits: int, format: str) -> str:
-    code, quiet = _FLOATS[format]
-    size = struct.calcsize(code)
-    (value,) = struct.unpack(code, bits.to_bytes(size, "little"))
-    sign = "-" if bits >> 8 * size - 1 else "+"
-    if math.isnan(value):
-        return f"{sign}{'Q' if bits >> quiet & 1 else 'S'}NAN "
-    if math.isinf(value):
-        return f"{sign}INF "
-    if value == 0 and sign == "-":
-        return "-0.0 "
-    return f"{value:.20e}" if abs(value) >= 1e9 else f"{value:.20g}"
+class Memo(dict[K, V], Generic[K, V]):
+    """A function's results by argument. A hit costs no more than that of a plain dictionary."""
+
+    def __init__(self, compute: Callable[[K], V]) -> None:
+        self._compute = compute
+
+    def __missing__(self, key: K) -> V:
+        if len(self) == _MAX_REMEMBERED:
+            self.clear()
+        value = self[key] = self._compute(key)
+        return value
 
 
-def _immediate(operand: Immediate) -> str:
-    value = operand.value
-    match operand.format:
-        case "f32":
-            return _float(value, "f32")
-        case "f64":
-            return _float(value << 32, "f64")
-        case "f16x2":
-            return f"{_float(value >> 16, 'f16')}, {_float(value & 0xFFFF, 'f16')}"
-        case "bf16x2":
-            return f"{_float(value & 0xFFFF0000, 'f32')}, {_float(value << 16 & 0xFFFF0000, 'f32')}"
-        case "signed":
-            return hex(value - (value >> 31 << 32))
-        case _:
-            return hex(value)
+Piece = tuple[int, Memo[int, str]]
 
 
-def _register(register: Register) -> str:
-    return f"{register.file}{'Z' if register.is_zero else register.number}"
+@cache
+def _operand_piece(field: Field) -> Piece:
+    def text(word: int) -> str:
+        operand = field(word)
+        omitted = field.omitted and field.omitted.matches(word)
+        return "" if omitted else field.separator + spell(operand)
+
+    patterns = [*field.excluded, *filter(None, [field.omitted])]
+    return field.consults | mask_of(field, *patterns), Memo(text)
 
 
-def _decorated(text: str, operand: Register | Constant, reuse: bool = False) -> str:
-    part = f".{operand.part}" if operand.part else ""
-    hint = ".reuse" if reuse else ""
-    if operand.absolute and (
-        isinstance(operand, Constant) or operand.file == "UR" or part == ".H1"
-    ):
-        return f"{operand.sign}|{text}{part}|"
-    return f"{operand.sign}{f'|{text}|' if operand.absolute else text}{hint}{part}"
+@cache
+def _guard_piece(field: Field, width: int) -> Piece:
+    def text(word: int) -> str:
+        guard = field(word)
+        assert isinstance(guard, Predicate)
+        return ("" if guard.is_true else f"@{spell(guard)} ").rjust(width)
+
+    return field.mask, Memo(text)
 
 
-def _constant(operand: Constant) -> str:
-    register = operand.register
-    implied = register is None or (register.file == "R" and register.is_zero and operand.offset)
-    terms = [_register(register)] if register and not implied else []
-    if operand.offset or not terms:
-        terms.append(hex(operand.offset))
-    gap = " " if operand.packed else ""
-    return _decorated(f"c[{operand.bank:#x}]{gap}[{'+'.join(terms)}]", operand)
+def _name_piece(form: Form) -> Piece:
+    def text(word: int) -> str:
+        form.check(word)
+        return ".".join([form.mnemonic, *filter(None, (each(word) for each in form.modifiers))])
+
+    return reduce(or_, (each.depends for each in form.modifiers), mask_of(*form.excluded)), Memo(text)
 
 
-def _address(operand: Address) -> str:
-    base, offset = operand.base, operand.offset
-    suffix = ".64" if operand.wide else f".X{operand.scale}" if operand.scale > 1 else ""
-    terms = [_register(base) + suffix]
-    if base.is_zero and (operand.scale == 1 if operand.uniform else not operand.wide):
-        terms = [] if operand.uniform or offset else [_register(base)]
-    if operand.uniform:
-        terms.append(_register(operand.uniform))
-    if offset:
-        terms.append(hex(offset if terms else offset & (1 << operand.offset_bits) - 1))
-    descriptor = f"desc[{_register(operand.descriptor)}]" if operand.descriptor else ""
-    return f"{descriptor}[{'+'.join(terms)}]"
+def _form_printer(form: Form, guard_width: int) -> Callable[[int, int], str]:
+    guard_mask, guards = _guard_piece(form.guard, guard_width)
+    name_mask, names = _name_piece(form)
+    pieces = [_operand_piece(field) for field in form.operands.values()]
+    target = form.operands.get("target")
+
+    def text(word: int, address: int) -> str:
+        operands = "".join([texts[word & mask] for mask, texts in pieces])
+        if target and isinstance(place := target.read(word), Target):
+            operands += hex(address + INSTRUCTION_SIZE + place.distance)
+        return guards[word & guard_mask] + names[word & name_mask] + operands.removeprefix(",")
+
+    return text
 
 
-def _operand(operand: Operand, address: int) -> str:
-    match operand:
-        case Register():
-            return _decorated(_register(operand), operand, operand.reuse)
-        case Predicate(file, number, negated):
-            return f"{'!' * negated}{file}{'T' if operand.is_constant else number}"
-        case Immediate():
-            return _immediate(operand)
-        case Constant():
-            return _constant(operand)
-        case Address():
-            return _address(operand)
-        case Target(distance):
-            return hex(address + INSTRUCTION_SIZE + distance)
-        case Name(text):
-            return text
+@cache
+def printer(arch: Arch, guard_width: int = 0) -> Callable[[int, int], str]:
+    """A function from a word and its address to its text, without the closing semicolon.
+
+    The guard is padded to `guard_width`. An unknown word is shown as `.word` and its value.
+    """
+    check_architecture(arch)
+    by_opcode = Memo(
+        lambda opcode: [
+            (form.fixed_mask, form.fixed, _form_printer(form, guard_width))
+            for form in forms_with_opcode(arch.sm, opcode)
+        ]
+    )
+
+    def text(word: int, address: int) -> str:
+        for mask, fixed, print_form in by_opcode[word & _OPCODE_MASK]:
+            if word & mask == fixed:
+                try:
+                    return print_form(word, address)
+                except DecodeError:
+                    pass
+        return f"{' ' * guard_width}{UNKNOWN} {word:#034x}"
+
+    return text
 
 
-def _multiply_alias(instruction: Instruction) -> list[str]:
-    """IMAD is shown as a move, an addition or a shift where it amounts to one."""
-    if instruction.mnemonic != "IMAD" or instruction.modifiers.keys() - {"unsigned"}:
-        return []
-    a, b, c = (instruction.operands[role] for role in "abc")
-    if any(isinstance(source, Register) and source.file == "UR" for source in (b, c)):
-        return []
-    zero_a, zero_b, zero_c = (isinstance(s, Register) and s.is_zero for s in (a, b, c))
-    factor = b.value if isinstance(b, Immediate) else None
-    if zero_a or zero_b or factor == 0 or (factor == 1 and zero_c):
-        return ["MOV"]
-    if factor == 1:
-        return ["IADD"]
-    if factor and zero_c and factor.bit_count() == 1 and factor not in (1 << 16, 1 << 31):
-        return ["SHL"]
-    return []
+def format_word(word: int, arch: Arch, address: int = 0) -> str:
+    """The text of the word at `address`, without the closing semicolon."""
+    return printer(arch)(word, address).rstrip()
 
 
-def format_instruction(instruction: Instruction, address: int = 0) -> str:
-    """The instruction's text, without the closing semicolon."""
-    guard = "" if instruction.guard.is_true else f"@{_operand(instruction.guard, address)} "
-    words = [instruction.mnemonic, *_multiply_alias(instruction), *instruction.modifiers.values()]
-    text = ""
-    for role, operand in instruction.operands.items():
-        if role not in instruction.unprinted:
-            joined = role == "target" and "a" in instruction.operands
-            text += (" " if joined or not text else ", ") + _operand(operand, address)
-    return f"{guard}{'.'.join(words)}{text}"
-
-
-def format_word(word: int, kernel: Kernel, address: int) -> str:
-    """The text of a word of `kernel`; for one that cannot be decoded, its bytes."""
-    try:
-        return format_instruction(decode(word, kernel.cubin.arch), address)
-    except DecodeError:
-        return f".word {word:#034x}"
+def terminator(word: int) -> str:
+    return ";" if word & _SCHEDULED == _UNSCHEDULED else " ;"
 
 
 def disassemble(kernel: Kernel) -> Iterator[tuple[int, str]]:
     """The address and text, with its semicolon, of each instruction in a kernel's section."""
+    text = printer(kernel.cubin.arch)
     for index, word in enumerate(split_words(kernel.code)):
         address = index * INSTRUCTION_SIZE
-        # NVIDIA's tools leave a space where they could have shown scheduling information.
-        end = ";" if SCHEDULING(word) & ~_YIELD_FLAG == _NO_SCHEDULING else " ;"
-        yield address, format_word(word, kernel, address) + end
+        yield address, text(word, address) + terminator(word)

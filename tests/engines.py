@@ -43,10 +43,14 @@ def native(program, grid, block, *args, width=32):
         "{} {} {} k".format(*block): to_native(program.copy(), block, width),
     }
     for request, answer in answers.items():
-        cache.store(folder / _digest(f"{_digest(image)}   {request}".encode()), encode((0, answer)))
+        cache.store(
+            folder / _digest(f"{_digest(image)} sm_80  {request}".encode()), encode((0, answer))
+        )
     module, function = ctypes.c_void_p(), ctypes.c_void_p()
     with core.in_context():
-        core.call("cubinkit_load", ctypes.byref(module), image, ctypes.c_size_t(len(image)))
+        core.call(
+            "cubinkit_load", ctypes.byref(module), image, ctypes.c_size_t(len(image)), b"sm_80"
+        )
     core.call("cuModuleGetFunction", ctypes.byref(function), module, b"k")
     core.launch(function, "k", (*grid, *block), 0, [packed])
     core.unload(module)

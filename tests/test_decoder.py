@@ -13,7 +13,7 @@ from cubinkit.sass.encoding import OPCODE, SCHEDULING
 from cubinkit.sass.lift.machine import LIFTERS
 from cubinkit.sass.operands import DecodeError
 from cubinkit.sass.printer import format_instruction
-from cubinkit.sass.tables import FORMS
+from cubinkit.sass.tables import forms
 
 SM_80 = fatbin.Arch(80)
 # nvdisasm rejects some combinations of scheduling bits, but takes these with any instruction.
@@ -81,7 +81,7 @@ def test_one_bit_mutants_are_right_or_unknown(curand_words, tmp_path):
 
 def test_random_words_of_every_form(tmp_path):
     chance, words = random.Random(2), []
-    for form in FORMS[80]:
+    for form in forms(80):
         free = ~form.fixed_mask & ~SCHEDULING.mask
         tries = (
             form.fixed | chance.getrandbits(128) & free | PLAIN_SCHEDULING for _ in range(1000)
@@ -93,13 +93,13 @@ def test_random_words_of_every_form(tmp_path):
 
 
 def test_no_two_forms_overlap():
-    for first, second in itertools.combinations(FORMS[80], 2):
+    for first, second in itertools.combinations(forms(80), 2):
         assert (first.fixed ^ second.fixed) & first.fixed_mask & second.fixed_mask, first.mnemonic
 
 
 def test_every_mnemonic_has_a_lifter():
     transfers = {"BRA", "BRX", "RET", "EXIT", "BPT"}
-    assert {form.mnemonic for form in FORMS[80]} == LIFTERS.keys() | transfers
+    assert {form.mnemonic for form in forms(80)} == LIFTERS.keys() | transfers
 
 
 @pytest.mark.parametrize(

@@ -100,8 +100,18 @@ def test_a_fault_raises_and_later_launches_work(sample, capfd):
 def test_files_that_cannot_run(tmp_path):
     with pytest.raises(fatbin.FormatError, match="no CUDA device code"):
         runtime.load(b"plain text")
-    with pytest.raises(runtime.CudaError, match="no machine code for sm_80, only sm_90 cubin"):
-        runtime.load(nvcc(SAMPLE, tmp_path / "new.cubin", "-cubin", "-arch=sm_90"))
+    with pytest.raises(runtime.CudaError, match="no machine code for sm_80, only sm_80 ptx"):
+        runtime.load(nvcc(SAMPLE, tmp_path / "text", "-ptx", "-arch=sm_80"))
+    newer = runtime.load(nvcc(SAMPLE, tmp_path / "new.cubin", "-cubin", "-arch=sm_90"))
+    with pytest.raises(runtime.KernelRefused, match="sm_90 machine code is not supported"):
+        newer["rotate"][1, 1](None)
+
+
+@pytest.mark.parametrize("flags", [[], ["-arch=sm_89"]], ids=["nvcc's default", "sm_89"])
+def test_other_architectures(flags, tmp_path):
+    data = np.arange(5, dtype=np.int32)
+    runtime.load(nvcc(SAMPLE, tmp_path / "k", "-fatbin", *flags))["rotate"][1, 5, 20](data)
+    assert data.tolist() == [1, 2, 3, 4, 0]
 
 
 def test_the_example_runs():

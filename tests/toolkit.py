@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import sysconfig
 from pathlib import Path
 
@@ -9,6 +10,8 @@ TESTS = Path(__file__).parent
 REPOSITORY = TESTS.parent
 CUDA = Path(sysconfig.get_path("purelib"), "nvidia/cu13")
 CURAND = CUDA / "lib/libcurand.so.10"
+# From CUDA 13 nvdisasm no longer reads sm_70, sm_72 and sm_101.
+OLD_NVDISASM = Path(sys.prefix, "nvdisasm-12/bin/nvdisasm")
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 SASS_ONLY = ("-gencode", "arch=compute_80,code=sm_80")
 SAMPLE = TESTS / "fixtures/sample.cu"
@@ -56,10 +59,19 @@ def nvcc(source, output, *flags):
     return output
 
 
-def build_program(source, output, *flags):
+def build_program(source, output, *flags, sm=80):
     # The host's arithmetic is the reference, so it must honour rounding modes and not fuse.
     exact = ("-Xcompiler", "-frounding-math,-ffp-contract=off")
-    return nvcc(source, output, *SASS_ONLY, "-O1", "--extended-lambda", *exact, *flags)
+    return nvcc(
+        source,
+        output,
+        "-gencode",
+        f"arch=compute_{sm},code=sm_{sm}",
+        "-O1",
+        "--extended-lambda",
+        *exact,
+        *flags,
+    )
 
 
 def build_cubin(source, output, *flags):

@@ -1,9 +1,10 @@
 """Choosing a module's code, and describing the module to the native core."""
 
-from ..fatbin import Arch, Container, Cubin, FormatError, Kernel, choose
+from ..fatbin import Arch, Container, Cubin, FormatError, Image, Kernel, choose
 from ..fatbin.cubin import holds_data
 from ..fatbin.elf import Section
 from ..ir import Unsupported
+from ..sass.abi import ABIS
 from .record import Field
 
 _R_CUDA_64, _R_CUDA_G64 = 2, 4
@@ -11,11 +12,22 @@ _POINTER_SIZE = 8
 _USER_BANK = 3
 
 
-def choose_cubin(container: Container, device: Arch, source: str = "auto") -> Cubin:
-    """The machine code that a real device would take."""
+def choose_image(container: Container, device: Arch) -> Image | None:
+    """The machine code that a real device would take.
+
+    If the device would take PTX, or code that we cannot read, the nearest that we can stands in.
+    """
     image = choose(container.images, device)
+    readable = [each for each in container.images if each.kind == "cubin" and each.arch.sm in ABIS]
+    if image and readable and image not in readable:
+        return min(readable, key=lambda each: (each.arch > device, abs(each.arch.sm - device.sm)))
+    return image
+
+
+def choose_cubin(container: Container, device: Arch, source: str = "auto") -> Cubin:
     if source == "ptx":
         raise Unsupported("PTX was asked for, and running PTX is not supported")
+    image = choose_image(container, device)
     if image and image.kind == "cubin":
         return image.cubin()
     held = ", ".join(dict.fromkeys(f"{each.arch} {each.kind}" for each in container.images))

@@ -87,14 +87,14 @@ def _add(m: Machine, terms: list[Term]) -> Value:
     return total
 
 
-@lifts("IADD3", "UIADD3")
+@lifts("IADD3", "UIADD3", knows="X")
 def iadd3(m: Machine, b: Builder) -> None:
     terms = [_term(m, role) for role in "abc"]
     terms.sort(key=lambda term: term.value == _ZERO)
     m.set("d", _add(m, terms))
 
 
-@lifts("IMAD", "UIMAD")
+@lifts("IMAD", "UIMAD", knows="alias WIDE HI U32 X")
 def imad(m: Machine, b: Builder) -> None:
     if not (m.modifier("wide") or m.modifier("hi")):
         factor = m.word("b")
@@ -102,12 +102,12 @@ def imad(m: Machine, b: Builder) -> None:
         first = _term(m, "a", product) if factor == Const(I32, 1) else Term(product)
         m.set("d", _add(m, [first, _term(m, "c")]))
         return
-    factors = (b.resize(m.word(role), I64, not m.modifier("unsigned")) for role in "ab")
+    factors = (b.resize(m.word(role), I64, not m.modifier("type")) for role in "ab")
     total = _add(m, [Term(b("mul", *factors)), _term(m, "c", m.pair("c"))])
     m.set("d", b.high(total) if m.modifier("hi") else total)
 
 
-@lifts("LEA", "ULEA")
+@lifts("LEA", "ULEA", knows="HI X SX32")
 def lea(m: Machine, b: Builder) -> None:
     low, count = m.word("a"), m.operand("shift").value
     if not m.modifier("hi"):
@@ -129,14 +129,15 @@ class _LowComparison(NamedTuple):
     b: Value
 
 
-@lifts("ISETP", "UISETP")
+@lifts("ISETP", "UISETP", knows="test U32 combine EX")
 def isetp(m: Machine, b: Builder) -> None:
     name, x, y = m.modifier("test").lower(), m.word("a"), m.word("b")
     if name in ("f", "t"):
+        m.ignore("low")
         m.set_test(TRUE if name == "t" else FALSE)
         return
     unsigned = name if name in ("eq", "ne") else "u" + name
-    test = unsigned if m.modifier("unsigned") else unsigned.replace("u", "s")
+    test = unsigned if m.modifier("type") else unsigned.replace("u", "s")
     holds = b.compare(test, x, y)
     if m.modifier("ex"):
         low = m.predicate("low")
@@ -150,9 +151,9 @@ def isetp(m: Machine, b: Builder) -> None:
     m.set_test(holds)
 
 
-@lifts("IMNMX")
+@lifts("IMNMX", knows="U32")
 def imnmx(m: Machine, b: Builder) -> None:
-    kind, x, y = "u" if m.modifier("unsigned") else "s", m.word("a"), m.word("b")
+    kind, x, y = "u" if m.modifier("type") else "s", m.word("a"), m.word("b")
     m.set("d", b.select(m.predicate("s"), b(kind + "min", x, y), b(kind + "max", x, y)))
 
 
@@ -162,9 +163,9 @@ def iabs(m: Machine, b: Builder) -> None:
     m.set("d", b("smax", x, b("sub", 0, x)))
 
 
-@lifts("VABSDIFF")
+@lifts("VABSDIFF", knows="U32")
 def vabsdiff(m: Machine, b: Builder) -> None:
-    kind, x, y = "u" if m.modifier("unsigned") else "s", m.word("a"), m.word("b")
+    kind, x, y = "u" if m.modifier("type") else "s", m.word("a"), m.word("b")
     m.set("d", b("add", b("sub", b(kind + "max", x, y), b(kind + "min", x, y)), m.word("c")))
 
 
@@ -173,20 +174,20 @@ def integer_kind(text: str) -> tuple[Type, bool]:
     return (Type(f"i{text[1:]}"), text[0] == "S") if text else (I32, True)
 
 
-@lifts("IDP")
+@lifts("IDP", knows="kind a b")
 def idp(m: Machine, b: Builder) -> None:
     def element(role: str, index: int) -> Value:
         type, signed = integer_kind(m.modifier(role))
         return b.resize(b.resize(b("lshr", m.word(role), type.bits * index), type), I32, signed)
 
-    total, kind = m.word("c"), m.modifier("kind")
+    total, kind = b("sub", 0, m.word("c")) if m.sign("c") else m.word("c"), m.modifier("kind")
     for index in range(int(kind[0])):
         product = b("mul", element("a", index), element("b", index + 2 * kind.endswith("HI")))
         total = b("add", total, product)
     m.set("d", total)
 
 
-@lifts("I2I")
+@lifts("I2I", knows="result S32 SAT")
 def i2i(m: Machine, b: Builder) -> None:
     type, signed = integer_kind(m.modifier("result"))
     highest = type.mask >> signed

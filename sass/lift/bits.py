@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ...ir import I32, I64, Builder, Const, Value
+from ...ir import FALSE, I32, I64, Builder, Const, Unsupported, Value
 from .machine import Machine, lifts
 
 _PREDICATES = 7
@@ -43,6 +43,8 @@ def _look_up(b: Builder, table: int, inputs: Sequence[Value]) -> Value:
 
 @lifts("MOV", "UMOV")
 def mov(m: Machine, b: Builder) -> None:
+    if m.has("lanes") and m.operand("lanes").value != 0xF:
+        raise Unsupported("moves to some lanes of each quad are not supported")
     m.set("d", m.word("b"))
 
 
@@ -51,20 +53,21 @@ def sel(m: Machine, b: Builder) -> None:
     m.set("d", b.select(m.predicate("s"), m.word("a"), m.word("b")))
 
 
-@lifts("LOP3", "ULOP3")
+@lifts("LOP3", "ULOP3", knows="LUT")
 def lop3(m: Machine, b: Builder) -> None:
     result = _look_up(b, m.operand("lut").value, [m.word(role) for role in "abc"])
-    if m.wants("p"):
-        m.set("p", b("or", b.compare("ne", result, 0), m.predicate("s")))
+    m.set("p", b("or", b.compare("ne", result, 0), m.predicate("s")) if m.wants("p") else FALSE)
+    m.ignore("s")
     m.set("d", result)
 
 
-@lifts("PLOP3", "UPLOP3")
+@lifts("PLOP3", "UPLOP3", knows="LUT SIGN")
 def plop3(m: Machine, b: Builder) -> None:
-    signs = m.operand("a").file == "R"
-    inputs = [b.compare("slt", m.word(role), 0) if signs else m.predicate(role) for role in "abc"]
+    inputs = [
+        b.compare("slt", m.word(role), 0) if m.part(role) else m.predicate(role) for role in "abc"
+    ]
     m.set("p", _look_up(b, m.operand("lut").value, inputs))
-    m.set("q", _look_up(b, m.operand("second_lut").value, inputs))
+    m.set("q", _look_up(b, m.operand("lut2").value, inputs))
 
 
 def _shift(b: Builder, name: str, value: Value, count: Value) -> Value:
@@ -80,7 +83,7 @@ def _limited(m: Machine, role: str, width: int) -> Value:
     return m.b("and", count, width - 1) if m.modifier("w") else m.b("umin", count, width)
 
 
-@lifts("SHF", "USHF")
+@lifts("SHF", "USHF", knows="direction W type HI")
 def shf(m: Machine, b: Builder) -> None:
     low, high, kind = m.word("a"), m.word("c"), m.modifier("type")
     left, top = m.modifier("direction") == "L", bool(m.modifier("hi"))
@@ -111,14 +114,14 @@ def prmt(m: Machine, b: Builder) -> None:
     m.set("d", result)
 
 
-@lifts("SGXT", "USGXT")
+@lifts("SGXT", "USGXT", knows="W U32")
 def sgxt(m: Machine, b: Builder) -> None:
     unused = b("sub", 32, _limited(m, "b", 32))
-    name = "lshr" if m.modifier("unsigned") else "ashr"
+    name = "lshr" if m.modifier("type") else "ashr"
     m.set("d", b(name, _shift(b, "shl", m.word("a"), unused), unused))
 
 
-@lifts("BMSK", "UBMSK")
+@lifts("BMSK", "UBMSK", knows="W")
 def bmsk(m: Machine, b: Builder) -> None:
     ones = b.invert(_shift(b, "shl", Const(I32, -1), _limited(m, "b", 32)))
     m.set("d", _shift(b, "shl", ones, _limited(m, "a", 32)))
@@ -128,10 +131,10 @@ def _counted(m: Machine) -> Value:
     return m.b.invert(m.word("b")) if m.sign("b") else m.word("b")
 
 
-@lifts("FLO", "UFLO")
+@lifts("FLO", "UFLO", knows="U32 SH")
 def flo(m: Machine, b: Builder) -> None:
     x = _counted(m)
-    if not m.modifier("unsigned"):
+    if not m.modifier("type"):
         x = b("xor", x, b("ashr", x, 31))
     zeros = b("leading_zeros", x)
     if m.modifier("sh"):
@@ -156,23 +159,25 @@ def byte_place(part: str) -> int:
 
 
 def _chosen_predicates(m: Machine) -> list[int]:
-    return [number for number in range(_PREDICATES) if m.operand("mask").value >> number & 1]
+    if not isinstance(mask := m.word("b"), Const):
+        raise Unsupported("a mask of predicates must be a constant")
+    return [number for number in range(_PREDICATES) if mask.bits >> number & 1]
 
 
-@lifts("P2R", "UP2UR")
+@lifts("P2R", "UP2UR", knows="byte")
 def p2r(m: Machine, b: Builder) -> None:
     file, place = m.operand("file").text[:-1], byte_place(m.modifier("byte"))
-    result = b("and", m.word("a"), ~((m.operand("mask").value & 0xFF) << place))
+    result = b("and", m.word("a"), b.invert(b("shl", b("and", m.word("b"), 0xFF), place)))
     for number in _chosen_predicates(m):
         result = b("or", result, b.select(m.get((file, number)), 1 << place + number, 0))
     m.set("d", result)
 
 
-@lifts("R2P")
+@lifts("R2P", "UR2UP", knows="part")
 def r2p(m: Machine, b: Builder) -> None:
-    word, place = m.word("a"), byte_place(m.operand("a").part)
+    file, word, place = m.operand("d").text[:-1], m.word("a"), byte_place(m.part("a"))
     for number in _chosen_predicates(m):
-        m.put(("P", number), b.compare("ne", b("and", word, 1 << place + number), 0))
+        m.put((file, number), b.compare("ne", b("and", word, 1 << place + number), 0))
 
 
 @lifts("LEPC")

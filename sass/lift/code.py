@@ -1,7 +1,7 @@
 """The reachable instructions of a kernel's section, as runs and subroutines."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...fatbin import Kernel
 from ...ir import Unsupported
@@ -26,7 +26,8 @@ class Transfer(NamedTuple):
 
 
 def target_of(instruction: Instruction, address: int) -> int:
-    return address + INSTRUCTION_SIZE + instruction.operands["target"][0]  # type: ignore[operator]
+    place: Any = instruction.operands.get("target") or instruction.operands["offset"]
+    return address + INSTRUCTION_SIZE + place[0]
 
 
 class Code:
@@ -43,7 +44,7 @@ class Code:
 
     def refusal(self, reason: str, address: int) -> Unsupported:
         word = self._words[address // INSTRUCTION_SIZE]
-        return Unsupported(reason, address, format_word(word, self.kernel, address).rstrip())
+        return Unsupported(reason, address, format_word(word, self.kernel.cubin.arch, address))
 
     def _explore(self) -> None:
         work = [(self.entry, self.entry)]

@@ -6,6 +6,7 @@ share one copy. A plain leaf with several callers becomes an IR function instead
 """
 
 from collections import Counter
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from ...fatbin import Kernel
@@ -22,6 +23,7 @@ from .warp import ballot
 
 MAX_INSTRUCTIONS = 500_000
 _RETURN_ADDRESS = ("return", 0)
+_TRANSFER_MODIFIERS = frozenset(("U", "DIV", "CONV", "REL", "NOINC", "NODEC", "TRAP"))
 
 
 class Copy(NamedTuple):
@@ -42,9 +44,9 @@ class Callee(NamedTuple):
     outputs: list[Slot]
 
 
-@lifts("CALL", branches=True)
+@lifts("CALL", knows="ABS NOINC", branches=True)
 def call_host(m: Machine, b: Builder) -> None:
-    if not m.has("a"):
+    if not m.has("a") or (m.has("offset") and m.operand("offset").value):
         raise Unsupported("calls to absolute addresses are not supported")
     numbers = range(FIRST_ARGUMENT, FIRST_ARGUMENT + HOST_ARGUMENT_REGISTERS, 2)
     args = [b.pack(m.get(("R", number)), m.get(("R", number + 1))) for number in numbers]
@@ -59,6 +61,8 @@ def _is_taken(m: Machine) -> Value:
     m.guard = TRUE
     if m.has("s"):
         holds = b("and", holds, m.predicate("s"))
+    if m.has("t"):
+        holds = b("and", holds, m.predicate("t"))
     if mode == "U":  # only if the lanes are unanimous
         return b.compare("eq", ballot(b, holds), ballot(b))
     if mode not in ("DIV", "CONV"):
@@ -78,7 +82,7 @@ class _FunctionLifter:
         self.is_callee = entry != self.code.entry
         name = self.code.subroutines[entry].name if self.is_callee else self.code.kernel.name
         self.function = Function(name)
-        self.m = Machine(self.function, owner.banks, self.is_callee)
+        self.m = Machine(self.function, owner.banks, self.code.kernel.cubin.arch.sm, self.is_callee)
         self.start = Place(Copy(self.code.cycles[entry], None), entry)
         self.leave = Block()
         self.blocks: dict[Place, Block] = {}
@@ -187,15 +191,15 @@ class _FunctionLifter:
             m.begin(instruction, address)
             try:
                 if address in self.code.transfers:
+                    m.check_modifiers(_TRANSFER_MODIFIERS)
                     return self._transfer(place, address, self.code.transfers[address])
                 lifter = LIFTERS.get(instruction.mnemonic)
                 if lifter is None:
                     raise Unsupported(f"{instruction.mnemonic} is not supported")
-                if lifter.branches:
-                    with m.only_where_guarded():
-                        lifter.lift(m, m.b)
-                else:
+                m.check_modifiers(lifter.knows)
+                with m.only_where_guarded() if lifter.branches else nullcontext():
                     lifter.lift(m, m.b)
+                m.check_operands()
             except Unsupported as error:
                 raise self.code.refusal(error.reason, address) from None
         m.b.end("jump", [], [self._block(Place(place.copy, run.stop))])
@@ -273,7 +277,8 @@ def _check_linkage(code: Code, banks: Banks) -> None:
 def lift(kernel: Kernel) -> Program:
     """A kernel as IR. Raises `Unsupported` unless all of its reachable code is understood."""
     if kernel.cubin.arch.sm not in ABIS:
-        raise Unsupported(f"{kernel.cubin.arch} machine code is not supported (only sm_80 is)")
+        known = ", ".join(f"sm_{sm}" for sm in ABIS)
+        raise Unsupported(f"{kernel.cubin.arch} machine code is not supported, only {known}")
     lifter = _KernelLifter(kernel)
     _check_linkage(lifter.code, lifter.banks)
     main = _FunctionLifter(lifter, lifter.code.entry).lift().function

@@ -11,7 +11,6 @@ from ...ir import (
     TRUE,
     Builder,
     Type,
-    Unsupported,
     Value,
 )
 from .arithmetic import integer_kind
@@ -47,7 +46,7 @@ def _test(m: Machine, x: Value, y: Value) -> Value:
     return m.b.compare(test, x, y)
 
 
-@lifts("FADD", "FMUL", "FFMA")
+@lifts("FADD", "FMUL", "FFMA", knows="FTZ scale round SAT")
 def single_arithmetic(m: Machine, b: Builder) -> None:
     sources = [m.single(role) for role in _sources(m)]
     if scale := m.modifier("scale"):
@@ -59,7 +58,7 @@ def single_arithmetic(m: Machine, b: Builder) -> None:
     m.set("d", _finish(m, result))
 
 
-@lifts("DADD", "DMUL", "DFMA")
+@lifts("DADD", "DMUL", "DFMA", knows="round")
 def double_arithmetic(m: Machine, b: Builder) -> None:
     sources = [m.double(role) for role in _sources(m)]
     m.set("d", b(_OPERATIONS[m.instruction.mnemonic[1:]], *sources, round=_rounding(m)))
@@ -71,27 +70,27 @@ def _extreme(m: Machine, x: Value, y: Value) -> Value:
     return b.select(b.compare("uno", x, y), float("nan"), result) if m.modifier("nan") else result
 
 
-@lifts("FMNMX")
+@lifts("FMNMX", knows="FTZ NAN")
 def fmnmx(m: Machine, b: Builder) -> None:
     m.set("d", _extreme(m, m.single("a"), m.single("b")))
 
 
-@lifts("FSEL")
+@lifts("FSEL", knows="FTZ")
 def fsel(m: Machine, b: Builder) -> None:
     m.set("d", b.select(m.predicate("s"), b.bits(m.single("a")), b.bits(m.single("b"))))
 
 
-@lifts("FSET")
+@lifts("FSET", knows="BF test FTZ combine")
 def fset(m: Machine, b: Builder) -> None:
     m.set("d", b.select(m.combined(_test(m, m.single("a"), m.single("b"))), 0x3F800000, 0))
 
 
-@lifts("FSETP")
+@lifts("FSETP", knows="test FTZ combine")
 def fsetp(m: Machine, b: Builder) -> None:
     m.set_test(_test(m, m.single("a"), m.single("b")))
 
 
-@lifts("DSETP")
+@lifts("DSETP", knows="test combine")
 def dsetp(m: Machine, b: Builder) -> None:
     x, y, name = m.double("a"), m.double("b"), m.modifier("test")
     if name not in ("MIN", "MAX"):
@@ -115,6 +114,7 @@ def fchk(m: Machine, b: Builder) -> None:
         return b.compare("ugt", b("sub", value, low), high - low)
 
     top, bottom = (b("and", b("lshr", m.word(role), 23), 0xFF) for role in "ab")
+    m.ignore("a", "b")
     extreme = b("or", outside(top, 25, 254), outside(bottom, 2, 251))
     m.set("p", b("or", extreme, outside(b("sub", top, bottom), -124, 126)))
 
@@ -127,7 +127,7 @@ def _high_word_estimate(m: Machine, b: Builder, function: str) -> Value:
     return b.select(b.compare("uno", result, result), 0x7FFFFFFF, rounded)
 
 
-@lifts("MUFU")
+@lifts("MUFU", knows="function")
 def mufu(m: Machine, b: Builder) -> None:
     function = m.modifier("function")
     if function.endswith("64H"):
@@ -146,7 +146,7 @@ def mufu(m: Machine, b: Builder) -> None:
 
 def _half(m: Machine, role: str, index: int) -> Value:
     """The half that a packed instruction uses for its result `index`."""
-    part = getattr(m.operand(role), "part", "")
+    part = m.part(role)
     word = m.b("lshr", m.word(role), byte_place(part) if part else 16 * index)
     number = m.decorate(role, m.b.cast(m.b.resize(word, I16), F16))
     return m.b("flush", number) if m.modifier("ftz") else number
@@ -156,10 +156,8 @@ def _join_halves(b: Builder, low: Value, high: Value) -> Value:
     return b("or", b.resize(b.bits(low), I32), b("shl", b.resize(b.bits(high), I32), 16))
 
 
-@lifts("HADD2", "HMUL2", "HFMA2")
+@lifts("HADD2", "HMUL2", "HFMA2", knows="MMA FTZ SAT F32 H0_H0 H1_H1")
 def half_arithmetic(m: Machine, b: Builder) -> None:
-    if m.modifier("bf16_v2"):
-        raise Unsupported("bfloat16 arithmetic is not supported")
     name = _OPERATIONS[m.instruction.mnemonic[1:4]]
 
     def result(index: int) -> Value:
@@ -167,8 +165,8 @@ def half_arithmetic(m: Machine, b: Builder) -> None:
         wide = F64 if name == "ffma" else F32
         return b(name, *(b.convert(_half(m, role, index), wide) for role in _sources(m)))
 
-    if m.modifier("f32"):
-        m.set("d", _finish(m, result(0)))
+    if m.modifier("type"):
+        m.set("d", b.convert(_finish(m, b.convert(result(0), F16)), F32))
     else:
         m.set("d", _join_halves(b, *(_finish(m, b.convert(result(i), F16)) for i in (0, 1))))
 
@@ -181,18 +179,18 @@ def _half_tests(m: Machine) -> list[Value]:
     return [m.combined(_test(m, *pair)) for pair in _widened_pairs(m)]
 
 
-@lifts("HMNMX2")
+@lifts("HMNMX2", knows="FTZ NAN H0_H0 H1_H1")
 def hmnmx2(m: Machine, b: Builder) -> None:
     m.set("d", _join_halves(b, *(b.convert(_extreme(m, *pair), F16) for pair in _widened_pairs(m))))
 
 
-@lifts("HSET2")
+@lifts("HSET2", knows="BF test FTZ combine H0_H0 H1_H1")
 def hset2(m: Machine, b: Builder) -> None:
     true = 0x3C00 if m.modifier("bf") else 0xFFFF
     m.set("d", _join_halves(b, *(b.select(holds, true, 0) for holds in _half_tests(m))))
 
 
-@lifts("HSETP2")
+@lifts("HSETP2", knows="test FTZ combine H0_H0 H1_H1")
 def hsetp2(m: Machine, b: Builder) -> None:
     for role, holds in zip("pq", _half_tests(m), strict=True):
         m.set(role, holds)
@@ -221,25 +219,25 @@ def _float_source(m: Machine) -> Value:
             return m.single("b")
 
 
-@lifts("F2F")
+@lifts("F2F", knows="FTZ result F16 F32 F64 round H1")
 def f2f(m: Machine, b: Builder) -> None:
     result = _narrow(m, _float_source(m), m.modifier("result"))
     m.set("d", _finish(m, result) if result.type is F32 else result)
 
 
-@lifts("F2FP")
+@lifts("F2FP", knows="F16 BF16 F32 PACK_AB RZ")
 def f2fp(m: Machine, b: Builder) -> None:
-    kind = m.modifier("bf16") or "F16"
+    kind = m.modifier("result").partition(".")[0] or "F16"
     m.set("d", _join_halves(b, *(_narrow(m, m.single(role), kind) for role in "ba")))
 
 
-@lifts("FRND")
+@lifts("FRND", knows="FTZ F16 F64 round H1")
 def frnd(m: Machine, b: Builder) -> None:
     whole = b("fround", _float_source(m), round=_rounding(m))
     m.set("d", b.convert(whole, F16) if m.modifier("source") == "F16" else whole)
 
 
-@lifts("F2I")
+@lifts("F2I", knows="FTZ result F16 F64 round NTZ H1")
 def f2i(m: Machine, b: Builder) -> None:
     number, (type, signed) = _float_source(m), integer_kind(m.modifier("result"))
     whole = number if _rounding(m) == "zero" else b("fround", number, round=_rounding(m))
@@ -249,13 +247,13 @@ def f2i(m: Machine, b: Builder) -> None:
     m.set("d", result if type is I64 else b.resize(result, I32, signed))
 
 
-@lifts("I2F")
+@lifts("I2F", "I2FP", knows="F16 F32 F64 source round part")
 def i2f(m: Machine, b: Builder) -> None:
     type, signed = integer_kind(m.modifier("source"))
     if type is I64:
         number = m.pair("b")
     else:
-        number = b("lshr", m.word("b"), byte_place(getattr(m.operand("b"), "part", "")))
+        number = b("lshr", m.word("b"), byte_place(m.part("b")))
         number = b.resize(b.resize(number, type), I32, signed)
     result = Type((m.modifier("result") or "F32").lower())
     m.set("d", b.make("itof", result, number, signed=int(signed), round=_rounding(m)))

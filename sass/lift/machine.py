@@ -20,7 +20,8 @@ from ...ir import (
 )
 from ...ir.peephole import assume
 from ...ir.variables import Variables
-from ..operands import Constant, Immediate, Instruction, Predicate, Register
+from ..operands import Constant, Immediate, Instruction, Operand, Predicate, Register
+from ..spelling import spell
 from .banks import Banks
 
 Slot = tuple[str, int]
@@ -30,14 +31,16 @@ class Lifter(NamedTuple):
     lift: Callable[["Machine", Builder], None]
     # Whether a guard must become a branch, because the lanes that skip it must be absent.
     branches: bool
+    # The modifiers and operand parts that it honours, by spelling or, for all values, by name.
+    knows: frozenset[str]
 
 
 LIFTERS: dict[str, Lifter] = {}
 
 
-def lifts(*mnemonics: str, branches: bool = False) -> Callable[..., Any]:
+def lifts(*mnemonics: str, knows: str = "", branches: bool = False) -> Callable[..., Any]:
     def register(lift: Callable[["Machine", Builder], None]) -> Callable[..., None]:
-        LIFTERS.update(dict.fromkeys(mnemonics, Lifter(lift, branches)))
+        LIFTERS.update(dict.fromkeys(mnemonics, Lifter(lift, branches, frozenset(knows.split()))))
         return lift
 
     return register
@@ -56,7 +59,8 @@ class Machine:
 
     instruction: Instruction
 
-    def __init__(self, function: Function, banks: Banks, is_callee: bool) -> None:
+    def __init__(self, function: Function, banks: Banks, sm: int, is_callee: bool) -> None:
+        self.sm = sm
         self.function = function
         self.banks = banks
         self.is_callee = is_callee
@@ -74,6 +78,28 @@ class Machine:
         self.b.address = address
         self.guard = TRUE
         self.guard = self._predicate(instruction.guard)
+        self._seen, self._signs_seen = set[str](), set[str]()
+
+    def check_modifiers(self, known: frozenset[str]) -> None:
+        """The decoder reads far more than can be lifted. Refuse what the lifter does not know."""
+        operands = self.instruction.operands.values()
+        parts = (("part", part) for each in operands if (part := getattr(each, "part", "")))
+        for name, text in (*self.instruction.modifiers.items(), *parts):
+            if name not in known and text not in known:
+                raise Unsupported(f"{self.instruction.mnemonic} with .{text} is not supported")
+
+    def check_operands(self) -> None:
+        """Refuse an instruction whose lifter has passed over an operand, or over its sign."""
+        for role, operand in self.instruction.operands.items():
+            signed = getattr(operand, "sign", "") or getattr(operand, "absolute", False)
+            if role not in (self._signs_seen if signed else self._seen) and not _idle(operand):
+                name, text = self.instruction.mnemonic, spell(operand)
+                raise Unsupported(f"{name} with the operand {text} is not supported")
+
+    def ignore(self, *roles: str) -> None:
+        """Say that these operands, with their signs, have no bearing on the IR."""
+        self._seen.update(roles)
+        self._signs_seen.update(roles)
 
     @contextmanager
     def only_where_guarded(self) -> Iterator[None]:
@@ -97,10 +123,15 @@ class Machine:
         return role in self.instruction.operands
 
     def operand(self, role: str) -> Any:
+        self._seen.add(role)
         return self.instruction.operands[role]
 
     def sign(self, role: str) -> str:
+        self._signs_seen.add(role)
         return getattr(self.operand(role), "sign", "")
+
+    def part(self, role: str) -> str:
+        return getattr(self.operand(role), "part", "")
 
     def get(self, slot: Slot) -> Value:
         value = self.variables.read(self.b.block, slot, slot_type(slot))
@@ -127,6 +158,8 @@ class Machine:
         return self._predicate(self.operand(role))
 
     def constant(self, operand: Constant, type: Type) -> Value:
+        if isinstance(operand.bank, Register):
+            raise Unsupported("constant banks that a register names are not supported")
         index = self.register(operand.register) if operand.register else Const(I32, 0)
         return self.banks.read(self.b, operand.bank, self.b("add", index, operand.offset), type)
 
@@ -163,7 +196,7 @@ class Machine:
 
     def wants(self, role: str) -> bool:
         """Whether the instruction keeps this result."""
-        operand = self.instruction.operands.get(role)
+        operand = self.operand(role) if self.has(role) else None
         if isinstance(operand, Predicate):
             return not operand.is_constant
         return isinstance(operand, Register) and not operand.is_zero
@@ -192,6 +225,13 @@ class Machine:
 
     def combined(self, holds: Value) -> Value:
         return self.b(self.modifier("combine").lower(), holds, self.predicate("s"))
+
+
+def _idle(operand: Operand) -> bool:
+    """Whether it is the result that is thrown away, or the condition that always holds."""
+    if isinstance(operand, Predicate):
+        return operand.is_true
+    return isinstance(operand, Register) and operand.is_zero and not operand.sign
 
 
 def _slot(register: Register, index: int) -> Slot:

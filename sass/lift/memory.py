@@ -14,7 +14,7 @@ _SPACES = {
     **dict.fromkeys(("ATOM", "RED"), "global"),
 }
 _SIZES = {"U8": [I8], "S8": [I8], "U16": [I16], "S16": [I16]}
-_SIZES |= {"": [I32], "64": [I64], "128": [I32] * 4}
+_SIZES |= {"": [I32], "64": [I64], "128": [I32] * 4, "U.128": [I32] * 4}
 _ATOMIC_TYPES = {"": I32, "S32": I32, "F32.FTZ.RN": I32, "64": I64, "S64": I64, "F64.RN": I64}
 _ATOMICS = {"ADD": "add", "AND": "and", "OR": "or", "XOR": "xor", "EXCH": "swap"}
 _ATOMICS |= {"INC": "increment", "DEC": "decrement", "POPC.INC.32": "add"}
@@ -29,7 +29,13 @@ def _address(m: Machine) -> Value:
     b, operand = m.b, m.operand("address")
     assert isinstance(operand, Address)
     read = m.register if _space(m) in OFFSET_SPACES else m.register_pair
-    address = b("mul", read(operand.base), operand.scale)
+    assert operand.base
+    base = m.register_pair(operand.base) if operand.base.width == 2 else m.register(operand.base)
+    if _space(m) not in OFFSET_SPACES:
+        if not m.modifier("e"):
+            raise Unsupported("32-bit global addresses are not supported")
+        base = b.resize(base, I64)
+    address = b("mul", base, operand.scale)
     if operand.uniform:
         address = b("add", address, read(operand.uniform))
     return b("add", address, operand.offset)
@@ -51,18 +57,20 @@ def _source(m: Machine, role: str, type: Type, index: int = 0) -> Value:
     return m.b.resize(m.register(m.operand(role), index), type)
 
 
-@lifts("LDG", "LDS", "LDL", "LD")
+@lifts("LDG", "LDS", "LDL", "LD", knows="E U eviction prefetch size order")
 def load(m: Machine, b: Builder) -> None:
     types = _SIZES[m.modifier("size")]
     _set_loaded(m, b.load(_space(m), _address(m), types, m.guard, _volatile(m)))
 
 
-@lifts("LDC", "ULDC")
+@lifts("LDC", "ULDC", knows="size")
 def load_constant(m: Machine, b: Builder) -> None:
+    if isinstance(m.operand("address"), Address):
+        raise Unsupported("uniform loads from global memory are not supported")
     _set_loaded(m, [m.constant(m.operand("address"), _SIZES[m.modifier("size")][0])])
 
 
-@lifts("STG", "STS", "STL", "ST")
+@lifts("STG", "STS", "STL", "ST", knows="E U eviction prefetch size order")
 def store(m: Machine, b: Builder) -> None:
     values = [_source(m, "b", type, i) for i, type in enumerate(_SIZES[m.modifier("size")])]
     b.append("store", [_address(m), m.guard, *values], space=_space(m), volatile=_volatile(m))
@@ -76,7 +84,7 @@ def _atomic_operation(name: str, kind: str) -> str | None:
     return _ATOMICS.get(name)
 
 
-@lifts("ATOMG", "ATOMS", "ATOM", "RED")
+@lifts("ATOMG", "ATOMS", "ATOM", "RED", knows="E operation eviction type order")
 def atomic(m: Machine, b: Builder) -> None:
     name, kind, space = m.modifier("operation"), m.modifier("type"), _space(m)
     type, operation = _ATOMIC_TYPES.get(kind), _atomic_operation(name, kind)
@@ -93,7 +101,7 @@ def atomic(m: Machine, b: Builder) -> None:
     m.set("p", TRUE)
 
 
-@lifts("QSPC")
+@lifts("QSPC", knows="E G L S")
 def qspc(m: Machine, b: Builder) -> None:
     if m.wants("d"):
         raise Unsupported("QSPC with a register result is not supported")
@@ -105,12 +113,13 @@ def qspc(m: Machine, b: Builder) -> None:
     m.set("p", inside.get(m.modifier("space")) or b.invert(b("or", *inside.values())))
 
 
-@lifts("MEMBAR")
+@lifts("MEMBAR", knows="kind scope")
 def membar(m: Machine, b: Builder) -> None:
     b.append("fence", scope="block" if m.modifier("scope") == "CTA" else "system")
 
 
-@lifts("CCTL", "ERRBAR")
+@lifts("CCTL", "ERRBAR", knows="E cache operation")
 def order_caches(m: Machine, b: Builder) -> None:
     """Memory is coherent in the IR, so these only keep accesses from moving across them."""
+    m.ignore("address")
     b.append("fence", scope="block")

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from ...ir import I32, I64, TRUE, Builder, Const, Unsupported, Value
+from ..operands import Name
 from .machine import Machine, lifts
 
 _BARRIER_COUNT, _BARRIER_FLAG = ("BAR", 0), ("BARP", 0)
@@ -39,7 +40,7 @@ _SPECIAL: dict[str, Callable[[Builder], Value]] = {
 }
 
 
-@lifts("S2R", "S2UR", "CS2R")
+@lifts("S2R", "S2UR", "CS2R", knows="size")
 def read_special(m: Machine, b: Builder) -> None:
     name = m.operand("source").text
     pair = m.instruction.mnemonic == "CS2R" and not m.modifier("size")
@@ -49,7 +50,7 @@ def read_special(m: Machine, b: Builder) -> None:
     m.set("d", value if pair else b.resize(value, I32))
 
 
-@lifts("SHFL", branches=True)
+@lifts("SHFL", knows="mode", branches=True)
 def shfl(m: Machine, b: Builder) -> None:
     lane, step, control, mode = _lane(b), b("and", m.word("b"), 31), m.word("c"), m.modifier("mode")
     segment = b("and", b("lshr", control, 8), 31)
@@ -66,7 +67,7 @@ def shfl(m: Machine, b: Builder) -> None:
     m.set("p", valid)
 
 
-@lifts("VOTE", "VOTEU", branches=True)
+@lifts("VOTE", "VOTEU", knows="mode", branches=True)
 def vote(m: Machine, b: Builder) -> None:
     votes = ballot(b, m.predicate("s"))
     some, every = b.compare("ne", votes, 0), b.compare("eq", votes, ballot(b))
@@ -75,9 +76,9 @@ def vote(m: Machine, b: Builder) -> None:
     m.set("p", outcomes[m.modifier("mode")])
 
 
-@lifts("MATCH", branches=True)
+@lifts("MATCH", knows="mode type", branches=True)
 def match(m: Machine, b: Builder) -> None:
-    peers = b.make("match", I32, m.pair("a") if m.modifier("u64") else m.word("a"))
+    peers = b.make("match", I32, m.pair("a") if m.modifier("type") else m.word("a"))
     if m.modifier("mode") == "ALL":
         every = b.compare("eq", peers, ballot(b))
         peers = b.select(every, peers, 0)
@@ -85,14 +86,14 @@ def match(m: Machine, b: Builder) -> None:
     m.set("d", peers)
 
 
-@lifts("REDUX", branches=True)
+@lifts("REDUX", knows="operation type", branches=True)
 def redux(m: Machine, b: Builder) -> None:
     name = m.modifier("operation")
-    operation = _REDUCTIONS.get(name) or ("s" if m.modifier("s32") else "u") + name.lower()
+    operation = _REDUCTIONS.get(name) or ("s" if m.modifier("type") else "u") + name.lower()
     m.set("d", b("reduce", m.word("a"), operation=operation))
 
 
-@lifts("R2UR", branches=True)
+@lifts("R2UR", knows="OR", branches=True)
 def r2ur(m: Machine, b: Builder) -> None:
     word = m.word("a")
     first = b("first", word)
@@ -101,15 +102,18 @@ def r2ur(m: Machine, b: Builder) -> None:
     m.set("d", first)
 
 
-@lifts("WARPSYNC", branches=True)
+@lifts("WARPSYNC", knows="EXCLUSIVE", branches=True)
 def warpsync(m: Machine, b: Builder) -> None:
     # Callers share one copy of a subroutine and meet in it, but each gets its own copy here.
-    together, exclusive = int(m.in_subroutine), int(bool(m.modifier("exclusive")))
+    together = int(m.in_subroutine)
+    # Before sm_80 there is no modifier for this, and keeping the groups apart is always safe.
+    exclusive = int(bool(m.modifier("exclusive")) or m.sm < 80)
     b.append("warp_sync", [m.word("mask")], together=together, exclusive=exclusive)
 
 
 @lifts("BSYNC", branches=True)
 def bsync(m: Machine, b: Builder) -> None:
+    m.ignore("barrier")
     if not m.is_callee:
         b.append("reconverge", shares=0)
 
@@ -123,24 +127,31 @@ def nop(m: Machine, b: Builder) -> None:
 @lifts("BSSY", "BREAK")
 def track_convergence(m: Machine, b: Builder) -> None:
     """Which lanes meet at a BSYNC follows from the control flow."""
+    m.ignore("barrier", "target", "s")
 
 
-@lifts("DEPBAR")
+@lifts("DEPBAR", knows="LE")
 def depbar(m: Machine, b: Builder) -> None:
     """It waits for earlier instructions to finish, and in the IR they already have."""
+    m.ignore("scoreboard", "count", "others")
 
 
-@lifts("BMOV")
+@lifts("BMOV", knows="32 CLEAR")
 def bmov(m: Machine, b: Builder) -> None:
-    m.set("d", Const(I32, 0))
+    """It saves or restores a convergence barrier, and the IR has none."""
+    if any(isinstance(m.operand(role), Name) for role in "db"):
+        raise Unsupported("access to a thread's state registers is not supported")
+    if m.operand("d").file == "R":
+        m.set("d", Const(I32, 0))
 
 
-@lifts("YIELD", "NANOSLEEP")
+@lifts("YIELD", "NANOSLEEP", knows="RAND WARP")
 def give_way(m: Machine, b: Builder) -> None:
+    m.ignore("b", "s")
     b.append("yield", to_lanes=int(m.instruction.mnemonic == "YIELD"))
 
 
-@lifts("BAR", branches=True)
+@lifts("BAR", knows="SYNC ARV RED operation DEFER_BLOCKING", branches=True)
 def bar(m: Machine, b: Builder) -> None:
     args = [b("and", m.word("number"), 15), b("and", m.word("count"), 0xFFF)]
     mode = m.modifier("mode")
@@ -153,7 +164,7 @@ def bar(m: Machine, b: Builder) -> None:
     m.put(_BARRIER_FLAG, b.compare("eq" if every else "ne", count, 0))
 
 
-@lifts("B2R")
+@lifts("B2R", knows="RESULT")
 def b2r(m: Machine, b: Builder) -> None:
     count, flag = m.get(_BARRIER_COUNT), m.get(_BARRIER_FLAG)
     m.set("d", count)

@@ -1,201 +1,263 @@
-"""Fields that many instructions share, and the two ways to write a table row.
+"""Operand fields and modifiers that many instructions share.
 
 Bit positions follow Mesa's NAK compiler and the behaviour of nvdisasm's command line.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cache
+from typing import Any
 
-from ..encoding import NO_BITS, Bits, Choice, Field, Form, flag, make_form, mask_of
-from ..operands import Constant, Immediate, Name, Predicate, Register, Target
+from ..encoding import NO_BITS, Bits, Choice, Field, Pattern, Width, mask_of
+from ..operands import (
+    TRUE,
+    ZERO,
+    Address,
+    Constant,
+    Immediate,
+    Instruction,
+    Name,
+    Operand,
+    Predicate,
+    Register,
+    Target,
+)
+from .rows import Context, Place, Varying, flag, resolve
 
-UNIFORM_OPERAND = Bits(91)
 IMM32 = Bits(32, 64)
 BANK = Bits(54, 59)
 BANK_WORD = Bits(40, 54)
-_UNIFORM_OPCODE = 0x080
-_VARIABLE_LATENCY = 0x100
-_REUSE = {"a": Bits(122), "b": Bits(123), "c": Bits(124)}
 _REUSE_ENABLED = Bits(109)
-_WHOLE = Choice("part", NO_BITS, "_")
+WHOLE = Choice("part", NO_BITS, "_")
 
 FTZ = flag("FTZ", 80)
 SAT = flag("SAT", 77)
 ROUND = Choice("round", Bits(78, 80), "_ RM RP RZ")
-UNSIGNED = Choice("unsigned", Bits(73), "U32 _")
+UNSIGNED = Choice("type", Bits(73), "U32 _")
 COMBINE = Choice("combine", Bits(74, 76), "AND OR XOR")
-FLOAT_TESTS = "LT EQ LE GT NE GE NUM NAN LTU EQU LEU GTU NEU GEU"
+
+
+def ones(low: int, high: int | None = None) -> int:
+    return Bits(low, high).mask
+
+
+def changed(field: Any, **changes: Any) -> Varying:
+    """A field with some of its properties changed."""
+
+    @cache
+    def change(resolved: Field, *values: Any) -> Field:
+        return replace(resolved, **dict(zip(changes, values, strict=True)))
+
+    def pick(context: Context) -> Field | None:
+        resolved = resolve(field, context)
+        return resolved and change(resolved, *(resolve(v, context) for v in changes.values()))
+
+    return Varying(pick)
+
+
+def wide(field: Any, width: Width | Varying = 2) -> Varying:
+    return changed(field, width=width)
+
+
+def width_by(modifier: str, widths: Mapping[str, int]) -> Callable[[Instruction], int]:
+    return lambda instruction: widths.get(instruction.modifiers.get(modifier, ""), 1)
+
+
+def omit_if(field: Any, bits: Bits, value: int) -> Varying:
+    return changed(field, omitted=bits.equal(value))
+
+
+def register_bits(file: str, low: int, sm: int) -> Bits:
+    return Bits(low, low + {"R": 8, "UR": 8 if sm >= 100 else 6, "B": 4}[file])
+
+
+def register_in(bits: Bits, file: str, word: int, width: int = 1) -> Register:
+    number = bits(word)
+    zero = file != "B" and number == (1 << bits.width) - 1
+    return Register(file, ZERO if zero else number, width=width)
+
+
+@cache
+def _register(
+    file: str, ranges: tuple[int, int], sign: str, flags: tuple[int, int], part: Choice, reuse: int
+) -> Field:
+    number, (negate, absolute) = Bits(*ranges), flags
+
+    def read(word: int) -> Register:
+        reused = bool(word & reuse and _REUSE_ENABLED(word))
+        signed = sign if word & negate else ""
+        index = register_in(number, file, word).number
+        return Register(file, index, signed, bool(word & absolute), part(word), reused)
+
+    consults = reuse and reuse | _REUSE_ENABLED.mask
+    return Field(mask_of(number, part.bits) | negate | absolute, read, consults, choices=(part,))
 
 
 def register(
     low: int,
     file: str = "R",
     sign: str = "",
-    negate: Bits = NO_BITS,
-    absolute: Bits = NO_BITS,
-    part: Choice = _WHOLE,
-    reuse: Bits = NO_BITS,
-) -> Field:
-    number = Bits(low, low + {"R": 8, "UR": 6, "B": 4}[file])
+    negate: int | None = None,
+    absolute: int | None = None,
+    part: Any = WHOLE,
+    reuse: Any = None,
+) -> Varying:
+    """A register at `low`. `negate`, `absolute` and `reuse` are the numbers of those bits."""
+
+    def pick(context: Context) -> Field:
+        kind = "UR" if context.uniform and file == "R" else file
+        bits = (negate, absolute, None if kind == "UR" else resolve(reuse, context))
+        minus, bars, hint = (0 if bit is None else 1 << bit for bit in bits)
+        high = low + register_bits(kind, low, context.sm).width
+        return _register(kind, (low, high), sign, (minus, bars), resolve(part, context), hint)
+
+    return Varying(pick)
+
+
+def unless_zero(low: int, file: str = "R") -> Varying:
+    """A register that is not printed if it is the zero register."""
+    bits = Varying(lambda context: register_bits(file, low, context.sm).equal(ZERO))
+    return changed(register(low, file), omitted=bits)
+
+
+def unused(low: int) -> Varying:
+    """The fixed bits of a register field that holds the zero register."""
+    return Varying(lambda c: register_bits("UR" if c.uniform else "R", low, c.sm).mask)
+
+
+@cache
+def _predicate(low: int, file: str, negatable: bool, inverted: bool) -> Field:
+    number, negated = Bits(low, low + 3), Bits(low + 3) if negatable else NO_BITS
     return Field(
-        mask_of(number, negate, absolute, part.bits),
-        lambda w: Register(
-            file,
-            number(w),
-            sign * negate(w),
-            bool(absolute(w)),
-            part(w),
-            bool(reuse(w) and _REUSE_ENABLED(w)),
-        ),
+        mask_of(number, negated),
+        lambda w: Predicate(file, number(w) ^ TRUE * inverted, bool(negated(w))),
+        omitted=Pattern(mask_of(number, negated), 0) if inverted else None,
     )
 
 
-def predicate(low: int, file: str = "P", negatable: bool = True) -> Field:
-    number, negated = Bits(low, low + 3), Bits(low + 3) if negatable else NO_BITS
-    return Field(mask_of(number, negated), lambda w: Predicate(file, number(w), bool(negated(w))))
+def predicate(low: int, file: str = "P", negatable: bool = True, inverted: bool = False) -> Varying:
+    """An `inverted` one was added to an older form: zero bits mean true, and are not printed."""
+    return Varying(lambda c: _predicate(low, "UP" if c.uniform else file, negatable, inverted))
 
 
-def result_predicate(low: int, file: str = "P") -> Field:
+def result_predicate(low: int, file: str = "P") -> Varying:
     return predicate(low, file, negatable=False)
 
 
-def optional_result(low: int, file: str = "P") -> Field:
-    return result_predicate(low, file).omit_if(Bits(low, low + 3), 7)
+def optional_result(low: int, file: str = "P") -> Varying:
+    return omit_if(result_predicate(low, file), Bits(low, low + 3), TRUE)
 
 
-def immediate(bits: Bits, format: str = "hex") -> Field:
-    return Field(bits.mask, lambda w: Immediate(bits(w), format))
+def following(field: Any, step: int = 1) -> Varying:
+    """A register that is encoded only as the one after another, perhaps inside brackets."""
+
+    def after(register: Register) -> Register:
+        return register if register.is_zero else register._replace(number=register.number + step)
+
+    def pick(context: Context) -> Field:
+        first = resolve(field, context)
+
+        def read(word: int) -> Operand:
+            operand = first.read(word)
+            if isinstance(operand, Address):
+                return operand._replace(uniform=operand.uniform and after(operand.uniform))
+            return after(operand)
+
+        return replace(first, read=read)
+
+    return Varying(pick)
 
 
-def name(choice: Choice) -> Field:
-    return Field(choice.bits.mask, lambda w: Name(choice(w)))
+def immediate(bits: Bits, format: str = "hex", scale: int = 1) -> Field:
+    return Field(bits.mask, lambda w: Immediate(scale * bits(w), format))
 
 
-def target(bits: Bits) -> Field:
-    return Field(bits.mask, lambda w: Target(4 * bits.signed(w)))
+def signed_immediate(bits: Bits, scale: int = 1) -> Field:
+    return Field(bits.mask, lambda w: Immediate(scale * bits.signed(w)))
+
+
+def name(bits: Bits, spellings: str | Mapping[int, str]) -> Field:
+    choice = Choice("operand", bits, spellings)
+    return Field(bits.mask, lambda w: Name(choice(w)), choices=(choice,))
+
+
+def flags_part(flags: Mapping[int, str]) -> Choice:
+    """Suffixes of an operand that each have a bit, in printing order."""
+    spellings = {
+        value: ".".join(text for at, text in enumerate(flags.values()) if value >> at & 1) or "_"
+        for value in range(1 << len(flags))
+    }
+    return Choice("part", sum(map(Bits, flags), NO_BITS), spellings)
+
+
+def target(bits: Bits, scale: int = 4) -> Field:
+    return Field(bits.mask, lambda w: Target(scale * bits.signed(w)))
 
 
 GUARD = predicate(12)
 RD, RA, RB, RC = register(16), register(24), register(32), register(64)
-URD = register(16, "UR")
-CONDITION = predicate(87).omit_if(Bits(87, 91), 7)
+URD, URA, URB, URC = (register(low, "UR") for low in (16, 24, 32, 64))
+P, Q, S = result_predicate(81), result_predicate(84), predicate(87)
+CONDITION = omit_if(S, Bits(87, 91), TRUE)
+NO_P = ones(81, 84)
+# The bits that negate a source and take its absolute value, by the lowest bit of its slot.
+FLAGS = {24: (72, 73), 32: (63, 62), 64: (75, 74)}
 
 
-def row(
-    mnemonic: str,
-    opcode: int,
-    modifiers: Sequence[Choice] = (),
-    fixed: Mapping[Bits, int] | None = None,
-    guard: Field = GUARD,
-    **operands: Field,
-) -> list[Form]:
-    """An instruction with one encoding."""
-    return [make_form(mnemonic, opcode, guard, modifiers, operands, fixed or {})]
+@cache
+def _constant(
+    indirect: bool, sign: str, flags: tuple[int, int], part: Choice, packed: bool
+) -> Field:
+    bank, (negate, absolute) = Bits(32, 38) if indirect else BANK, flags
+
+    def read(word: int) -> Constant:
+        offset = 4 * (BANK_WORD(word) if indirect else BANK_WORD.signed(word))
+        which = register_in(bank, "UR", word, 2) if indirect else bank(word)
+        signed = sign if word & negate else ""
+        return Constant(which, offset, None, signed, bool(word & absolute), part(word), packed)
+
+    return Field(mask_of(bank, BANK_WORD, part.bits) | negate | absolute, read, choices=(part,))
 
 
-@dataclass(frozen=True)
-class Source:
-    """An arithmetic source, whose place in the word depends on the operand form."""
+@cache
+def _immediate(format: str, fixed: int) -> Field:
+    bits = Bits(32, 48) if format in ("f16", "bf16") else IMM32
+    return replace(immediate(bits, format), fixed=fixed)
 
-    format: str = "hex"
-    sign: str = ""
-    absolute: bool = False
-    part: Choice = _WHOLE
-    # Where the sign and absolute bits are, if not with the operand's slot.
-    flags: tuple[int, int] | None = None
 
-    def placed(self, kind: str, low: int, reuse: Bits) -> Field:
+def source(
+    format: str = "hex",
+    sign: str = "",
+    absolute: bool = False,
+    part: Any = WHOLE,
+    flags: Mapping[int, tuple[int, int]] = FLAGS,
+    packed: bool = False,
+    immediate_part: int = 0,
+) -> Varying:
+    """An arithmetic source, whose place in the word depends on the operand form.
+
+    `part` may be a mapping from the lowest bit of the source's slot. `immediate_part` is the value
+    that its bits have beside an immediate.
+    """
+
+    def pick(context: Context) -> Field:
+        assert context.place
+        kind, low, reuse = place = context.place
+        chosen = resolve(part, context)
+        chosen = chosen[low] if isinstance(chosen, Mapping) else chosen
         if kind == "imm":
-            return immediate(IMM32, self.format)
-        negate_at, absolute_at = self.flags or {24: (72, 73), 32: (63, 62), 64: (75, 74)}[low]
-        negate = Bits(negate_at) if self.sign else NO_BITS
-        absolute = Bits(absolute_at) if self.absolute else NO_BITS
-        if kind != "const":
-            reuse = reuse if kind == "R" else NO_BITS
-            return register(low, kind, self.sign, negate, absolute, self.part, reuse)
-        return Field(
-            mask_of(BANK, BANK_WORD, negate, absolute, self.part.bits),
-            lambda w: Constant(
-                BANK(w),
-                4 * BANK_WORD.signed(w),
-                None,
-                self.sign * negate(w),
-                bool(absolute(w)),
-                self.part(w),
-                self.format.endswith(("x2", "packed")) and self.part is not _WHOLE,
-            ),
-        )
+            return _immediate(format, chosen.bits.holding(immediate_part))
+        bits = bool(sign) << flags[low][0], absolute << flags[low][1]
+        if kind in ("c", "cx"):
+            return _constant(kind == "cx", sign, bits, chosen, packed)
+        return _register(kind, _range(place, context.sm), sign, bits, chosen, reuse * (kind == "R"))
+
+    return Varying(pick)
 
 
-# Bits 9-11 of an arithmetic opcode say what sources b and c are, and where.
-_OPERAND_FORMS = {
-    1: {"b": ("R", 32), "c": ("R", 64)},
-    2: {"b": ("R", 64), "c": ("imm", 32)},
-    3: {"b": ("R", 64), "c": ("const", 32)},
-    4: {"b": ("imm", 32), "c": ("R", 64)},
-    5: {"b": ("const", 32), "c": ("R", 64)},
-    6: {"b": ("UR", 32), "c": ("R", 64)},
-    7: {"b": ("R", 64), "c": ("UR", 32)},
-}
-B_VARIES = (1, 4, 5, 6)
-C_VARIES = (1, 2, 3, 7)
-BOTH_VARY = (1, 2, 3, 4, 5, 6, 7)
+def _range(place: Place, sm: int) -> tuple[int, int]:
+    return place.low, place.low + register_bits(place.kind, place.low, sm).width
 
 
-@dataclass(frozen=True)
-class Datapath:
-    """The per-thread or the uniform unit. Uniform instructions mirror per-thread ones."""
-
-    prefix: str
-
-    @property
-    def rd(self) -> Field:
-        return register(16, self.prefix + "R")
-
-    def source(self, low: int) -> Field:
-        return predicate(low, self.prefix + "P")
-
-    def result(self, low: int) -> Field:
-        return result_predicate(low, self.prefix + "P")
-
-    def optional(self, low: int) -> Field:
-        return optional_result(low, self.prefix + "P")
-
-    def alu(
-        self,
-        mnemonic: str,
-        opcode: int,
-        forms: Sequence[int],
-        modifiers: Sequence[Choice] = (),
-        fixed: Mapping[Bits, int] | None = None,
-        second: str = "b",
-        **operands: Field | Source,
-    ) -> list[Form]:
-        """An instruction in several operand forms.
-
-        A few two-source instructions encode `b` as others do `c`; they say `second="c"`.
-        """
-        rows: list[Form] = []
-        for form in forms:
-            places = {"a": ("R", 24), **_OPERAND_FORMS[form]}
-            if second == "c" and form != 1:
-                places["b"] = places["c"]
-            if self.prefix:
-                if form not in (1, 2, 4):
-                    continue
-                places = {k: (kind.replace("R", "UR"), low) for k, (kind, low) in places.items()}
-            reuse = {**_REUSE, "b": _REUSE[second]}
-            if opcode & _VARIABLE_LATENCY:
-                reuse = dict.fromkeys(reuse, NO_BITS)
-            fields = {
-                role: spec.placed(*places[role], reuse[role]) if isinstance(spec, Source) else spec
-                for role, spec in operands.items()
-            }
-            code = form << 9 | opcode | (_UNIFORM_OPCODE if self.prefix else 0)
-            bits = {**(fixed or {}), UNIFORM_OPERAND: int(form >= 6 or bool(self.prefix))}
-            rows += row(self.prefix + mnemonic, code, modifiers, bits, self.source(12), **fields)
-        return rows
-
-
-THREAD, UNIFORM = Datapath(""), Datapath("U")
-alu = THREAD.alu
+PLAIN = source()
+CONSTANT_WORD = _constant(False, "", (0, 0), WHOLE, False)

@@ -1,143 +1,151 @@
-"""Floating-point arithmetic and conversions."""
+"""Single and double arithmetic."""
 
-from ..encoding import Bits, Choice, Form, always, flag
+from collections.abc import Iterator
+
+from ..encoding import Bits, Choice, Width
+from ..operands import Instruction
 from .fields import (
-    B_VARIES,
-    BOTH_VARY,
-    C_VARIES,
     COMBINE,
-    FLOAT_TESTS,
     FTZ,
     RD,
     ROUND,
     SAT,
-    Source,
-    alu,
-    predicate,
+    P,
+    Q,
+    S,
+    name,
+    ones,
+    register,
     result_predicate,
+    source,
+    wide,
+)
+from .rows import (
+    B_VARIES,
+    BOTH_VARY,
+    C_VARIES,
+    SM,
+    Row,
+    Varying,
+    alu,
+    always,
+    flag,
+    mark,
+    row,
+    uniform_alu,
+    when,
 )
 
-F32, F64 = Source("f32", "-", absolute=True), Source("f64", "-", absolute=True)
-F16_PAIR = Source("f16x2", "-", absolute=True)
-P, Q, S = result_predicate(81), result_predicate(84), predicate(87)
-TEST = Choice("test", Bits(76, 80), f"F {FLOAT_TESTS} T")
-DOUBLE_TEST = Choice("test", Bits(76, 80), f"MIN {FLOAT_TESTS} MAX")
+F32, F64 = source("f32", "-", absolute=True), wide(source("f64", "-", absolute=True))
+HIGH_WORD = source("f64", "-", absolute=True)
+_TESTS = "LT EQ LE GT NE GE NUM NAN LTU EQU LEU GTU NEU GEU"
+TEST = Choice("test", Bits(76, 80), f"F {_TESTS} T")
+DOUBLE_TEST = Choice("test", Bits(76, 80), f"MIN {_TESTS} MAX")
+FLUSH = Choice("ftz", Bits(76) + Bits(80), "_ FMZ FTZ")
 SCALE = Choice("scale", Bits(84, 87), "? D8 D4 D2 _ M2 M4 M8")
-TO_INTEGRAL = Choice("round", Bits(78, 80), "_ FLOOR CEIL TRUNC")
+EXTREME = [FTZ, when(SM[80:], flag("NAN", 81)), when(SM[86:], flag("XORSIGN", 82))]
+UNIFORM, PACKED, DOUBLE_REUSE = SM[120], SM[100, 103, 107], SM[:120]
+HALF_PART = Choice("part", Bits(60, 62), "_ H1")
 
-RESULT_SIZE, SOURCE_SIZE = Bits(75, 78), Bits(84, 87)
-_FLOAT_SIZES = {"F16": 1, "F32": 2, "F64": 3, "BF16": 4}
-_INTEGER_SIZES = {0: "U8 S8", 1: "U16 S16", 2: "U32 _", 3: "U64 S64"}
-_INTEGER_PARTS = {0: "_ B1 B2 B3", 1: "_ H1"}
-
-
-def _float_to_float(result: str, source: str) -> list[Form]:
-    opcode = 0x110 if "F64" in (result, source) else 0x104
-    sizes = {RESULT_SIZE: _FLOAT_SIZES[result], SOURCE_SIZE: _FLOAT_SIZES[source]}
-    modifiers = [FTZ, always(result, "result"), always(source, "source"), ROUND]
-    return alu("F2F", opcode, B_VARIES, modifiers, sizes, d=RD, b=F64 if source == "F64" else F32)
-
-
-def _float_to_integer(size: int, source: str) -> list[Form]:
-    opcode = 0x111 if size == 3 or source == "F64" else 0x105
-    modifiers = [
-        FTZ,
-        Choice("result", Bits(72), _INTEGER_SIZES[size]),
-        always("_" if source == "F32" else source, "source"),
-        TO_INTEGRAL,
-        flag("NTZ", 77),
-    ]
-    sizes = {Bits(75, 77): size, SOURCE_SIZE: _FLOAT_SIZES[source]}
-    forms = (1, 5, 6) if source == "F16" else B_VARIES
-    operand = {"F16": ONE_HALF, "F32": F32, "F64": F64}[source]
-    return alu("F2I", opcode, forms, modifiers, sizes, d=RD, b=operand)
+_FUNCTION = Bits(74, 78)
+_SINGLE_FUNCTIONS = "COS SIN EX2 LG2 RCP RSQ ? ? SQRT"
+FUNCTION = when(
+    SM[75:],
+    Choice("function", _FUNCTION, f"{_SINGLE_FUNCTIONS} TANH"),
+    Choice("function", _FUNCTION, _SINGLE_FUNCTIONS),
+)
+EXP2 = Choice("function", _FUNCTION, {2: "EX2"})
 
 
-def _integer_to_float(result: str, size: int, signed: int) -> list[Form]:
-    opcode = 0x112 if size == 3 or result == "F64" else 0x106
-    modifiers = [
-        always("_" if result == "F32" else result, "result"),
-        always(_INTEGER_SIZES[size].split()[signed], "source"),
-        ROUND,
-    ]
-    sizes = {RESULT_SIZE: _FLOAT_SIZES[result], SOURCE_SIZE: size, Bits(74): signed}
-    part = Choice("part", Bits(60, 62), _INTEGER_PARTS.get(size, "_"))
-    source = Source("packed" if size < 2 else "signed" if signed else "hex", part=part)
-    forms = B_VARIES if size == 2 else (1, 5, 6)
-    return alu("I2F", opcode, forms, modifiers, sizes, d=RD, b=source)
+def one_half(format: str, part: Choice = HALF_PART) -> Varying:
+    return source(format, "-", absolute=True, part=part, packed=True)
 
 
-def _half(format: str, low: int, flags: tuple[int, int] | None = None) -> Source:
-    part = Choice("part", Bits(low, low + 2), "_ ? H0_H0 H1_H1")
-    return Source(format, "-", absolute=True, part=part, flags=flags)
+def _pair(role: str, low: int, swaps_sign: bool = True) -> Varying:
+    """Two singles in a register pair, or one that is used twice."""
+    spellings = "F32x2.HI_LO F32x2.LO_HI F32 ?"
+    spellings += " F32x2.HI_LO.NP F32x2.LO_HI.NP F32.NP" * swaps_sign
+    part = Choice("part", Bits(low, low + 2 + swaps_sign), spellings)
+    return wide(source("f32", "-", absolute=True, part=part, immediate_part=2), _pair_width(role))
 
 
-HALF_A, HALF_B = _half("f16x2", 74), _half("f16x2", 60)
-LOW_SLOT = (84, 83)
-HALF_TEST = [TEST, FTZ, Choice("combine", Bits(69, 71), "AND OR XOR")]
+def _pair_width(role: str) -> Width:
+    def width(instruction: Instruction) -> int:
+        return 2 if "x2" in getattr(instruction.operands[role], "part", "") else 1
+
+    return width
 
 
-def _half_fma(format: str, modifiers: list[Choice], fixed: dict[Bits, int]) -> list[Form]:
-    a, near, far = _half(format, 74), _half(format, 60), _half(format, 81, LOW_SLOT)
-    return alu("HFMA2", 0x031, B_VARIES, modifiers, fixed, d=RD, a=a, b=near, c=far) + alu(
-        "HFMA2", 0x031, (2, 3, 7), modifiers, fixed, d=RD, a=a, b=far, c=near
-    )
+def _mixed(format: str) -> Iterator[list[Row]]:
+    """Single-precision sums of halves."""
+    kind = Choice("source", Bits(82), "? BF16" if format == "bf16" else "_")
+    a, b = (
+        source(format, "-", part=Choice("part", Bits(bit), "_ H1")) for bit in (83, 84)
+    )  # fmt: skip
+    # fmt: off
+    yield alu("FHADD", 0x021 | ones(81), (1,), [kind, ROUND, SAT], on=SM[100:], second="c",
+              d=RD, a=a, b=F32)
+    yield uniform_alu("UFHADD", 0x054 | ones(81), (1,), [kind, ROUND, SAT], on=UNIFORM,
+                      d=RD, a=a, c=F32)
+    yield alu("FHFMA", 0x023 | ones(81), (1,), [kind, ROUND, SAT], on=SM[100:],
+              twin=(0x055, UNIFORM), d=RD, a=a, b=b, c=F32)
+    # fmt: on
 
 
-ONE_HALF = Source("packed", "-", absolute=True, part=Choice("part", Bits(60), "_ H1"))
-FAR_PAIR = Source("f16x2", "-", absolute=True, flags=LOW_SLOT)
-MMA = [always("MMA"), FTZ, SAT]
-_F2F = [("F16", "F32"), ("BF16", "F32"), ("F32", "F64"), ("F64", "F32"), ("F16", "F64")]
+_QUAD = ("PP", "PN", "NP", "ZP")
+QUAD_SIGNS = name(
+    Bits(32, 40), {v: "".join(_QUAD[v >> at & 3] for at in (6, 4, 2, 0)) for v in range(256)}
+)
+DERIVATIVE = when(SM[107, 120], Choice("mode", Bits(77) + Bits(81), "_ NDV ? DXY"), flag("NDV", 77))
 
 # fmt: off
-FORMS = [
-    *alu("FADD", 0x021, C_VARIES, [FTZ, ROUND, SAT], second="c", d=RD, a=F32, b=F32),
-    *alu("FMUL", 0x020, B_VARIES, [FTZ, SCALE, ROUND, SAT], d=RD, a=F32, b=F32),
-    *alu("FFMA", 0x023, BOTH_VARY, [FTZ, ROUND, SAT], d=RD, a=F32, b=F32, c=F32),
-    *alu("FMNMX", 0x009, B_VARIES, [FTZ, flag("NAN", 81)], d=RD, a=F32, b=F32, s=S),
-    *alu("FSEL", 0x008, B_VARIES, d=RD, a=F32, b=F32, s=S),
-    *alu("FSET", 0x00A, B_VARIES, [always("BF"), TEST, FTZ, COMBINE], d=RD, a=F32, b=F32, s=S),
-    *alu("FSETP", 0x00B, B_VARIES, [TEST, FTZ, COMBINE], p=P, q=Q, a=F32, b=F32, s=S),
-    *alu("FCHK", 0x102, B_VARIES, p=P, a=F32, b=F32),
-    *alu("MUFU", 0x108, B_VARIES, [Choice("function", Bits(74, 76), "COS SIN EX2 LG2")],
-         d=RD, b=F32),
-    *alu("MUFU", 0x108, B_VARIES, [Choice("function", Bits(74), "RCP RSQ")], {Bits(75, 78): 2},
-         d=RD, b=F32),
-    *alu("MUFU", 0x108, B_VARIES, [Choice("function", Bits(74), "RCP64H RSQ64H")],
-         {Bits(75, 78): 3}, d=RD, b=F64),
-    *alu("MUFU", 0x108, B_VARIES, [Choice("function", Bits(74), "SQRT TANH")], {Bits(75, 78): 4},
-         d=RD, b=F32),
+ROWS = [
+    alu("FADD", 0x021, C_VARIES, [FTZ, ROUND, SAT], second="c", d=RD, a=F32, b=F32),
+    uniform_alu("UFADD", 0x054, C_VARIES, [FTZ, ROUND, SAT], on=UNIFORM, d=RD, a=F32, c=F32),
+    alu("FMUL", 0x020, B_VARIES, [FLUSH, SCALE, ROUND, SAT], twin=(0x056, UNIFORM),
+        d=RD, a=F32, b=F32),
+    alu("FFMA", 0x023, BOTH_VARY, [FLUSH, ROUND, SAT], twin=(0x055, UNIFORM),
+        d=RD, a=F32, b=F32, c=F32),
+    *_mixed("f16"),
+    *_mixed("bf16"),
+    alu("FADD2", 0x04B, C_VARIES, [FTZ, ROUND], on=PACKED, second="c",
+        d=wide(RD), a=_pair("a", 81), b=_pair("b", 84)),
+    alu("FMUL2", 0x04A, B_VARIES, [FLUSH, ROUND], on=PACKED,
+        d=wide(RD), a=_pair("a", 81), b=_pair("b", 87, swaps_sign=False)),
+    alu("FFMA2", 0x049, BOTH_VARY, [FLUSH, ROUND], on=PACKED,
+        d=wide(RD), a=_pair("a", 81), b=_pair("b", 87, swaps_sign=False), c=_pair("c", 84)),
+    row("FSWZADD", 0x822, [FTZ, ROUND, DERIVATIVE],
+        d=RD, a=register(24, reuse=122), c=register(64, reuse=124), signs=QUAD_SIGNS),
 
-    *alu("DADD", 0x029, C_VARIES, [ROUND], d=RD, a=F64, c=F64),
-    *alu("DMUL", 0x028, B_VARIES, [ROUND], d=RD, a=F64, b=F64),
-    *alu("DFMA", 0x02B, BOTH_VARY, [ROUND], d=RD, a=F64, b=F64, c=F64),
-    *alu("DSETP", 0x02A, C_VARIES, [DOUBLE_TEST, COMBINE], second="c",
-         p=P, q=Q, a=F64, b=F64, s=S),
+    alu("FSEL", 0x008, B_VARIES, [FTZ], twin=(0x051, UNIFORM), d=RD, a=F32, b=F32, s=S),
+    alu("FSET", 0x00A, B_VARIES, [always("BF"), TEST, FTZ, COMBINE], twin=(0x052, UNIFORM),
+        d=RD, a=F32, b=F32, s=S),
+    alu("FSETP", 0x00B, B_VARIES, [TEST, FTZ, COMBINE], twin=(0x053, UNIFORM),
+        p=P, q=Q, a=F32, b=F32, s=S),
+    alu("FMNMX", 0x009, B_VARIES, EXTREME, twin=(0x050, UNIFORM), d=RD, a=F32, b=F32, s=S),
+    alu("FMNMX", 0x009, B_VARIES, [*EXTREME, mark("IS_A", 65)], on=SM[90:], twin=(0x050, UNIFORM),
+        d=RD, p=result_predicate(66), a=F32, b=F32, s=S),
+    alu("FMNMX3", 0x076, B_VARIES, EXTREME[:2], on=PACKED, d=RD, a=F32, b=F32, c=F32, s=S),
+    alu("FCHK", 0x102, B_VARIES, p=P, a=F32, b=F32),
 
-    *alu("HADD2", 0x030, C_VARIES, [flag("F32", 78), FTZ, SAT], second="c",
-         d=RD, a=HALF_A, b=HALF_B),
-    *alu("HMUL2", 0x032, B_VARIES, [FTZ, SAT], d=RD, a=HALF_A, b=HALF_B),
-    *_half_fma("f16x2", [FTZ, SAT], {}),
-    *_half_fma("bf16x2", [always("BF16_V2")], {Bits(85): 1}),
-    *alu("HFMA2", 0x035, B_VARIES, MMA, d=RD, a=F16_PAIR, b=F16_PAIR, c=FAR_PAIR),
-    *alu("HFMA2", 0x035, (2, 3, 7), MMA, d=RD, a=F16_PAIR, b=FAR_PAIR, c=F16_PAIR),
-    *alu("HMNMX2", 0x040, B_VARIES, [FTZ, flag("NAN", 81)], d=RD, a=HALF_A, b=HALF_B, s=S),
-    *alu("HSET2", 0x033, C_VARIES, [flag("BF", 71), *HALF_TEST], second="c",
-         d=RD, a=HALF_A, b=HALF_B, s=S),
-    *alu("HSETP2", 0x034, C_VARIES, HALF_TEST, second="c", p=P, q=Q, a=HALF_A, b=HALF_B, s=S),
+    alu("MUFU", 0x108, B_VARIES, [FUNCTION], d=RD, b=F32),
+    alu("MUFU", 0x108, B_VARIES, [Choice("function", _FUNCTION, {6: "RCP64H", 7: "RSQ64H"})],
+        d=RD, b=HIGH_WORD),
+    alu("MUFU", 0x108, B_VARIES, [FUNCTION, mark("F16", 73, "type")], on=SM[75:90],
+        d=RD, b=one_half("f16")),
+    alu("MUFU", 0x108, B_VARIES, [FUNCTION, mark("F16", 72, "type")], on=SM[90:],
+        d=RD, b=one_half("f16")),
+    alu("MUFU", 0x108, B_VARIES, [FUNCTION, mark("BF16", 73, "type")], on=SM[90:],
+        d=RD, b=one_half("bf16")),
+    alu("MUFU", 0x108 | ones(72), B_VARIES, [EXP2, mark("F16x2", 73, "type")], on=SM[103, 107],
+        d=RD, b=source("f16x2", "-", absolute=True)),
+    alu("MUFU", 0x108, B_VARIES, [EXP2, mark("BF16x2", 80, "type")], on=SM[103, 107],
+        d=RD, b=source("bf16x2", "-", absolute=True)),
 
-    *alu("F2FP", 0x03E, B_VARIES, [flag("BF16", 76), always("PACK_AB"),
-         Choice("round", Bits(79, 81), "_ ? ? RZ")], {Bits(64, 72): 0xFF},
-         d=RD, a=Source("f32"), b=Source("f32")),
-    *alu("FRND", 0x107, B_VARIES, [FTZ, TO_INTEGRAL], {RESULT_SIZE: 2, SOURCE_SIZE: 2},
-         d=RD, b=F32),
-    *alu("FRND", 0x113, B_VARIES, [always("F64", "source"), TO_INTEGRAL],
-         {RESULT_SIZE: 3, SOURCE_SIZE: 3}, d=RD, b=F64),
-    *alu("FRND", 0x107, (1, 5, 6), [always("F16", "source"), TO_INTEGRAL],
-         {RESULT_SIZE: 1, SOURCE_SIZE: 1}, d=RD, b=ONE_HALF),
-    *(form for types in _F2F for form in _float_to_float(*types)),
-    *(form for size in range(4) for kind in ("F16", "F32", "F64")
-      for form in _float_to_integer(size, kind)
-      + _integer_to_float(kind, size, 0) + _integer_to_float(kind, size, 1)),
+    alu("DADD", 0x029, C_VARIES, [ROUND], reuse=DOUBLE_REUSE, d=wide(RD), a=F64, c=F64),
+    alu("DMUL", 0x028, B_VARIES, [ROUND], reuse=DOUBLE_REUSE, d=wide(RD), a=F64, b=F64),
+    alu("DFMA", 0x02B, BOTH_VARY, [ROUND], reuse=DOUBLE_REUSE, d=wide(RD), a=F64, b=F64, c=F64),
+    alu("DSETP", 0x02A, C_VARIES, [DOUBLE_TEST, COMBINE], reuse=DOUBLE_REUSE, second="c",
+        p=P, q=Q, a=F64, b=F64, s=S),
 ]
 # fmt: on

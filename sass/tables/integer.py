@@ -1,150 +1,178 @@
-"""Integer, logic and move instructions."""
+"""Integer arithmetic and comparison."""
 
-from typing import Any
+from collections.abc import Iterator
 
-from ..encoding import NO_BITS, Bits, Choice, Field, Form, always, flag, mask_of
-from ..operands import Immediate
+from ..encoding import Alias, Bits, Choice, mask_of
+from ..operands import TRUE, ZERO
 from .fields import (
-    B_VARIES,
-    BOTH_VARY,
     COMBINE,
     IMM32,
+    NO_P,
+    PLAIN,
     RD,
-    THREAD,
-    UNIFORM,
-    UNIFORM_OPERAND,
     UNSIGNED,
-    URD,
-    Datapath,
-    Source,
-    alu,
+    P,
+    Q,
+    S,
     immediate,
-    name,
+    omit_if,
+    ones,
+    optional_result,
     predicate,
-    register,
-    row,
+    source,
+    unused,
+    wide,
+    width_by,
+)
+from .rows import (
+    ALL,
+    B_VARIES,
+    BOTH_VARY,
+    SM,
+    U,
+    Context,
+    Row,
+    Varying,
+    alu,
+    always,
+    flag,
+    mark,
+    per_thread,
+    uniform_alu,
+    when,
 )
 
-PLAIN, SIGNED = Source(), Source("signed")
-NEGATABLE, INVERTIBLE = Source("signed", "-"), Source("signed", "~")
-X, HI, SX32, EX = Bits(74), Bits(80), Bits(73), Bits(72)
-NO_CARRY_IN = {Bits(87, 91): 0xF}
-NO_CARRY_OUT = {Bits(81, 84): 7}
+SIGNED, NEGATABLE = source("signed"), source("signed", "-")
+WITH_64_BITS = SM[107, 120]
+CARRYLESS, VECTORS = SM[100, 103, 107], SM[90, 100, 103]
+NO_CARRY, NO_SECOND_CARRY = ones(87, 91), ones(77, 81)
+CARRY_OUT = optional_result(81)
 TEST = Choice("test", Bits(76, 79), "F LT EQ LE GT NE GE T")
-SHIFT = [
-    Choice("direction", Bits(76), "L R"),
-    flag("W", 75),
-    Choice("type", Bits(73, 75), "S64 U64 S32 U32"),
-    flag("HI", 80),
-]
-BYTE = Choice("byte", Bits(76, 78), "_ B1 B2 B3")
-_LUT_LOW, _LUT_HIGH = Bits(64, 67), Bits(72, 77)
-PREDICATE_LUT = Field(
-    mask_of(_LUT_LOW, _LUT_HIGH), lambda w: Immediate(_LUT_HIGH(w) << 3 | _LUT_LOW(w))
-)
+BY_TYPE = width_by("type", {"64": 2, "U64": 2, "S64": 2})
+RELU = flag("RELU", 76)
+LANES = Choice("type", Bits(72, 74), "U32 _ U16x2 S16x2")
+NEW_LANES = Choice("type", Bits(72, 75), "U32 S32 U16x2 S16x2 U8x4 S8x4")
+NO_IMMEDIATE_C = (1, 3, 4, 5, 6, 7)
+_A, _B, _C, _FORM = Bits(24, 32), Bits(32, 40), Bits(64, 72), Bits(9, 12)
 
 
-def _with_carries(u: Datapath, extended: bool) -> list[Form]:
-    """Additions. With `.X` they take carries, and a source's sign bit complements it."""
-    x = [always("X")] if extended else []
-    fixed = {X: 1} if extended else NO_CARRY_IN
-    carry: dict[str, Any] = {"carry": u.source(87)} if extended else {}
-    second: dict[str, Any] = {"carry2": u.source(77)} if extended else {}
-    s = INVERTIBLE if extended else NEGATABLE
-    h = Source("hex", s.sign)
-    shift = immediate(Bits(75, 80))
-    d, p = u.rd, u.optional(81)
+def _multiply_alias(word: int) -> str:
+    """IMAD is shown as a move, an addition or a shift where it amounts to one."""
+    form = _FORM(word)
+    if word & U:
+        return ""
+    factor = IMM32(word) if form == 4 else None
+    zero_b = form < 4 and (_B if form == 1 else _C)(word) == ZERO
+    zero_c = form in (1, 4, 5) and _C(word) == ZERO
+    if _A(word) == ZERO or zero_b or factor == 0 or (factor == 1 and zero_c):
+        return "MOV"
+    if factor == 1:
+        return "IADD"
+    shifts = factor and factor.bit_count() == 1 and factor not in (1 << 16, 1 << 31)
+    return "SHL" if shifts and zero_c else ""
+
+
+ALIAS = per_thread(Alias(U | mask_of(_FORM, _A, IMM32, _C), _multiply_alias))
+
+
+def _additions(extended: bool) -> Iterator[list[Row]]:
+    """With `.X` they take carries, and a source's sign bit complements it."""
+    x, sign = (mark("X", 74), "~") if extended else (None, "-")
+    carry, carry2 = (S, predicate(77)) if extended else (None, None)
+    none, neither = (0, 0) if extended else (NO_CARRY, NO_CARRY | NO_SECOND_CARRY)
+    term, part = source("signed", sign), source("hex", sign)
+    pair, sized, shift = wide(term), wide(term, BY_TYPE), immediate(Bits(75, 80))
+    p, q = when(SM[100:], P, CARRY_OUT), when(SM[100:], Q, optional_result(84))
     # fmt: off
-    return [
-        *u.alu("IADD3", 0x010, B_VARIES, x, fixed if extended else {**fixed, Bits(77, 81): 0xF},
-               d=d, p=p, q=u.optional(84), a=s, b=s, c=s, **carry, **second),
-        *u.alu("IMAD", 0x024, BOTH_VARY, [UNSIGNED, *x], fixed | NO_CARRY_OUT,
-               d=d, a=SIGNED, b=SIGNED, c=s, **carry),
-        *u.alu("IMAD", 0x025, (1, 3, 4, 5, 6, 7), [always("WIDE"), UNSIGNED, *x], fixed,
-               d=d, p=p, a=SIGNED, b=SIGNED, c=s, **carry),
-        *u.alu("IMAD", 0x027, () if u.prefix else (1, 3, 4, 5, 6, 7), [always("HI"), UNSIGNED, *x],
-               fixed, d=d, p=p, a=SIGNED, b=SIGNED, c=s, **carry),
-        *u.alu("LEA", 0x011, B_VARIES, x, fixed | _unused_c(u),
-               d=d, p=p, a=h, b=h, shift=shift, **carry),
-        *u.alu("LEA", 0x011, B_VARIES, [always("HI"), *x], fixed | {HI: 1},
-               d=d, p=p, a=h, b=h, c=PLAIN, shift=shift, **carry),
-        *u.alu("LEA", 0x011, B_VARIES, [always("HI"), *x, always("SX32")],
-               fixed | {HI: 1, SX32: 1} | _unused_c(u), d=d, p=p, a=h, b=h, shift=shift, **carry),
+    yield from [
+        alu("IADD3", 0x010 | neither, B_VARIES, [x], twin=(0x090, ALL),
+            d=RD, p=p, q=q, a=term, b=term, c=term, carry=carry, carry2=carry2),
+        uniform_alu("UIADD3", 0x097 | neither, B_VARIES, [always("64", "type"), x],
+                    d=wide(RD), p=p, q=q, a=pair, b=pair, c=pair, carry=carry, carry2=carry2),
+        alu("IADD", 0x035 | none, B_VARIES, [Choice("type", Bits(73), "_ 64"), x], on=WITH_64_BITS,
+            d=wide(RD, BY_TYPE), p=CARRY_OUT, a=sized, b=sized, carry=carry),
+        alu("IADD", 0x010 | ones(76) | none, B_VARIES, [x, always("XOR")], on=CARRYLESS,
+            d=RD, p=P, a=term, b=term, c=PLAIN, carry=carry),
+        alu("IMAD", 0x024 | NO_P | none, BOTH_VARY, [None if extended else ALIAS, UNSIGNED, x],
+            twin=(0x0A4, ALL), d=RD, a=SIGNED, b=SIGNED, c=term, carry=carry),
+        alu("IMAD", 0x025 | none, NO_IMMEDIATE_C, [always("WIDE"), UNSIGNED, x], twin=(0x0A5, ALL),
+            d=wide(RD), p=CARRY_OUT, a=SIGNED, b=SIGNED, c=pair, carry=carry),
+        alu("IMAD", 0x027 | none, NO_IMMEDIATE_C, [always("HI"), UNSIGNED, x], on=SM[72:],
+            twin=(0x0A6, SM[120]), d=RD, p=CARRY_OUT, a=SIGNED, b=SIGNED, c=pair, carry=carry),
+        alu("LEA", 0x011 | none, B_VARIES, [x], twin=(0x091, ALL), fixed=unused(64),
+            d=RD, p=CARRY_OUT, a=part, b=part, shift=shift, carry=carry),
+        alu("LEA", 0x011 | none, B_VARIES, [mark("HI", 80), x], twin=(0x091, ALL),
+            d=RD, p=CARRY_OUT, a=part, b=part, c=PLAIN, shift=shift, carry=carry),
+        alu("LEA", 0x011 | none, (2,), [mark("HI", 80), x], twin=(0x091, ALL),
+            d=RD, p=CARRY_OUT, a=part, b=PLAIN, c=PLAIN, shift=shift, carry=carry),
+        alu("LEA", 0x011 | none, B_VARIES, [mark("HI", 80), x, mark("SX32", 73)], twin=(0x091, ALL),
+            fixed=unused(64), d=RD, p=CARRY_OUT, a=part, b=part, shift=shift, carry=carry),
     ]
     # fmt: on
 
 
-def _unused_c(u: Datapath) -> dict[Bits, int]:
-    return {Bits(64, 72): 0x3F if u.prefix else 0xFF}
+def _compared_type(context: Context) -> Choice:
+    has_pairs = context.sm in (SM[120] if context.uniform else WITH_64_BITS)
+    return Choice("type", Bits(73) + Bits(80), "U32 _ U64 S64") if has_pairs else UNSIGNED
 
 
-def _mirrored(u: Datapath) -> list[Form]:
-    """Instructions that both datapaths have."""
-    d = u.rd
-    compared = {"p": u.result(81), "q": u.result(84), "a": SIGNED, "b": SIGNED, "s": u.source(87)}
-    predicates = name(Choice("file", NO_BITS, u.prefix + "PR"))
-    # fmt: off
-    return [
-        *_with_carries(u, extended=False),
-        *_with_carries(u, extended=True),
-        *u.alu("ISETP", 0x00C, B_VARIES, [TEST, UNSIGNED, COMBINE], {Bits(68, 72): 7}, **compared),
-        *u.alu("ISETP", 0x00C, B_VARIES, [TEST, UNSIGNED, COMBINE, always("EX")], {EX: 1},
-               **compared, low=u.source(68)),
-        *u.alu("LOP3", 0x012, B_VARIES, [always("LUT")], p=u.optional(81), d=d,
-               a=PLAIN, b=PLAIN, c=PLAIN, lut=immediate(Bits(72, 80)), s=u.source(87)),
-        *u.alu("SHF", 0x019, BOTH_VARY, SHIFT, d=d, a=PLAIN, b=PLAIN, c=PLAIN),
-        *u.alu("PRMT", 0x016, B_VARIES if u.prefix else BOTH_VARY, d=d, a=PLAIN, b=PLAIN, c=PLAIN),
-        *u.alu("SEL", 0x007, B_VARIES, d=d, a=PLAIN, b=PLAIN, s=u.source(87)),
-        *u.alu("SGXT", 0x01A, B_VARIES, [flag("W", 75), UNSIGNED], d=d, a=PLAIN, b=PLAIN),
-        *u.alu("BMSK", 0x01B, B_VARIES, [flag("W", 75)], d=d, a=PLAIN, b=PLAIN),
-        *row("UP2UR" if u.prefix else "P2R", 0x883 if u.prefix else 0x803, [BYTE],
-             {UNIFORM_OPERAND: len(u.prefix)}, u.source(12),
-             d=d, file=predicates, a=PLAIN.placed(u.prefix + "R", 24, Bits(122)),
-             mask=immediate(IMM32, "hex" if u.prefix else "signed")),
-    ]
-    # fmt: on
-
-
-def _predicate_logic(u: Datapath, opcode: int, last: str, fixed: dict[Bits, int]) -> list[Form]:
-    # fmt: off
-    return row(u.prefix + "PLOP3", opcode, [always("LUT")], fixed, u.source(12),
-               p=u.result(81), q=u.result(84), a=u.source(87), b=u.source(77),
-               c=predicate(68, last), lut=PREDICATE_LUT, second_lut=immediate(Bits(16, 24)))
-    # fmt: on
-
-
-COUNTED = Source("hex", "~")
-FIND = [UNSIGNED, flag("SH", 74)]
-DOT_4 = [always("4A", "kind"), Choice("a", Bits(73), "U8 S8"), Choice("b", Bits(74), "U8 S8")]
-DOT_2 = [Choice("kind", Bits(77), "2A.LO 2A.HI"), Choice("a", Bits(73), "U16 S16"), DOT_4[-1]]
-NARROW = [Choice("result", Bits(76, 78), "U8 S8 U16 S16"), always("S32"), always("SAT")]
-SIGN = Source(part=always("SIGN"))
+COMPARISON = [TEST, Varying(_compared_type), COMBINE]
+SIZED = wide(SIGNED, BY_TYPE)
+LOW = predicate(68)
+EARLY_LOW = per_thread(when(SM[:80], omit_if(LOW, Bits(68, 72), TRUE), LOW), LOW)
+DOT_B = Choice("b", Bits(74), "U8 S8")
+DOT_4 = [always("4A", "kind"), Choice("a", Bits(73), "U8 S8"), DOT_B]
+DOT_2 = [Choice("kind", Bits(76, 78), "? 2A.LO ? 2A.HI"), Choice("a", Bits(73), "U16 S16"), DOT_B]
+DOT_C = when(SM[75:], NEGATABLE, PLAIN)
+VECTOR_ADD = [Choice("type", Bits(73, 76), "32 16x2 S32 S16x2 U8x4 S8x4"), flag("ISAT", 80)]
+NEGATABLE_HEX = source("hex", "-")
 
 # fmt: off
-FORMS = [
-    *_mirrored(THREAD),
-    *_mirrored(UNIFORM),
-    *_predicate_logic(THREAD, 0x81C, "P", {}),
-    *_predicate_logic(THREAD, 0x81C, "UP", {Bits(67): 1}),
-    *_predicate_logic(UNIFORM, 0x89C, "UP", {}),
-    *alu("PLOP3", 0x01F, (1,), [always("LUT")], p=THREAD.result(81), q=THREAD.result(84),
-         a=SIGN, b=SIGN, c=SIGN, lut=immediate(Bits(72, 80)), second_lut=immediate(Bits(16, 24))),
-    *alu("MOV", 0x002, B_VARIES, fixed={Bits(72, 76): 0xF}, d=RD, b=PLAIN),
-    *row("UMOV", 0x882, guard=UNIFORM.source(12), d=URD, b=immediate(IMM32)),
-    *row("UMOV", 0xC82, [], {UNIFORM_OPERAND: 1}, UNIFORM.source(12), d=URD, b=register(32, "UR")),
-    *alu("R2P", 0x004, (4,), file=name(Choice("file", NO_BITS, "PR")), a=Source(part=BYTE),
-         mask=immediate(IMM32).omit_if(IMM32, 0xFF)),
-    *alu("IABS", 0x013, B_VARIES, d=RD, b=SIGNED),
-    *alu("IMNMX", 0x017, B_VARIES, [UNSIGNED], d=RD, a=SIGNED, b=SIGNED, s=predicate(87)),
-    *alu("VABSDIFF", 0x014, BOTH_VARY, [UNSIGNED], NO_CARRY_OUT, d=RD, a=PLAIN, b=PLAIN, c=PLAIN),
-    *alu("IDP", 0x026, (1, 5, 6), DOT_4, d=RD, a=PLAIN, b=PLAIN, c=PLAIN),
-    *alu("IDP", 0x026, (1, 5, 6), DOT_2, {Bits(76): 1}, d=RD, a=PLAIN, b=PLAIN, c=PLAIN),
-    *alu("I2I", 0x038, B_VARIES, NARROW, d=RD, b=SIGNED),
-    *alu("FLO", 0x100, B_VARIES, FIND, NO_CARRY_OUT, d=RD, b=COUNTED),
-    *alu("BREV", 0x101, B_VARIES, d=RD, b=PLAIN),
-    *alu("POPC", 0x109, B_VARIES, d=RD, b=COUNTED),
-    *UNIFORM.alu("FLO", 0x03D, (1,), FIND, NO_CARRY_OUT, d=URD, b=COUNTED),
-    *UNIFORM.alu("BREV", 0x03E, (1,), d=URD, b=PLAIN),
-    *UNIFORM.alu("POPC", 0x03F, (1,), d=URD, b=COUNTED),
+ROWS = [
+    *_additions(extended=False),
+    *_additions(extended=True),
+    alu("IMUL", 0x024 | ones(76), BOTH_VARY, [always("XOR"), UNSIGNED], on=CARRYLESS,
+        d=RD, a=SIGNED, b=SIGNED, c=SIGNED),
+    alu("IMUL", 0x025 | ones(76), NO_IMMEDIATE_C, [always("WIDE"), always("XOR"), UNSIGNED],
+        on=CARRYLESS, d=wide(RD), a=SIGNED, b=SIGNED, c=wide(SIGNED)),
+    alu("CLMAD", 0x02C, (1, 3, 5, 6, 7), [Choice("half", Bits(77), "LO HI")], on=SM[80:],
+        reuse=SM[:120], d=wide(RD), a=wide(PLAIN), b=wide(PLAIN), c=wide(PLAIN)),
+    uniform_alu("UCLEA", 0x0BC, {4: 4}, d=wide(RD), p=P, a=wide(PLAIN), b=immediate(Bits(32, 48)),
+                size=when(SM[100:], immediate(Bits(73, 78)), immediate(Bits(73, 77)))),
+
+    alu("ISETP", 0x00C | ones(68, 71), B_VARIES, COMPARISON, twin=(0x08C, ALL),
+        p=P, q=Q, a=SIZED, b=SIZED, s=S),
+    alu("ISETP", 0x00C, B_VARIES, [*COMPARISON, mark("EX", 72)], twin=(0x08C, ALL),
+        p=P, q=Q, a=SIZED, b=SIZED, s=S, low=EARLY_LOW),
+    alu("IMNMX", 0x017, B_VARIES, [UNSIGNED], on=SM[72:] - WITH_64_BITS,
+        fixed=when(SM[110], ones(77, 87)), d=RD, a=SIGNED, b=SIGNED, s=S),
+    alu("IMNMX", 0x017, B_VARIES, [Choice("type", Bits(73, 75), "U32 _ U64 S64")], on=WITH_64_BITS,
+        twin=(0x085, SM[120]), p=P, q=Q, d=wide(RD, BY_TYPE), a=SIZED, b=SIZED, s=S,
+        t=predicate(77)),
+    alu("IABS", 0x013, B_VARIES, twin=(0x04D, SM[120]), d=RD, b=SIGNED),
+    alu("IDP", 0x026, (1, 5, 6), DOT_4, d=RD, a=PLAIN, b=PLAIN, c=DOT_C),
+    alu("IDP", 0x026, (1, 5, 6), DOT_2, d=RD, a=PLAIN, b=PLAIN, c=DOT_C),
+
+    alu("VABSDIFF", 0x014, BOTH_VARY, [UNSIGNED], on=ALL - WITH_64_BITS,
+        d=RD, p=CARRY_OUT, a=PLAIN, b=PLAIN, c=PLAIN),
+    alu("VABSDIFF4", 0x015, BOTH_VARY, [Choice("type", Bits(73), "U8 _"), flag("ACC", 75)],
+        on=ALL - WITH_64_BITS, d=RD, p=CARRY_OUT, a=PLAIN, b=PLAIN, c=PLAIN),
+    alu("VIADD", 0x036, B_VARIES, [Choice("type", Bits(73), "_ 16x2")], on=VECTORS,
+        d=RD, a=PLAIN, b=NEGATABLE_HEX),
+    alu("VIADD", 0x036, B_VARIES, VECTOR_ADD, on=WITH_64_BITS, twin=(0x049, SM[120]),
+        d=RD, a=NEGATABLE_HEX, b=NEGATABLE_HEX),
+    alu("VIMNMX", 0x048 | ones(81, 87), B_VARIES, [LANES, RELU], on=SM[90],
+        d=RD, a=SIGNED, b=SIGNED, s=S),
+    alu("VIMNMX", 0x048, B_VARIES, [LANES, RELU], on=VECTORS - SM[90],
+        d=RD, p=P, q=Q, a=SIGNED, b=SIGNED, s=S),
+    alu("VIMNMX", 0x048 | ones(81, 87), B_VARIES, [NEW_LANES, RELU], on=WITH_64_BITS,
+        twin=(0x04A, SM[120]), d=RD, a=SIGNED, b=SIGNED, s=S),
+    alu("VIMNMX3", 0x00F, B_VARIES, [LANES, RELU], on=VECTORS,
+        d=RD, a=PLAIN, b=PLAIN, c=PLAIN, s=S),
+    alu("VIADDMNMX", 0x046, BOTH_VARY, [LANES, RELU], on=VECTORS,
+        d=RD, a=PLAIN, b=NEGATABLE_HEX, c=PLAIN, s=S),
+    alu("VISET", 0x047, B_VARIES, [always("BM"), Choice("test", Bits(77, 80), TEST.spellings),
+                                   Choice("type", Bits(73, 76), NEW_LANES.spellings)],
+        on=SM[107], d=RD, a=PLAIN, b=PLAIN),
 ]
 # fmt: on

@@ -1,148 +1,231 @@
-"""Loads, stores, atomics and fences."""
+"""Loads, stores, asynchronous copies, fences and cache control."""
 
-from ..encoding import NO_BITS, Bits, Choice, Field, Form, always, mask_of
-from ..operands import Address, Constant, DecodeError, Register
+from collections.abc import Iterator
+
+from ..encoding import Bits, Choice
+from ..operands import ZERO
+from .addresses import (
+    BY_SIZE,
+    EVICTION,
+    EXTENDED,
+    GENERIC,
+    GLOBAL,
+    GLOBAL_SIZE,
+    GLOBAL_STORE_ORDER,
+    LOAD_ORDER,
+    LOCAL,
+    LONG_OFFSET,
+    OFFSET,
+    PREFETCHES,
+    SHARED,
+    SHORT_SIZE,
+    SIZE,
+    STORE_ORDER,
+    E,
+    address,
+    constant,
+    summed_modes,
+    uniform_address,
+)
 from .fields import (
-    BANK,
+    CONDITION,
     RA,
     RB,
     RC,
     RD,
-    UNIFORM,
-    UNIFORM_OPERAND,
-    URD,
+    P,
+    immediate,
+    omit_if,
+    ones,
+    optional_result,
+    predicate,
     register,
-    result_predicate,
-    row,
+    wide,
+    width_by,
 )
+from .rows import SM, Row, U, always, flag, mark, row, uniform_row, when
 
-OFFSET, BASE, BYTE_OFFSET = Bits(40, 64), Bits(24, 32), Bits(38, 54)
-_SCALES = (1, 4, 8, 16)
-_SHOW_DESCRIPTOR = Bits(101)
-
-E = always("E")
-WIDE_ADDRESS = {Bits(72): 1}
-SIZE = Choice("size", Bits(73, 76), "U8 S8 U16 S16 _ 64 128")
-CONSTANT_SIZE = Choice("size", Bits(73, 76), "U8 S8 U16 S16 _ 64")
-EVICTION = Choice("eviction", Bits(84, 87), "EF _ EL LU EU NA")
-PREFETCH = Choice("prefetch", Bits(68, 70), "_ LTC64B LTC128B LTC256B")
-LOAD_ORDER = Choice("order", Bits(77, 81), "_ ? ? ? CONSTANT STRONG.SM ? STRONG.GPU ? ? STRONG.SYS")
-ORDER = Choice("order", Bits(77, 81), "_ ? ? ? ? STRONG.SM ? STRONG.GPU ? ? STRONG.SYS")
-OPERATIONS = "ADD MIN MAX INC DEC AND OR XOR"
-ATOMIC = Choice("operation", Bits(87, 91), f"{OPERATIONS} EXCH")
-REDUCTION = Choice("operation", Bits(87, 90), OPERATIONS)
-ATOMIC_TYPE = Choice("type", Bits(73, 76), "_ S32 64 F32.FTZ.RN F16x2.RN S64 F64.RN")
-INTEGER_TYPE = Choice("type", Bits(73, 75), "_ S32 64")
-CAS = always("CAS", "operation")
-P = result_predicate(81)
-NO_P = {Bits(81, 84): 7}
+LOADED, STORED = wide(RD, BY_SIZE), wide(RB, BY_SIZE)
+PREFETCH = when(
+    SM[80:],
+    Choice("prefetch", Bits(68, 70), PREFETCHES),
+    when(SM[75], Choice("prefetch", Bits(68, 70), "_ LTC64B LTC128B")),
+)
+LOAD = [EVICTION, PREFETCH, GLOBAL_SIZE, LOAD_ORDER]
+STORE, GLOBAL_STORE = ([EVICTION, GLOBAL_SIZE, o] for o in (STORE_ORDER, GLOBAL_STORE_ORDER))
+IF_TRUE = when(SM[75:], predicate(64, inverted=True))
+ZERO_DETECT = when(SM[:80], flag("ZD", 87))
+RESIDENT = optional_result(81)
+L2_EVICTION = Choice("l2_eviction", Bits(81, 83), "EFL2 ENL2 ELL2")
+WITH_256_BITS = SM[89] | SM[100:]
 
 
-def _address(
-    wide: bool = False, scale: Bits = NO_BITS, uniform_at: int | None = None, offset: Bits = OFFSET
-) -> Field:
-    uniform = NO_BITS if uniform_at is None else Bits(uniform_at, uniform_at + 6)
-    return Field(
-        mask_of(BASE, offset, scale, uniform),
-        lambda w: Address(
-            Register("R", BASE(w)),
-            offset.signed(w),
-            _SCALES[scale(w)],
-            Register("UR", uniform(w)) if uniform.width else None,
-            wide,
-            offset_bits=offset.width,
-        ),
-    )
+def _word_mask(bits: Bits) -> object:
+    return omit_if(immediate(bits), bits, (1 << bits.width) - 1)
 
 
-def _described(low: int) -> Field:
-    """A 64-bit address beside a descriptor of cache policy, which is seldom printed."""
-    descriptor = Bits(low, low + 6)
-
-    def read(word: int) -> Address:
-        base = Register("R", BASE(word))
-        if base.is_zero:
-            raise DecodeError("unknown use of RZ as a 64-bit address")
-        shown = Register("UR", descriptor(word)) if _SHOW_DESCRIPTOR(word) else None
-        return Address(base, OFFSET.signed(word), wide=True, descriptor=shown)
-
-    return Field(mask_of(BASE, OFFSET, descriptor, _SHOW_DESCRIPTOR), read)
-
-
-def _constant(index: Field | None) -> Field:
-    def read(word: int) -> Constant:
-        indexed = index.read(word) if index else None
-        assert indexed is None or isinstance(indexed, Register)
-        return Constant(BANK(word), BYTE_OFFSET.signed(word), indexed)
-
-    return Field(mask_of(BANK, BYTE_OFFSET, index or NO_BITS), read)
-
-
-SCALE = Bits(78, 80)
-WITH_UNIFORM = {UNIFORM_OPERAND: 1}
-PAIR = WIDE_ADDRESS | WITH_UNIFORM | {Bits(90): 1}
-DESCRIBED = PAIR | {Bits(76): 1}
-ATOMIC_DESCRIBED = WIDE_ADDRESS | WITH_UNIFORM | {Bits(70, 72): 3}
-PLAIN, SCALED, GENERIC = _address(), _address(scale=SCALE), _address(offset=Bits(32, 64))
-LOAD = [E, EVICTION, PREFETCH, SIZE, LOAD_ORDER]
-STORE = [E, EVICTION, SIZE, ORDER]
-
-
-def _atomics(mnemonic: str, opcode: int, swap_opcode: int) -> list[Form]:
+def _summed() -> Iterator[list[Row]]:
+    """Global and generic accesses that have a uniform operand."""
     # fmt: off
-    return [
-        *row(mnemonic, opcode, [E, ATOMIC, EVICTION, ATOMIC_TYPE, ORDER], ATOMIC_DESCRIBED,
-             p=P, d=RD, address=_described(64), b=RB),
-        *row(mnemonic, swap_opcode, [E, CAS, EVICTION, INTEGER_TYPE, ORDER], WIDE_ADDRESS,
-             p=P, d=RD, address=PLAIN, b=RB, c=RC),
-    ]
+    for e, at, on in summed_modes(32, stated=90, described=76):
+        yield row("LDG", 0x981 | U, [e, *LOAD, ZERO_DETECT], on,
+                  p=RESIDENT, d=LOADED, address=at, s=IF_TRUE)
+        yield row("LD", 0x980 | U, [e, *LOAD], on, d=LOADED, address=at, s=IF_TRUE)
+    for e, at, on in summed_modes(64, stated=90, described=76):
+        yield row("STG", 0x986 | U, [e, *GLOBAL_STORE], on, address=at, b=STORED)
+        yield row("ST", 0x985 | U, [e, *STORE], on, address=at, b=STORED)
+    offset, size = when(SM[89], Bits(40, 59), Bits(40, 57)), always("256", "size")
+    for e, at, on in summed_modes(32, 75, 76, offset, always("E")):
+        mask = when(SM[89], _word_mask(Bits(38, 40) + Bits(59, 64) + Bits(72)),
+                    _word_mask(Bits(57, 64) + Bits(72)))
+        prefetch = Choice("prefetch", Bits(73, 75), PREFETCHES)
+        yield row("LDG", 0x97E | U, [e, EVICTION, L2_EVICTION, prefetch, size, LOAD_ORDER],
+                  on & WITH_256_BITS, e=wide(RC, 4), d=wide(RD, 4), address=at, mask=mask,
+                  s=predicate(87, inverted=True))
+    for e, at, on in summed_modes(64, 75, 76, Bits(40, 59), always("E")):
+        mask = when(SM[89], *(_word_mask(Bits(59, 64) + Bits(low, low + 3)) for low in (70, 88)))
+        yield row("STG", 0x97F | U, [e, EVICTION, L2_EVICTION, size, GLOBAL_STORE_ORDER],
+                  on & WITH_256_BITS, address=at, b=wide(RB, 4), c=wide(register(16), 4), mask=mask)
     # fmt: on
 
 
+def _copies() -> Iterator[list[Row]]:
+    """`cp.async`. The uniform register goes with one of its two addresses."""
+    orders = (
+        "_ CONSTANT.PRIVATE CONSTANT.CTA CONSTANT.CTA.PRIVATE CONSTANT MMIO.CTA GPU.PRIVATE"
+        " MMIO.CTA.PRIVATE MMIO.SM CONSTANT.SM MMIO.VC CONSTANT.SM.PRIVATE MMIO.GPU CONSTANT.VC"
+        " CONSTANT.VC.PRIVATE CONSTANT.GPU"
+    )
+    near, far, stated = Bits(44, 64), Bits(32, 44), when(SM[100:], 83, 70)
+    modifiers = [
+        always("E"),
+        Choice("bypass", Bits(81), "BYPASS _"),
+        EVICTION,
+        when(SM[100:], *(Choice("prefetch", Bits(n, n + 2), PREFETCHES) for n in (72, 71))),
+        when(SM[100:], Choice("size", Bits(74, 76), "_ 64 128"),
+             Choice("size", Bits(73, 76), "? ? ? ? _ 64 128")),
+        flag("ZFILL", 82),
+        Choice("order", Bits(77, 81), orders),
+    ]  # fmt: skip
+    # fmt: off
+    for _, at, _ in summed_modes(64, stated, 76, far, always("E")):
+        yield row("LDGSTS", 0xFAE | U, modifiers, SM[80:],
+                  shared=address(16, offset=near), address=at, s=CONDITION)
+    for bits, on in [(70, SM[80:100]), (83, SM[100:])]:
+        yield row("LDGSTS", 0xDAE | U, modifiers, on, shared=address(16, 64, near),
+                  address=address(offset=far, wide=True, stated=bits), s=CONDITION)
+    # fmt: on
+
+
+MATRICES = Choice("count", Bits(72, 74), "_ 2 4")
+FRAGMENTS = width_by("count", {"2": 2, "4": 4})
+LOAD_MATRIX = [
+    when(SM[100:], Choice("element", Bits(75, 78), "16 ? ? ? ? U4x16P64TO8 U6x16P32TO8 8"),
+         always("16", "element")),
+    when(SM[100:], Choice("shape", Bits(78, 81), "M88 MT88 M816 M832 MT1616"),
+         Choice("shape", Bits(78, 80), "M88 MT88 M816 M832")),
+    MATRICES,
+]  # fmt: skip
+STORE_MATRIX = [
+    when(SM[100:], Choice("element", Bits(75), "16 8"), always("16", "element")),
+    when(SM[100:], Choice("shape", Bits(78, 80), "M88 MT88 MT168"),
+         Choice("shape", Bits(78), "M88 MT88")),
+    MATRICES,
+]  # fmt: skip
+MOVE_MATRIX = [
+    when(SM[100:], Choice("element", Bits(75), "16 U4TO8"), always("16", "element")),
+    Choice("shape", Bits(78, 80), "MT88 M832 M864"),
+]
+SHARED_LOAD = [when(SM[:80], flag("U", 76)), SIZE]
+SPACE = when(SM[90:], *(Choice("space", Bits(73, 75), each) for each in ("G L S D", "G L S")))
+UNPACK = when(
+    SM[107, 120], Choice("unpack", Bits(80, 82), "_ TEXUNPACK HDRUNPACK"), flag("TEXUNPACK", 80)
+)
+UNIFORM_GLOBAL = uniform_address(24, Bits(38, 70), wide=True)
+UNIFORM_CONSTANT = constant("UR", Bits(37, 54))
+OCTET = {"e": wide(register(72), 4), "d": wide(RD, 4)}
+OCTET_MASK = _word_mask(Bits(32, 36) + Bits(80, 84))
+
+_SCOPES = "CTA SM GPU SYS ? VC"
+MEMBAR = [
+    when(SM[80:], *(Choice("kind", Bits(79, 81), f"SC ALL _ {last}") for last in ("MMIO", "?"))),
+    when(SM[90:], *(Choice("scope", Bits(76, 79), f"{_SCOPES} {x}") for x in ("CTA.PARTIAL", "?"))),
+    when(SM[:80], flag("MMIO", 72)),
+]
+VIEW = [always("VIEW"), always("ASYNC"),
+        when(SM[100:120], *(Choice("space", Bits(72, 74), s) for s in ("S G T", "S G")))]  # fmt: skip
+CACHE = Choice("cache", Bits(78, 80), "_ U C I")
+_LINE_OPERATIONS = "PF1 PF2 WB IV ? RS"
+ON_LINE = Choice("operation", Bits(87, 91), _LINE_OPERATIONS)
+ON_ANY_LINE = when(
+    SM[80:], Choice("operation", Bits(87, 91), f"{_LINE_OPERATIONS} ? ? ? PML2 DML2 RML2"), ON_LINE
+)
+ON_ALL = Choice("operation", Bits(87, 91), {4: "IVALL", 6: "IVALLP", 7: "WBALL", 8: "WBALLP"})
+CONSTANT_CACHE = Choice("cache", Bits(78, 80), {2: "C"})
+INVALIDATE, INVALIDATE_ALL = (Choice("operation", Bits(87, 91), x) for x in ({3: "IV"}, {4: "IVALL"}))
+NO_BASE = Bits(24, 32).holding(ZERO)
+
 # fmt: off
-FORMS = [
-    *row("LDG", 0x381, LOAD, WIDE_ADDRESS | NO_P, d=RD, address=PLAIN),
-    *row("LDG", 0x981, LOAD, DESCRIBED | NO_P, d=RD, address=_described(32)),
-    *row("LDG", 0x981, LOAD, PAIR | NO_P, d=RD, address=_address(True, uniform_at=32)),
-    *row("STG", 0x386, STORE, WIDE_ADDRESS, address=PLAIN, b=RB),
-    *row("STG", 0x986, STORE, DESCRIBED, address=_described(64), b=RB),
-    *row("STG", 0x986, STORE, PAIR, address=_address(True, uniform_at=64), b=RB),
-    *row("LD", 0x980, LOAD, DESCRIBED, d=RD, address=_described(32)),
-    *row("LD", 0x980, LOAD, WIDE_ADDRESS, d=RD, address=GENERIC),
-    *row("ST", 0x985, STORE, DESCRIBED, address=_described(64), b=RB),
-    *row("ST", 0x385, STORE, WIDE_ADDRESS, address=GENERIC, b=RC),
+ROWS = [
+    row("LDG", 0x381, [E, *LOAD, ZERO_DETECT], p=RESIDENT, d=LOADED, address=GLOBAL, s=IF_TRUE),
+    row("LD", 0x980, [E, *LOAD], d=LOADED, address=GENERIC, s=IF_TRUE),
+    row("STG", 0x386, [E, *GLOBAL_STORE], address=GLOBAL, b=STORED),
+    row("ST", 0x385, [E, *STORE], address=GENERIC, b=wide(RC, BY_SIZE)),
+    *_summed(),
+    row("QSPC", 0x3AA, [E, SPACE], p=P, d=RD, address=GLOBAL),
+    row("QSPC", 0x9AA | U, [E, SPACE], p=P, d=RD, address=address(24, 32, wide=EXTENDED, stated=90)),
 
-    *row("LDS", 0x984, [SIZE], d=RD, address=SCALED),
-    *row("LDS", 0x984, [SIZE], WITH_UNIFORM, d=RD, address=_address(False, SCALE, 32)),
-    *row("STS", 0x388, [SIZE], address=SCALED, b=RB),
-    *row("STS", 0x988, [SIZE], WITH_UNIFORM, address=_address(False, SCALE, 64), b=RB),
-    *row("LDL", 0x983, [EVICTION, SIZE], d=RD, address=PLAIN),
-    *row("LDL", 0x983, [EVICTION, SIZE], WITH_UNIFORM, d=RD, address=_address(uniform_at=32)),
-    *row("STL", 0x387, [EVICTION, SIZE], address=PLAIN, b=RB),
-    *row("STL", 0x987, [EVICTION, SIZE], WITH_UNIFORM, address=_address(uniform_at=64), b=RB),
-    *row("LDC", 0xB82, [CONSTANT_SIZE], d=RD, address=_constant(RA)),
-    *row("ULDC", 0xAB9, [CONSTANT_SIZE], {}, UNIFORM.source(12), d=URD, address=_constant(None)),
-    *row("ULDC", 0xABB, [CONSTANT_SIZE], WITH_UNIFORM, UNIFORM.source(12),
-         d=URD, address=_constant(register(24, "UR"))),
+    row("LDS", 0x984, SHARED_LOAD, d=LOADED, address=SHARED),
+    row("LDS", 0x984 | U, SHARED_LOAD, d=LOADED, address=address(24, 32, scaled=True)),
+    row("STS", 0x388, [SIZE], address=SHARED, b=STORED),
+    row("STS", 0x988 | U, [SIZE], address=address(24, 64, scaled=True), b=STORED),
+    row("LDSM", 0x83B, LOAD_MATRIX, SM[75:], d=wide(RD, FRAGMENTS), address=LOCAL),
+    row("LDSM", 0x83B | U, LOAD_MATRIX, d=wide(RD, FRAGMENTS), address=address(24, 32)),
+    row("STSM", 0x844, STORE_MATRIX, SM[90:], address=LOCAL, b=wide(RB, FRAGMENTS)),
+    row("STSM", 0x844 | U, STORE_MATRIX, SM[90:], address=address(24, 64), b=wide(RB, FRAGMENTS)),
+    row("MOVM", 0x23A, MOVE_MATRIX, SM[75:], d=RD, a=RA),
 
-    *_atomics("ATOMG", 0x9A8, 0x3A9),
-    *_atomics("ATOM", 0x98A, 0x38B),
-    *row("RED", 0x98E, [E, REDUCTION, EVICTION, ATOMIC_TYPE, ORDER],
-         PAIR | {Bits(71): 1}, address=_described(64), b=RB),
-    *row("ATOMS", 0x38C, [ATOMIC, INTEGER_TYPE], d=RD, address=SCALED, b=RB),
-    *row("ATOMS", 0x98C, [ATOMIC, INTEGER_TYPE], WITH_UNIFORM,
-         d=RD, address=_address(False, SCALE, 64), b=RB),
-    *row("ATOMS", 0x38D, [Choice("operation", Bits(87, 89), "CAS CAST ? CAST.SPIN"), INTEGER_TYPE],
-         d=RD, address=SCALED, b=RB, c=RC),
-    *row("ATOMS", 0xF8C, [always("POPC.INC.32", "operation")], WITH_UNIFORM | {Bits(87, 91): 0xA},
-         d=RD, address=_address(False, SCALE, 64)),
-    *row("QSPC", 0x3AA, [E, Choice("space", Bits(73, 75), "G L S")], WIDE_ADDRESS,
-         p=P, d=RD, address=PLAIN),
-    *row("MEMBAR", 0x992, [Choice("kind", Bits(79), "SC ALL"),
-                           Choice("scope", Bits(76, 79), "CTA SM GPU SYS ? VC")]),
-    *row("CCTL", 0x98F, [always("IVALL")], {BASE: 0xFF, Bits(87, 91): 4}),
-    *row("CCTL", 0x98F, [E, Choice("prefetch", Bits(87), "PF1 PF2")], WIDE_ADDRESS,
-         address=GENERIC),
-    *row("ERRBAR", 0x9AB),
+    row("LDL", 0x983, [EVICTION, SIZE], d=LOADED, address=LOCAL),
+    row("LDL", 0x983 | U, [EVICTION, SIZE], d=LOADED, address=address(24, 32)),
+    row("LDL", 0x983 | U, [EVICTION, SIZE], SM[80:], d=LOADED, address=address(24, 32, described=76)),
+    row("STL", 0x387, [EVICTION, SIZE], address=LOCAL, b=STORED),
+    row("STL", 0x987 | U, [EVICTION, SIZE], address=address(24, 64), b=STORED),
+    row("STL", 0x987 | U, [EVICTION, SIZE], SM[80:], address=address(24, 64, described=76), b=STORED),
+
+    row("LDC", 0xB82, [SHORT_SIZE, Choice("mode", Bits(78, 80), "_ IL IS ISL")],
+        d=LOADED, address=constant("R")),
+    uniform_row("ULDC", 0xAB9, [SHORT_SIZE], SM[:100], d=LOADED, address=constant()),
+    uniform_row("ULDC", 0xABB | U, [SHORT_SIZE], SM[:100], d=LOADED, address=constant("UR")),
+    uniform_row("ULDC", 0x8B8 | U, [SHORT_SIZE], SM[:100],
+                d=LOADED, address=UNIFORM_GLOBAL, s=CONDITION),
+    uniform_row("LDCU", 0x7AC | U, [SIZE, UNPACK], SM[100:], d=LOADED, address=UNIFORM_CONSTANT),
+    uniform_row("LDCU", 0x9AC | U, [SIZE, UNPACK], SM[100:],
+                d=LOADED, address=UNIFORM_GLOBAL, s=CONDITION),
+    uniform_row("LDCU", 0xDAC | U, [always("256", "size")], SM[107, 120],
+                **OCTET, address=wide(UNIFORM_CONSTANT, 8), mask=OCTET_MASK),
+    uniform_row("LDCU", 0x3AC | U, [always("256", "size")], SM[107, 120],
+                **OCTET, address=UNIFORM_GLOBAL, mask=OCTET_MASK, s=CONDITION),
+
+    *_copies(),
+    row("LDGDEPBAR", 0x9AF, on=SM[80:]),
+
+    row("MEMBAR", 0x992, MEMBAR),
+    row("FENCE", 0x3C6, VIEW, SM[90:]),
+    row("ERRBAR", 0x9AB),
+    row("CGAERRBAR", 0x5AB, on=SM[90:]),
+    row("CCTL", 0x98F, [E, CACHE, ON_ANY_LINE], address=GENERIC),
+    row("CCTL", 0x98F | NO_BASE, [CACHE, ON_ALL]),
+    row("CCTL", 0xD8F | U, [E, CACHE, ON_ANY_LINE], address=address(24, 32, OFFSET, wide=EXTENDED)),
+    row("CCTLL", 0x990, [ON_LINE], address=LOCAL),
+    row("CCTLL", 0xD90 | U, [ON_LINE], address=address(24, 32)),
+    *(rows for opcode, unit, index in [(0x13F, "LDC", "R"), (0x140, "LDCU", "UR")] for rows in [
+        row("CCTL", 0x200 | opcode, [CONSTANT_CACHE, always(unit, "unit"), INVALIDATE_ALL,
+                                     flag("DEEP", 86) if unit == "LDCU" else None], SM[100:]),
+        row("CCTL", 0x400 | opcode | U, [always("E"), always("C", "cache"), always(unit, "unit"), INVALIDATE],
+            SM[100:], address=uniform_address(24, LONG_OFFSET, wide=True)),
+        row("CCTL", 0xA00 | opcode | U * (index == "UR"),
+            [always("C", "cache"), always(unit, "unit"), INVALIDATE], SM[100:],
+            address=constant(index, Bits(37, 54))),
+    ]),
 ]
 # fmt: on

@@ -10,10 +10,10 @@ __global__ void __launch_bounds__(128) add(int* data, int amount) { data[threadI
 void device() {
   cudaDeviceProp p;
   CUDA(cudaGetDeviceProperties(&p, 0));
-  REQUIRE(p.major == 8 && p.warpSize == 32 && p.maxThreadsPerBlock == 1024, "%s", p.name);
+  REQUIRE(p.warpSize == 32 && p.maxThreadsPerBlock == 1024, "%s", p.name);
   cudaFuncAttributes a;
   CUDA(cudaFuncGetAttributes(&a, add));
-  REQUIRE(a.maxThreadsPerBlock == 128 && a.numRegs > 0 && a.binaryVersion == 80, "");
+  REQUIRE(a.maxThreadsPerBlock == 128 && a.numRegs > 0 && a.binaryVersion == 10 * p.major + p.minor, "");
   int blocks;
   CUDA(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, add, 128, 0));
   REQUIRE(blocks == p.maxThreadsPerMultiProcessor / 128, "%d", blocks);

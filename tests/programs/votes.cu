@@ -5,6 +5,20 @@
 
 constexpr int kThreads = 96, kResults = 13;
 
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+// These GPUs have no instruction for a reduction.
+template <class T, class F>
+__device__ T fold(uint32_t mask, T value, F combine) {
+  T total = __shfl_sync(mask, value, __ffs(mask) - 1);
+  for (uint32_t rest = mask; rest &= rest - 1;) total = combine(total, __shfl_sync(mask, value, __ffs(rest) - 1));
+  return total;
+}
+#define __reduce_add_sync(mask, v) fold(mask, v, [](auto a, auto b) { return a + b; })
+#define __reduce_xor_sync(mask, v) fold(mask, v, [](auto a, auto b) { return a ^ b; })
+#define __reduce_min_sync(mask, v) fold(mask, v, [](auto a, auto b) { return min(a, b); })
+#define __reduce_max_sync(mask, v) fold(mask, v, [](auto a, auto b) { return max(a, b); })
+#endif
+
 __global__ void vote(const uint32_t* in, uint32_t* out) {
   uint32_t v = in[threadIdx.x], *o = out + kResults * threadIdx.x;
   auto half = cooperative_groups::tiled_partition<16>(cooperative_groups::this_thread_block());

@@ -17,9 +17,10 @@ std::string file_content(const char* path) {
 }
 
 // Unlike a library, a module is checked when it is loaded.
-void load_module(Module** handle, std::string image) {
+template <class... Args>
+void load_module(Module** handle, Args... args) {
   require(handle);
-  Module* module = immortal<Handles<Module>>().create(std::move(image));
+  Module* module = immortal<Handles<Module>>().create(std::move(args)...);
   try {
     module->kernels();
   } catch (...) {
@@ -113,8 +114,8 @@ ENTRY(cuLibraryGetManaged, 12000, char** address, size_t* size, Module* library,
 }
 
 // For the Python API, which knows an image's length and so need not trust its headers.
-EXPORT Result cubinkit_load(Module** module, const char* image, size_t size) {
-  return in_context([&] { load_module(module, std::string(image, size)); });
+EXPORT Result cubinkit_load(Module** module, const char* image, size_t size, const char* arch) {
+  return in_context([&] { load_module(module, std::string(image, size), arch); });
 }
 
 }  // namespace cubinkit

@@ -46,7 +46,7 @@ void Module::describe() {
   if (unusable_) throw Failure{*unusable_};
   if (described_) return;
   digest_ = digest(image_);
-  std::string record = ask_translator(image_, digest_);
+  std::string record = ask_translator(image_, digest_, arch_);
   try {
     read_description(record);
   } catch (const Failure& failure) {
@@ -169,7 +169,7 @@ const Code& Module::code(Kernel& kernel, Dim3 block) {
   try {
     std::string shape =
         std::to_string(block[0]) + " " + std::to_string(block[1]) + " " + std::to_string(block[2]);
-    load_code(entry->second, ask_translator(image_, digest_, kernel.name, shape));
+    load_code(entry->second, ask_translator(image_, digest_, arch_, kernel.name, shape));
   } catch (...) {
     kernel.code.erase(entry);
     throw;

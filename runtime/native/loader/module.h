@@ -57,7 +57,9 @@ struct Variable {
 
 class Module {
  public:
-  explicit Module(std::string image) : image_(std::move(image)) {}
+  // `arch` is the GPU whose code is taken from the image.
+  explicit Module(std::string image, std::string arch = setting("CUBINKIT_DEVICE_ARCH"))
+      : image_(std::move(image)), arch_(std::move(arch)) {}
   ~Module();
 
   // These ask for the module's description on first use, and throw if it cannot be used.
@@ -88,7 +90,7 @@ class Module {
   void write_data();
 
   std::mutex lock_;
-  std::string image_, digest_;
+  std::string image_, arch_, digest_;
   bool described_ = false;
   std::optional<Result> unusable_;
   std::map<std::string, Section> sections_;

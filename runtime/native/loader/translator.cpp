@@ -115,8 +115,9 @@ std::optional<std::string> read_file(const std::string& path) {
 }
 
 std::string ask_translator(std::string_view image, const std::string& image_digest,
-                           const std::string& kernel, const std::string& block) {
-  std::string arch = setting("CUBINKIT_DEVICE_ARCH"), source = setting("CUBINKIT_SOURCE");
+                           const std::string& arch, const std::string& kernel,
+                           const std::string& block) {
+  std::string source = setting("CUBINKIT_SOURCE");
   std::string path = setting("CUBINKIT_CACHE_PATH");
   if (!path.empty()) {
     path += "/" + digest(image_digest + " " + arch + " " + source + " " + block + " " + kernel);

@@ -8,7 +8,8 @@ namespace cubinkit {
 
 // With an empty `kernel`, the module's description. Otherwise its code for blocks of that shape.
 std::string ask_translator(std::string_view image, const std::string& image_digest,
-                           const std::string& kernel = "", const std::string& block = "");
+                           const std::string& arch, const std::string& kernel = "",
+                           const std::string& block = "");
 
 std::optional<std::string> read_file(const std::string& path);
 

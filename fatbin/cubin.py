@@ -116,6 +116,14 @@ class Cubin:
             if symbol.other & _STO_ENTRY
         }
 
+    @property
+    def code_sections(self) -> list["Kernel"]:
+        """The kernels, and the device functions that have a section of their own."""
+        return [
+            Kernel(self, min(symbols, key=lambda each: (not each.other & _STO_ENTRY, each.value)))
+            for _, symbols in sorted(self.functions.items())
+        ]
+
     @cached_property
     def variables(self) -> list[Variable]:
         data = {section.number: section for section in self.elf.sections if holds_data(section)}

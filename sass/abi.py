@@ -54,7 +54,7 @@ _BEFORE_HOPPER = Abi(
         0x118: lambda b, kernel: Const(I64, 0),  # the default cache policy
     },
 )
-ABIS = dict.fromkeys((75, 80, 86, 87, 89), _BEFORE_HOPPER)
+ABIS: dict[int, Abi] = dict.fromkeys((75, 80, 86, 87, 89), _BEFORE_HOPPER)
 
 
 def parameter_base(kernel: Kernel) -> int:

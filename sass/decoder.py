@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 from typing import TypeVar
 
 from ..fatbin import Arch, FormatError, Kernel
-from .encoding import OPCODE, SCHEDULING, Bits, Form
+from .encoding import KEEPS_GOING, OPCODE, SCHEDULING, Bits, Form
 from .operands import (
     INSTRUCTION_SIZE,
     Constant,
@@ -17,7 +17,7 @@ from .operands import (
 from .tables import ARCHITECTURES, forms_with_opcode
 
 T = TypeVar("T")
-_STALL, _KEEP_GOING = Bits(105, 109), Bits(109)
+_STALL = Bits(105, 109)
 _WRITE_BARRIER, _READ_BARRIER, _WAITS = Bits(110, 113), Bits(113, 116), Bits(116, 122)
 _NO_BARRIER = 7
 
@@ -48,9 +48,11 @@ def split_words(code: bytes) -> list[int]:
 
 @cache
 def _scheduling(bits: int) -> Scheduling:
-    write, read = (None if f(bits) == _NO_BARRIER else f(bits) for f in (_WRITE_BARRIER, _READ_BARRIER))
+    write, read = (
+        None if f(bits) == _NO_BARRIER else f(bits) for f in (_WRITE_BARRIER, _READ_BARRIER)
+    )
     waits = tuple(n for n in range(_WAITS.width) if _WAITS(bits) >> n & 1)
-    return Scheduling(_STALL(bits), not _KEEP_GOING(bits), write, read, waits)
+    return Scheduling(_STALL(bits), not KEEPS_GOING(bits), write, read, waits)
 
 
 def scheduling_of(word: int) -> Scheduling:

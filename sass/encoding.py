@@ -66,6 +66,9 @@ class Pattern(NamedTuple):
 NO_BITS = Bits(0, 0)
 OPCODE = Bits(0, 12)
 SCHEDULING = Bits(105, 126)
+# Unless the warp yields, three of those bits each keep a source in the reuse cache. Otherwise,
+# and in an instruction that reuses nothing, they are one number for the scheduler, from 0 to 5.
+KEEPS_GOING, _HINTS = Bits(109), Bits(122, 125)
 _WORD = (1 << 128) - 1
 
 
@@ -134,6 +137,14 @@ class Field:
         return self.read(word)
 
 
+def _invalid_hints(reusable: int) -> list[Pattern]:
+    too_high = Bits(123, 125).equal(3)
+    if not reusable:
+        return [too_high]
+    idle = (Bits(bit) for bit in range(122, 125) if not reusable >> bit & 1)
+    return [too_high & KEEPS_GOING.equal(0), *(bit.equal(1) & KEEPS_GOING.equal(1) for bit in idle)]
+
+
 class Form:
     """One encoding. Every bit that nothing explains must be as it is in `opcode`."""
 
@@ -148,9 +159,14 @@ class Form:
         excluded: Sequence[Pattern] = (),
     ) -> None:
         self.mnemonic, self.guard = mnemonic, guard
-        self.modifiers, self.operands, self.excluded = modifiers, operands, excluded
+        self.modifiers, self.operands = modifiers, operands
         self.choices = [*modifiers, *(c for field in operands.values() for c in field.choices)]
-        owned = [guard.mask, *(f.mask for f in operands.values()), *(m.bits.mask for m in modifiers)]
+        owned = [
+            guard.mask,
+            *(f.mask for f in operands.values()),
+            *(m.bits.mask for m in modifiers),
+        ]
+        self.excluded = [*excluded, *_invalid_hints(mask_of(*operands.values()) & _HINTS.mask)]
         fixed = reduce(or_, (field.fixed for field in operands.values()), opcode)
         free = reduce(or_, owned, SCHEDULING.mask | ignored)
         if free & (fixed | OPCODE.mask):
@@ -160,4 +176,4 @@ class Form:
 
     def check(self, word: int) -> None:
         if any(pattern.matches(word) for pattern in self.excluded):
-            raise DecodeError("invalid combination of modifiers")
+            raise DecodeError("invalid combination of modifiers or hints")

@@ -83,7 +83,7 @@ class Address(NamedTuple):
     # These three only affect the text.
     states_width: bool = False
     states_descriptor: bool = True
-    offset_bits: int = 24
+    offset_bits: int = 24  # an offset that stands alone is cut to these, unless they are 0
 
 
 class Target(NamedTuple):

@@ -11,17 +11,20 @@ from typing import Generic, TypeVar
 
 from ..fatbin import Arch, Kernel
 from .decoder import check_architecture, split_words
-from .encoding import OPCODE, SCHEDULING, Field, Form, mask_of
+from .encoding import KEEPS_GOING, OPCODE, SCHEDULING, Field, Form, mask_of
 from .operands import INSTRUCTION_SIZE, DecodeError, Predicate, Target
 from .spelling import spell
 from .tables import forms_with_opcode
 
-K, V = TypeVar("K"), TypeVar("V")
+K = TypeVar("K")
+V = TypeVar("V")
 _MAX_REMEMBERED = 1 << 16
 _OPCODE_MASK = OPCODE.mask
 UNKNOWN = ".word"
+# The last nvdisasm that reads these does not tell the two kinds of NaN apart.
+_ALL_NANS_QUIET = (70, 72, 101)
 # NVIDIA's tools leave a space before the semicolon unless the scheduling bits say nothing.
-_SCHEDULED, _UNSCHEDULED = SCHEDULING.mask & ~(1 << 109), SCHEDULING.holding(0x7E0)
+_SCHEDULED, _UNSCHEDULED = SCHEDULING.mask & ~KEEPS_GOING.mask, SCHEDULING.holding(0x7E0)
 
 
 class Memo(dict[K, V], Generic[K, V]):
@@ -66,7 +69,9 @@ def _name_piece(form: Form) -> Piece:
         form.check(word)
         return ".".join([form.mnemonic, *filter(None, (each(word) for each in form.modifiers))])
 
-    return reduce(or_, (each.depends for each in form.modifiers), mask_of(*form.excluded)), Memo(text)
+    return reduce(or_, (each.depends for each in form.modifiers), mask_of(*form.excluded)), Memo(
+        text
+    )
 
 
 def _form_printer(form: Form, guard_width: int) -> Callable[[int, int], str]:
@@ -107,6 +112,8 @@ def printer(arch: Arch, guard_width: int = 0) -> Callable[[int, int], str]:
                     pass
         return f"{' ' * guard_width}{UNKNOWN} {word:#034x}"
 
+    if arch.sm in _ALL_NANS_QUIET:
+        return lambda word, address: text(word, address).replace("SNAN", "QNAN")
     return text
 
 

@@ -57,7 +57,7 @@ def _decorated(text: str, operand: Register | Constant, reuse: bool = False) -> 
 
 def _constant(operand: Constant) -> str:
     register, bank = operand.register, operand.bank
-    implied = register is None or (register.is_zero and operand.offset)
+    implied = register is None or (register.is_zero and register.file == "R" and operand.offset)
     terms = [_register(register)] if register and not implied else []
     if operand.offset or not terms:
         terms.append(hex(operand.offset))
@@ -68,14 +68,15 @@ def _constant(operand: Constant) -> str:
 def _address(operand: Address) -> str:
     base, offset, uniform = operand.base, operand.offset, operand.uniform
     terms: list[str] = []
-    if base and operand.states_width and not (base.is_zero and base.width == 2 and uniform):
+    if base and operand.states_width:
         terms.append(_register(base) + (".64" if base.width == 2 else ".U32"))
     elif base and not (base.is_zero and (operand.scale == 1 or not uniform)):
         terms.append(_register(base) + (f".X{operand.scale}" if operand.scale > 1 else ""))
-    if uniform and not (uniform.is_zero and terms and operand.states_width):
+    if uniform:
         terms.append(_register(uniform))
     if offset:
-        terms.append(hex(offset if terms else offset & (1 << operand.offset_bits) - 1))
+        signed = terms or not operand.offset_bits
+        terms.append(hex(offset if signed else offset & (1 << operand.offset_bits) - 1))
     descriptor = operand.descriptor if operand.states_descriptor else None
     prefix = f"desc[{_register(descriptor)}]" if descriptor else operand.space
     return f"{prefix}[{'+'.join(terms) or 'RZ'}]{'.' * bool(operand.part)}{operand.part}"

@@ -1,6 +1,7 @@
 """NVIDIA's tools, from the pinned wheels of the `test` extra, and our own commands."""
 
 import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -12,6 +13,7 @@ CUDA = Path(sysconfig.get_path("purelib"), "nvidia/cu13")
 CURAND = CUDA / "lib/libcurand.so.10"
 # From CUDA 13 nvdisasm no longer reads sm_70, sm_72 and sm_101.
 OLD_NVDISASM = Path(sys.prefix, "nvdisasm-12/bin/nvdisasm")
+OLD_PTXAS = CUDA.parent / "cuda_nvcc/bin/ptxas"
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 SASS_ONLY = ("-gencode", "arch=compute_80,code=sm_80")
 SAMPLE = TESTS / "fixtures/sample.cu"
@@ -76,6 +78,16 @@ def build_program(source, output, *flags, sm=80):
 
 def build_cubin(source, output, *flags):
     return nvcc(source, output, "-cubin", "-arch=sm_80", *flags)
+
+
+def old_cubin(source, output, sm, *flags):
+    """A cubin for a GPU that CUDA 13 has dropped. Its PTX is left beside it."""
+    ptx = nvcc(source, output.with_suffix(".ptx"), "-ptx", "-arch=sm_75")
+    ptx.write_text(
+        re.sub(r"\.version .*\n\.target \w+", f".version 8.8\n.target sm_{sm}", ptx.read_text())
+    )
+    succeed(OLD_PTXAS, f"-arch=sm_{sm}", ptx, "-o", output, *flags)
+    return output
 
 
 def cubin_run(*args, **options):

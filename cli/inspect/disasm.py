@@ -1,51 +1,158 @@
 """`cubin-inspect disasm`."""
 
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
 import click
 
-from ... import sass
-from ...fatbin import Arch, Image
+from ...fatbin import Arch, Binary, Image, Kernel
+from ...sass import DecodeError, can_decode, disassemble, listing
+from ...sass.decoder import check_architecture
 from ..common import printable
 from .report import ARCH, KERNEL, Report, command
 
+_STAGES = ("sass", "ir", "native")
+_MAX_COLUMN = 64
 
-def _aligned(text: str) -> str:
-    guard, _, rest = text.partition(" ") if text.startswith("@") else ("", "", text)
-    return f"{guard:>17} {rest}"
+
+def _stages(ctx: click.Context, param: click.Parameter, value: str) -> list[str]:
+    stages = [stage.strip() for stage in value.split(",")]
+    if unknown := [stage for stage in stages if stage not in _STAGES]:
+        raise click.BadParameter(f"{unknown[0]!r} is not one of {', '.join(_STAGES)}")
+    return list(dict.fromkeys(stages))
+
+
+def _block(ctx: click.Context, param: click.Parameter, value: str) -> tuple[int, int, int]:
+    sizes = [int(size) if size.isdecimal() else 0 for size in value.split(",")]
+    x, y, z = (*sizes, 1, 1)[:3]
+    if len(sizes) > 3 or not 1 <= x * y * z <= 1024:
+        raise click.BadParameter("give up to three sizes, such as 16,16, for 1 to 1024 threads")
+    return x, y, z
+
+
+class _Style(NamedTuple):
+    encodings: bool
+    scheduling: bool
+    lines: bool
+    dot: bool
+    show: list[str]
+    block: tuple[int, int, int]
+
+
+def _stage(report: Report, function: Kernel, stage: str, style: _Style) -> dict[int, list[str]]:
+    if stage == "sass":
+        return {at: [f"/*{at:04x}*/ {text}"] for at, text in disassemble(function)}
+    if function.name not in function.cubin.kernels:
+        return {0: ["(translated with the kernels that call it)"]}
+    from ...ir import Unsupported
+    from ...translate import stages
+
+    try:
+        if stage == "ir":
+            return stages.ir_lines(function)
+        return stages.native_lines(function, style.block)
+    except Unsupported as error:
+        report.negative = True
+        return {error.address or 0: [f"(refused: {error.reason})"]}
+
+
+def _side_by_side(columns: list[dict[int, list[str]]]) -> dict[int, str]:
+    columns = [{at: [*map(printable, cell)] for at, cell in each.items()} for each in columns]
+    widths = [
+        min(max((len(line) for cell in each.values() for line in cell), default=0), _MAX_COLUMN)
+        for each in columns
+    ]
+    return {
+        at: "\n".join(
+            " | ".join(map(str.ljust, row, widths)).rstrip()
+            for row in zip_longest(*(each.get(at, ()) for each in columns), fillvalue="")
+        )
+        for at in sorted({at for each in columns for at in each})
+    }
+
+
+def _print_image(report: Report, image: Image, style: _Style) -> bool:
+    cubin, sources = image.cubin(), {}
+    functions = [each for each in cubin.code_sections if report.selects(each.name)]
+    if functions and style.lines:
+        from ...fatbin.lines import source_lines
+
+        sources = source_lines(cubin)
+    aligned = functions if style.encodings or style.scheduling else []
+    width = max((len(line) for each in aligned for line in listing.lines(each)), default=0)
+    report.stop_progress()
+    for function in functions:
+        name = printable(function.name)
+        if style.dot:
+            click.echo("\n".join(listing.graph(function, f"{name} {image.arch}")))
+            continue
+        if style.show == ["sass"]:
+            items = (
+                listing.annotated(function, width + 2, style.encodings, style.scheduling)
+                if width
+                else listing.lines(function)
+            )
+            body = dict(zip(range(0, 16 * len(items), 16), items, strict=True))
+        else:
+            body = _side_by_side([_stage(report, function, each, style) for each in style.show])
+        previous = None
+        for at, line in sorted(sources.get(function.section.number, {}).items()):
+            if at in body and line != previous:
+                body[at] = f'\t//## File "{printable(line.path)}", line {line.number}\n{body[at]}'
+                previous = line
+        head = f"\n\tcode for {image.arch}\n\t.target\t{image.arch}\n\n" * (
+            function is functions[0]
+        )
+        click.echo(
+            "\n".join([f"{head}\t\tFunction : {name}", *body.values(), "\t\t..........\n\n"])
+        )
+    return bool(functions)
+
+
+def _explain(report: Report, binary: Binary, arch: Arch) -> None:
+    """Say why code was passed over, and where the same kernels can be read as PTX."""
+    try:
+        check_architecture(arch)
+    except DecodeError as error:
+        ptx = sorted({image.arch for image in binary.images if image.kind == "ptx"})
+        hint = f"; it has PTX for {', '.join(map(str, ptx))}, which `extract` writes out"
+        report.say(f"{binary.name}: not decoded: {error}{hint if ptx else ''}", error=True)
 
 
 @command("disasm", with_json=False)
 @ARCH
 @KERNEL
-def disasm(report: Report) -> None:
+@click.option("--encodings", is_flag=True, help="Show each instruction's 128 bits.")
+@click.option("--scheduling", is_flag=True, help="Show stalls, yields and scoreboards.")
+@click.option("--lines", is_flag=True, help="Show source lines, if the cubin has them.")
+@click.option("--dot", is_flag=True, help="Print a control-flow graph for Graphviz instead.")
+@click.option("--show", default="sass", callback=_stages, metavar="STAGES",
+              help="Any of sass,ir,native, side by side.")  # fmt: skip
+@click.option("--block", default="128", callback=_block, metavar="X[,Y[,Z]]", show_default=True,
+              help="The block shape that native code is made for.")  # fmt: skip
+def disasm(report: Report, **options: Any) -> None:
     """Print SASS in the layout of `cuobjdump -sass`. Unknown words are shown as `.word`.
 
     \b
-      cubin-inspect disasm a.out --kernel '*saxpy*'
+      cubin-inspect disasm a.out --kernel '*saxpy*' --lines
+      cubin-inspect disasm a.cubin --show sass,ir,native
+      cubin-inspect disasm a.cubin --kernel saxpy --dot | dot -Tsvg > saxpy.svg
     """
-
-    def show(image: Image) -> bool:
-        kernels = [
-            kernel for kernel in image.cubin().kernels.values() if report.selects(kernel.name)
-        ]
-        for kernel in kernels:
-            lines = [f"\n\tcode for {image.arch}"] if kernel is kernels[0] else []
-            lines.append(f"\t\tFunction : {printable(kernel.name)}")
-            lines += (
-                f"        /*{at:04x}*/ {_aligned(text)}" for at, text in sass.disassemble(kernel)
-            )
-            report.stop_progress()
-            click.echo("\n".join([*lines, "\t\t..........\n"]))
-        return bool(kernels)
-
-    printed, skipped = False, set[Arch]()
+    style, printed = _Style(**options), False
+    plain = style.show == ["sass"]
+    if ((style.encodings or style.scheduling) and (style.dot or not plain)) or (
+        style.dot and (style.lines or not plain)
+    ):
+        raise click.UsageError("--dot goes with no other view, and --show only with --lines")
     for binary in report.binaries():
-        for image in report.images(binary):
-            if image.kind == "cubin" and sass.can_decode(image.arch):
-                printed |= bool(binary.attempt(show, image))
-            elif image.kind == "cubin":
+        skipped = set[Arch]()
+        for image in (image for image in report.images(binary) if image.kind == "cubin"):
+            if can_decode(image.arch):
+                printed |= bool(binary.attempt(lambda i: _print_image(report, i, style), image))
+            else:
                 skipped.add(image.arch)
-    if skipped:
-        report.say(f"cannot decode the code for {', '.join(map(str, sorted(skipped)))}", error=True)
-    report.negative = not printed
+        for arch in sorted(skipped):
+            _explain(report, binary, arch)
+    report.negative |= not printed
     if not printed and not report.problems:
         report.say("no kernel that can be decoded matches", error=True)

@@ -26,7 +26,9 @@ _FAMILIES = (
     *(memory, atomics, bulk_copies, textures, control, warp),
 )
 # Each architecture, and the generation whose encodings it has.
-ARCHITECTURES = dict(sorted({**{sm: sm for sm in GENERATIONS}, 87: 86, 88: 86, 101: 110, 121: 120}.items()))
+ARCHITECTURES = dict(
+    sorted({**{sm: sm for sm in GENERATIONS}, 87: 86, 88: 86, 101: 110, 121: 120}.items())
+)
 _ROWS: dict[int, list[Row]] = {}
 for _row in (row for family in _FAMILIES for rows in family.ROWS for row in rows):
     _ROWS.setdefault(_row.family, []).append(_row)

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ..encoding import NO_BITS, Bits, Choice, Field, mask_of
-from ..operands import Address, Constant
+from ..operands import ZERO, Address, Constant
 from .fields import BANK, WHOLE, register_bits, register_in, width_by
 from .rows import ALL, SM, Context, Varying, flag, mark, resolve, when
 
@@ -38,8 +38,9 @@ def _early_order(strengths: str) -> Choice:
 
 def _order(fourth: str, last: str = "CONSTANT.VC CONSTANT.VC.PRIVATE CONSTANT.GPU") -> Choice:
     spellings = (
-        f"_ CONSTANT.PRIVATE CONSTANT.CTA CONSTANT.CTA.PRIVATE {fourth} STRONG.SM STRONG.GPU.PRIVATE"
-        f" STRONG.GPU MMIO.GPU CONSTANT.SM STRONG.SYS CONSTANT.SM.PRIVATE MMIO.SYS {last}"
+        f"_ CONSTANT.PRIVATE CONSTANT.CTA CONSTANT.CTA.PRIVATE {fourth} STRONG.SM"
+        " STRONG.GPU.PRIVATE STRONG.GPU MMIO.GPU CONSTANT.SM STRONG.SYS CONSTANT.SM.PRIVATE"
+        f" MMIO.SYS {last}"
     )
     return Choice("order", Bits(77, 81), spellings)
 
@@ -67,12 +68,17 @@ def address(
     space: str = "",
     part: Any = WHOLE,
     width: Any = None,
+    optional: bool = False,
+    unit: int = 1,
+    terse: bool = False,
 ) -> Varying:
     """`[base + uniform + offset]`, with each register given by its lowest bit.
 
     `wide` says whether, or by which bit, the address has 64 bits. Beside a uniform register the
     base has a bit of its own for that, `stated`. The bit `described` makes the uniform register a
     descriptor of cache policy. `width` is that of a uniform register which holds a descriptor.
+    An `optional` uniform register is left out if it is zero and something else can stand.
+    A `terse` address leaves out a zero base on every generation, and keeps its offset's sign.
     """
 
     @cache
@@ -88,20 +94,30 @@ def address(
             words = 1 + (wide is True or extended(word))
             base_words = 1 + own(word) if own.width else words
             register = register_in(second, "UR", word, width or (2 if described else words))
+            stands = (terse or base_words == 2) if first.width else offset(word)
+            left_out = optional and register.is_zero and stands
+            summed = bool(second.width and not described and not left_out)
+            implied = summed and first.equal(ZERO).matches(word) and (terse or sm < 90)
             return Address(
                 register_in(first, "R", word, base_words) if first.width else None,
-                offset.signed(word),
+                unit * offset.signed(word),
                 _SCALES[scale(word)],
-                register if second.width and not described else None,
+                register if summed else None,
                 register if described else None,
                 space,
                 part(word),
-                states_width=stated is not None,
+                states_width=stated is not None and not implied,
                 states_descriptor=not shown.width or bool(shown(word)),
-                offset_bits=offset.width,
+                offset_bits=0 if terse or optional else offset.width,
             )
 
         excluded = [own.equal(1) & extended.equal(0)] if own.width and extended.width else []
+        if first.width and (described or (own.width and sm >= 90)):
+            excluded.append(first.equal(ZERO) & own.equal(1))
+        if own.width and extended.width:
+            excluded.append(first.equal(ZERO) & extended.equal(0))
+        if own.width and optional:
+            excluded.append(first.equal(ZERO) & second.equal(ZERO))
         fixed = sum(1 << bit for bit in (described, stated) if bit and described)
         mask = mask_of(first, second, offset, scale, own, shown, part.bits)
         return Field(mask, read, extended.mask, fixed, (part,), tuple(excluded))
@@ -122,6 +138,8 @@ def constant(index: str = "", offset: Bits = Bits(38, 54)) -> Varying:  # noqa: 
 
         def read(word: int) -> Constant:
             register = register_in(bits, index, word) if index else None
+            if register and register.is_zero and sm >= 100 and offset(word):
+                register = None
             return Constant(BANK(word), offset.signed(word), register)
 
         return Field(mask_of(BANK, offset, bits), read, width=BY_SIZE)
@@ -138,7 +156,12 @@ class Mode(NamedTuple):
 
 
 def summed_modes(
-    uniform: int, stated: Any, described: Any, offset: Any = OFFSET, extended: Choice = E
+    uniform: int,
+    stated: Any,
+    described: Any,
+    offset: Any = OFFSET,
+    extended: Choice = E,
+    **options: Any,
 ) -> Iterator[Mode]:
     """A base plus a uniform register, and from sm_80 a base beside a descriptor."""
 
@@ -146,7 +169,7 @@ def summed_modes(
         @cache
         def pick(context: Context) -> Varying:
             bits, own, marker = (resolve(each, context) for each in (offset, stated, descriptor))
-            return address(24, uniform, bits, wide=wide, stated=own, described=marker)
+            return address(24, uniform, bits, wide=wide, stated=own, described=marker, **options)
 
         return Varying(pick)
 

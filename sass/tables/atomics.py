@@ -14,12 +14,14 @@ from .addresses import (
     summed_modes,
     uniform_address,
 )
-from .fields import RB, RC, RD, P, ones, wide, width_by
+from .fields import RB, RC, RD, P, nonzero, ones, wide, width_by
 from .rows import SM, Row, U, always, flag, mark, row, uniform_row, when
 
 OPERATIONS = "ADD MIN MAX INC DEC AND OR XOR"
 ATOMIC = Choice("operation", Bits(87, 91), f"{OPERATIONS} EXCH")
-GLOBAL_ATOMIC = when(SM[:90], Choice("operation", Bits(87, 91), f"{OPERATIONS} EXCH SAFEADD"), ATOMIC)
+GLOBAL_ATOMIC = when(
+    SM[90], ATOMIC, Choice("operation", Bits(87, 91), f"{OPERATIONS} EXCH SAFEADD")
+)
 REDUCTION = Choice("operation", Bits(87, 90), OPERATIONS)
 SWAP = Choice("operation", Bits(87, 89), "CAS CAST ? CAST.SPIN")
 _TYPE = Bits(73, 76)
@@ -35,7 +37,8 @@ FLOAT_TYPE = Choice(
 FLOAT_OPERATION = Choice("operation", Bits(88, 90), "ADD MIN MAX")
 _PAIRS = "64 S64 U64 F64.RN F16x4.RN BF16x4.RN F32x2.RN F32x2.FTZ.RN E5M2x8.RN E4M3x8.RN"
 _QUADS = "128 F16x8.RN BF16x8.RN F32x4.RN F32x4.FTZ.RN E5M2x16.RN E4M3x16.RN"
-BY_TYPE = width_by("type", dict.fromkeys(_PAIRS.split(), 2) | dict.fromkeys(_QUADS.split(), 4))
+_WIDTHS: dict[str, int] = {**dict.fromkeys(_PAIRS.split(), 2), **dict.fromkeys(_QUADS.split(), 4)}
+BY_TYPE = width_by("type", _WIDTHS)
 D, B, C = (wide(each, BY_TYPE) for each in (RD, RB, RC))
 RED = when(SM[90:], "REDG", "RED")
 NO_C = ones(64, 72)
@@ -71,11 +74,15 @@ def _multicast_loads() -> Iterator[list[Row]]:
     spellings = f"{_HALVES} ? ? ? ? ? ? {_FLOATS}"
     bytes_too = f"{spellings} ? E5M2x4.RN E5M2x8.RN E5M2x16.RN E4M3x4.RN E4M3x8.RN E4M3x16.RN"
     floats = [
-        when(SM[100:], *(Choice("operation", Bits(88, 90), f"ADD MIN MAX {x}ADD") for x in ("HP", "F32"))),
-        when(SM[100:], *(Choice("type", Bits(73, 77) + Bits(87), x) for x in (bytes_too, spellings))),
+        when(SM[100:],
+             *(Choice("operation", Bits(88, 90), f"ADD MIN MAX {x}ADD") for x in ("HP", "F32"))),
+        when(SM[100:],
+             *(Choice("type", Bits(73, 77) + Bits(87), x) for x in (bytes_too, spellings))),
     ]  # fmt: skip
     order = Choice("order", Bits(77, 81), {10: "STRONG.SYS"})
-    for _, at, _ in summed_modes(64, when(SM[100:], 81, 70), when(SM[100:], 82, 71), extended=always("E")):
+    for _, at, _ in summed_modes(
+        64, when(SM[100:], 81, 70), when(SM[100:], 82, 71), extended=always("E")
+    ):
         yield row("LDGMC", 0x9A5 | U, [mark("E", 72), *floats, order], SM[90:], d=D, address=at)
 
 
@@ -107,12 +114,13 @@ REMOTE_SIZE = Choice("type", _TYPE, "? ? ? ? _ 64 128")
 ROWS = [
     *_global(),
     row("ATOMG", 0x3A9, [E, always("CAS", "operation"), EVICTION, SWAPPED_TYPE, ATOMIC_ORDER],
-        p=P, d=D, address=GLOBAL, b=B, c=C),
+        p=P, d=D, address=GLOBAL, b=nonzero(B, 32), c=nonzero(C, 64)),
     row("ATOM", 0x38B, [E, SWAP, EVICTION, SWAPPED_TYPE, ATOMIC_ORDER],
         p=P, d=D, address=GLOBAL, b=B, c=C),
     *_multicast_loads(),
 
-    row("ATOMS", 0x38C, [ATOMIC, SWAPPED_TYPE], fixed=when(SM[:80], NO_C), d=D, address=SHARED, b=B),
+    row("ATOMS", 0x38C, [ATOMIC, SWAPPED_TYPE], fixed=when(SM[:80], NO_C), d=D, address=SHARED,
+        b=B),
     row("ATOMS", 0x98C | U, [ATOMIC, SWAPPED_TYPE], d=D, address=SHARED_SUM, b=B),
     row("ATOMS", 0x38D, [SWAP, SWAPPED_TYPE], d=D, address=SHARED, b=B, c=C),
     row("ATOMS", 0x58D, [Choice("operation", Bits(87, 89), "? CAST ? CAST.SPIN"), SWAPPED_TYPE],
@@ -120,19 +128,22 @@ ROWS = [
     row("ATOMS", 0xF8C | U, [always("POPC.INC.32", "operation")], SM[80:],
         fixed=when(SM[90:], Bits(87, 91).holding(11), Bits(87, 91).holding(10)),
         d=RD, address=SHARED_SUM),
-    row("STAS", 0xDBD | U, [REMOTE_SIZE], SM[90:], address=address(24, 64, wide=True, stated=90), b=B),
+    row("STAS", 0xDBD | U, [REMOTE_SIZE], SM[90:],
+        address=address(24, 64, wide=True, stated=90, optional=True), b=B),
     row("REDAS", 0xDBE | U, [Choice("operation", Bits(87, 91), OPERATIONS),
                              Choice("type", _TYPE, "_ S32 64")], SM[90:],
-        address=address(24, 64, wide=True, stated=72), b=B),
+        address=address(24, 64, wide=True, stated=72, optional=True), b=B),
 
     row("ARRIVES", 0x9B0 | U, ARRIVES, SM[80:], address=BARRIER),
     row("SYNCS", 0x9A7 | U, ARRIVE, SM[90:], d=wide(RD), address=BARRIER, b=RB),
     row("SYNCS", 0x5A7 | U, CHECK, SM[90:], fixed=when(SM[90], ones(70), ones(76)),
         p=P, address=BARRIER, b=RB),
-    row("SYNCS", 0x5B1 | U | ones(73), [always("LD", "operation"), LONG, flag("WATCH", 74)], SM[90:],
+    row("SYNCS", 0x5B1 | U | ones(73), [always("LD", "operation"), LONG, flag("WATCH", 74)],
+        SM[90:],
         d=wide(RD), address=BARRIER),
     row("SYNCS", 0x9B1, [CONTROL, Choice("action", Bits(72), "IVALL WBALL")], SM[90:]),
-    row("SYNCS", 0x9B1 | U, [CONTROL, Choice("action", Bits(72), "IV WB")], SM[90:], address=BARRIER),
+    row("SYNCS", 0x9B1 | U, [CONTROL, Choice("action", Bits(72), "IV WB")], SM[90:],
+        address=BARRIER),
     row("SYNCS", 0x3A7 | ones(77), [always("FLUSH", "operation")], SM[100:]),
     uniform_row(UNIFORM_SYNCS, 0x5B2 | U | ones(72), [always("EXCH", "operation"), LONG], SM[90:],
                 d=wide(RD), address=UNIFORM_BARRIER, b=wide(RB)),

@@ -1,6 +1,7 @@
 """Branches, calls, convergence and waiting."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from ..encoding import NO_BITS, Bits, Choice, Field
 from ..operands import Name
@@ -48,12 +49,13 @@ RELATIVE, ABS = always("REL", "mode"), always("ABS", "mode")
 NODEC = flag("NODEC", 86)
 
 
-def _jumps(direct: str, opcode: int, place: object, role: str) -> Iterator[list[Row]]:
+def _jumps(direct: str, opcode: int, place: Any, role: str) -> Iterator[list[Row]]:
     to = {role: place}
+    not_first = when(SM[100:], flag("NOT_TID0", 83)) if direct == "BRA" else None
     # fmt: off
     yield from [
         row(direct, 0x800 | opcode, [DEPTH, DIVERGENCE], s=CONDITION, **to),
-        row(direct, 0x800 | opcode, [DEPTH, UNANIMOUS, when(SM[100:], flag("NOT_TID0", 83)), ANY],
+        row(direct, 0x800 | opcode, [DEPTH, UNANIMOUS, ANY, not_first],
             s=CONDITION, **to),
         row(direct, 0x800 | opcode | U, [DEPTH, Choice("mode", _MODE, "? ? DIV CONV")], SM[80:],
             s=CONDITION, mask=LANES, **to),
@@ -64,7 +66,11 @@ def _jumps(direct: str, opcode: int, place: object, role: str) -> Iterator[list[
 
 
 def _with_any_source(
-    mnemonic: str, opcode: int, modifiers: list[object], on: frozenset[int] = ALL, **operands: object
+    mnemonic: str,
+    opcode: int,
+    modifiers: list[Any],
+    on: frozenset[int] = ALL,
+    **operands: Any,
 ) -> Iterator[list[Row]]:
     yield row(mnemonic, 0x200 | opcode, modifiers, on, **operands, b=RB)
     yield row(mnemonic, 0x800 | opcode, modifiers, on, **operands, b=immediate(IMM32))
@@ -72,11 +78,23 @@ def _with_any_source(
     yield row(mnemonic, 0xC00 | opcode | U, modifiers, on, **operands, b=URB)
 
 
-_STATES = [f"THREAD_STATE_ENUM.{n}" for n in range(5)] + (
-    "TRAP_RETURN_PC.LO TRAP_RETURN_PC.HI TRAP_RETURN_MASK MEXITED MKILL MACTIVE MATEXIT OPT_STACK"
-    " API_CALL_DEPTH ATEXIT_PC.LO ATEXIT_PC.HI MCOLLECTIVE"
-).split()
-STATE = when(SM[90:], *(name(Bits(24, 30), dict(enumerate(s, 16))) for s in (_STATES, _STATES[:-1])))
+_STATES = [f"THREAD_STATE_ENUM.{n}" for n in range(5)] + [
+    "TRAP_RETURN_PC.LO",
+    "TRAP_RETURN_PC.HI",
+    "TRAP_RETURN_MASK",
+    "MEXITED",
+    "MKILL",
+    "MACTIVE",
+    "MATEXIT",
+    "OPT_STACK",
+    "API_CALL_DEPTH",
+    "ATEXIT_PC.LO",
+    "ATEXIT_PC.HI",
+    "MCOLLECTIVE",
+]
+STATE = when(
+    SM[90:], *(name(Bits(24, 30), dict(enumerate(s, 16))) for s in (_STATES, _STATES[:-1]))
+)
 WORD, QUADS = always("32", "size"), flag("PQUAD", 84)
 RETURN_ADDRESS = name(Bits(31), "Rpc.LO Rpc.HI")
 SLEEP = [flag("RAND", 86), flag("WARP", 85), when(SM[90:], flag("SYNCS", 84))]
@@ -125,7 +143,7 @@ ROWS = [
     row("EXIT", 0x94D, [Choice("mode", Bits(84, 86), "_ KEEPREFCOUNT PREEMPTED"),
                         flag("NO_ATEXIT", 86)], s=CONDITION),
     row("KILL", 0x95B, s=CONDITION),
-    row("BPT", 0x95C, [Choice("kind", Bits(84, 87), "? ? PAUSE TRAP INT DRAIN PAUSE_QUIET")],
+    row("BPT", 0x95C, [Choice("kind", Bits(84, 87), "? ? ? TRAP INT")],
         code=TRAP_CODE),
     row("PMTRIG", 0x801, s=CONDITION, b=immediate(Bits(32, 48))),
     row("NOP", 0x918),

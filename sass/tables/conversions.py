@@ -1,6 +1,7 @@
 """Conversions between number formats."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from ..encoding import Bits, Choice
 from .fields import FTZ, PLAIN, RD, ROUND, ones, source, wide
@@ -94,37 +95,71 @@ _SOURCES = {"F32": 0, "F16": 1, "E5M2": 2, "E4M3": 3, "E2M1": 5, "E2M3": 6, "E3M
 _SOURCES |= {"BF16": 9, "E8": 11, "UE5M3": 12}
 _LAYOUTS = {"PACK_AB": 0, "MERGE_C": 1, "UNPACK_B": 2, "PACK_B": 3}
 _LAYOUTS |= {"UNPACK_B_MERGE_C": 4, "PACK_AB_MERGE_C": 5}
-NEAREST_OR_ZERO = Choice("round", Bits(79, 81), "_ ? ? RZ")
-_HALF_OF_C = source("f32", part=Choice("part", Bits(72), "_ H1"))
-_HALF_OF_B = source("f32", part=Choice("part", Bits(88), "_ H1"))
-
-
-def _pack(results: str, sources: str, layout: str, on: frozenset[int], *extra: Choice) -> list[Row]:
-    def kinds(name: str, bits: Bits, codes: dict[str, int], listed: str, implied: str) -> object:
-        spelled = {codes[kind]: kind for kind in listed.split()}
-        early = {code: "_" if kind == implied else kind for code, kind in spelled.items()}
-        return when(SM[89:], Choice(name, bits, spelled), Choice(name, bits, early))
-
-    modifiers = [
-        when(SM[80:], flag("SATFINITE", 77)),
-        when(SM[80:], flag("RELU", 75)),
-        kinds("result", _PACKED_RESULT, _RESULTS, results, "F16"),
-        kinds("source", _PACKED_SOURCE, _SOURCES, sources, "F32"),
-        Choice("layout", _LAYOUT, {_LAYOUTS[layout]: layout}),
-        *(extra or [when(SM[80:], NEAREST_OR_ZERO)]),
-    ]
-    a = source("f32") if "AB" in layout else None
-    b = _HALF_OF_B if layout == "UNPACK_B" else source("f32")
-    c = _HALF_OF_C if "MERGE" in layout else PLAIN if STOCHASTIC in extra else None
-    fixed = (0 if a else ones(24, 32)) | (0 if c else ones(64, 72))
-    forms = BOTH_VARY if c else B_VARIES
-    return alu("F2FP", 0x03E | fixed, forms, modifiers, on=on, d=RD, a=a, b=b, c=c)
-
-
+_UNIFORM_RESULTS = {"BF16": 0, "F16": 1, "TF32": 3, "E5M2": 4, "E4M3": 5}
+_UNIFORM_SOURCES = {"E5M2": 0, "E4M3": 1, "F32": 2, "F16": 3}
+_ROUND = Bits(79, 81)
+NEAREST_OR_ZERO = when(SM[80:], Choice("round", _ROUND, "_ ? ? RZ"))
+NEAREST_OR_UP = Choice("round", _ROUND, "_ ? RP RZ")
 STOCHASTIC = mark("RS", 81, "round")
-ANY_ROUND = Choice("round", Bits(79, 81), "_ RM RP RZ")
-EIGHT_BITS, NARROWER = "E5M2 E4M3", "E2M1 E2M3 E3M2"
+FINITE = when(SM[80:], per_thread(flag("SATFINITE", 77), flag("SATFINITE", 82)))
+RELU = when(SM[80:], per_thread(flag("RELU", 75), flag("RELU", 74)))
+_WORD = source("f32")
+_HALF_OF_C = source("f32", part=Choice("part", Bits(72), "_ H1"), packed=True)
+_HALF_OF_B = source("f32", part=Choice("part", Bits(88), "_ H1"), packed=True)
+_BYTE_OF_B = source("f32", part=Choice("part", Bits(72) + Bits(88), "_ B1 B2 B3"), packed=True)
+
+
+def _kinds(name: str, bits: Bits, codes: dict[str, int], listed: str, implied: str) -> Varying:
+    spelled = {codes[kind]: kind for kind in listed.split() if kind in codes}
+    early = {code: "_" if kind == implied else kind for code, kind in spelled.items()}
+    return when(SM[89:], Choice(name, bits, spelled), Choice(name, bits, early))
+
+
+def _pack(
+    results: str,
+    sources: str,
+    layout: str,
+    on: frozenset[int],
+    before: Sequence[Any] = (FINITE, RELU),
+    after: Sequence[Any] = (),
+    **changed: Any,
+) -> list[Row]:
+    modifiers = [
+        *before,
+        per_thread(_kinds("result", _PACKED_RESULT, _RESULTS, results, "F16"),
+                   _kinds("result", RESULT, _UNIFORM_RESULTS, results, "")),
+        per_thread(_kinds("source", _PACKED_SOURCE, _SOURCES, sources, "F32"),
+                   _kinds("source", Bits(84, 86), _UNIFORM_SOURCES, sources, "")),
+        Choice("layout", _LAYOUT, {_LAYOUTS[layout]: layout}),
+        *(per_thread(each) for each in after),
+    ]  # fmt: skip
+    operands = {
+        "a": _WORD if "AB" in layout else None,
+        "b": per_thread(_HALF_OF_B, _WORD) if layout == "UNPACK_B" else _WORD,
+        "c": _HALF_OF_C if "MERGE" in layout else None,
+    } | changed
+    absent = sum(ones(low, low + 8) for role, low in (("a", 24), ("c", 64)) if not operands[role])
+    twin = (0x0BA, UNIFORM) if min(on) < 100 else None
+    forms = BOTH_VARY if operands["c"] else B_VARIES
+    # fmt: off
+    return alu("F2FP", 0x03E, forms, modifiers, on=on, twin=twin, fixed=per_thread(absent),
+               ignored=per_thread(0, absent), d=RD, **operands)
+    # fmt: on
+
+
+def _narrowing(results: str, on: frozenset[int], **options: Any) -> Iterator[list[Row]]:
+    """Two singles, or a pair of halves, into part of a register whose rest comes from `c`."""
+    yield _pack(results, "F32", "PACK_AB_MERGE_C", on, **options)
+    yield _pack(results, "F16", "UNPACK_B_MERGE_C", on, **options)
+    yield _pack(results, "BF16", "UNPACK_B_MERGE_C", on & SM[100:], **options)
+
+
+EIGHT_BITS, SIX_BITS = "E5M2 E4M3", "E2M3 E3M2"
 WITH_STOCHASTIC = SM[100, 103, 107]
+ALWAYS_FINITE = [mark("SATFINITE", 77), RELU]
+USUALLY_FINITE = [Choice("satfinite", Bits(77), "SATFINITE _"), RELU]
+UPWARDS = when(SM[100:], Choice("round", _ROUND, "_ ? RP"))
+SCALED = mark("SCALE_BY_C", 84)
 NARROW = Choice("result", Bits(76, 78), "U8 S8 U16 S16")
 SATURATION = when(
     SM[90:],
@@ -132,7 +167,8 @@ SATURATION = when(
     when(SM[86:], Choice("sat", Bits(74, 76), "SAT _ SATRELU"), always("SAT")),
 )
 TO_BYTES = [Choice("result", Bits(76), "U8 S8"), always("F32", "source"),
-            Choice("round", Bits(78, 80), "_ ? ? TRUNC"), flag("NTZ", 74), flag("RELU", 75)]  # fmt: skip
+            Choice("round", Bits(78, 80), "_ ? ? TRUNC"), flag("NTZ", 74),
+            flag("RELU", 75)]  # fmt: skip
 
 # fmt: off
 ROWS = [
@@ -153,20 +189,25 @@ ROWS = [
         twin=(0x04F, UNIFORM), d=RD, a=PLAIN, b=source("signed"), c=_HALF_OF_C),
 
     _pack("F16", "F32", "PACK_AB", SM[75]),
-    _pack("F16 BF16", "F32", "PACK_AB", SM[80:]),
-    _pack("F16 BF16", "F32", "MERGE_C", SM[80:]),
-    _pack("TF32", "F32", "PACK_B", SM[89:]),
-    _pack(EIGHT_BITS, "F32", "PACK_AB_MERGE_C", SM[89:]),
-    _pack(EIGHT_BITS, "F16", "UNPACK_B_MERGE_C", SM[89:]),
-    _pack("F16", EIGHT_BITS, "UNPACK_B", SM[89:]),
-    _pack(EIGHT_BITS, "BF16", "UNPACK_B_MERGE_C", SM[100:]),
-    _pack(f"{NARROWER} S2_6", "F32", "PACK_AB_MERGE_C", SM[100:]),
-    _pack(f"{NARROWER} S2_6", "F16 BF16", "UNPACK_B_MERGE_C", SM[100:]),
-    _pack("F16", NARROWER, "UNPACK_B", SM[100:]),
-    _pack("BF16", "E8", "UNPACK_B", SM[100:]),
-    _pack("E8", "F32", "PACK_AB_MERGE_C", SM[100:], ANY_ROUND),
-    _pack("E8", "F16 BF16", "UNPACK_B_MERGE_C", SM[100:], ANY_ROUND),
-    _pack("F16 BF16", "F32", "PACK_AB", WITH_STOCHASTIC, STOCHASTIC),
-    _pack(f"{EIGHT_BITS} {NARROWER}", "F32", "PACK_AB_MERGE_C", WITH_STOCHASTIC, STOCHASTIC),
+    _pack("F16 BF16", "F32", "PACK_AB", SM[80:], after=[NEAREST_OR_ZERO]),
+    _pack("F16 BF16", "F32", "MERGE_C", SM[80:], after=[NEAREST_OR_ZERO]),
+    _pack("TF32", "F32", "PACK_B", SM[89:], [when(SM[100:120], FINITE), RELU], [NEAREST_OR_ZERO]),
+    *_narrowing(EIGHT_BITS, SM[89:], after=[UPWARDS]),
+    *_narrowing(SIX_BITS, SM[100:]),
+    *_narrowing("E2M1", SM[100:], before=ALWAYS_FINITE, c=_WORD),
+    *_narrowing(f"{EIGHT_BITS} {SIX_BITS}", SM[107], after=[SCALED], c=_WORD),
+    *_narrowing("E2M1", SM[107], before=ALWAYS_FINITE, after=[SCALED], c=_WORD),
+    *_narrowing("E8", SM[100:], after=[NEAREST_OR_UP]),
+    *_narrowing("UE5M3", SM[107], after=[NEAREST_OR_UP]),
+    _pack("S2_6", "F32", "PACK_AB_MERGE_C", SM[100:], USUALLY_FINITE, c=_WORD),
+    _pack("S2_6", "BF16", "UNPACK_B_MERGE_C", SM[100:], USUALLY_FINITE, c=_WORD),
+    _pack("F16", EIGHT_BITS, "UNPACK_B", SM[89:], [RELU]),
+    _pack("F16", SIX_BITS, "UNPACK_B", SM[100:], [RELU]),
+    _pack("F16", "E2M1", "UNPACK_B", SM[100:], [RELU], b=_BYTE_OF_B),
+    _pack("F16", "UE5M3", "UNPACK_B", SM[107], []),
+    _pack("BF16", "E8", "UNPACK_B", SM[100:], []),
+    _pack("F16 BF16", "F32", "PACK_AB", WITH_STOCHASTIC, after=[STOCHASTIC], c=_WORD),
+    _pack(f"{EIGHT_BITS} {SIX_BITS} E2M1", "F32", "PACK_AB_MERGE_C", WITH_STOCHASTIC,
+          ALWAYS_FINITE, [STOCHASTIC], c=_WORD),
 ]
 # fmt: on

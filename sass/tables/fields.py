@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from ..encoding import NO_BITS, Bits, Choice, Field, Pattern, Width, mask_of
+from ..encoding import KEEPS_GOING, NO_BITS, Bits, Choice, Field, Pattern, Width, mask_of
 from ..operands import (
     TRUE,
     ZERO,
@@ -27,7 +27,6 @@ from .rows import Context, Place, Varying, flag, resolve
 IMM32 = Bits(32, 64)
 BANK = Bits(54, 59)
 BANK_WORD = Bits(40, 54)
-_REUSE_ENABLED = Bits(109)
 WHOLE = Choice("part", NO_BITS, "_")
 
 FTZ = flag("FTZ", 80)
@@ -84,13 +83,15 @@ def _register(
     number, (negate, absolute) = Bits(*ranges), flags
 
     def read(word: int) -> Register:
-        reused = bool(word & reuse and _REUSE_ENABLED(word))
+        reused = bool(word & reuse and KEEPS_GOING(word))
         signed = sign if word & negate else ""
         index = register_in(number, file, word).number
         return Register(file, index, signed, bool(word & absolute), part(word), reused)
 
-    consults = reuse and reuse | _REUSE_ENABLED.mask
-    return Field(mask_of(number, part.bits) | negate | absolute, read, consults, choices=(part,))
+    consults = reuse and KEEPS_GOING.mask
+    mask = mask_of(number, part.bits) | negate | absolute | reuse
+    both_hints = (Pattern(reuse, reuse) & KEEPS_GOING.equal(1),) if reuse.bit_count() > 1 else ()
+    return Field(mask, read, consults, choices=(part,), excluded=both_hints)
 
 
 def register(
@@ -118,6 +119,16 @@ def unless_zero(low: int, file: str = "R") -> Varying:
     """A register that is not printed if it is the zero register."""
     bits = Varying(lambda context: register_bits(file, low, context.sm).equal(ZERO))
     return changed(register(low, file), omitted=bits)
+
+
+def nonzero(field: Any, low: int, file: str = "R") -> Varying:
+    """A field whose register at `low` may not be the zero register."""
+
+    def excluded(context: Context) -> tuple[Pattern, ...]:
+        zero = register_bits(file, low, context.sm).equal(ZERO)
+        return (*resolve(field, context).excluded, zero)
+
+    return changed(field, excluded=Varying(excluded))
 
 
 def unused(low: int) -> Varying:
@@ -160,7 +171,8 @@ def following(field: Any, step: int = 1) -> Varying:
         def read(word: int) -> Operand:
             operand = first.read(word)
             if isinstance(operand, Address):
-                return operand._replace(uniform=operand.uniform and after(operand.uniform))
+                role = "descriptor" if operand.descriptor else "uniform"
+                return operand._replace(**{role: after(getattr(operand, role))})
             return after(operand)
 
         return replace(first, read=read)

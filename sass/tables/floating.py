@@ -125,7 +125,8 @@ ROWS = [
     alu("FMNMX", 0x009, B_VARIES, EXTREME, twin=(0x050, UNIFORM), d=RD, a=F32, b=F32, s=S),
     alu("FMNMX", 0x009, B_VARIES, [*EXTREME, mark("IS_A", 65)], on=SM[90:], twin=(0x050, UNIFORM),
         d=RD, p=result_predicate(66), a=F32, b=F32, s=S),
-    alu("FMNMX3", 0x076, B_VARIES, EXTREME[:2], on=PACKED, d=RD, a=F32, b=F32, c=F32, s=S),
+    alu("FMNMX3", 0x076, B_VARIES, EXTREME[:2], on=PACKED | SM[110], d=RD, a=F32, b=F32, c=F32,
+        s=S),
     alu("FCHK", 0x102, B_VARIES, p=P, a=F32, b=F32),
 
     alu("MUFU", 0x108, B_VARIES, [FUNCTION], d=RD, b=F32),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..encoding import Bits, Choice
+from ..encoding import KEEPS_GOING, Bits, Choice
 from .fields import FLAGS, FTZ, RD, SAT, P, Q, S, omit_if, result_predicate, source
 from .floating import EXTREME, FLUSH, TEST
 from .rows import (
@@ -82,6 +82,7 @@ def _rows(format: str) -> Iterator[list[Row]]:
     # fmt: on
 
 
+NO_REUSE_OF_A = when(SM[86:], Bits(122).equal(1) & KEEPS_GOING.equal(1))
 WIDEN, HALVES = mark("F32", 78, "type"), _pair("f16x2")
 
 _SELECTORS = "B3210 B3 B2 B1 B0"
@@ -102,7 +103,7 @@ WITH_QUADS = SM[100, 103]
 ROWS = [
     *_rows("f16x2"),
     *_rows("bf16x2"),
-    alu("HADD2", 0x030, C_VARIES, [WIDEN, FTZ, SAT], second="c",
+    alu("HADD2", 0x030, C_VARIES, [WIDEN, FTZ, SAT], second="c", excluded=[NO_REUSE_OF_A],
         d=RD, a=_pair("f16x2", absolute=False), b=when(SM[86:], _pair("f16"), HALVES)),
     alu("HMUL2", 0x032, B_VARIES, [WIDEN, FLUSH, SAT], on=SM[:90], d=RD, a=HALVES, b=HALVES),
     alu("HFMA2", 0x031, BOTH_VARY, [WIDEN, FMA_FLUSH, SAT], d=RD, a=HALVES, b=HALVES, c=HALVES),

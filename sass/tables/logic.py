@@ -1,5 +1,7 @@
 """Moves, logic, shifts and bit counting."""
 
+from typing import Any
+
 from ..encoding import NO_BITS, Bits, Choice
 from .fields import (
     IMM32,
@@ -54,14 +56,14 @@ IMM64 = immediate(Bits(24, 88))
 PAIR, LONG, IMM33 = wide(PLAIN), always("64", "type"), signed_immediate(Bits(32, 65))
 COUNTED, SIGN = source("hex", "~"), source(part=always("SIGN"), packed=True)
 LUT, TABLE, SECOND_TABLE = [always("LUT")], immediate(Bits(72, 80)), immediate(Bits(16, 24))
-THIRD = {"c": predicate(68), "lut": immediate(Bits(64, 67) + Bits(72, 77)), "lut2": SECOND_TABLE}
-TABLES = {"lut": TABLE, "lut2": SECOND_TABLE}
+SPLIT: dict[str, Any] = {"lut": immediate(Bits(64, 67) + Bits(72, 77)), "lut2": SECOND_TABLE}
+TABLES: dict[str, Any] = {"lut": TABLE, "lut2": SECOND_TABLE}
 MASK = per_thread(when(SM[:90], source("signed"), PLAIN), PLAIN)
 
 # fmt: off
 ROWS = [
-    alu("MOV", 0x002, (1, 4, 5), d=RD, b=PLAIN, lanes=LANE_MASK),
-    alu("MOV", 0x002, (6,), [when(SM[100:], flag("SPILL", 88))], d=RD, b=PLAIN, lanes=LANE_MASK),
+    alu("MOV", 0x002, B_VARIES, d=RD, b=PLAIN, lanes=LANE_MASK),
+    alu("MOV", 0x002, (6,), [mark("SPILL", 88)], on=SM[100:], ignored=ones(72, 76), d=RD, b=PLAIN),
     alu("MOV", 0x002 | ones(72, 76), (1, 6), [mark("64", 80, "type")], on=WITH_64_BITS,
         d=wide(RD), b=PAIR),
     row("MOV", 0x402, [LONG], on=WITH_64_BITS, d=wide(RD), b=IMM64),
@@ -88,13 +90,14 @@ ROWS = [
 
     alu("LOP3", 0x012, B_VARIES, [*LUT, flag("PAND", 80)], twin=(0x092, ALL),
         p=optional_result(81), d=RD, a=PLAIN, b=PLAIN, c=PLAIN, lut=TABLE, s=S),
-    row("PLOP3", 0x81C, LUT, p=P, q=Q, a=S, b=predicate(77), **THIRD),
+    row("PLOP3", 0x81C, LUT, p=P, q=Q, a=S, b=predicate(77), c=predicate(68), **SPLIT),
     row("PLOP3", 0x81C | ones(67), LUT, on=SM[75:],
-        p=P, q=Q, a=S, b=predicate(77), **THIRD | {"c": predicate(68, "UP")}),
-    uniform_row("UPLOP3", 0x89C, LUT, p=P, q=Q, a=S, b=predicate(77), **THIRD),
+        p=P, q=Q, a=S, b=predicate(77), c=predicate(68, "UP"), **SPLIT),
+    uniform_row("UPLOP3", 0x89C, LUT, p=P, q=Q, a=S, b=predicate(77), c=predicate(68), **SPLIT),
     alu("PLOP3", 0x01D, (1, 5, 6), LUT, twin=(0x09D, ALL),
         p=P, q=Q, a=S, b=SIGN, c=predicate(68), **TABLES),
-    alu("PLOP3", 0x01E, (1, 5, 6), LUT, twin=(0x09E, ALL), p=P, q=Q, a=S, b=SIGN, c=SIGN, **TABLES),
+    alu("PLOP3", 0x01E, (1, 5, 6), LUT, twin=(0x09E, ALL), reuse=SM[72:], p=P, q=Q, a=S, b=SIGN,
+        c=SIGN, **TABLES),
     alu("PLOP3", 0x01F, (1, 5, 6), LUT, twin=(0x09F, ALL),
         p=P, q=Q, a=SIGN, b=SIGN, c=SIGN, **TABLES),
 

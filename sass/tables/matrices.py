@@ -75,15 +75,20 @@ HALF_SOURCE = when(SM[80:], Choice("source", Bits(82, 84), "_ BF16 TF32"))
 _HALF_SHAPE, _INTEGER_SHAPE = Bits(75) + Bits(78), Bits(75) + Bits(85, 87)
 HALF_SHAPE = when(SM[80:], *(Choice("shape", _HALF_SHAPE, s) for s in ("1688 16816 1684", "1688")))
 STEP = Choice("step", Bits(79, 81), "STEP0 STEP1 STEP2 STEP3")
-VOLTA = {
+VOLTA: dict[str, Any] = {
     "d": wide(RD),
-    "a": wide(register(24, sign="-", negate=72, part=Choice("part", Bits(73), "ROW COL"), reuse=122)),
-    "b": wide(register(32, sign="-", negate=63, part=Choice("part", Bits(74), "ROW COL"), reuse=123)),
+    "a": wide(
+        register(24, sign="-", negate=72, part=Choice("part", Bits(73), "ROW COL"), reuse=122)
+    ),
+    "b": wide(
+        register(32, sign="-", negate=63, part=Choice("part", Bits(74), "ROW COL"), reuse=123)
+    ),
     "c": wide(register(64, reuse=124)),
 }
 SATURATE = flag("SAT", 82)
 BYTES = [Choice("a", Bits(76), "U8 S8"), Choice("b", Bits(78), "U8 S8"), SATURATE]
-NIBBLES = [Choice("a", Bits(76) + Bits(83), "? ? U4 S4"), Choice("b", Bits(78) + Bits(84), "? ? U4 S4"),
+NIBBLES = [Choice("a", Bits(76) + Bits(83), "? ? U4 S4"),
+           Choice("b", Bits(78) + Bits(84), "? ? U4 S4"),
            SATURATE]  # fmt: skip
 INTEGERS = {"d": D, "a": ROW_A, "b": COLUMN_B, "c": C}
 SPARSE_INTEGER = mark("SP", 72)
@@ -96,8 +101,12 @@ def _integer_shape(spellings: dict[int, str], early: dict[int, str] | None = Non
 
 
 _SMALL_FLOATS = "E4M3 E5M2 ? E3M2 E2M3 E2M1"
-SMALL_A = when(SM[89], Choice("a", Bits(78), "E4M3 E5M2"), Choice("a", Bits(78) + Bits(82, 84), _SMALL_FLOATS))
-SMALL_B = when(SM[89], Choice("b", Bits(79), "E4M3 E5M2"), Choice("b", Bits(79) + Bits(84, 86), _SMALL_FLOATS))
+SMALL_A = when(
+    SM[89], Choice("a", Bits(78), "E4M3 E5M2"), Choice("a", Bits(78) + Bits(82, 84), _SMALL_FLOATS)
+)
+SMALL_B = when(
+    SM[89], Choice("b", Bits(79), "E4M3 E5M2"), Choice("b", Bits(79) + Bits(84, 86), _SMALL_FLOATS)
+)
 SMALL = [Choice("result", Bits(77), "F16 F32"), SMALL_A, SMALL_B]
 SMALL_FLOATS = {
     "d": D,
@@ -123,9 +132,15 @@ def _scaled(sparse: bool) -> dict[str, Any]:
     """The operands of a product whose blocks have scale factors."""
     selectors = _split_uniform(Bits(60, 63) + Bits(73, 78))
     return {
-        **{"d": D, "a": SIGNED_A, "b": SIGNED_B, "c": C},
-        **{"scale_a": wide(register(40), 1 + sparse), "scale_b": register(52), "selectors": selectors},
-        **{"selector": METADATA["selector"] if sparse else None, "s": ENABLED},
+        "d": D,
+        "a": SIGNED_A,
+        "b": SIGNED_B,
+        "c": C,
+        "s": ENABLED,
+        "scale_a": wide(register(40), 1 + sparse),
+        "scale_b": register(52, reuse=51),
+        "selectors": selectors,
+        "selector": METADATA["selector"] if sparse else None,
     }
 
 
@@ -151,10 +166,12 @@ def _group(
     """With `a` in shared memory or in registers, each dense and sparse."""
     of_b = {bit: text for bit, text in flags.items() if text.endswith("B")}
     a = _a(None, sign="-", negate=72) if 72 in flags else _a(None)
+    selector = METADATA["selector"]
+    selector = selector if mnemonic == "HGMMA" else omit_if(selector, Bits(48, 50), 0)
     for sparse, spellings in filter(lambda each: each[1], enumerate(shapes)):
         kind = [mark("SP", 73) if sparse else None, Choice("shape", Bits(53, 60), spellings)]
-        rest = {"c": wide(register(64), _fragment("c")), "s": ENABLED}
-        rest |= {"metadata": register(40), "selector": METADATA["selector"]} if sparse else {}
+        rest: dict[str, Any] = {"c": wide(register(64), _fragment("c")), "s": ENABLED}
+        rest |= {"metadata": register(40), "selector": selector} if sparse else {}
         # fmt: off
         yield row(mnemonic, 0x800 | opcode | U, [*kind, *modifiers], SM[90],
                   d=D, ab=_descriptor(24, flags), **rest, barrier=GROUP_BARRIER)
@@ -177,25 +194,32 @@ NEGATIONS = {72: "negA", 63: "negB"}
 # fmt: off
 ROWS = [
     row("HMMA", 0x236, [always("884", "shape"), always("F16", "result"), always("F16", "addend"),
-                        Choice("step", Bits(79), "STEP0 STEP1"), flag("SATFINITE", 77)], SM[:80], **VOLTA),
+                        Choice("step", Bits(79), "STEP0 STEP1"), flag("SATFINITE", 77)], SM[:80],
+        **VOLTA),
     row("HMMA", 0x236, [always("884", "shape"), mark("F32", 76, "result"),
-                        Choice("addend", Bits(78), "F16 F32"), STEP, flag("SATFINITE", 77)], SM[:80], **VOLTA),
+                        Choice("addend", Bits(78), "F16 F32"), STEP, flag("SATFINITE", 77)],
+        SM[:80], **VOLTA),
     row("HMMA", 0x23C, [HALF_SHAPE, ACCUMULATOR, HALF_SOURCE, when(SM[75], flag("SATFINITE", 77))],
         SM[75:], d=D, a=SIGNED_A, b=SIGNED_B, c=wide(register(64), _fragment("c")), **DENSE),
-    row("HMMA", 0x23C, [mark("SP", 73), Choice("shape", _HALF_SHAPE, "1688 16816 ? 16832"), ACCUMULATOR,
+    row("HMMA", 0x23C,
+        [mark("SP", 73), Choice("shape", _HALF_SHAPE, "1688 16816 ? 16832"), ACCUMULATOR,
                         HALF_SOURCE], SM[80:], d=D, a=SIGNED_A, b=SIGNED_B, c=C, **SPARSE),
 
     row("IMMA", 0x237, [_integer_shape({0: "8816", 4: "16816", 5: "16832"}, {0: "8816"}), *BYTES],
         SM[72:], **INTEGERS, **DENSE),
     row("IMMA", 0x237, [_integer_shape({2: "8832", 5: "16832", 6: "16864"}, {2: "8832"}), *NIBBLES],
         SM[75:90], **INTEGERS, **DENSE),
-    row("IMMA", 0x237, [SPARSE_INTEGER, _integer_shape({2: "8832", 5: "16832", 6: "16864"}), *BYTES],
+    row("IMMA", 0x237,
+        [SPARSE_INTEGER, _integer_shape({2: "8832", 5: "16832", 6: "16864"}), *BYTES],
         SM[80:], **INTEGERS, **SPARSE),
-    row("IMMA", 0x237, [SPARSE_INTEGER, _integer_shape({3: "8864", 6: "16864", 7: "168128"}), *NIBBLES],
+    row("IMMA", 0x237,
+        [SPARSE_INTEGER, _integer_shape({3: "8864", 6: "16864", 7: "168128"}), *NIBBLES],
         SM[80:90], **INTEGERS, **SPARSE),
-    row("BMMA", 0x23D, [when(SM[80:], Choice("shape", Bits(75, 77), "88128 168128 168256"), always("88128", "shape")),
+    row("BMMA", 0x23D, [when(SM[80:], Choice("shape", Bits(75, 77), "88128 168128 168256"),
+                             always("88128", "shape")),
                         when(SM[90], mark("AND", 78, "operation"),
-                             when(SM[80:], Choice("operation", Bits(78), "XOR AND"), always("XOR", "operation"))),
+                             when(SM[80:], Choice("operation", Bits(78), "XOR AND"),
+                                  always("XOR", "operation"))),
                         mark("POPC", 80)], SM[75:100], **INTEGERS, **DENSE),
     row("DMMA", 0x23F, [DOUBLE_SHAPE, ROUND], SM[80:], **DOUBLES, **DENSE),
 
@@ -204,18 +228,24 @@ ROWS = [
     row("QMMA", 0x27A, [mark("SP", 80), Choice("shape", Bits(75, 77), "? 16832 16864"), *SMALL],
         SM[89, 120], fixed=SMALL_FIXED, **SMALL_FLOATS, **SPARSE),
     *(rows for sparse in (False, True) for sp in [mark("SP", 80) if sparse else None] for rows in [
-        row("QMMA", 0x47A, [always("SF"), sp, always(f"168{32 << sparse}", "shape"), always("F32", "result"),
-                            SMALL_A, SMALL_B, always("E8", "scale")], SM[120], **_scaled(sparse)),
-        row("OMMA", 0x47F, [always("SF"), sp, always(f"168{64 << sparse}", "shape"), always("F32", "result"),
-                            always("E2M1", "a"), always("E2M1", "b"), Choice("scale", Bits(82), "E8 UE4M3"),
-                            Choice("blocks", Bits(83), "4X _")], SM[120], **_scaled(sparse)),
+        row("QMMA", 0x47A,
+            [always("SF"), sp, always(f"168{32 << sparse}", "shape"), always("F32", "result"),
+                            SMALL_A, SMALL_B, always("E8", "scale")], SM[120], ignored=ones(50),
+            **_scaled(sparse)),
+        row("OMMA", 0x47F,
+            [always("SF"), sp, always(f"168{64 << sparse}", "shape"), always("F32", "result"),
+                            always("E2M1", "a"), always("E2M1", "b"),
+             Choice("scale", Bits(82), "E8 UE4M3"),
+                            Choice("blocks", Bits(83), "4X _")], SM[120], ignored=ones(50),
+            **_scaled(sparse)),
     ]),
 
     *_group("HGMMA", 0x1F0, (_shapes(16, 8), _shapes(16, None, 32)),
             [GROUP_ACCUMULATOR, Choice("source", Bits(76, 78), "_ BF16 TF32")],
             NEGATIONS | {61: "tnspA", 62: "tnspB"}),
     *_group("QGMMA", 0x1F3, (_shapes(32), _shapes(None, 64)),
-            [GROUP_ACCUMULATOR, Choice("a", Bits(76), "E4M3 E5M2"), Choice("b", Bits(77), "E4M3 E5M2")],
+            [GROUP_ACCUMULATOR, Choice("a", Bits(76), "E4M3 E5M2"),
+             Choice("b", Bits(77), "E4M3 E5M2")],
             NEGATIONS),
     *_group("IGMMA", 0x1F1, (_narrower_shapes(32, 0, 3), _narrower_shapes(64, 1, 3)),
             [Choice("a", Bits(76), "U8 S8"), Choice("b", Bits(82), "U8 S8"), flag("SAT", 75)], {}),

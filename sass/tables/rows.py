@@ -143,9 +143,9 @@ class Row:
         if sm in self.reuse and not self.opcode & _VARIABLE_LATENCY:
             for role, place in places.items():
                 bits = _REUSE[self.second if role == "b" else role]
-                # Before sm_75 a source that has moved also answers to its neighbour's bit.
+                # On sm_70 a source that has moved also answers to its neighbour's bit.
                 moved = role != "a" and (layout != 1 or self.second == "c")
-                bits |= (_REUSE["b"] | _REUSE["c"]) * (sm < 75 and moved)
+                bits |= (_REUSE["b"] | _REUSE["c"]) * (sm == 70 and moved)
                 places[role] = place._replace(reuse=bits)
         yield places
         if layout in (3, 5):  # a uniform register may name the constant bank

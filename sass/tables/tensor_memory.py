@@ -7,10 +7,10 @@ from ..encoding import NO_BITS, Bits, Choice
 from ..operands import Instruction
 from .addresses import uniform_address
 from .fields import (
-    RA,
     RB,
     RC,
     RD,
+    WHOLE,
     P,
     S,
     flags_part,
@@ -33,7 +33,7 @@ REPEAT = Choice("repeat", Bits(83, 86), "_ x2 x4 x8 x16 x32 x64 x128")
 
 
 def _cell(low: int, offset: Bits = NO_BITS, **options: Any) -> Varying:
-    return uniform_address(low, offset, space="tmem", **options)
+    return uniform_address(low, offset, space="tmem", optional=True, **options)
 
 
 def _registers(instruction: Instruction) -> int:
@@ -60,7 +60,9 @@ BUFFERED_B = Choice(
 )
 KIND = Bits(72, 74)
 SCALE = omit_if(immediate(Bits(75, 79)), Bits(75, 79), 0)
-BLOCKS = when(SM[100, 110], Choice("blocks", Bits(62), "4X _"), Choice("blocks", Bits(62), "BLOCK16 _"))
+BLOCKS = when(
+    SM[100, 110], Choice("blocks", Bits(62), "4X _"), Choice("blocks", Bits(62), "BLOCK16 _")
+)
 
 
 def _products() -> Iterator[list[Row]]:
@@ -69,18 +71,23 @@ def _products() -> Iterator[list[Row]]:
         (0x5EA, uniform_address(24, space="gdesc", part=KEEP_A, wide=True), None),
         (0x9EA, _cell(24, part=KEEP_A), flag("ASHIFT", 74)),
     ]:
-        b = uniform_address(32, space="gdesc", part=BUFFERED_B, wide=True)
+        b = uniform_address(32, space="gdesc", part=when(SM[107], KEEP_B, WHOLE), wide=True)
         common = {"a": a, "b": b, "c": _cell(64), "metadata": _cell(40)}
         common["descriptor"] = following(uniform_address(40, space="idesc"))
-        modifiers = [PAIRED, flag("WS", 83), shift]
+        modifiers = [PAIRED, shift]
         lanes = {"lanes": unless_zero(48, "UR"), "s": S}
         scaled = {**common, "scales": _cell(48, wide=True), "s": S}
+        kept = uniform_address(32, space="gdesc", part=when(SM[107], KEEP_B, BUFFERED_B), wide=True)
+        buffered, stationary = {**common, "b": kept}, [mark("WS", 83), shift]
         # fmt: off
+        for mnemonic, kind, on, last in [
+            ("UTCHMMA", 0, ON, {"scale": SCALE}), ("UTCIMMA", 1, SM[100, 110], {}),
+            ("UTCQMMA", 3, ON, {}),
+        ]:
+            bits = opcode | U | KIND.holding(kind)
+            yield uniform_row(mnemonic, bits, modifiers, on, **common, **lanes, **last)
+            yield uniform_row(mnemonic, bits, stationary, on, **buffered, **lanes, **last)
         yield from [
-            uniform_row("UTCHMMA", opcode | U, modifiers, ON, **common, **lanes, scale=SCALE),
-            uniform_row("UTCIMMA", opcode | U | KIND.holding(1), modifiers, SM[100, 110],
-                        **common, **lanes),
-            uniform_row("UTCQMMA", opcode | U | KIND.holding(3), modifiers, ON, **common, **lanes),
             uniform_row("UTCOMMA", opcode | U | ones(63), [PAIRED, BLOCKS], ON, **scaled),
             uniform_row("UTCQMMA", (0xDEA if opcode == 0x5EA else 0xFEA) | U | KIND.holding(3),
                         [PAIRED], ON, **scaled),
@@ -91,10 +98,16 @@ def _products() -> Iterator[list[Row]]:
 _COPIES = "_ ? 4dp256bit 128dp128bit 2x64dp128bit_lw02_lw13 2x64dp128bit_lw01_lw23 4x32dp128bit"
 COPY = [always("T.S", "direction"), PAIRED, Choice("shape", Bits(83, 85) + Bits(88), _COPIES),
         Choice("expand", Bits(80, 82), "_ U4x16P64 U6x16P32")]  # fmt: skip
-STATISTICS = [always("STAT"), Choice("shape", SHAPE.bits, {2: "_"}), Choice("repeat", REPEAT.bits, "? x2 x4 x8 x16 x32 x64 x128"),
+STATISTICS = [always("STAT"), Choice("shape", SHAPE.bits, {2: "_"}),
+              Choice("repeat", REPEAT.bits, "? x2 x4 x8 x16 x32 x64 x128"),
               Choice("operation", Bits(66, 68), "MAX MAXABS MIN MINABS"),
               Choice("type", Bits(64, 66), "_ S32 F32"), flag("NAN", 68)]  # fmt: skip
-COMMIT = [PAIRED, flag("A0TX", 77), flag("MULTICAST", 75), when(SM[107], flag("MMA_READ_SHM_A", 74))]
+COMMIT = [
+    PAIRED,
+    flag("A0TX", 77),
+    flag("MULTICAST", 75),
+    when(SM[107], flag("MMA_READ_SHM_A", 74)),
+]
 
 # fmt: off
 ROWS = [
@@ -111,11 +124,16 @@ ROWS = [
     uniform_row("UTCBAR", 0x3E9 | U, COMMIT, ON, address=uniform_address(24), b=RB,
                 c=unless_zero(64, "UR")),
     uniform_row("UTCBAR", 0x9E9, [always("FLUSH")], ON),
-    uniform_row("UTCATOMSWS", 0x3E3 | U, [PAIRED, always("CAS", "operation")], ON, p=P, d=RD, b=RB, c=RC),
-    uniform_row("UTCATOMSWS", 0x5E3 | U, [PAIRED, always("FIND_AND_SET", "operation"), flag("ALIGN", 75)],
+    uniform_row("UTCATOMSWS", 0x3E3 | U, [PAIRED, always("CAS", "operation")], ON, p=P, d=RD, b=RB,
+                c=RC),
+    uniform_row("UTCATOMSWS", 0x5E3 | U,
+                [PAIRED, always("FIND_AND_SET", "operation"), flag("ALIGN", 75)],
                 ON, p=P, d=RD, b=RB),
-    uniform_row("UTCATOMSWS", 0x9E3 | U, [PAIRED, Choice("operation", Bits(87), "AND OR")], ON, d=RD, b=RB),
-    uniform_row("UGETNEXTWORKID", 0x3CA | U, [Choice("mode", Bits(72), "SELFCAST BROADCAST")], SM[100:],
-                address=uniform_address(24), barrier=following(uniform_address(24))),
+    uniform_row("UTCATOMSWS", 0x9E3 | U, [PAIRED, Choice("operation", Bits(87), "AND OR")], ON,
+                d=RD, b=RB),
+    uniform_row("UGETNEXTWORKID", 0x3CA | U, [Choice("mode", Bits(72), "SELFCAST BROADCAST")],
+                SM[100:],
+                excluded=[Bits(25, 32).equal(0x7F)], address=uniform_address(24),
+                barrier=following(uniform_address(24))),
 ]
 # fmt: on

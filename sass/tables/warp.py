@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from functools import cache
 
-from ..encoding import NO_BITS, Bits, Choice, Field
-from .addresses import uniform_address
+from ..encoding import Bits, Choice, Field
+from ..operands import TRUE
 from .fields import (
     RA,
     RB,
@@ -28,7 +28,9 @@ from .fields import (
 )
 from .rows import ALL, SM, Row, U, Varying, always, flag, mark, row, uniform_row, when
 
-_COUNTERS = [f"{kind}PM{high}{n}" for kind in ("", "SNAP_") for n in range(8) for high in ("", "_HI")]
+_COUNTERS = [
+    f"{kind}PM{high}{n}" for kind in ("", "SNAP_") for n in range(8) for high in ("", "_HI")
+]
 # Runs of special registers: the first number, the names without `SR_`, and who has them.
 _SPECIAL_REGISTERS = [
     (0, "LANEID CLOCK VIRTCFG VIRTID", ALL),
@@ -44,7 +46,7 @@ _SPECIAL_REGISTERS = [
     (64, "GLOBALERRORSTATUS", ALL),
     (65, "CGAERRORSTATUS", SM[90:]),
     (66, "WARPERRORSTATUS VIRTUALSMID VIRTUALENGINEID", ALL),
-    (80, "CLOCKLO CLOCKHI GLOBALTIMERLO GLOBALTIMERHI EPC EPC_HI", ALL),
+    (80, "CLOCKLO CLOCKHI GLOBALTIMERLO GLOBALTIMERHI ESR_PC ESR_PC_HI", ALL),
     (96, "HWTASKID CIRCULARQUEUEENTRYINDEX", ALL),
     (98, "CIRCULARQUEUEENTRYADDRESSLOW CIRCULARQUEUEENTRYADDRESSHIGH", ALL),
     (100, " ".join(_COUNTERS), ALL),
@@ -75,19 +77,29 @@ SHUFFLE = [Choice("mode", Bits(58, 60), "IDX UP DOWN BFLY")]
 LANE, CLAMP = immediate(Bits(53, 58)), immediate(Bits(40, 53))
 VOTE = [Choice("mode", Bits(72, 74), "ALL ANY EQ")]
 MATCHED, LONG = wide(RA, width_by("type", {"U64": 2})), Choice("type", Bits(73), "_ U64")
-REDUX = [Choice("operation", Bits(78, 81), "_ OR XOR SUM MIN MAX"), Choice("type", Bits(73), "_ S32")]
+REDUX = [
+    Choice("operation", Bits(78, 81), "_ OR XOR SUM MIN MAX"),
+    Choice("type", Bits(73), "_ S32"),
+]
 FAST_REDUX = [Choice("operation", Bits(78, 80), "MAX MAXABS MIN MINABS"),
               Choice("type", Bits(73, 75), "_ S32 F32"), flag("NAN", 77)]  # fmt: skip
 DEFER = flag("DEFER_BLOCKING", 80)
 _MODE, _COUNT = Bits(77, 79), Bits(42, 54)
 NUMBER, COUNT = immediate(Bits(54, 58)), immediate(_COUNT)
 REUSED_A = register(24, reuse=122)
+DIFFERS = omit_if(P, Bits(81, 85), TRUE)
+SPREAD = when(SM[100:], Choice("mode", Bits(86, 88), "_ FILL BROADCAST"))
 POOL = mark("CTAPOOL", 74, "pool")
 
 
 def _barriers(opcode: int, number: object, count: object) -> Iterator[list[Row]]:
-    reduction = [Choice("mode", _MODE, {2: "RED"}), Choice("operation", Bits(74, 76), "POPC AND OR")]
+    reduction = [
+        Choice("mode", _MODE, {2: "RED"}),
+        Choice("operation", Bits(74, 76), "POPC AND OR"),
+    ]
     optional = omit_if(count, _COUNT, 0) if count is COUNT else count
+    if number is NUMBER and count is RB:
+        optional = when(SM[90:], unless_zero(32), RB)
     yield row("BAR", opcode, [always("SYNC", "mode"), DEFER], number=number, count=optional)
     yield row("BAR", opcode, [Choice("mode", _MODE, {1: "ARV"})], number=number, count=count)
     yield row("BAR", opcode, [*reduction, DEFER], number=number, count=optional, s=S)
@@ -115,13 +127,12 @@ ROWS = [
     row("MATCH", 0x3A1, [always("ALL", "mode"), LONG], p=P, d=RD, a=MATCHED),
     row("MATCH", 0x3A1 | ones(81, 84), [mark("ANY", 79, "mode"), LONG], d=RD, a=MATCHED),
     row("REDUX", 0x3C4, REDUX, SM[80:], d=URD, a=RA),
-    row("CREDUX", 0x2CC, FAST_REDUX, SM[100:120], d=URD, a=REUSED_A),
-    row("R2UR", 0x3C2, [flag("OR", 84)], SM[75:90], p=optional_result(81), d=URD, a=RA),
-    row("R2UR", 0x2CA, [flag("OR", 84), when(SM[100:], Choice("mode", Bits(86, 88), "_ FILL BROADCAST"))],
-        SM[90:], p=optional_result(81), d=URD, a=REUSED_A),
+    row("CREDUX", 0x2CC, FAST_REDUX, SM[100, 103, 107], d=URD, a=REUSED_A),
+    row("R2UR", 0x3C2, [flag("OR", 84)], SM[75:90], p=DIFFERS, d=URD, a=RA),
+    row("R2UR", 0x2CA, [flag("OR", 84), SPREAD], SM[90:], p=DIFFERS, d=URD, a=REUSED_A),
     row("ELECT", 0x82F, [flag("IGNOREKILL", 85)], SM[90:], p=P, d=URD, s=S),
     row("ELECT", 0x82F | U, [flag("IGNOREKILL", 85)], SM[90:], p=P, d=URD,
-        mask=register(32, "UR", "~", 63)),
+        mask=register(24, "UR", "~", 72)),
 
     row("S2R", 0x919, d=RD, source=SPECIAL),
     uniform_row("S2UR", 0x9C3, d=RD, source=SPECIAL),
@@ -141,6 +152,10 @@ ROWS = [
     uniform_row("USETSHMSZ", 0x3C9 | U, on=SM[90:], size=URB),
     uniform_row("USETSHMSZ", 0x9C9 | U, on=SM[90:], size=immediate(Bits(32, 52))),
     uniform_row("USETSHMSZ", 0x9C9 | U, [mark("FLUSH", 72)], SM[90:]),
-    uniform_row("UVIRTCOUNT", 0x44C | U, [always("DEALLOC"), always("SMPOOL")], SM[100:], a=URA),
+    uniform_row("UVIRTCOUNT", 0x44C | U, [always("DEALLOC"), always("SMPOOL")], SM[100:],
+                ignored=ones(73), a=URA),
+    uniform_row("UVIRTCOUNT", 0x84C, [always("DEALLOC"), always("SMPOOL")], SM[100:],
+                ignored=ones(73),
+                a=immediate(Bits(32, 64))),
 ]
 # fmt: on

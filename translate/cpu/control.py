@@ -115,7 +115,9 @@ class BodyWriter:
         if wait := wait_of(block):
             self.write_wait(block, wait)
         for op in block.ops[:-1]:
+            w.note_address(op.address)
             self._write_op(op)
+        w.note_address(block.ops[-1].address)
         self._write_end(block, block.ops[-1])
 
     def write_wait(self, block: Block, op: Op) -> None:

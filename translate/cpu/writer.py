@@ -10,6 +10,8 @@ from .contract import IMPORTS
 
 _FLOAT_NAMES = {F16: "half", F32: "float", F64: "double"}
 RARELY, USUALLY = ", !prof !0", ", !prof !1"
+# A comment that gives the SASS address of the instructions after it.
+ADDRESS_NOTE = "; at "
 _METADATA = [
     '!0 = !{!"branch_weights", i32 1, i32 999}',
     '!1 = !{!"branch_weights", i32 999, i32 1}',
@@ -91,6 +93,9 @@ class Writer:
         self._count += 1
         self.lines.append(f"  %v{self._count} = {text}")
         return f"%v{self._count}"
+
+    def note_address(self, address: int) -> None:
+        self.lines.append(f"{ADDRESS_NOTE}{address}")
 
     def label(self, name: str) -> None:
         self.current = name

@@ -1,0 +1,72 @@
+"""What each SASS instruction becomes in the later stages, for people to read."""
+
+import io
+import re
+from collections import defaultdict
+
+import capstone
+from elftools.elf.elffile import ELFFile
+
+from ..fatbin import Kernel
+from ..ir.text import format_program
+from .cpu.backend import Shape3, lower
+from .cpu.machine import emit_object
+from .cpu.writer import ADDRESS_NOTE
+from .kernel import to_ir
+
+_DEBUG_INFO = [
+    "!llvm.dbg.cu = !{!10}",
+    "!llvm.module.flags = !{!12}",
+    "!10 = distinct !DICompileUnit(language: DW_LANG_C, file: !11, emissionKind: LineTablesOnly)",
+    '!11 = !DIFile(filename: "sass", directory: "")',
+    '!12 = !{i32 2, !"Debug Info Version", i32 3}',
+]
+_FIRST_SCOPE = 20
+
+
+def ir_lines(kernel: Kernel) -> dict[int, list[str]]:
+    """The optimised IR, by the address that each operation came from."""
+    found, labels = defaultdict[int, list[str]](list), list[str]()
+    for line in format_program(to_ir(kernel)).splitlines():
+        if match := re.fullmatch(r"(  .*) @(0x\w+)", line):
+            found[int(match[2], 16)] += [*labels, match[1]]
+            labels = []
+        elif line.startswith("^"):
+            labels.append(line)
+    return found
+
+
+def _with_line_numbers(text: str) -> str:
+    """LLVM IR whose debug information gives one more than the SASS address as the line."""
+    lines, scopes, address = list[str](), list(_DEBUG_INFO), 0
+    for line in text.splitlines():
+        scope = _FIRST_SCOPE + len(scopes)
+        if line.startswith(ADDRESS_NOTE):
+            address = int(line.removeprefix(ADDRESS_NOTE))
+        elif line.startswith("define"):
+            line, address = f"{line.removesuffix('{')}!dbg !{scope + 1} {{", 0
+            details = "file: !11, type: !DISubroutineType(types: !{}), unit: !10"
+            scopes.append(
+                f"!{scope + 1} = distinct !DISubprogram({details}, spFlags: DISPFlagDefinition)"
+            )
+        elif line.startswith("  "):
+            line += f", !dbg !DILocation(line: {address + 1}, scope: !{scope})"
+        lines.append(line)
+    return "\n".join([*lines, *scopes])
+
+
+def native_lines(kernel: Kernel, block: Shape3) -> dict[int, list[str]]:
+    """The host's instructions, each with its own offset, by the address that it came from."""
+    elf = ELFFile(io.BytesIO(emit_object(_with_line_numbers(lower(to_ir(kernel), block).text))))
+    dwarf = elf.get_dwarf_info()
+    programs = filter(None, map(dwarf.line_program_for_CU, dwarf.iter_CUs()))
+    states = (entry.state for program in programs for entry in program.get_entries())
+    origins = {state.address: state.line - 1 for state in states if state and state.line}
+    code = next(section.data() for section in elf.iter_sections() if section.name == ".text")
+    disassembler = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
+    disassembler.skipdata = True
+    found, origin = defaultdict[int, list[str]](list), 0
+    for offset, _, mnemonic, operands in disassembler.disasm_lite(code, 0):
+        origin = origins.get(offset, origin)
+        found[origin].append(f"{offset:04x}  {mnemonic} {operands}".rstrip())
+    return found

@@ -23,6 +23,7 @@ class Code(IntEnum):
     CBANK_PARAM_SIZE = 0x19
     REGCOUNT = 0x2F
     INDIRECT_BRANCH_TARGETS = 0x34
+    CTA_PER_CLUSTER = 0x3D
     KPARAM_INFO_V2 = 0x45
 
 

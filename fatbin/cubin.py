@@ -230,6 +230,12 @@ class Kernel:
         return record.words(3)[:3] if record else None
 
     @property
+    def required_cluster(self) -> tuple[int, ...] | None:
+        """The only shape that the kernel's clusters may have, if it names one."""
+        record = self._attribute(Code.CTA_PER_CLUSTER)
+        return record.words(3)[:3] if record else None
+
+    @property
     def max_threads(self) -> int | None:
         """The launch bound on threads in a block, if the kernel has one."""
         record = self._attribute(Code.MAX_THREADS) or self._attribute(Code.REQNTID)

@@ -16,6 +16,7 @@ from .errors import FormatError
 
 # A sequence starts at a relocated address. Ours has the section's number above the offset.
 _SECTION_SHIFT, _ADDRESS_SIZE = 32, 8
+_LAST_VERSION = 4
 _LENGTH_SIZE, _BEFORE_HEADER_LENGTH = 4, 6
 
 
@@ -40,6 +41,8 @@ def _programs(data: bytes) -> Iterator[Any]:
     structs = DWARFStructs(little_endian=True, dwarf_format=32, address_size=_ADDRESS_SIZE)
     while start < len(data):
         header = struct_parse(structs.Dwarf_lineprog_header, stream, start)
+        if header["version"] > _LAST_VERSION:
+            raise FormatError(f"line tables of DWARF {header['version']} are not supported")
         first = start + _BEFORE_HEADER_LENGTH + _LENGTH_SIZE + header["header_length"]
         start += _LENGTH_SIZE + header["unit_length"]
         yield LineProgram(header, stream, structs, first, start)

@@ -36,7 +36,7 @@ class Builder:
         op = Op(name, list(args), attrs, self.address)
         op.results = [Value(type, op) for type in types]
         self.block.ops.append(op)
-        return op.results
+        return [*op.results]
 
     def end(self, name: str, args: Sequence[Value], targets: Sequence[Block], **attrs: Any) -> None:
         edges = [Edge(target) for target in targets]

@@ -16,6 +16,7 @@ _TO_INTEGER: dict[str, Callable[[Any], int]] = {
     "zero": math.trunc,
     "down": math.floor,
     "up": math.ceil,
+    "odd": lambda x: math.floor(x) | (x != math.floor(x)),
 }
 
 

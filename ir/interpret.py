@@ -14,12 +14,14 @@ import numpy as np
 
 from . import floats, integers
 from .cfg import Flow, Loop
+from .matrices import matrix_product
 from .memory import WINDOWS, Fault, Memory, atomic_update, view
 from .nodes import I32, Block, Const, Op, Program, Undefined, Unsupported, Value
 from .ops import KIND, MEMORY_ACCESSES, Kind
 
 WARP_SIZE = 32
 _UNDEFINED_BITS = 0xDEADBEEFDEADBEEF
+_WARP_WAITS = ("warp_sync", "exchange")
 Shape3 = tuple[int, int, int]
 
 
@@ -55,7 +57,7 @@ class _Block:
                 released = {key: votes.pop(key) for key in list(votes) if key[0] in whole}
                 for warp, lane in released:
                     op = warp.blocked.get(lane)
-                    if op and op.name != "warp_sync" and warp.get(op.args[0])[lane] == number:
+                    if op and op.name not in _WARP_WAITS and warp.get(op.args[0])[lane] == number:
                         del warp.blocked[lane]
                         for result in op.results:
                             warp.put(result, [lane], sum(released.values()))
@@ -115,14 +117,31 @@ class _Warp:
         return True
 
     def _release_syncs(self) -> None:
-        syncing = {lane: op for lane, op in self.blocked.items() if op.name == "warp_sync"}
+        syncing = {lane: op for lane, op in self.blocked.items() if op.name in _WARP_WAITS}
+        masks = {lane: self.get(op.args[0])[lane] for lane, op in syncing.items()}
         for lane, op in syncing.items():
-            if not self.get(op.args[0])[lane] & _mask(self.places) & ~_mask(syncing):
-                members = [m for m in syncing if self.get(op.args[0])[lane] >> m & 1 or m == lane]
+            members = [m for m in sorted(self.places) if masks[lane] >> m & 1 or m == lane]
+            if lane in self.blocked and all(masks.get(m) == masks[lane] for m in members):
+                if op.name == "exchange":
+                    self._exchange({member: syncing[member] for member in members})
                 for member in members:
                     self.blocked.pop(member, None)
-                if op.attrs["exclusive"]:
+                if op.attrs.get("exclusive"):
                     return
+
+    def _exchange(self, ops: dict[int, Op]) -> None:
+        values = {lane: self.get(op.args[1])[lane] for lane, op in ops.items()}
+        for lane, op in ops.items():
+            match op.attrs["operation"]:
+                case "shuffle":
+                    result = values.get(self.get(op.args[2])[lane] % WARP_SIZE, 0)
+                case "ballot":
+                    result = _mask(other for other in values if values[other])
+                case "match":
+                    result = _mask(other for other in values if values[other] == values[lane])
+                case name:
+                    result = reduce(atomic_update(name, I32), values.values())
+            self.put(op.results[0], [lane], result)
 
     def _run(self, block: Block, start: int, lanes: list[int]) -> Op:
         for index, op in enumerate(block.ops[start:-1], start):
@@ -137,7 +156,9 @@ class _Warp:
         return block.ops[-1]
 
     def _wait(self, op: Op, lanes: list[int], args: list[np.ndarray]) -> None:
-        if op.name in ("barrier", "barrier_count", "warp_sync"):
+        if op.name.startswith("cluster"):
+            raise Unsupported("the interpreter cannot run clusters", op.address)
+        if op.name in ("barrier", "barrier_count", *_WARP_WAITS):
             self.blocked |= dict.fromkeys(lanes, op)
         if op.name in ("barrier", "barrier_count", "arrive"):
             for lane, number, count, *vote in zip(lanes, *args, strict=True):
@@ -177,6 +198,10 @@ class _Warp:
         if op.name in MEMORY_ACCESSES:
             rows = [self._access(op, *row) for row in zip(lanes, *args, strict=True)]
             return [list(column) for column in zip(*rows, strict=True)]
+        if op.name == "matrix_product":
+            words = [self.get(arg).tolist() for arg in op.args]
+            rows = matrix_product(op.attrs, words, self.first // WARP_SIZE, self._read_shared)
+            return [[row[lane] for lane in lanes] for row in rows]
         if op.name == "call":
             callee = _Warp(self.block, self.first, lanes, op.attrs["callee"])
             callee.local = self.local
@@ -185,6 +210,9 @@ class _Warp:
             callee.advance()
             return [callee.get(result)[lanes] for result in callee.results]
         return [] if op.name == "fence" else [self._collective(op, lanes, args)]
+
+    def _read_shared(self, offset: int, size: int) -> int:
+        return int.from_bytes(view(self.block.shared, offset, size, "shared"), "little")
 
     def _collective(self, op: Op, lanes: list[int], args: list[np.ndarray]) -> Any:
         match op.name:
@@ -226,6 +254,9 @@ class _Warp:
                     "block_dim": launch.block[axis],
                     "grid_dim": launch.grid[axis],
                     "lane_id": lane,
+                    **dict.fromkeys(("cluster_dim", "multiprocessors"), 1),
+                    **dict.fromkeys(("cluster_rank", "clustered", "grid_workspace"), 0),
+                    **dict.fromkeys(("multiprocessor", "first_warp_slot"), 0),
                     "dynamic_shared_size": launch.dynamic_shared_size,
                     "local_size": launch.local_size,
                 }[name]

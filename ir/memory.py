@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from . import floats, integers
-from .nodes import F32, F64, Type
+from .nodes import F16, F32, F64, Type
 
 WINDOWS = {"shared": 1 << 56, "local": 2 << 56, "param": 3 << 56}
 _FIRST_ADDRESS = 0x7000_FFFF_FF00  # close below a multiple of 2^32, so that carries happen
@@ -41,8 +41,43 @@ class Memory:
         return view(self._arrays[index], address - self._starts[index], size, "an array of global")
 
 
+def _on_pairs(operation: str) -> Callable[[int, int], int]:
+    name, _, kind = operation.partition("_")
+    half = floats.function(name, {}, F16, F16)
+    single = floats.function(name, {"round": "odd"}, F32, F32)
+
+    def brain(x: int, y: int) -> int:
+        bits = single(x << 16, y << 16)
+        return bits >> 16 if bits == 0x7FFFFFFF else bits + 0x7FFF + (bits >> 16 & 1) >> 16
+
+    one = half if kind == "f16x2" else brain
+    return lambda x, y: one(x & 0xFFFF, y & 0xFFFF) | one(x >> 16, y >> 16) << 16
+
+
+def _count_arrival(old: int, count: int) -> int:
+    """The high word is the phase, over 2^31 less the pending count. The low is 2^30 less the total."""
+    high, low = divmod(old + (count << 32), 1 << 32)
+    return (high if high & 0x7FFFFFFF else high + low + (1 << 30)) % (1 << 32) << 32 | low
+
+
+def _count_transaction(old: int, change: int) -> int:
+    """Bits 1-20 are minus the total count, 21-41 the bytes due, 43-62 minus the pending count.
+
+    Bit 63 is the phase. `change` has bytes in its low word, then arrivals, and on top a bit that
+    takes those arrivals off the total too.
+    """
+    arrivals, phase = change >> 32 & 0xFFFFF, old >> 63
+    total = (old >> 1) + arrivals * (change >> 63) & 0xFFFFF
+    due, pending = (old >> 21) + change & 0x1FFFFF, (old >> 43) + arrivals & 0xFFFFF
+    if not due and not pending:
+        pending, phase = total, phase ^ 1
+    return phase << 63 | pending << 43 | due << 21 | total << 1
+
+
 def atomic_update(operation: str, type: Type) -> Callable[[int, int], int]:
     """The new content of memory, from the old content and the operand."""
+    if operation.endswith("x2"):
+        return _on_pairs(operation)
     if operation.startswith("fadd"):
         real = F32 if type.bits == 32 else F64
         add = floats.function("fadd", {}, real, real)
@@ -51,6 +86,8 @@ def atomic_update(operation: str, type: Type) -> Callable[[int, int], int]:
     return (
         integers.function(operation, {}, type, type)
         or {
+            "count_arrival": _count_arrival,
+            "count_transaction": _count_transaction,
             "swap": lambda old, value: value,
             "increment": lambda old, limit: 0 if old >= limit else old + 1,
             "decrement": lambda old, limit: limit if old == 0 or old > limit else old - 1,

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
+from .matrices import FORMATS
 from .nodes import Op
 
 
@@ -29,17 +30,29 @@ class Signature(NamedTuple):
 
 
 ROUNDINGS = ("nearest", "zero", "down", "up")
+# "odd" sets the last bit of an inexact f32, so that rounding it again does no harm.
+RESULT_ROUNDINGS = (*ROUNDINGS, "odd")
 INTEGER_TESTS = ("eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge")
 FLOAT_TESTS = ("oeq", "one", "olt", "ole", "ogt", "oge", "ord")
 FLOAT_TESTS += ("ueq", "une", "ult", "ule", "ugt", "uge", "uno")
 ESTIMATES = ("rsqrt", "exp2", "log2", "sin_turns", "cos_turns", "tanh")
 REDUCTIONS = ("add", "and", "or", "xor", "smin", "smax", "umin", "umax")
+EXCHANGES = ("shuffle", "ballot", "match", *REDUCTIONS)
 ATOMICS = (*REDUCTIONS, "swap", "increment", "decrement", "fadd", "fadd_flush")
+ATOMICS += tuple(
+    f"{name}_{pair}" for pair in ("f16x2", "bf16x2") for name in ("fadd", "fmin", "fmax")
+)
+# Updates of a barrier in memory. `memory.py` has their layouts.
+ATOMICS += ("count_arrival", "count_transaction")
 # Offsets into these spaces are i32. The others have i64 addresses.
 OFFSET_SPACES = ("shared", "local", "param")
 SPACES = (*OFFSET_SPACES, "global", "const", "generic")
 WRITABLE = ("shared", "local", "global", "generic")
 TRAPS = ("trap", "bad_branch", "stack_overflow")
+# In registers, as `mma` has it; in quad pairs, as on sm_70; or in shared memory, by descriptor.
+LAYOUTS = ("fragments", "quads", "quads_transposed", "shared", "shared_transposed")
+SHAPES = ("line", "plane", "volume", "cube")
+RANK_SHIFT = 24
 BOOLEAN, AXES = (0, 1), (0, 1, 2)
 
 SIGNATURES: dict[str, Signature] = {}
@@ -64,21 +77,26 @@ _declare(Kind.PURE, "high", "i64 -> i32")
 
 # IEEE 754 with subnormals. Where arithmetic gives an f16 or f32 NaN, every bit but the sign is
 # set. An f64 NaN is quiet, with no promise about its payload.
-_declare(Kind.PURE, "fadd fmul", "F F -> F", round=ROUNDINGS)
+_declare(Kind.PURE, "fadd fmul", "F F -> F", round=RESULT_ROUNDINGS)
 _declare(Kind.PURE, "ffma", "F F F -> F", round=ROUNDINGS)
 _declare(Kind.PURE, "fdiv", "F F -> F")
 _declare(Kind.PURE, "fsqrt", "F -> F")
 _declare(Kind.PURE, "fmin fmax", "F F -> F")  # a NaN loses to a number, and -0 is below +0
 _declare(Kind.PURE, "fround", "F -> F", round=ROUNDINGS)
-_declare(Kind.PURE, "fconvert", "F -> G", round=ROUNDINGS)
-_declare(Kind.PURE, "itof", "I -> F", signed=BOOLEAN, round=ROUNDINGS)
+_declare(Kind.PURE, "fconvert", "F -> G", round=RESULT_ROUNDINGS)
+_declare(Kind.PURE, "itof", "I -> F", signed=BOOLEAN, round=RESULT_ROUNDINGS)
 _declare(Kind.PURE, "ftoi", "F -> I", signed=BOOLEAN)  # truncates and saturates; NaN gives 0
 _declare(Kind.PURE, "fcmp", "F F -> i1", test=FLOAT_TESTS)
 _declare(Kind.PURE, "estimate", "f32 -> f32", function=ESTIMATES)  # within the PTX ISA's bounds
 # These only move bits. `flush` makes a subnormal a zero, and `canonical` rewrites a NaN.
 _declare(Kind.PURE, "fneg fabs flush canonical", "F -> F")
 
-_declare(Kind.LAUNCH, "thread_id block_id block_dim grid_dim", "-> i32", axis=AXES)
+_declare(Kind.LAUNCH, "thread_id block_id block_dim grid_dim cluster_dim", "-> i32", axis=AXES)
+# The block's number in its cluster; and whether the launch asked for clusters.
+_declare(Kind.LAUNCH, "cluster_rank clustered", "-> i32")
+# No two warps that run at once have the same multiprocessor and the same slot in it.
+_declare(Kind.LAUNCH, "multiprocessor multiprocessors first_warp_slot", "-> i32")
+_declare(Kind.LAUNCH, "grid_workspace", "-> i64")  # null unless the launch is cooperative
 _declare(Kind.LAUNCH, "lane_id dynamic_shared_size local_size", "-> i32")
 _declare(Kind.LAUNCH, "param", "-> I", offset=int)
 _declare(Kind.LAUNCH, "symbol", "-> i64", name=str)  # the address of a module's data
@@ -87,6 +105,8 @@ _declare(Kind.READ, "clock", "-> i64")  # nanoseconds
 
 # After the address comes a guard. Where it is false nothing happens and results are undefined.
 # Several values lie one after another, and the whole access is aligned to its size.
+# A shared offset means this block's memory, whatever its bits from 24 up. Block `r` of the cluster
+# has its memory at offset `r << RANK_SHIFT` in the 4 GiB that hold the shared window.
 # Other threads see a volatile access whole or not at all.
 _declare(Kind.READ, "load", "A i1 -> I*", space=SPACES, volatile=BOOLEAN)
 _declare(Kind.EFFECT, "store", "A i1 I* ->", space=WRITABLE, volatile=BOOLEAN)
@@ -100,6 +120,34 @@ _declare(Kind.WARP, "shuffle", "i32 i32 -> i32")  # value, lane; undefined if th
 _declare(Kind.WARP, "first", "i32 -> i32")  # the lowest executing lane's value
 _declare(Kind.WARP, "match", "I -> i32")  # the executing lanes that hold an equal value
 _declare(Kind.WARP, "reduce", "i32 -> i32", operation=REDUCTIONS)
+# The words of A, of B and of C give those of A * B + C. `fused` products at a time are summed,
+# each cut to `kept_bits` below the largest. With `differences`, unequal bits are counted.
+_declare(
+    Kind.WARP, "matrix_product", "i32* -> i32*",
+    m=int, n=int, k=int, a=tuple(FORMATS), b=tuple(FORMATS), result=tuple(FORMATS),
+    a_layout=LAYOUTS, b_layout=LAYOUTS, step=int, negate=BOOLEAN, differences=BOOLEAN,
+    saturate=BOOLEAN, round=ROUNDINGS, fused=int, kept_bits=int,
+)  # fmt: skip
+
+# Handle, layer and three coordinates. `fetch` has integer ones; "gather" takes one `channel`.
+_declare(
+    Kind.READ, "texture", "i32 i32 i32 i32 i32 -> i32 i32 i32 i32",
+    mode=("sample", "fetch", "gather"), shape=SHAPES, channel=int,
+)  # fmt: skip
+# The same, with x in bytes, give the address of `size` bytes. Outside, "ignore" gives null.
+_declare(
+    Kind.EFFECT, "surface_address", "i32 i32 i32 i32 i32 -> i64",
+    size=int, bounds=("ignore", "clamp", "trap"),
+)  # fmt: skip
+# The lowest executing lane makes these copies. Their first arguments are generic addresses: of a
+# target, a source and a barrier that counts the bytes, or null. Next comes a set of the cluster's
+# blocks that each get a copy, or 0. The rest is a size, or a tile's coordinates in a tensor map.
+_declare(Kind.EFFECT, "bulk_copy", "i64 i64 i64 i32 i32 ->", operation=("copy", *ATOMICS), size=int)
+_declare(
+    Kind.EFFECT, "tile_copy", "i64 i64 i64 i32 i32* ->",
+    operation=("load", "store", "add", "min", "max", "increment", "decrement", "and", "or", "xor"),
+    dimensions=int,
+)  # fmt: skip
 
 # Barrier number and thread count, where 0 means every thread of the block that has not exited.
 _declare(Kind.WAIT, "barrier arrive", "i32 i32 ->")
@@ -107,6 +155,11 @@ _declare(Kind.WAIT, "barrier_count", "i32 i32 i1 -> i32")  # how many threads pa
 # Waits for the live lanes in the mask. `together`: they must wait at this very operation.
 # `exclusive`: lanes that give different masks go on separately.
 _declare(Kind.WAIT, "warp_sync", "i32 ->", together=BOOLEAN, exclusive=BOOLEAN)
+# A mask, a value and a lane. Waits as `warp_sync` does, wherever the other lanes do the same, and
+# then acts among the lanes of the mask as the operation of that name does.
+_declare(Kind.WAIT, "exchange", "i32 I i32 -> i32", operation=EXCHANGES)
+# The barrier of all the live threads of a cluster, in its two halves.
+_declare(Kind.WAIT, "cluster_arrive cluster_wait", "->")
 # Lets the lanes that can still get here catch up. `shares`: they then read each other's stores.
 _declare(Kind.WAIT, "reconverge", "->", shares=BOOLEAN)
 # A spinning thread lets other warps run and, with `to_lanes`, lets its own warp's lanes pass.
@@ -125,7 +178,7 @@ KIND = {name: signature.kind for name, signature in SIGNATURES.items()}
 REMOVABLE = frozenset(
     name for name, kind in KIND.items() if kind in (Kind.PURE, Kind.LAUNCH, Kind.READ, Kind.WARP)
 )
-MEETINGS = ("barrier", "barrier_count", "warp_sync")
+MEETINGS = ("barrier", "barrier_count", "warp_sync", "exchange", "cluster_wait")
 MEMORY_ACCESSES = ("load", "store", "atomic", "compare_swap")
 
 

@@ -1,16 +1,23 @@
-"""The launch ABI: what the driver puts in constant bank 0, ahead of the parameters."""
+"""The launch ABI: what the driver puts in constant bank 0, and where code and shared data lie."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..fatbin import Kernel
-from ..ir import I32, I64, Builder, Const, Value
+from ..fatbin import Cubin, Kernel
+from ..fatbin.elf import Symbol
+from ..ir import F32, I32, I64, Builder, Const, Value
+from .tables import ARCHITECTURES
 
 STACK_POINTER = 1
 FIRST_ARGUMENT = 4
 # The functions that the driver supplies, and the most 32-bit registers that any of them reads.
 HOST_FUNCTIONS = ("vprintf", "__assertfail", "malloc", "free")
 HOST_ARGUMENT_REGISTERS = 10
+FIRST_HOST_FUNCTION = 0xFFFD0000 << 32  # their addresses count up from here, as in the core
+# Each block has this much shared memory for the system: after its own data, or from sm_90 before.
+RESERVED_SHARED = 0x400
+_SECOND_RESERVED_AREA, _SHARED_UNIT = 0x100, 128
+_FIRST_FUNCTION = 0x1000_0000
 
 Entry = Callable[[Builder, Kernel], Value]
 
@@ -21,8 +28,101 @@ class Abi(NamedTuple):
     pointers: dict[int, Entry]
 
 
+def function_address(cubin: Cubin, symbol: Symbol) -> int:
+    """The value of a pointer to a device function, for all the kernels of a module."""
+    return _FIRST_FUNCTION + cubin.elf.section(symbol.section).offset + symbol.value
+
+
+def shared_start(kernel: Kernel) -> int:
+    """The offset of the kernel's own shared data. Its section's size counts from 0."""
+    return RESERVED_SHARED if kernel.cubin.arch.sm >= 90 else 0
+
+
+def shared_end(kernel: Kernel) -> int:
+    """Where dynamic shared memory begins."""
+    return max(kernel.shared_size, shared_start(kernel))
+
+
+def shared_allocation(b: Builder, kernel: Kernel) -> Value:
+    """All the bytes of the block's shared memory."""
+    used = b("add", b.make("dynamic_shared_size", I32), shared_end(kernel) + _SHARED_UNIT - 1)
+    trailing = RESERVED_SHARED * (80 <= kernel.cubin.arch.sm < 90)
+    return b("add", b("and", used, -_SHARED_UNIT), trailing)
+
+
+def _reserved(offset: int) -> Entry:
+    return lambda b, kernel: (
+        Const(I32, offset)
+        if shared_start(kernel)
+        else b("add", shared_allocation(b, kernel), offset - RESERVED_SHARED)
+    )
+
+
 def _launch(name: str, **attrs: int) -> Entry:
     return lambda b, kernel: b.make(name, I32, **attrs)
+
+
+def _axes(offset: int, entry: Callable[[Builder, int], Value]) -> dict[int, Entry]:
+    return {offset + 4 * axis: lambda b, _, axis=axis: entry(b, axis) for axis in range(3)}
+
+
+def _dim(name: str) -> Callable[[Builder, int], Value]:
+    return lambda b, axis: b.make(name, I32, axis=axis)
+
+
+def _cluster_reciprocal(b: Builder, axis: int) -> Value:
+    """Never below the true one, since code truncates its product with a block's number."""
+    size = b.make("itof", F32, _dim("cluster_dim")(b, axis), signed=0, round="nearest")
+    nearest = b("fdiv", 1.0, size)
+    low = b.compare("olt", b("ffma", nearest, size, -1.0), 0.0)
+    return b("add", b.bits(nearest), b.resize(low, I32))
+
+
+def _cluster_count(b: Builder, axis: int) -> Value:
+    blocks, size = (
+        b.make("itof", F32, _dim(name)(b, axis), signed=0, round="nearest")
+        for name in ("grid_dim", "cluster_dim")
+    )
+    single = b.compare("oeq", size, 1.0)
+    quotient = b.make("ftoi", I32, b("fdiv", blocks, size), signed=0)
+    return b.select(single, _dim("grid_dim")(b, axis), quotient)
+
+
+def _cluster_size(b: Builder, kernel: Kernel) -> Value:
+    x, y, z = (_dim("cluster_dim")(b, axis) for axis in range(3))
+    return b("mul", b("mul", x, y), z)
+
+
+def _clusters(dims: int, count: int, size: int, flag: int, reciprocals: int) -> dict[int, Entry]:
+    return {
+        **_axes(dims, _dim("cluster_dim")),
+        **_axes(reciprocals, _cluster_reciprocal),
+        **_axes(count, _cluster_count),
+        size: _cluster_size,
+        flag: _launch("clustered"),
+    }
+
+
+def _common(
+    block: int, grid: int, stack: int, dynamic: int, workspace: int, multiprocessors: int
+) -> dict[int, Entry]:
+    return {
+        **_axes(block, _dim("block_dim")),
+        **_axes(grid, _dim("grid_dim")),
+        stack: _launch("local_size"),
+        dynamic: _launch("dynamic_shared_size"),
+        workspace: lambda b, kernel: b.high(b.make("grid_workspace", I64)),
+        workspace + 4: lambda b, kernel: b.low(b.make("grid_workspace", I64)),
+        multiprocessors: _launch("multiprocessors"),
+    }
+
+
+def _reservation(size: int, end: int) -> dict[int, Entry]:
+    return {
+        size: lambda b, kernel: Const(I32, RESERVED_SHARED),
+        end: _reserved(RESERVED_SHARED),
+        end + 4: _reserved(_SECOND_RESERVED_AREA),
+    }
 
 
 def _window(space: str) -> Entry:
@@ -38,23 +138,38 @@ def _bank_3(b: Builder, kernel: Kernel) -> Value:
     return b.make("symbol", I64, name=section.name) if section else Const(I64, 0)
 
 
-_BEFORE_HOPPER = Abi(
-    parameter_base=0x160,
-    words={
-        **{4 * axis: _launch("block_dim", axis=axis) for axis in range(3)},
-        **{0xC + 4 * axis: _launch("grid_dim", axis=axis) for axis in range(3)},
-        0x28: _launch("local_size"),
-        0x2C: _launch("dynamic_shared_size"),
-    },
-    pointers={
+def _default_policy(b: Builder, kernel: Kernel) -> Value:
+    return Const(I64, 0)
+
+
+_VOLTA = Abi(
+    0x160,
+    _common(0x0, 0xC, 0x28, 0x2C, 0x8C, 0x10C) | _reservation(0x114, 0x120),
+    {
         0x18: _window("shared"),
         0x20: _window("local"),
         0x40: _bank_0,
         0x50: _bank_3,
-        0x118: lambda b, kernel: Const(I64, 0),  # the default cache policy
+        0x118: _default_policy,
     },
 )
-ABIS: dict[int, Abi] = dict.fromkeys((75, 80, 86, 87, 89), _BEFORE_HOPPER)
+_HOPPER = Abi(
+    0x210,
+    _common(0x0, 0xC, 0x28, 0x2C, 0x44, 0x10C)
+    | _reservation(0x114, 0x68)
+    | _clusters(0x144, 0x15C, 0x188, 0x140, 0x150),
+    {0x20: _window("local"), 0xD0: _bank_3, 0x198: _window("param"), 0x208: _default_policy},
+)
+_BLACKWELL = Abi(
+    0x380,
+    _common(0x360, 0x370, 0x37C, 0x2AC, 0x254, 0x2D0)
+    | _reservation(0x16C, 0x278)
+    | _clusters(0x2A0, 0x2C0, 0x2CC, 0x36C, 0x2B0),
+    {0x2F8: _window("local"), 0x120: _bank_3, 0x348: _window("param"), 0x358: _default_policy},
+)
+ABIS: dict[int, Abi] = {
+    sm: _VOLTA if sm < 90 else _HOPPER if sm < 100 else _BLACKWELL for sm in ARCHITECTURES
+}
 
 
 def parameter_base(kernel: Kernel) -> int:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cubinkit.fatbin.cubin import holds_data
 from cubinkit.ir.interpret import interpret
 from cubinkit.ir.memory import Memory
 from cubinkit.runtime import core
@@ -24,8 +25,12 @@ def _parameters(args, address_of):
     return packed
 
 
-def interpreted(program, grid, block, *args):
+def interpreted(program, grid, block, *args, cubin=None):
+    """`cubin` supplies the data that the program names."""
     memory = Memory()
+    for section in filter(holds_data, cubin.elf.sections) if cubin else ():
+        content = cubin.elf.content(section).ljust(section.size, b"\0")
+        memory.symbols[section.name] = memory.map(np.frombuffer(content, np.uint8).copy())
     interpret(program, grid, block, _parameters(args, memory.map), memory)
 
 
@@ -37,10 +42,21 @@ def native(program, grid, block, *args, width=32):
     """Hands the core a made-up module, by putting the translator's answers in its cache."""
     packed = _parameters(args, lambda array: array.ctypes.data)
     image, folder = os.urandom(16), Path(core_settings()["CUBINKIT_CACHE_PATH"])
-    kernel = ("k", [(0, len(packed))], len(packed), program.shared_size, 0, 0, 32, 0, 80, (0, 0, 0))
+    kernel = (
+        "k",
+        [(0, len(packed))],
+        len(packed),
+        program.shared_size,
+        0,
+        0,
+        32,
+        0,
+        80,
+        *[(0, 0, 0)] * 2,
+    )
     answers = {
         " ": ([], [], [], [], [kernel]),
-        "{} {} {} k".format(*block): to_native(program.copy(), block, width),
+        "{} {} {} 0 k".format(*block): to_native(program.copy(), block, width),
     }
     for request, answer in answers.items():
         cache.store(

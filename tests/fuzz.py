@@ -14,11 +14,13 @@ else:
 
 with instrumented:
     from cubinkit import fatbin
+    from cubinkit.fatbin.lines import source_lines
     from cubinkit.ir import Unsupported
     from cubinkit.translate.module import describe
 
 
 def _describe(image):
+    source_lines(image.cubin())
     with contextlib.suppress(Unsupported):
         describe(image.cubin())
 

@@ -20,14 +20,18 @@ def to_ir(kernel: Kernel) -> Program:
     return program
 
 
-def to_native(program: Program, block: Shape3, width: int | None = None) -> Field:
+def to_native(
+    program: Program, block: Shape3, width: int | None = None, in_clusters: bool = False
+) -> Field:
     """What `Module::load_code` reads."""
-    lowered = lower(program, block, width)
+    placed = any(op.name in ("multiprocessor", "first_warp_slot") for op in program.ops())
+    lowered = lower(program, block, width, in_clusters=in_clusters)
     launch = (
         lowered.mode,
         lowered.width,
         lowered.frame_size,
         program.local_size,
         program.recursive,
+        placed,
     )
     return (*launch, list(lowered.symbols), *compile_lowered(lowered))

@@ -4,7 +4,7 @@ from ..fatbin import Arch, Container, Cubin, FormatError, Image, Kernel, choose
 from ..fatbin.cubin import holds_data
 from ..fatbin.elf import Section
 from ..ir import Unsupported
-from ..sass.abi import ABIS
+from ..sass.abi import ABIS, function_address, shared_end, shared_start
 from .record import Field
 
 _R_CUDA_64, _R_CUDA_G64 = 2, 4
@@ -45,13 +45,15 @@ def _inside(section: Section, offset: int, size: int, what: str) -> tuple[str, i
 
 
 def _relocations(cubin: Cubin, sections: list[Section]) -> tuple[list[Field], list[Field]]:
-    """The pointers to data, and to anything else, which the core knows by name or not at all."""
+    """The pointers to data, and to imports, which the core knows by name or not at all."""
     elf, to_data, by_name = cubin.elf, list[Field](), list[Field]()
     for section in sections:
         content = elf.content(section)
         for offset, kind, symbol, addend in elf.relocations(section):
             place = _inside(section, offset, _POINTER_SIZE, "a relocation")
             target = elf.section(symbol.section)
+            if symbol.section in cubin.functions:
+                continue
             if not holds_data(target):
                 by_name.append((place, symbol.name))
                 continue
@@ -64,19 +66,30 @@ def _relocations(cubin: Cubin, sections: list[Section]) -> tuple[list[Field], li
     return to_data, by_name
 
 
+def _content(cubin: Cubin, section: Section) -> bytes:
+    """The section's first value, with its pointers to functions filled in."""
+    content = bytearray(cubin.elf.content(section))
+    for offset, _, symbol, addend in cubin.elf.relocations(section):
+        if symbol.section in cubin.functions and offset + _POINTER_SIZE <= len(content):
+            address = function_address(cubin, symbol) + (addend or 0) & (1 << 64) - 1
+            content[offset : offset + _POINTER_SIZE] = address.to_bytes(_POINTER_SIZE, "little")
+    return bytes(content)
+
+
 def _describe_kernel(kernel: Kernel) -> Field:
     constants = kernel.bank(_USER_BANK)
     return (
         kernel.name,
         list(kernel.parameters),
         kernel.parameter_size,
-        kernel.shared_size,
+        shared_end(kernel) - shared_start(kernel),
         kernel.stack_size,
         constants.size if constants else 0,
         kernel.registers,
         kernel.max_threads or 0,
         kernel.cubin.arch.sm,
         kernel.required_block or (0, 0, 0),
+        kernel.required_cluster or (0, 0, 0),
     )
 
 
@@ -86,7 +99,7 @@ def describe(cubin: Cubin) -> Field:
     if len({section.name for section in sections}) < len(sections):
         raise FormatError("two data sections have one name")
     return (
-        [(section.name, section.size, cubin.elf.content(section)) for section in sections],
+        [(section.name, section.size, _content(cubin, section)) for section in sections],
         *_relocations(cubin, sections),
         [
             (v.name, _inside(v.section, v.offset, v.size, v.name), v.size, int(v.managed))

@@ -32,7 +32,7 @@ class Request(NamedTuple):
     arch: str
     source: str
     kernel: str  # empty to ask about the module
-    block: str
+    block: str  # three sizes, and 1 if its clusters have several blocks
     cache_path: str
 
 
@@ -52,8 +52,9 @@ def _translate(request: Request) -> Field:
         return describe(cubin)
     from .kernel import to_ir, to_native  # LLVM takes a while to load
 
-    x, y, z = map(int, request.block.split())
-    return to_native(to_ir(cubin.kernels[request.kernel]), (x, y, z))
+    x, y, z, in_clusters = map(int, request.block.split())
+    program = to_ir(cubin.kernels[request.kernel])
+    return to_native(program, (x, y, z), in_clusters=bool(in_clusters))
 
 
 def _failure(request: Request, status: Status, error: Unsupported) -> Field:

@@ -8,11 +8,14 @@ import capstone
 from elftools.elf.elffile import ELFFile
 
 from ..fatbin import Kernel
+from ..ir import Unsupported
 from ..ir.text import format_program
 from .cpu.backend import Shape3, lower
 from .cpu.machine import emit_object
 from .cpu.writer import ADDRESS_NOTE
 from .kernel import to_ir
+
+__all__ = ["Unsupported", "ir_lines", "native_lines"]
 
 _DEBUG_INFO = [
     "!llvm.dbg.cu = !{!10}",

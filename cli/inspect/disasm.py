@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import click
 
 from ...fatbin import Arch, Binary, Image, Kernel
-from ...sass import DecodeError, can_decode, disassemble, listing
-from ...sass.decoder import check_architecture
+from ...sass import DecodeError, can_decode, decode, disassemble, listing
 from ..common import printable
 from .report import ARCH, KERNEL, Report, command
 
@@ -44,14 +43,13 @@ def _stage(report: Report, function: Kernel, stage: str, style: _Style) -> dict[
         return {at: [f"/*{at:04x}*/ {text}"] for at, text in disassemble(function)}
     if function.name not in function.cubin.kernels:
         return {0: ["(translated with the kernels that call it)"]}
-    from ...ir import Unsupported
     from ...translate import stages
 
     try:
         if stage == "ir":
             return stages.ir_lines(function)
         return stages.native_lines(function, style.block)
-    except Unsupported as error:
+    except stages.Unsupported as error:
         report.negative = True
         return {error.address or 0: [f"(refused: {error.reason})"]}
 
@@ -112,7 +110,7 @@ def _print_image(report: Report, image: Image, style: _Style) -> bool:
 def _explain(report: Report, binary: Binary, arch: Arch) -> None:
     """Say why code was passed over, and where the same kernels can be read as PTX."""
     try:
-        check_architecture(arch)
+        decode(0, arch)
     except DecodeError as error:
         ptx = sorted({image.arch for image in binary.images if image.kind == "ptx"})
         hint = f"; it has PTX for {', '.join(map(str, ptx))}, which `extract` writes out"

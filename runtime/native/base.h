@@ -30,7 +30,9 @@ namespace cubinkit {
   X(714, ERROR_HARDWARE_STACK_ERROR, "a kernel overflowed its stack")              \
   X(718, ERROR_INVALID_PC, "a kernel jumped to an invalid address")                \
   X(719, ERROR_LAUNCH_FAILED, "a kernel failed")                                   \
+  X(720, ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, "too many blocks to run at once")     \
   X(801, ERROR_NOT_SUPPORTED, "operation not supported")                           \
+  X(912, ERROR_INVALID_CLUSTER_SIZE, "invalid cluster size")                       \
   X(999, ERROR_UNKNOWN, "unknown error")
 
 enum Result : int {

@@ -7,7 +7,7 @@ takes it. Where the two meet, the high word is lifted as the top of a true 64-bi
 from itertools import permutations
 from typing import NamedTuple
 
-from ...ir import FALSE, I1, I32, I64, TRUE, Builder, Const, Type, Value
+from ...ir import FALSE, I1, I32, I64, TRUE, Builder, Const, Value
 from ...ir.peephole import belong_together
 from ..operands import Constant, Register
 from .machine import Machine, lifts
@@ -30,7 +30,7 @@ def _term(m: Machine, role: str, value: Value | None = None) -> Term:
         home = operand.file, operand.number
     elif isinstance(operand, Constant):
         home = f"c{operand.bank}", operand.offset // 4
-    value = value or m.word(role)
+    value = value or m.integer(role)
     return Term(m.b.invert(value) if sign else value, sign == "-", home)
 
 
@@ -87,9 +87,9 @@ def _add(m: Machine, terms: list[Term]) -> Value:
     return total
 
 
-@lifts("IADD3", "UIADD3", knows="X")
-def iadd3(m: Machine, b: Builder) -> None:
-    terms = [_term(m, role) for role in "abc"]
+@lifts("IADD3", "UIADD3", "IADD", knows="X 64")
+def iadd(m: Machine, b: Builder) -> None:
+    terms = [_term(m, role) for role in "abc" if m.has(role)]
     terms.sort(key=lambda term: term.value == _ZERO)
     m.set("d", _add(m, terms))
 
@@ -129,66 +129,29 @@ class _LowComparison(NamedTuple):
     b: Value
 
 
-@lifts("ISETP", "UISETP", knows="test U32 combine EX")
+@lifts("ISETP", "UISETP", knows="test type combine EX")
 def isetp(m: Machine, b: Builder) -> None:
-    name, x, y = m.modifier("test").lower(), m.word("a"), m.word("b")
+    name, x, y = m.modifier("test").lower(), m.integer("a"), m.integer("b")
     if name in ("f", "t"):
         m.ignore("low")
         m.set_test(TRUE if name == "t" else FALSE)
         return
     unsigned = name if name in ("eq", "ne") else "u" + name
-    test = unsigned if m.modifier("type") else unsigned.replace("u", "s")
+    test = unsigned if m.modifier("type").startswith("U") else unsigned.replace("u", "s")
     holds = b.compare(test, x, y)
     if m.modifier("ex"):
         low = m.predicate("low")
         earlier = m.comparisons.get(low)
-        if earlier and earlier.test == unsigned:
+        if earlier and earlier.test == unsigned and x.type is I32:
             holds = b.compare(test, b.pack(earlier.a, x), b.pack(earlier.b, y))
         else:
             holds = b.select(b.compare("eq", x, y), low, holds)
-    elif not isinstance(holds, Const):
+    elif not isinstance(holds, Const) and x.type is I32:
         m.comparisons[holds] = _LowComparison(test, x, y)
     m.set_test(holds)
 
 
-@lifts("IMNMX", knows="U32")
-def imnmx(m: Machine, b: Builder) -> None:
-    kind, x, y = "u" if m.modifier("type") else "s", m.word("a"), m.word("b")
-    m.set("d", b.select(m.predicate("s"), b(kind + "min", x, y), b(kind + "max", x, y)))
-
-
-@lifts("IABS")
+@lifts("IABS", "UIABS")
 def iabs(m: Machine, b: Builder) -> None:
     x = m.word("b")
     m.set("d", b("smax", x, b("sub", 0, x)))
-
-
-@lifts("VABSDIFF", knows="U32")
-def vabsdiff(m: Machine, b: Builder) -> None:
-    kind, x, y = "u" if m.modifier("type") else "s", m.word("a"), m.word("b")
-    m.set("d", b("add", b("sub", b(kind + "max", x, y), b(kind + "min", x, y)), m.word("c")))
-
-
-def integer_kind(text: str) -> tuple[Type, bool]:
-    """The type that a modifier such as "U16" names, and whether it is signed."""
-    return (Type(f"i{text[1:]}"), text[0] == "S") if text else (I32, True)
-
-
-@lifts("IDP", knows="kind a b")
-def idp(m: Machine, b: Builder) -> None:
-    def element(role: str, index: int) -> Value:
-        type, signed = integer_kind(m.modifier(role))
-        return b.resize(b.resize(b("lshr", m.word(role), type.bits * index), type), I32, signed)
-
-    total, kind = b("sub", 0, m.word("c")) if m.sign("c") else m.word("c"), m.modifier("kind")
-    for index in range(int(kind[0])):
-        product = b("mul", element("a", index), element("b", index + 2 * kind.endswith("HI")))
-        total = b("add", total, product)
-    m.set("d", total)
-
-
-@lifts("I2I", knows="result S32 SAT")
-def i2i(m: Machine, b: Builder) -> None:
-    type, signed = integer_kind(m.modifier("result"))
-    highest = type.mask >> signed
-    m.set("d", b("smin", b("smax", m.word("b"), ~highest if signed else 0), highest))

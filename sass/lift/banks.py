@@ -1,46 +1,66 @@
 """Reads of constant banks, and addresses that the loader patches into code."""
 
-from ...fatbin import Kernel
 from ...fatbin.cubin import holds_data
+from ...fatbin.elf import Section
 from ...ir import I32, I64, Builder, Const, Type, Unsupported, Value
-from ..abi import driver_word, parameter_base
+from ..abi import FIRST_HOST_FUNCTION, HOST_FUNCTIONS, driver_word, parameter_base
+from .link import HIGH_WORD, LOW_WORD, Linked
 
 _COMPILER_BANK = 2
 _OFFSET_MASK = 0xFFFF
-_R_CUDA_ABS32_LO_32, _R_CUDA_ABS32_HI_32 = 56, 57
 
 
 class Banks:
-    def __init__(self, kernel: Kernel) -> None:
-        self._kernel = kernel
+    def __init__(self, linked: Linked) -> None:
+        self._linked = linked
+        self.kernel = kernel = linked.kernel
+        self._elf = kernel.cubin.elf
         self._base = parameter_base(kernel)
         self._parameter_size = -(-kernel.parameter_size // 4) * 4
-        elf, literals = kernel.cubin.elf, kernel.bank(_COMPILER_BANK)
-        # The compiler's own literals never change, so they can become immediates.
-        self._literals = (
-            elf.content(literals) if literals and not elf.relocations(literals) else b""
-        )
-        self.relocations = {each.offset: each for each in elf.relocations(kernel.section)}
+        self._literals: dict[Section, bytes] = {}
 
     def immediate(self, b: Builder, bits: int) -> Value:
-        """The current instruction's immediate, which may stand for half of a variable's address."""
-        relocation = self.relocations.get(b.address)
+        """The current instruction's immediate, which may stand for half of an address."""
+        relocation = self._linked.relocation_at(b.address)
         if relocation is None:
             return Const(I32, bits)
-        section = self._kernel.cubin.elf.section(relocation.symbol.section)
-        offset = relocation.symbol.value + (
-            bits if relocation.addend is None else relocation.addend
-        )
-        address = b("add", b.make("symbol", I64, name=section.name), offset)
-        return b.low(address) if relocation.type == _R_CUDA_ABS32_LO_32 else b.high(address)
+        symbol, addend = relocation.symbol, bits if relocation.addend is None else relocation.addend
+        if (code := self._linked.address_of(symbol)) is not None:
+            address = Const(I64, code + addend)
+        else:
+            section = b.make("symbol", I64, name=self._elf.section(symbol.section).name)
+            address = b("add", section, symbol.value + addend)
+        return b.low(address) if relocation.type == LOW_WORD else b.high(address)
+
+    def host_function(self, address: int) -> Value:
+        """The driver's function that the call at `address` names."""
+        relocation = self._linked.relocation_at(address)
+        if relocation is None:
+            raise Unsupported("calls to absolute addresses are not supported")
+        return Const(I64, FIRST_HOST_FUNCTION + HOST_FUNCTIONS.index(relocation.symbol.name))
 
     def can_relocate(self, address: int, mnemonic: str) -> bool:
-        relocation = self.relocations[address]
+        relocation = self._linked.relocation_at(address)
+        assert relocation
+        symbol = relocation.symbol
+        in_code = self._linked.address_of(symbol) is not None
         return (
             mnemonic in ("MOV", "UMOV")
-            and relocation.type in (_R_CUDA_ABS32_LO_32, _R_CUDA_ABS32_HI_32)
-            and holds_data(self._kernel.cubin.elf.section(relocation.symbol.section))
+            and relocation.type in (LOW_WORD, HIGH_WORD)
+            and (in_code or holds_data(self._elf.section(symbol.section)))
         )
+
+    def _section(self, bank: int, address: int) -> Section | None:
+        function = self._linked.piece_at(address).function
+        return self._elf.find(f".nv.constant{bank}.{function.name}") or self.kernel.bank(bank)
+
+    def _literal(self, section: Section, offset: int, type: Type) -> Value | None:
+        """The compiler's own literals never change, so they can become immediates."""
+        if section not in self._literals:
+            patched = self._elf.relocations(section)
+            self._literals[section] = b"" if patched else self._elf.content(section)
+        data = self._literals[section][offset : offset + type.size]
+        return Const(type, int.from_bytes(data, "little")) if len(data) == type.size else None
 
     def read(self, b: Builder, bank: int, offset: Value, type: Type) -> Value:
         """`c[bank][offset]`. As on the GPU, a read past the end gives zero."""
@@ -50,13 +70,12 @@ class Banks:
                 return self._launch_value(b, offset.bits, type)
             offset = b("sub", offset, self._base)
             return self._bounded(b, "param", offset, offset, self._parameter_size, type)
-        if bank == _COMPILER_BANK and isinstance(offset, Const):
-            data = self._literals[offset.bits : offset.bits + type.size]
-            if len(data) == type.size:
-                return Const(type, int.from_bytes(data, "little"))
-        section = self._kernel.bank(bank)
+        section = self._section(bank, b.address)
         if section is None:
             raise Unsupported(f"it reads constant bank {bank}, which the cubin does not define")
+        fixed = bank == _COMPILER_BANK and isinstance(offset, Const)
+        if literal := fixed and self._literal(section, offset.bits, type):
+            return literal
         address = b("add", b.make("symbol", I64, name=section.name), b.resize(offset, I64))
         return self._bounded(b, "const", address, offset, section.size, type)
 
@@ -71,7 +90,7 @@ class Banks:
             return b.make("param", type, offset=offset - self._base)
         if type is I64:
             return b.pack(*(self._launch_value(b, offset + at, I32) for at in (0, 4)))
-        word = driver_word(b, self._kernel, offset & ~3)
+        word = driver_word(b, self.kernel, offset & ~3)
         if word is None:
             raise Unsupported(f"it reads the driver's constant c[0x0][{offset:#x}]")
         return b.resize(b("lshr", word, 8 * (offset & 3)), type)

@@ -2,12 +2,21 @@
 
 from collections.abc import Sequence
 
-from ...ir import FALSE, I32, I64, Builder, Const, Unsupported, Value
+from ...ir import I32, I64, Builder, Const, Unsupported, Value
 from .machine import Machine, lifts
 
 _PREDICATES = 7
 # The truth tables of the three inputs of a lookup.
 _INPUTS = (0xF0, 0xCC, 0xAA)
+# For each mode of PRMT, the four selectors that it picks from.
+_SELECTORS = {
+    "F4E": 0x6543_5432_4321_3210,
+    "B4E": 0x0123_7012_6701_5670,
+    "RC8": 0x3333_2222_1111_0000,
+    "ECL": 0x3333_3222_3211_3210,
+    "ECR": 0x3210_2210_1110_0000,
+    "RC16": 0x3232_1010_3232_1010,
+}
 
 
 def _fix_input(table: int, index: int, value: bool) -> int:
@@ -41,23 +50,25 @@ def _look_up(b: Builder, table: int, inputs: Sequence[Value]) -> Value:
     return b("xor", _look_up(b, if_clear, inputs), difference)
 
 
-@lifts("MOV", "UMOV")
+@lifts("MOV", "UMOV", knows="64 SPILL")
 def mov(m: Machine, b: Builder) -> None:
     if m.has("lanes") and m.operand("lanes").value != 0xF:
         raise Unsupported("moves to some lanes of each quad are not supported")
-    m.set("d", m.word("b"))
+    m.set("d", m.integer("b"))
 
 
-@lifts("SEL", "USEL")
+@lifts("SEL", "USEL", knows="64")
 def sel(m: Machine, b: Builder) -> None:
-    m.set("d", b.select(m.predicate("s"), m.word("a"), m.word("b")))
+    m.set("d", b.select(m.predicate("s"), m.integer("a"), m.integer("b")))
 
 
-@lifts("LOP3", "ULOP3", knows="LUT")
+@lifts("LOP3", "ULOP3", knows="LUT PAND")
 def lop3(m: Machine, b: Builder) -> None:
     result = _look_up(b, m.operand("lut").value, [m.word(role) for role in "abc"])
-    m.set("p", b("or", b.compare("ne", result, 0), m.predicate("s")) if m.wants("p") else FALSE)
     m.ignore("s")
+    if m.wants("p"):
+        combine = "and" if m.modifier("pand") else "or"
+        m.set("p", b(combine, b.compare("ne", result, 0), m.predicate("s")))
     m.set("d", result)
 
 
@@ -100,9 +111,12 @@ def shf(m: Machine, b: Builder) -> None:
     m.set("d", result)
 
 
-@lifts("PRMT", "UPRMT")
+@lifts("PRMT", "UPRMT", knows="mode")
 def prmt(m: Machine, b: Builder) -> None:
     low, selector, high = m.word("a"), m.word("b"), m.word("c")
+    if mode := m.modifier("mode"):
+        row = b.resize(b("shl", b("and", selector, 3), 4), I64)
+        selector = b.low(b("lshr", Const(I64, _SELECTORS[mode]), row))
     result: Value = Const(I32, 0)
     for index in range(4):
         nibble = b("lshr", selector, 4 * index)
@@ -178,8 +192,3 @@ def r2p(m: Machine, b: Builder) -> None:
     file, word, place = m.operand("d").text[:-1], m.word("a"), byte_place(m.part("a"))
     for number in _chosen_predicates(m):
         m.put((file, number), b.compare("ne", b("and", word, 1 << place + number), 0))
-
-
-@lifts("LEPC")
-def lepc(m: Machine, b: Builder) -> None:
-    m.set("d", Const(I64, b.address))

@@ -1,4 +1,4 @@
-"""The reachable instructions of a kernel's section, as runs and subroutines."""
+"""The reachable instructions of a kernel, as runs and subroutines."""
 
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 from ...fatbin import Kernel
 from ...ir import Unsupported
 from ...ir.cfg import components, reverse_postorder
-from ..decoder import decode, split_words
+from ..decoder import decode
 from ..operands import INSTRUCTION_SIZE, DecodeError, Instruction, Predicate
 from ..printer import format_word
+from .link import CALLS, Linked
 
 _FUNCTION_TABLE_BANK = 2
 
@@ -27,24 +28,26 @@ class Transfer(NamedTuple):
 
 def target_of(instruction: Instruction, address: int) -> int:
     place: Any = instruction.operands.get("target") or instruction.operands["offset"]
-    return address + INSTRUCTION_SIZE + place[0]
+    absolute = instruction.modifiers.get("mode") == "ABS"
+    return place[0] if absolute else address + INSTRUCTION_SIZE + place[0]
 
 
 class Code:
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
         self.entry = kernel.symbol.value
-        self._words = split_words(kernel.code)
-        symbols = kernel.cubin.functions[kernel.section.number]
-        self.subroutines = {s.value: s for s in symbols if s.value != self.entry}
+        self.linked = Linked(kernel)
+        self.subroutines = self.linked.subroutines
         self.instructions: dict[int, Instruction] = {}
         self.transfers: dict[int, Transfer] = {}
         self._leaders = {self.entry}
         self._explore()
 
     def refusal(self, reason: str, address: int) -> Unsupported:
-        word = self._words[address // INSTRUCTION_SIZE]
-        return Unsupported(reason, address, format_word(word, self.kernel.cubin.arch, address))
+        piece, word = self.linked.piece_at(address), self.linked.word_at(address) or 0
+        reason += f" (in the function {piece.function.demangled})" if piece.base else ""
+        offset = address - piece.base
+        return Unsupported(reason, offset, format_word(word, self.kernel.cubin.arch, offset))
 
     def _explore(self) -> None:
         work = [(self.entry, self.entry)]
@@ -52,12 +55,11 @@ class Code:
             source, address = work.pop()
             if address in self.instructions:
                 continue
-            index, misaligned = divmod(address, INSTRUCTION_SIZE)
-            if misaligned or not 0 <= index < len(self._words):
+            if (word := self.linked.word_at(address)) is None:
                 reason = f"control goes to {address:#x}, where there is no instruction"
                 raise self.refusal(reason, source) if self.instructions else Unsupported(reason)
             try:
-                self.instructions[address] = decode(self._words[index], self.kernel.cubin.arch)
+                self.instructions[address] = decode(word, self.kernel.cubin.arch)
             except DecodeError as error:
                 raise self.refusal(str(error), address) from None
             following = [address + INSTRUCTION_SIZE]
@@ -70,17 +72,22 @@ class Code:
 
     def _transfer(self, address: int) -> Transfer | None:
         instruction = self.instructions[address]
-        conditions = (instruction.guard, instruction.operands.get("s"))
+        conditions = (instruction.guard, *map(instruction.operands.get, "st"))
         falls = any(isinstance(each, Predicate) and not each.is_true for each in conditions)
         match instruction.mnemonic:
             case "BRA":
-                falls |= "mode" in instruction.modifiers
+                falls |= instruction.modifiers.get("mode") in ("DIV", "CONV")
                 return Transfer("jump", (target_of(instruction, address),), falls)
-            case "BRX":
-                if address not in self.kernel.branch_targets:
+            case "BRX" | "BRXU":
+                piece = self.linked.piece_at(address)
+                if not (listed := piece.function.branch_targets.get(address - piece.base)):
                     raise self.refusal("the cubin does not list this branch's targets", address)
-                targets = dict.fromkeys(self.kernel.branch_targets[address])
-                return Transfer("table", tuple(targets), falls)
+                return Transfer(
+                    "table", tuple(piece.base + t for t in dict.fromkeys(listed)), falls
+                )
+            case "CALL" if instruction.modifiers["mode"] == "ABS":
+                targets = self._absolute_targets(address)
+                return Transfer("call", targets, falls) if targets else None
             case "CALL" if instruction.modifiers["mode"] == "REL":
                 if "a" in instruction.operands:
                     return Transfer("call", self._address_taken, falls)
@@ -91,13 +98,23 @@ class Code:
             case _:
                 return None
 
+    def _absolute_targets(self, address: int) -> tuple[int, ...]:
+        """None, for a call to the driver."""
+        if "a" in self.instructions[address].operands:
+            return self.linked.address_taken
+        relocation = self.linked.relocation_at(address)
+        named = relocation and relocation.type in CALLS and not relocation.addend
+        target = self.linked.address_of(relocation.symbol) if relocation and named else None
+        return (target,) if target is not None and target in self.subroutines else ()
+
     @cached_property
     def _address_taken(self) -> tuple[int, ...]:
-        """The subroutines that a function pointer can name."""
+        """The subroutines that a relative pointer can name."""
         section = self.kernel.bank(_FUNCTION_TABLE_BANK)
         table = self.kernel.cubin.elf.content(section) if section else b""
         listed = {int.from_bytes(table[at : at + 4], "little") for at in range(0, len(table), 4)}
-        return tuple(sorted(listed & self.subroutines.keys() or self.subroutines))
+        own = {at for at in self.subroutines if at < self.kernel.section.size}
+        return tuple(sorted(listed & own or own))
 
     def run(self, start: int) -> range:
         """The addresses from `start` up to a transfer, or up to where another run begins."""

@@ -7,6 +7,7 @@ share one copy. A plain leaf with several callers becomes an IR function instead
 
 from collections import Counter
 from contextlib import nullcontext
+from functools import cache
 from typing import NamedTuple
 
 from ...fatbin import Kernel
@@ -14,8 +15,9 @@ from ...fatbin.attributes import Code as Attribute
 from ...ir import I32, I64, TRUE, Block, Builder, Function, Program, Unsupported, Value
 from ...ir.cfg import Flow, reverse_postorder
 from ...ir.verify import allowed_in_callee
-from ..abi import ABIS, FIRST_ARGUMENT, HOST_ARGUMENT_REGISTERS, HOST_FUNCTIONS, STACK_POINTER
-from ..operands import INSTRUCTION_SIZE
+from ..abi import FIRST_ARGUMENT, HOST_ARGUMENT_REGISTERS, HOST_FUNCTIONS, STACK_POINTER, shared_end
+from ..decoder import check_architecture
+from ..operands import INSTRUCTION_SIZE, DecodeError
 from .banks import Banks
 from .code import Code, Transfer, target_of
 from .machine import LIFTERS, Machine, Slot, lifts, slot_type
@@ -23,7 +25,7 @@ from .warp import ballot
 
 MAX_INSTRUCTIONS = 500_000
 _RETURN_ADDRESS = ("return", 0)
-_TRANSFER_MODIFIERS = frozenset(("U", "DIV", "CONV", "REL", "NOINC", "NODEC", "TRAP"))
+_TRANSFER_MODIFIERS = frozenset(("U", "ANY", "DIV", "CONV", "REL", "ABS", "NOINC", "NODEC", "TRAP"))
 
 
 class Copy(NamedTuple):
@@ -46,11 +48,13 @@ class Callee(NamedTuple):
 
 @lifts("CALL", knows="ABS NOINC", branches=True)
 def call_host(m: Machine, b: Builder) -> None:
-    if not m.has("a") or (m.has("offset") and m.operand("offset").value):
+    m.ignore("address")
+    if m.has("offset") and m.operand("offset").value:
         raise Unsupported("calls to absolute addresses are not supported")
+    function = m.pair("a") if m.has("a") else m.banks.host_function(b.address)
     numbers = range(FIRST_ARGUMENT, FIRST_ARGUMENT + HOST_ARGUMENT_REGISTERS, 2)
     args = [b.pack(m.get(("R", number)), m.get(("R", number + 1))) for number in numbers]
-    result = b.make("host_call", I64, m.pair("a"), *args)
+    result = b.make("host_call", I64, function, *args)
     m.put(("R", FIRST_ARGUMENT), b.low(result))
     m.put(("R", FIRST_ARGUMENT + 1), b.high(result))
 
@@ -63,8 +67,11 @@ def _is_taken(m: Machine) -> Value:
         holds = b("and", holds, m.predicate("s"))
     if m.has("t"):
         holds = b("and", holds, m.predicate("t"))
-    if mode == "U":  # only if the lanes are unanimous
-        return b.compare("eq", ballot(b, holds), ballot(b))
+    if m.modifier("any"):
+        return b.compare("ne", ballot(b, holds), 0)
+    # Only if the lanes are unanimous, as they always are about a uniform predicate.
+    if mode == "U" and not (m.has("t") and m.instruction.guard.is_true):
+        return holds if holds == TRUE else b.compare("eq", ballot(b, holds), ballot(b))
     if mode not in ("DIV", "CONV"):
         return holds
     # These ask whether the lanes of a mask are all here. A lane whose guard fails counts as
@@ -189,6 +196,8 @@ class _FunctionLifter:
         for address in run:
             instruction = self.code.instructions[address]
             m.begin(instruction, address)
+            rest = range(address + INSTRUCTION_SIZE, run.stop, INSTRUCTION_SIZE)
+            m.upcoming = lambda rest=rest: [self.code.instructions[each] for each in rest]
             try:
                 if address in self.code.transfers:
                     m.check_modifiers(_TRANSFER_MODIFIERS)
@@ -224,16 +233,33 @@ class _FunctionLifter:
 class _KernelLifter:
     def __init__(self, kernel: Kernel) -> None:
         self.code = code = Code(kernel)
-        self.banks = Banks(kernel)
+        self.banks = Banks(code.linked)
         self.callees: dict[int, Callee | None] = {}
         self.instructions = 0
         self.recursive = any(map(code.recursive_calls, set(code.cycles.values())))
         # Room below the checked stack, for the frame that a subroutine takes before any check.
-        frames = (kernel.cubin.figure(Attribute.FRAME_SIZE, s) for s in code.subroutines.values())
-        self.stack_reserve = max(frames, default=0) if self.recursive else 0
+        self.stack_reserve = max(map(self._frame, code.calls)) if self.recursive else 0
         self._callers = Counter(
             target for t in code.transfers.values() if t.kind == "call" for target in t.targets
         )
+
+    def _frame(self, entry: int) -> int:
+        symbol = self.code.subroutines.get(entry)
+        return self.code.kernel.cubin.figure(Attribute.FRAME_SIZE, symbol) if symbol else 0
+
+    def stack_size(self) -> int:
+        """Where the linker found no bound: the deepest chain of calls, with no recursion."""
+        code, kernel = self.code, self.code.kernel
+        if kernel.recorded_stack_size is not None:
+            return kernel.stack_size
+
+        @cache
+        def depth(group: frozenset[int]) -> int:
+            calls = (code.transfers[call] for entry in group for call in code.calls[entry])
+            below = {code.cycles[target] for call in calls for target in call.targets} - {group}
+            return sum(map(self._frame, group)) + max(map(depth, below), default=0)
+
+        return kernel.stack_size + depth(code.cycles[code.entry])
 
     def count(self, instructions: int) -> None:
         self.instructions += instructions
@@ -257,31 +283,34 @@ class _KernelLifter:
 
 def _check_linkage(code: Code, banks: Banks) -> None:
     kernel = code.kernel
-    if kernel.cubin.relocatable:
-        raise Unsupported("it is relocatable code that has not been through the device linker")
-    for address, relocation in banks.relocations.items():
-        instruction = code.instructions.get(address)
-        if instruction and not banks.can_relocate(address, instruction.mnemonic):
-            reason = (
-                f"relocation {relocation.type} against {relocation.symbol.name} is not supported"
-            )
-            raise code.refusal(reason, address)
     unknown = [name for name in kernel.imports if name not in HOST_FUNCTIONS]
     for address, instruction in code.instructions.items():
-        leaves_section = instruction.mnemonic == "CALL" and address not in code.transfers
-        if leaves_section and (unknown or not kernel.imports):
-            callee = unknown[0] if unknown else "a function in another section"
-            raise code.refusal(f"it calls {callee}, which is not supported", address)
+        relocation, calls = code.linked.relocation_at(address), instruction.mnemonic == "CALL"
+        # cuBLAS has such cubins, with kernels that need nothing from the linker.
+        if relocation and kernel.cubin.relocatable:
+            reason = "it is relocatable code that has not been through the device linker"
+            raise code.refusal(reason, address)
+        if relocation and not calls and not banks.can_relocate(address, instruction.mnemonic):
+            name = relocation.symbol.name
+            raise code.refusal(
+                f"relocation {relocation.type} against {name} is not supported", address
+            )
+        if calls and address not in code.transfers:
+            names = [relocation.symbol.name] if relocation else unknown or kernel.imports
+            if not names or names[0] not in HOST_FUNCTIONS:
+                callee = names[0] if names else "a function that the module does not have"
+                raise code.refusal(f"it calls {callee}, which is not supported", address)
 
 
 def lift(kernel: Kernel) -> Program:
     """A kernel as IR. Raises `Unsupported` unless all of its reachable code is understood."""
-    if kernel.cubin.arch.sm not in ABIS:
-        known = ", ".join(f"sm_{sm}" for sm in ABIS)
-        raise Unsupported(f"{kernel.cubin.arch} machine code is not supported, only {known}")
+    try:
+        check_architecture(kernel.cubin.arch)
+    except DecodeError as error:
+        raise Unsupported(f"its machine code is not supported: {error}") from None
     lifter = _KernelLifter(kernel)
     _check_linkage(lifter.code, lifter.banks)
     main = _FunctionLifter(lifter, lifter.code.entry).lift().function
     callees = [callee.function for callee in lifter.callees.values() if callee]
-    local_size = kernel.stack_size + lifter.stack_reserve
-    return Program([main, *callees], kernel.shared_size, local_size, lifter.recursive)
+    local_size = lifter.stack_size() + lifter.stack_reserve
+    return Program([main, *callees], shared_end(kernel), local_size, lifter.recursive)

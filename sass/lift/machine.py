@@ -25,6 +25,8 @@ from ..spelling import spell
 from .banks import Banks
 
 Slot = tuple[str, int]
+_ROUNDINGS = {"": "nearest", "RM": "down", "RP": "up", "RZ": "zero"}
+_ROUNDINGS |= {"FLOOR": "down", "CEIL": "up", "TRUNC": "zero"}
 
 
 class Lifter(NamedTuple):
@@ -65,6 +67,10 @@ class Machine:
         self.banks = banks
         self.is_callee = is_callee
         self.in_subroutine = False
+        # The instructions that follow without a branch, up to and including the next transfer.
+        self.upcoming: Callable[[], list[Instruction]] = list
+        # A WARPSYNC's mask, once for each instruction ahead that is to take over its waiting.
+        self.meetings: list[Value] = []
         self.b = Builder(function.add_block())
         self.variables = Variables(function, entry_has_params=is_callee)
         self.written: dict[Slot, None] = {}
@@ -180,6 +186,20 @@ class Machine:
         if isinstance(operand, Immediate):
             return Const(I64, operand.value << 32)
         return self.constant(operand, I64)
+
+    def integer(self, role: str) -> Value:
+        """A source of 32 or 64 bits, as the instruction's type has it, before its sign."""
+        operand = self.operand(role)
+        if "64" not in self.modifier("type"):
+            return self.word(role)
+        if isinstance(operand, Immediate):
+            signed = operand.format == "signed"
+            return Const(I64, I32.signed(operand.value) if signed else operand.value)
+        return self.pair(role)
+
+    @property
+    def rounding(self) -> str:
+        return _ROUNDINGS[self.modifier("round")]
 
     def decorate(self, role: str, number: Value) -> Value:
         """Apply a source's absolute value and sign to a float."""

@@ -1,124 +1,125 @@
-"""Loads, stores, atomics and fences."""
+"""Loads, stores and fences."""
 
-from ...ir import I8, I16, I32, I64, TRUE, Builder, Const, Type, Unsupported, Value
-from ...ir.ops import OFFSET_SPACES
+from ...ir import I8, I16, I32, I64, Builder, Const, Type, Unsupported, Value
+from ...ir.ops import OFFSET_SPACES, RANK_SHIFT
 from ..operands import Address
 from .machine import Machine, lifts
 
 _SPACES = {
-    **dict.fromkeys(("LDG", "STG", "ATOMG"), "global"),
-    **dict.fromkeys(("LDS", "STS", "ATOMS"), "shared"),
+    **dict.fromkeys(("LDG", "STG", "ATOMG", "REDG", "LDGSTS", "ULDC", "LDCU"), "global"),
     **dict.fromkeys(("LDL", "STL"), "local"),
     **dict.fromkeys(("LD", "ST", "QSPC"), "generic"),
     # An atomic cannot be in local memory, and the other windows are ordinary addresses.
     **dict.fromkeys(("ATOM", "RED"), "global"),
 }
-_SIZES = {"U8": [I8], "S8": [I8], "U16": [I16], "S16": [I16]}
-_SIZES |= {"": [I32], "64": [I64], "128": [I32] * 4, "U.128": [I32] * 4}
-_ATOMIC_TYPES = {"": I32, "S32": I32, "F32.FTZ.RN": I32, "64": I64, "S64": I64, "F64.RN": I64}
-_ATOMICS = {"ADD": "add", "AND": "and", "OR": "or", "XOR": "xor", "EXCH": "swap"}
-_ATOMICS |= {"INC": "increment", "DEC": "decrement", "POPC.INC.32": "add"}
-_FLOAT_ATOMICS = {("ADD", "F32.FTZ.RN"): "fadd_flush", ("ADD", "F64.RN"): "fadd"}
+SIZES = {"U8": [I8], "S8": [I8], "U16": [I16], "S16": [I16]}
+SIZES |= {"": [I32], "64": [I64], "128": [I32] * 4, "U.128": [I32] * 4}
+_ACCESS = "E U eviction l2_eviction prefetch size order"
 
 
-def _space(m: Machine) -> str:
-    return _SPACES[m.instruction.mnemonic]
+def space_of(m: Machine) -> str:
+    return _SPACES.get(m.instruction.mnemonic, "shared")
 
 
-def _address(m: Machine) -> Value:
-    b, operand = m.b, m.operand("address")
-    assert isinstance(operand, Address)
-    read = m.register if _space(m) in OFFSET_SPACES else m.register_pair
-    assert operand.base
-    base = m.register_pair(operand.base) if operand.base.width == 2 else m.register(operand.base)
-    if _space(m) not in OFFSET_SPACES:
-        if not m.modifier("e"):
-            raise Unsupported("32-bit global addresses are not supported")
-        base = b.resize(base, I64)
-    address = b("mul", base, operand.scale)
-    if operand.uniform:
-        address = b("add", address, read(operand.uniform))
+def address_of(m: Machine, role: str = "address", space: str = "") -> Value:
+    b, operand, short = m.b, m.operand(role), (space or space_of(m)) in OFFSET_SPACES
+    terms = [each for each in (operand.base, operand.uniform) if each]
+    if not short and not m.modifier("e") and operand.base:
+        raise Unsupported("32-bit global addresses are not supported")
+    address: Value = Const(I32 if short else I64, 0)
+    for each in terms:
+        term = m.register_pair(each) if each.width == 2 else m.register(each)
+        term = b("mul", b.resize(term, address.type), operand.scale if each is operand.base else 1)
+        address = b("add", address, term)
     return b("add", address, operand.offset)
 
 
+def in_cluster(b: Builder, offset: Value) -> Value:
+    """The generic address of an offset that names a block of the cluster and a place in it."""
+    return b.pack(offset, b.high(b.make("window", I64, space="shared")))
+
+
 def _volatile(m: Machine) -> int:
-    return int(m.modifier("order").startswith("STRONG"))
+    return int(m.modifier("order").startswith(("STRONG", "MMIO")))
 
 
-def _set_loaded(m: Machine, values: list[Value]) -> None:
+def set_loaded(m: Machine, values: list[Value]) -> None:
     if m.modifier("size").startswith("S"):
         values = [m.b.resize(values[0], I32, signed=True)]
     m.set_words("d", values)
 
 
-def _source(m: Machine, role: str, type: Type, index: int = 0) -> Value:
+def stored(m: Machine, role: str, type: Type, index: int = 0) -> Value:
     if type is I64:
-        return m.pair(role)
+        return m.register_pair(m.operand(role), index)
     return m.b.resize(m.register(m.operand(role), index), type)
 
 
-@lifts("LDG", "LDS", "LDL", "LD", knows="E U eviction prefetch size order")
+@lifts("LDG", "LDS", "LDL", "LD", knows=_ACCESS)
 def load(m: Machine, b: Builder) -> None:
-    types = _SIZES[m.modifier("size")]
-    _set_loaded(m, b.load(_space(m), _address(m), types, m.guard, _volatile(m)))
+    """Where `s` is false, nothing is read and the result is zero."""
+    address, wanted = address_of(m), m.predicate("s") if m.has("s") else Const(m.guard.type, 1)
+    guard, long = b("and", m.guard, wanted), m.modifier("size") == "256"
+    types = SIZES["128" if long else m.modifier("size")]
+    parts = [
+        b.load(space_of(m), b("add", address, 16 * part), types, guard, _volatile(m))
+        for part in range(1 + long)
+    ]
+    parts = [[b.select(wanted, each, 0) for each in part] for part in parts]
+    if not long:
+        set_loaded(m, parts[0])
+        return
+    for at, word in enumerate([*parts[0], *parts[1]]):
+        if m.operand("mask").value >> at & 1 and m.wants(role := "de"[at // 4]):
+            m.put(("R", m.operand(role).number + at % 4), word)
 
 
-@lifts("LDC", "ULDC", knows="size")
+@lifts("LDC", "ULDC", "LDCU", knows="U8 S8 U16 S16 64 128")
 def load_constant(m: Machine, b: Builder) -> None:
-    if isinstance(m.operand("address"), Address):
-        raise Unsupported("uniform loads from global memory are not supported")
-    _set_loaded(m, [m.constant(m.operand("address"), _SIZES[m.modifier("size")][0])])
+    operand = m.operand("address")
+    if isinstance(operand, Address):
+        load(m, b)
+        return
+    places = (operand._replace(offset=operand.offset + 4 * index) for index in range(4))
+    set_loaded(m, [*map(m.constant, places, SIZES[m.modifier("size")])])
 
 
-@lifts("STG", "STS", "STL", "ST", knows="E U eviction prefetch size order")
+@lifts("STG", "STS", "STL", "ST", knows=_ACCESS)
 def store(m: Machine, b: Builder) -> None:
-    values = [_source(m, "b", type, i) for i, type in enumerate(_SIZES[m.modifier("size")])]
-    b.append("store", [_address(m), m.guard, *values], space=_space(m), volatile=_volatile(m))
-
-
-def _atomic_operation(name: str, kind: str) -> str | None:
-    if kind.startswith("F"):
-        return _FLOAT_ATOMICS.get((name, kind))
-    if name in ("MIN", "MAX"):
-        return ("s" if kind.startswith("S") else "u") + name.lower()
-    return _ATOMICS.get(name)
-
-
-@lifts("ATOMG", "ATOMS", "ATOM", "RED", knows="E operation eviction type order")
-def atomic(m: Machine, b: Builder) -> None:
-    name, kind, space = m.modifier("operation"), m.modifier("type"), _space(m)
-    type, operation = _ATOMIC_TYPES.get(kind), _atomic_operation(name, kind)
-    if type is None or not (operation or name in ("CAS", "CAST.SPIN")):
-        raise Unsupported("this kind of atomic operation is not supported")
-    args = [_address(m), m.guard, _source(m, "b", type) if m.has("b") else Const(type, 1)]
-    if operation:
-        result = b.make("atomic", type, *args, space=space, operation=operation)
+    if m.modifier("size") == "256":
+        chosen = [at for at in range(8) if m.operand("mask").value >> at & 1]
+        pieces = {4 * at: [stored(m, "bc"[at // 4], I32, at % 4)] for at in chosen}
+        m.ignore("b", "c")
     else:
-        result = b.make("compare_swap", type, *args, _source(m, "c", type), space=space)
-    if name == "CAST.SPIN":
-        result = b.resize(b.compare("eq", result, args[2]), type)
-    m.set("d", result)
-    m.set("p", TRUE)
+        pieces = {0: [stored(m, "b", type, i) for i, type in enumerate(SIZES[m.modifier("size")])]}
+    for offset, values in pieces.items():
+        args = [b("add", address_of(m), offset), m.guard, *values]
+        b.append("store", args, space=space_of(m), volatile=_volatile(m))
 
 
-@lifts("QSPC", knows="E G L S")
+@lifts("QSPC", knows="E space")
 def qspc(m: Machine, b: Builder) -> None:
     if m.wants("d"):
         raise Unsupported("QSPC with a register result is not supported")
-    page = b.high(_address(m))
+    address = address_of(m)
+    shared, local = (b.make("window", I64, space=space) for space in ("shared", "local"))
     inside = {
-        letter: b.compare("eq", page, b.high(b.make("window", I64, space=space)))
-        for letter, space in (("S", "shared"), ("L", "local"))
+        "D": b.compare("eq", b.high(address), b.high(shared)),
+        "L": b.compare("eq", b.high(address), b.high(local)),
     }
-    m.set("p", inside.get(m.modifier("space")) or b.invert(b("or", *inside.values())))
+    inside["G"] = b.invert(b("or", *inside.values()))
+    own = b.compare("eq", b("lshr", b.low(address), RANK_SHIFT), b.make("cluster_rank", I32))
+    inside["S"] = b("and", inside["D"], own) if m.sm >= 90 else inside["D"]
+    m.set("p", inside[m.modifier("space")])
 
 
-@lifts("MEMBAR", knows="kind scope")
+@lifts("MEMBAR", knows="kind scope MMIO ASYNC")
 def membar(m: Machine, b: Builder) -> None:
     b.append("fence", scope="block" if m.modifier("scope") == "CTA" else "system")
 
 
-@lifts("CCTL", "ERRBAR", knows="E cache operation")
+@lifts("CCTL", "CCTLL", knows="E cache unit operation DEEP")
+@lifts("ERRBAR", "CGAERRBAR", "FENCE", knows="VIEW ASYNC space")
 def order_caches(m: Machine, b: Builder) -> None:
     """Memory is coherent in the IR, so these only keep accesses from moving across them."""
     m.ignore("address")

@@ -1,58 +1,54 @@
-"""Instructions that involve other threads: shuffles, votes, barriers and special registers."""
+"""Instructions that involve other threads: shuffles, votes and barriers."""
 
-from collections.abc import Callable
+import re
+from itertools import takewhile
 
-from ...ir import I32, I64, TRUE, Builder, Const, Unsupported, Value
+from ...ir import F32, I32, TRUE, Builder, Const, Unsupported, Value
 from ..operands import Name
 from .machine import Machine, lifts
 
 _BARRIER_COUNT, _BARRIER_FLAG = ("BAR", 0), ("BARP", 0)
 _REDUCTIONS = {"": "and", "OR": "or", "XOR": "xor", "SUM": "add"}
+# What can be part of a meeting, and all that takes values from other lanes.
+_EXCHANGES = ("SHFL", "VOTE", "VOTEU", "MATCH", "REDUX", "CREDUX", "ELECT")
+_JOINT = re.compile("|".join([*_EXCHANGES, "LDSM", "STSM", "MOVM", ".*MMA"]))
 
 
 def ballot(b: Builder, holds: Value = TRUE) -> Value:
     return b.make("ballot", I32, holds)
 
 
-def _lane(b: Builder) -> Value:
+def lane_of(b: Builder) -> Value:
     return b.make("lane_id", I32)
 
 
-def _axis(name: str, axis: int) -> Callable[[Builder], Value]:
-    return lambda b: b.make(name, I32, axis=axis)
+def _lowest(b: Builder, lanes: Value) -> Value:
+    return b("leading_zeros", b("reverse", lanes))
 
 
-_SPECIAL: dict[str, Callable[[Builder], Value]] = {
-    **{f"SR_TID.{letter}": _axis("thread_id", axis) for axis, letter in enumerate("XYZ")},
-    **{f"SR_CTAID.{letter}": _axis("block_id", axis) for axis, letter in enumerate("XYZ")},
-    "SR_LANEID": _lane,
-    "SR_EQMASK": lambda b: b("shl", 1, _lane(b)),
-    "SR_GEMASK": lambda b: b("shl", -1, _lane(b)),
-    "SR_GTMASK": lambda b: b("shl", -2, _lane(b)),
-    "SR_LTMASK": lambda b: b.invert(b("shl", -1, _lane(b))),
-    "SR_LEMASK": lambda b: b.invert(b("shl", -2, _lane(b))),
-    "SR_CLOCKLO": lambda b: b.make("clock", I64),
-    "SR_CLOCKHI": lambda b: b.high(b.make("clock", I64)),
-    "SR_GLOBALTIMERLO": lambda b: b.make("clock", I64),
-    "SR_GLOBALTIMERHI": lambda b: b.high(b.make("clock", I64)),
-    "SR_LMEMHIOFF": lambda b: Const(I32, 0),  # the lowest address that the stack may reach
-    "SRZ": lambda b: Const(I64, 0),
-}
+def _among_lanes(m: Machine, name: str, value: Value, *source: Value) -> Value:
+    """An operation of the lanes that are here, or of those that a WARPSYNC is gathering."""
+    b = m.b
+    if m.meetings:
+        mask = m.meetings.pop()
+        return b.make("exchange", I32, mask, value, *(source or [Const(I32, 0)]), operation=name)
+    if name in ("shuffle", "ballot", "match"):
+        return b.make(name, I32, value, *source)
+    return b("reduce", value, operation=name)
 
 
-@lifts("S2R", "S2UR", "CS2R", knows="size")
-def read_special(m: Machine, b: Builder) -> None:
-    name = m.operand("source").text
-    pair = m.instruction.mnemonic == "CS2R" and not m.modifier("size")
-    value = _SPECIAL[name](b) if name in _SPECIAL else None
-    if value is None or (pair and value.type is not I64):
-        raise Unsupported(f"the special register {name} is not supported")
-    m.set("d", value if pair else b.resize(value, I32))
+def _members(m: Machine, mask: list[Value]) -> Value:
+    return m.b("and", *mask, m.b.make("live_lanes", I32)) if mask else ballot(m.b)
 
 
 @lifts("SHFL", knows="mode", branches=True)
 def shfl(m: Machine, b: Builder) -> None:
-    lane, step, control, mode = _lane(b), b("and", m.word("b"), 31), m.word("c"), m.modifier("mode")
+    lane, step, control, mode = (
+        lane_of(b),
+        b("and", m.word("b"), 31),
+        m.word("c"),
+        m.modifier("mode"),
+    )
     segment = b("and", b("lshr", control, 8), 31)
     within, first = b("xor", segment, 31), b("and", lane, segment)
     bound = b("or", first, b("and", control, within))
@@ -63,14 +59,14 @@ def shfl(m: Machine, b: Builder) -> None:
     valid = b.compare("sge" if mode == "UP" else "sle", source, bound)
     if mode == "IDX" and bound == Const(I32, 31):
         valid = TRUE
-    m.set("d", b.make("shuffle", I32, m.word("a"), b.select(valid, source, lane)))
+    m.set("d", _among_lanes(m, "shuffle", m.word("a"), b.select(valid, source, lane)))
     m.set("p", valid)
 
 
 @lifts("VOTE", "VOTEU", knows="mode", branches=True)
 def vote(m: Machine, b: Builder) -> None:
-    votes = ballot(b, m.predicate("s"))
-    some, every = b.compare("ne", votes, 0), b.compare("eq", votes, ballot(b))
+    mask, votes = m.meetings[-1:], _among_lanes(m, "ballot", m.predicate("s"))
+    some, every = b.compare("ne", votes, 0), b.compare("eq", votes, _members(m, mask))
     outcomes = {"ANY": some, "ALL": every, "EQ": b("or", every, b.invert(some))}
     m.set("d", votes)
     m.set("p", outcomes[m.modifier("mode")])
@@ -78,9 +74,9 @@ def vote(m: Machine, b: Builder) -> None:
 
 @lifts("MATCH", knows="mode type", branches=True)
 def match(m: Machine, b: Builder) -> None:
-    peers = b.make("match", I32, m.pair("a") if m.modifier("type") else m.word("a"))
+    mask, peers = m.meetings[-1:], _among_lanes(m, "match", m.integer("a"))
     if m.modifier("mode") == "ALL":
-        every = b.compare("eq", peers, ballot(b))
+        every = b.compare("eq", peers, _members(m, mask))
         peers = b.select(every, peers, 0)
         m.set("p", every)
     m.set("d", peers)
@@ -90,28 +86,86 @@ def match(m: Machine, b: Builder) -> None:
 def redux(m: Machine, b: Builder) -> None:
     name = m.modifier("operation")
     operation = _REDUCTIONS.get(name) or ("s" if m.modifier("type") else "u") + name.lower()
-    m.set("d", b("reduce", m.word("a"), operation=operation))
+    m.set("d", _among_lanes(m, operation, m.word("a")))
 
 
-@lifts("R2UR", knows="OR", branches=True)
+@lifts("CREDUX", knows="operation type NAN", branches=True)
+def credux(m: Machine, b: Builder) -> None:
+    name, kind, word = m.modifier("operation").lower(), m.modifier("type"), m.word("a")
+    if kind != "F32":
+        m.set("d", _among_lanes(m, ("s" if kind else "u") + name[:3], word))
+        return
+
+    def ordered(bits: Value) -> Value:
+        """Singles to integers in the same order, and back."""
+        return b("xor", bits, b("lshr", b("ashr", bits, 31), 1))
+
+    word = b("and", word, I32.mask >> name.endswith("abs"))
+    # A NaN is put at the end of the order that wins with .NAN, and otherwise at the other.
+    end = 1 << 31 if name.startswith("min") == bool(m.modifier("nan")) else I32.mask >> 1
+    key = b.select(b.compare("uno", *[b.cast(word, F32)] * 2), end, ordered(word))
+    m.set("d", b("canonical", b.cast(ordered(_among_lanes(m, "s" + name[:3], key)), F32)))
+
+
+@lifts("R2UR", knows="OR mode")
 def r2ur(m: Machine, b: Builder) -> None:
-    word = m.word("a")
-    first = b("first", word)
+    """Takes the value of one lane whose guard holds. `p` tells the others whether theirs differs."""
+    word, guard = m.word("a"), m.guard
+    if m.modifier("mode") == "FILL":  # it undoes a MOV.SPILL
+        m.set("d", word)
+        return
+    lanes = None if guard is TRUE else ballot(b, guard)
+    first = b.make("shuffle", I32, word, _lowest(b, lanes)) if lanes else b("first", word)
     if m.wants("p"):
-        m.set("p", b.compare("ne", ballot(b, b.compare("ne", word, first)), 0))
+        differs = b.compare("ne", word, first)
+        m.set("p", b("or", differs, m.predicate("p")) if m.modifier("or") else differs)
+    m.guard = b.compare("ne", lanes, 0) if lanes else TRUE
     m.set("d", first)
 
 
-@lifts("WARPSYNC", knows="EXCLUSIVE", branches=True)
+@lifts("ELECT", branches=True)
+def elect(m: Machine, b: Builder) -> None:
+    leader = _lowest(b, _among_lanes(m, "ballot", m.predicate("s")))
+    m.set("p", b.compare("eq", lane_of(b), leader))
+    m.set("d", leader)
+
+
+@lifts("WARPSYNC", knows="EXCLUSIVE COLLECTIVE ALL", branches=True)
 def warpsync(m: Machine, b: Builder) -> None:
-    # Callers share one copy of a subroutine and meet in it, but each gets its own copy here.
-    together = int(m.in_subroutine)
+    """Lanes may meet from different places in a collective region, or in a shared subroutine.
+
+    Each caller has its own copy of a subroutine here. So where only registers are touched until
+    the end, each operation becomes a meeting. Otherwise the lanes must be at the same place.
+    """
+    mask, collective = m.word("mask") if m.has("mask") else Const(I32, -1), m.modifier("collective")
+    m.ignore("target")
+    together = False
+    if collective or m.in_subroutine:
+        following = m.upcoming()
+        body = [*takewhile(lambda each: each.mnemonic not in ("ENDCOLLECTIVE", "RET"), following)]
+        joint = [each for each in body if _JOINT.fullmatch(each.mnemonic)]
+        together = bool(joint) or len(body) == len(following)
+        plain = len(body) < len(following) and not any("address" in each.operands for each in body)
+        unguarded = all(each.guard.is_true for each in (m.instruction, *joint))
+        if joint and plain and unguarded and all(each.mnemonic in _EXCHANGES for each in joint):
+            m.meetings = [mask] * len(joint)
+            return
     # Before sm_80 there is no modifier for this, and keeping the groups apart is always safe.
-    exclusive = int(bool(m.modifier("exclusive")) or m.sm < 80)
-    b.append("warp_sync", [m.word("mask")], together=together, exclusive=exclusive)
+    exclusive = bool(collective or m.modifier("exclusive")) or m.sm < 80
+    b.append("warp_sync", [mask], together=int(together), exclusive=int(exclusive))
 
 
-@lifts("BSYNC", branches=True)
+@lifts("ENDCOLLECTIVE")
+def endcollective(m: Machine, b: Builder) -> None:
+    """The lanes are free to part again, as they always are."""
+
+
+@lifts("UCGABAR_ARV", "UCGABAR_WAIT", branches=True)
+def cluster_barrier(m: Machine, b: Builder) -> None:
+    b.append("cluster_arrive" if m.instruction.mnemonic.endswith("ARV") else "cluster_wait")
+
+
+@lifts("BSYNC", knows="kind", branches=True)
 def bsync(m: Machine, b: Builder) -> None:
     m.ignore("barrier")
     if not m.is_callee:
@@ -124,7 +178,7 @@ def nop(m: Machine, b: Builder) -> None:
     b.append("reconverge", shares=1)
 
 
-@lifts("BSSY", "BREAK")
+@lifts("BSSY", "BREAK", knows="kind RELIABLE")
 def track_convergence(m: Machine, b: Builder) -> None:
     """Which lanes meet at a BSYNC follows from the control flow."""
     m.ignore("barrier", "target", "s")
@@ -145,7 +199,7 @@ def bmov(m: Machine, b: Builder) -> None:
         m.set("d", Const(I32, 0))
 
 
-@lifts("YIELD", "NANOSLEEP", knows="RAND WARP")
+@lifts("YIELD", "NANOSLEEP", knows="RAND WARP SYNCS CLEAR")
 def give_way(m: Machine, b: Builder) -> None:
     m.ignore("b", "s")
     b.append("yield", to_lanes=int(m.instruction.mnemonic == "YIELD"))

@@ -170,6 +170,16 @@ TO_BYTES = [Choice("result", Bits(76), "U8 S8"), always("F32", "source"),
             Choice("round", Bits(78, 80), "_ ? ? TRUNC"), flag("NTZ", 74),
             flag("RELU", 75)]  # fmt: skip
 
+
+def _into_nibbles(results: str, kept: str) -> list[Row]:
+    """The part of `c` says how many of its bits are kept."""
+    modifiers = [Choice("result", Bits(76, 79), results), always("S32", "source"), SATURATION]
+    c = source(part=Choice("part", Bits(72, 74), kept), packed=True)
+    return alu(
+        "I2IP", 0x039, B_VARIES, modifiers, on=SM[75:], d=RD, a=PLAIN, b=source("signed"), c=c
+    )
+
+
 # fmt: off
 ROWS = [
     *(_between_floats(*kinds) for kinds in [("F16", "F32"), ("F32", "F16"), ("F16", "F64"),
@@ -185,13 +195,15 @@ ROWS = [
         d=RD, a=source("f32"), b=source("f32"), c=_HALF_OF_C),
     alu("I2I", 0x038, B_VARIES, [NARROW, always("S32", "source"), always("SAT")], on=SM[72:],
         twin=(0x04E, UNIFORM), d=RD, b=source("signed")),
+    _into_nibbles("? ? ? ? ? ? U4 S4", "? ? 24"),
+    _into_nibbles("? ? ? ? U2 S2", "? ? ? 28"),
     alu("I2IP", 0x039, B_VARIES, [NARROW, always("S32", "source"), SATURATION], on=SM[72:],
         twin=(0x04F, UNIFORM), d=RD, a=PLAIN, b=source("signed"), c=_HALF_OF_C),
 
     _pack("F16", "F32", "PACK_AB", SM[75]),
     _pack("F16 BF16", "F32", "PACK_AB", SM[80:], after=[NEAREST_OR_ZERO]),
     _pack("F16 BF16", "F32", "MERGE_C", SM[80:], after=[NEAREST_OR_ZERO]),
-    _pack("TF32", "F32", "PACK_B", SM[89:], [when(SM[100:120], FINITE), RELU], [NEAREST_OR_ZERO]),
+    _pack("TF32", "F32", "PACK_B", SM[89:], [when(SM[100:], FINITE), RELU], [NEAREST_OR_ZERO]),
     *_narrowing(EIGHT_BITS, SM[89:], after=[UPWARDS]),
     *_narrowing(SIX_BITS, SM[100:]),
     *_narrowing("E2M1", SM[100:], before=ALWAYS_FINITE, c=_WORD),

@@ -211,7 +211,8 @@ ROWS = [
         excluded=[NEGATIVE_ROW]),
     row("STSM", 0x844, STORE_MATRIX, SM[90:], address=ROW, b=wide(RB, FRAGMENTS)),
     row("STSM", 0x844 | U, STORE_MATRIX, SM[90:], address=address(24, 64), b=wide(RB, FRAGMENTS)),
-    row("MOVM", 0x23A, MOVE_MATRIX, SM[75:], d=RD, a=RA),
+    row("MOVM", 0x23A, MOVE_MATRIX, SM[75:], d=wide(RD, width_by("shape", {"M832": 2, "M864": 4})),
+        a=RA),
 
     row("LDL", 0x983, [EVICTION, SIZE], d=LOADED, address=LOCAL),
     row("LDL", 0x983 | U, [EVICTION, SIZE], d=LOADED, address=address(24, 32)),

@@ -18,6 +18,7 @@ from .shapes import Shape, apply, constant_shape, flat_shape, groupings, join
 
 WARP_SIZE = 32
 _STACK_ALIGNMENT_BITS = 4
+_SAME_IN_ALL_LANES = ("ballot", "live_lanes", "first", "reduce", "clock", "barrier_count")
 
 
 class Geometry(NamedTuple):
@@ -176,16 +177,16 @@ class Uniformity:
                     next((s for (s,) in groupings(source) if s.is_flat), None) if source else None
                 )
                 return flat and flat_shape(result.type, width, flat.groups)
-            case "atomic" | "compare_swap" | "match" | "call" | "host_call":
-                return None
-            case _:
+            case name if name in _SAME_IN_ALL_LANES or KIND[name] is Kind.LAUNCH:
                 return flat_shape(result.type, width)
+            case _:
+                return None
 
     def _find_private_values(self) -> None:
         roots: list[Block] = []
         for block in self.flow.blocks:
             wait = wait_of(block)
-            if wait is None or wait.name in ("reconverge", "arrive"):
+            if wait is None or wait.name in ("reconverge", "arrive", "cluster_arrive"):
                 continue
             others = self.divergence.others.get(block, 0)
             if others or (wait.attrs.get("exclusive") and self._parts(wait)):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ...ir import I32, Builder, Const, Op, Program, Value
+from ...ir.ops import RANK_SHIFT
 from ..analysis.uniformity import Geometry, Uniformity
 from ..passes.estimates import lower_estimates
 from ..passes.nans import canonicalize_nans
@@ -31,8 +32,12 @@ class Lowered(NamedTuple):
     symbols: list[str]
 
 
-def _legalize(program: Program, block: Shape3) -> None:
+def _legalize(program: Program, block: Shape3, in_clusters: bool) -> None:
     def lower(b: Builder, op: Op) -> list[Value] | None:
+        if op.name in ("cluster_rank", "cluster_dim") and not in_clusters:
+            return [Const(I32, op.name == "cluster_dim")]
+        if in_clusters and op.attrs.get("space") == "shared" and op.name != "window":
+            op.args[0] = b("and", op.args[0], (1 << RANK_SHIFT) - 1)
         if op.name == "block_dim":
             return [Const(I32, block[op.attrs["axis"]])]
         if op.name == "thread_id" and block[op.attrs["axis"]] == 1:
@@ -60,12 +65,14 @@ def lower(
     block: Shape3,
     width: int | None = None,
     check: Callable[[Program], None] = lambda program: None,
+    in_clusters: bool = False,
 ) -> Lowered:
     """Specialise a program for one block shape, changing it in place.
 
     `width` forces the number of lanes, 1 or 32. `check` sees the program after each stage.
+    `in_clusters` says that a cluster may have more than one block.
     """
-    _legalize(program, block)
+    _legalize(program, block, in_clusters)
     check(program)
     can_be_scalar = width != WARP_SIZE and threads_are_independent(program)
     spare = program.copy() if can_be_scalar else None

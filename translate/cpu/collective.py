@@ -3,12 +3,15 @@
 from collections.abc import Callable, Sequence
 
 from ...ir import I1, I32, I64, Op, Value
-from .contract import FRAME_ALIGNMENT, WARP_SIZE
-from .lanes import SCRATCH_SIZE, Forms, Lanes
+from ...ir.ops import EXCHANGES, SIGNATURES
+from .contract import WARP_SIZE
+from .lanes import Forms, Lanes
 from .writer import vector_literal
 
 CALLEE_PARAMS = "ptr %launch, ptr %param, ptr %shared, ptr %local, i32 %thread"
 _PLACE_SIZE = 8 * WARP_SIZE
+# Operations that the core carries out, on rows of arguments that it replaces with the results.
+SERVICES = ("matrix_product", "texture", "surface_address", "bulk_copy", "tile_copy")
 _NEUTRAL = {"and": -1, "umin": -1, "smin": (1 << 31) - 1, "smax": 1 << 31}
 
 
@@ -62,13 +65,33 @@ def receive(lanes: Lanes, values: Sequence[Value], buffer: str) -> None:
             lanes.define(value, Forms(vector=lanes.w.load(lanes.vector_type(value.type), place)))
 
 
+def _settings(op: Op) -> str:
+    """The attributes in their declared order, each word as its place among the allowed ones."""
+    numbers = [
+        allowed.index(value) if isinstance(value := op.attrs[name], str) else value
+        for name, allowed in SIGNATURES[op.name].attrs.items()
+    ]
+    return f"[{len(numbers)} x i32] [{', '.join(f'i32 {number}' for number in numbers)}]"
+
+
+def send_exchange(lanes: Lanes, op: Op) -> int:
+    """Put the masks, the values as i64 and the source lanes in the scratch buffer."""
+    w, (mask, value, source) = lanes.w, op.args
+    vector, wide = lanes.vector(value), lanes.vector_type(I64)
+    if value.type is not I64:
+        vector = w(f"zext {lanes.vector_type(value.type)} {vector} to {wide}")
+    send(lanes, [mask, source], lanes.scratch)
+    w.store(wide, vector, w.offset(lanes.scratch, 2 * _PLACE_SIZE))
+    return EXCHANGES.index(op.attrs["operation"])
+
+
 def write_call(lanes: Lanes, op: Op) -> None:
-    w, size = lanes.w, _PLACE_SIZE * max(len(op.args), len(op.results))
-    buffer = (
-        lanes.scratch if size <= SCRATCH_SIZE else w.variable(f"[{size} x i8]", FRAME_ALIGNMENT)
-    )
+    w, buffer = lanes.w, lanes.buffer(_PLACE_SIZE * max(len(op.args), len(op.results)))
     send(lanes, op.args, buffer)
-    if op.name == "host_call":
+    if op.name in SERVICES:
+        table = w.module.table(_settings(op))
+        w.runtime(f"service.{op.name}", buffer, table, "%shared", lanes.mask, "%thread")
+    elif op.name == "host_call":
         w.runtime("host_call", buffer, "%local", lanes.width, lanes.mask)
     else:
         callee = w.module.callee(op.attrs["callee"])

@@ -15,7 +15,15 @@ LAUNCH_FIELDS = {
     "local_size": 28,
     "symbols": 32,
     "local_stride": 40,
+    "grid_workspace": 48,
+    "cluster_dim": 56,
+    "cluster_rank": 68,
+    "clustered": 72,
+    "multiprocessor": 76,
+    "multiprocessors": 80,
+    "first_warp_slot": 84,
 }
+LAUNCH_INFO_SIZE = 88
 WARP_FIELDS = {"running": 0, "resume": 4, "live": 8, "waiting": 12, "count": 16}
 WARP_STATE_SIZE = 20
 FRAME_ALIGNMENT = 64
@@ -35,6 +43,9 @@ class Wait(IntEnum):
     WARP_SYNC = 2
     RECONVERGE = 3
     YIELD = 4
+    EXCHANGE = 5
+    CLUSTER_ARRIVE = 6
+    CLUSTER_WAIT = 7
 
 
 # The core's functions, by the part of their name before the first dot.
@@ -50,5 +61,8 @@ IMPORTS = {
     "clock": ("i64", ""),
     "wait": ("i32", "i32, i32, i32, i32, i32, i32, i32, ptr"),
     "host_call": ("void", "ptr, ptr, i32, i32"),
+    "exchange": ("void", "ptr, i32, i32"),
+    "exchanged": ("ptr", "i32"),
+    "service": ("void", "ptr, ptr, ptr, i32, i32"),
     "trap": ("void", "i32, i32"),
 }

@@ -11,7 +11,7 @@ from ...ir.ops import MEMORY_ACCESSES, TRAPS
 from ..analysis.divergence import ends_at_once
 from ..analysis.uniformity import Uniformity, wait_of
 from .arithmetic import write_pure
-from .collective import COLLECTIVES, receive, send, write_call
+from .collective import COLLECTIVES, SERVICES, receive, send, write_call
 from .lanes import Forms, Lanes
 from .memory import write_access
 from .writer import RARELY, Module, Writer, literal
@@ -131,7 +131,7 @@ class BodyWriter:
             write_access(lanes, op)
         elif op.name in COLLECTIVES:
             lanes.define(op.results[0], COLLECTIVES[op.name](lanes, op))
-        elif op.name in ("call", "host_call"):
+        elif op.name in ("call", "host_call", *SERVICES):
             write_call(lanes, op)
         elif op.name == "live_lanes":
             lanes.define(op.results[0], Forms([self.w.load("i32", self.live)]))

@@ -6,18 +6,27 @@ The values that it still needs live in its frame.
 
 from ...ir import FALSE, I32, Block, Const, Op
 from ..analysis.uniformity import Uniformity, wait_of
-from .collective import CALLEE_PARAMS
-from .contract import FRAME_ALIGNMENT, LAUNCH_FIELDS, WARP_FIELDS, WARP_STATE_SIZE, Mode, Wait
+from .collective import CALLEE_PARAMS, receive, send_exchange
+from .contract import (
+    FRAME_ALIGNMENT,
+    LAUNCH_FIELDS,
+    LAUNCH_INFO_SIZE,
+    WARP_FIELDS,
+    WARP_STATE_SIZE,
+    Mode,
+    Wait,
+)
 from .control import DONE, BodyWriter
 from .lanes import Forms
 from .writer import Module, literal
 
 ENTRY_NAME = "kernel"
 _ENTRY_PARAMS = (
-    "ptr noalias readonly dereferenceable(48) %launch, ptr noalias readonly %param, "
+    f"ptr noalias readonly dereferenceable({LAUNCH_INFO_SIZE}) %launch, ptr noalias readonly %param, "
     "ptr %shared, ptr %locals, ptr %warps, ptr noalias align 64 %frames"
 )
 _ATTRIBUTES = 'nounwind "min-legal-vector-width"="512" "probe-stack"="inline-asm"'
+_WITHIN_WARP = ("warp_sync", "exchange", "reconverge")
 _WAITS = {
     "barrier": Wait.BARRIER,
     "barrier_count": Wait.BARRIER,
@@ -25,6 +34,9 @@ _WAITS = {
     "warp_sync": Wait.WARP_SYNC,
     "reconverge": Wait.RECONVERGE,
     "yield": Wait.YIELD,
+    "exchange": Wait.EXCHANGE,
+    "cluster_arrive": Wait.CLUSTER_ARRIVE,
+    "cluster_wait": Wait.CLUSTER_WAIT,
 }
 
 
@@ -51,7 +63,7 @@ class KernelWriter(BodyWriter):
             for block in facts.flow.order
             if isinstance(block, Block)
             and (wait := wait_of(block))
-            and (block in facts.independent or wait.name not in ("warp_sync", "reconverge"))
+            and (block in facts.independent or wait.name not in _WITHIN_WARP)
         }
         super().__init__(module, facts, facts.liveness.live_into(self.waits))
         self.points = {block: number for number, block in enumerate(self.waits, start=1)}
@@ -79,6 +91,8 @@ class KernelWriter(BodyWriter):
         if op.name == "warp_sync":
             w.store(lanes.vector_type(I32), lanes.vector(op.args[0]), lanes.scratch)
             details[:2] = op.attrs["together"], op.attrs["exclusive"]
+        elif op.name == "exchange":
+            details[0] = send_exchange(lanes, op)
         elif op.name == "yield":
             details[0] = op.attrs["to_lanes"]
         elif op.args:
@@ -90,9 +104,12 @@ class KernelWriter(BodyWriter):
         )
 
     def write_wait(self, block: Block, op: Op) -> None:
-        if block not in self.waits:
-            return
         w, lanes = self.w, self.lanes
+        if block not in self.waits:
+            if op.name == "exchange":
+                w.runtime("exchange", lanes.scratch, send_exchange(lanes, op), lanes.mask)
+                receive(lanes, op.results, lanes.scratch)
+            return
         go_on, resume, stop = (self.name(kind, block) for kind in ("go_on", "resume", "stop"))
         mask = w.variable("i32")
         w.store("i32", lanes.mask, mask)
@@ -115,8 +132,10 @@ class KernelWriter(BodyWriter):
         w.label(go_on)
         lanes.at_hand = {}
         lanes.mask = self.known_mask(block, w.load("i32", mask))
-        for result in op.results:
-            lanes.define(result, Forms([w.load("i32", self._state("count"))]))
+        if op.name == "exchange":
+            receive(lanes, op.results, w.runtime("exchanged", "%warp"))
+        elif op.name == "barrier_count":
+            lanes.define(op.results[0], Forms([w.load("i32", self._state("count"))]))
 
     def _start_warp(self) -> None:
         w, geometry = self.w, self.facts.geometry

@@ -43,6 +43,7 @@ class Lanes:
         self.at_hand: dict[Value, Forms] = {}
         self._in_frame = kept_across_waits
         self._slots: dict[Value, Slot] = {}
+        self._buffers: dict[int, str] = {}
 
     def vector_type(self, type: Type, count: int | None = None) -> str:
         return f"<{count or self.width} x {scalar_type(type)}>"
@@ -51,6 +52,13 @@ class Lanes:
     def scratch(self) -> str:
         """Room to exchange data with the core, and a harmless target for idle accesses."""
         return self.w.variable(f"[{SCRATCH_SIZE} x i8]", FRAME_ALIGNMENT)
+
+    def buffer(self, size: int) -> str:
+        """Like `scratch`, with at least this size."""
+        size = 1 << (size - 1).bit_length()
+        if size > SCRATCH_SIZE and size not in self._buffers:
+            self._buffers[size] = self.w.variable(f"[{size} x i8]", FRAME_ALIGNMENT)
+        return self._buffers.get(size) or self.scratch
 
     @cached_property
     def addresses(self) -> str:

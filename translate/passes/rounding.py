@@ -40,6 +40,8 @@ def _narrowed(b: Builder, exact: Value, type: Type, mode: str) -> Value:
         exact = _to_odd(b, *_converted(b, exact, F32))
     if mode == "nearest":
         return b.convert(exact, type)
+    if mode == "odd":
+        return _to_odd(b, *_converted(b, exact, type))
     return _corrected(b, *_converted(b, exact, type), mode)
 
 
@@ -84,7 +86,7 @@ def _from_integer(b: Builder, number: Value, signed: int, type: Type, mode: str)
 
 
 def lower_rounding(b: Builder, op: Op) -> list[Value] | None:
-    if "round" not in op.attrs or op.name == "fround":
+    if "round" not in op.attrs or op.name in ("fround", "matrix_product"):
         return None
     mode, source, type = op.attrs["round"], op.args[0], op.results[0].type
     result = None

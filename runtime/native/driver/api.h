@@ -111,8 +111,11 @@ enum DeviceAttribute {
   kMinor = 76,
   kSharedPerMultiprocessor = 81,
   kRegistersPerMultiprocessor = 82,
+  kMaxSharedPerBlock = 97,
   kMaxBlocksPerMultiprocessor = 106,
   kReservedShared = 111,
+  kClusterLaunch = 120,
+  kTensorMaps = 127,
 };
 
 // All contexts share one address space and one copy of each library's variables.

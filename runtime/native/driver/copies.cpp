@@ -4,7 +4,7 @@
 
 #include "../engine/imports.h"
 #include "../memory.h"
-#include "api.h"
+#include "arrays.h"
 
 namespace cubinkit {
 namespace {
@@ -17,7 +17,7 @@ struct Copy2D {
     size_t x, y;
     MemoryType type;
     char *host, *device;
-    void* array;
+    Array* array;
     size_t pitch;
   } source, target;
   size_t width, height;
@@ -28,7 +28,8 @@ struct Copy3D {
     size_t x, y, z, level;
     MemoryType type;
     char *host, *device;
-    void *array, *reserved;
+    Array* array;
+    void* reserved;
     size_t pitch, height;
   } source, target;
   size_t width, height, depth;
@@ -50,8 +51,14 @@ Result copy(char* target, MemoryType to, const char* source, MemoryType from, si
   });
 }
 
-char* first_row(const Copy3D::Side& side, const Copy3D& box) {
-  require(side.type != kArray, CUDA_ERROR_NOT_SUPPORTED);
+// An array's side becomes one in plain device memory.
+char* first_row(Copy3D::Side& side, const Copy3D& box) {
+  if (side.type == kArray) {
+    const Array& array = get_array(side.array);
+    side.type = kDevice, side.device = array.layout.data;
+    side.pitch = array.layout.stride[1], side.height = std::max<size_t>(array.shape.height, 1);
+    require(side.x + box.width <= side.pitch && side.y + box.height <= side.height);
+  }
   require((box.height == 1 && box.depth == 1) || side.pitch >= box.width);
   require(box.depth == 1 || side.height >= box.height);
   char* start = (side.type == kHost ? side.host : side.device) +
@@ -61,7 +68,7 @@ char* first_row(const Copy3D::Side& side, const Copy3D& box) {
   return start;
 }
 
-void copy_box(const Copy3D& box) {
+void copy_box(Copy3D box) {
   if (!box.width || !box.height || !box.depth) return;
   char *source = first_row(box.source, box), *target = first_row(box.target, box);
   for (size_t z = 0; z < box.depth; z++)
@@ -112,6 +119,24 @@ ENTRY(cuMemcpy3DAsync_v2, 3020, const Copy3D* it, Stream* stream) {
   return in_stream(stream, [&] { copy_box(out(it)); });
 }
 ENTRY(cuMemcpy3D_v2, 3020, const Copy3D* it) { return cuMemcpy3DAsync_v2(it, nullptr); }
+
+// Copies between the first row of an array and other memory.
+#define SIDE(type, place, array, offset) \
+  {offset, 0, type, const_cast<char*>(place), const_cast<char*>(place), array, 0}
+#define ROW_COPIES(into, out_of, type, ...)                                                     \
+  ENTRY(into, 3020, Array* array, size_t offset, const char* source,                            \
+        size_t size __VA_OPT__(, ) __VA_ARGS__) {                                               \
+    Copy2D it = {SIDE(type, source, nullptr, 0), SIDE(kArray, source, array, offset), size, 1}; \
+    return cuMemcpy2D_v2(&it);                                                                  \
+  }                                                                                             \
+  ENTRY(out_of, 3020, char* target, Array* array, size_t offset,                                \
+        size_t size __VA_OPT__(, ) __VA_ARGS__) {                                               \
+    Copy2D it = {SIDE(kArray, target, array, offset), SIDE(type, target, nullptr, 0), size, 1}; \
+    return cuMemcpy2D_v2(&it);                                                                  \
+  }
+ROW_COPIES(cuMemcpyHtoA_v2, cuMemcpyAtoH_v2, kHost)
+ROW_COPIES(cuMemcpyHtoAAsync_v2, cuMemcpyAtoHAsync_v2, kHost, Stream*)
+ROW_COPIES(cuMemcpyDtoA_v2, cuMemcpyAtoD_v2, kDevice)
 
 #define FILLS(bits)                                                                      \
   ENTRY(cuMemsetD2D##bits##Async, 3020, char* start, size_t pitch, uint##bits##_t value, \

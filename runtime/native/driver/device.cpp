@@ -1,4 +1,5 @@
 // The one device. Its figures are fixed, since libraries choose their kernels by them.
+#include <algorithm>
 #include <cstring>
 
 #include "../engine/grid.h"
@@ -32,23 +33,33 @@ constexpr std::pair<int, int> kAttributes[] = {
     {37, 128},      // memory bus width
     {38, 4 << 20},  // L2 cache
     {kMaxThreadsPerMultiprocessor, 2048},
-    {41, 1},   // unified addressing
-    {51, 32},  // texture pitch alignment
-    {79, 1},   // global L1 cache
-    {80, 1},   // local L1 cache
-    {kSharedPerMultiprocessor, kMaxSharedSize + 1024},
+    {41, 1},        // unified addressing
+    {51, 32},       // texture pitch alignment
+    {69, 1 << 28},  // texels of linear memory
+    {72, 1 << 21},  // pitch of a texture
+    {79, 1},        // global L1 cache
+    {80, 1},        // local L1 cache
     {kRegistersPerMultiprocessor, 65536},
-    {83, 1},               // managed memory
-    {87, 2},               // single to double performance ratio
-    {89, 1},               // concurrent managed access
-    {91, 1},               // registered memory has its host address
-    {97, kMaxSharedSize},  // shared memory per block, opted in
-    {99, 1},               // host registration
+    {83, 1},  // managed memory
+    {87, 2},  // single to double performance ratio
+    {89, 1},  // concurrent managed access
+    {91, 1},  // registered memory has its host address
+    {95, 1},  // cooperative launches
+    {99, 1},  // host registration
     {kMaxBlocksPerMultiprocessor, 32},
     {kReservedShared, 1024},
     {126, 1},   // memory synchronization domains
     {131, -1},  // NUMA id
     {134, -1},  // host NUMA id
+};
+
+// The limits of textures and surfaces: the numbers of their attributes, and the value.
+const std::pair<std::vector<int>, int> kTextureLimits[] = {
+    {{21, 22, 56, 70}, 131072},
+    {{23, 57, 71}, 65536},
+    {{27, 28, 42, 45, 46, 52, 53, 55, 61, 63, 64, 66, 67}, 32768},
+    {{24, 25, 26, 47, 48, 49, 58, 59, 60}, 16384},
+    {{29, 43, 54, 62, 65, 68}, 2046},
 };
 
 std::atomic<int> device_sm = 0;
@@ -71,6 +82,12 @@ int device_attribute(int attribute) {
   require(attribute > 0 && attribute <= kLastAttribute);
   if (attribute == kMajor) return device_sm / 10;
   if (attribute == kMinor) return device_sm % 10;
+  int shared = device_sm >= 90 ? kMaxSharedSize : 163 * 1024;
+  if (attribute == kMaxSharedPerBlock) return shared;
+  if (attribute == kSharedPerMultiprocessor) return shared + device_attribute(kReservedShared);
+  if (attribute == kClusterLaunch || attribute == kTensorMaps) return device_sm >= 90;
+  for (auto& [known, value] : kTextureLimits)
+    if (std::ranges::count(known, attribute)) return value;
   for (auto [known, value] : kAttributes)
     if (known == attribute) return value;
   return 0;

@@ -19,6 +19,8 @@ enum FunctionAttribute {
   kBinaryVersion,
   kMaxDynamicShared = 8,
   kCarveout,
+  kClusterWidth = 11,
+  kAllowsLargeClusters = 14,
   kLastFunctionAttribute = 15,
 };
 enum LaunchAttributeId {
@@ -29,6 +31,7 @@ enum LaunchAttributeId {
 };
 enum Extra : uintptr_t { kEnd, kBufferPointer, kBufferSize };
 
+constexpr uint32_t kPortableClusterSize = 8, kMaxClusterSize = 16;
 constexpr size_t kRegisterUnit = 256, kWarpUnit = 4, kSharedUnit = 128, kStackAlignment = 16;
 
 // CUlaunchConfig.
@@ -41,6 +44,12 @@ struct LaunchConfig {
     alignas(8) uint32_t value[16];
   }* attributes;
   unsigned attribute_count;
+
+  const uint32_t* find(int id) const {
+    for (unsigned i = 0; i < attribute_count; i++)
+      if (attributes[i].id == id) return attributes[i].value;
+    return nullptr;
+  }
 };
 
 thread_local const Refusal* last_refusal;
@@ -73,6 +82,10 @@ int function_attribute(const Kernel& kernel, int attribute) {
     case kBinaryVersion: return kernel.sm;
     case kMaxDynamicShared: return kernel.max_dynamic_shared_size;
     case kCarveout: return kernel.carveout;
+    case kClusterWidth:
+    case kClusterWidth + 1:
+    case kClusterWidth + 2: return kernel.required_cluster[attribute - kClusterWidth];
+    case kAllowsLargeClusters: return kernel.allows_large_clusters;
     default: return 0;
   }
 }
@@ -98,18 +111,40 @@ uint32_t checked_threads(const LaunchConfig& config, const Kernel& kernel) {
           threads <= uint32_t(device_attribute(kMaxThreadsPerBlock)));
   require(!kernel.required_block[0] || kernel.required_block == config.block);
   require(config.shared_size <= kernel.max_dynamic_shared_size &&
-          kernel.shared_size <= kMaxSharedSize);
+          kernel.shared_size <= size_t(device_attribute(kMaxSharedPerBlock)));
   require(threads <= max_threads(kernel), CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
-  for (unsigned i = 0; i < config.attribute_count; i++) {
-    auto& [id, value] = config.attributes[i];
-    bool needed = (id == kCooperative && value[0]) ||
-                  (id == kClusterDimension && value[0] * value[1] * value[2] > 1) ||
-                  id == kProgrammaticEvent || id == kCompletionEvent;
-    if (needed)
+  for (int id : {kProgrammaticEvent, kCompletionEvent})
+    if (config.find(id))
       throw Failure{CUDA_ERROR_NOT_SUPPORTED,
                     "launch attribute " + std::to_string(id) + " is not supported"};
-  }
   return threads;
+}
+
+uint32_t max_cluster_size(const Kernel& kernel) {
+  if (!device_attribute(kClusterLaunch)) return 1;
+  return kernel.allows_large_clusters ? kMaxClusterSize : kPortableClusterSize;
+}
+
+// The shape of the launch's clusters, if it has asked for any.
+std::optional<Dim3> cluster_of(const LaunchConfig& config, const Kernel& kernel) {
+  const uint32_t* given = config.find(kClusterDimension);
+  Dim3 shape = given && given[0] ? Dim3{given[0], given[1], given[2]} : kernel.required_cluster;
+  if (!shape[0]) return {};
+  uint64_t size = 1;
+  for (int axis = 0; axis < 3; axis++) {
+    require(shape[axis] && config.grid[axis] % shape[axis] == 0, CUDA_ERROR_INVALID_CLUSTER_SIZE);
+    require((size *= shape[axis]) <= max_cluster_size(kernel), CUDA_ERROR_INVALID_CLUSTER_SIZE);
+  }
+  require(!kernel.required_cluster[0] || shape == kernel.required_cluster,
+          CUDA_ERROR_INVALID_CLUSTER_SIZE);
+  return shape;
+}
+
+uint64_t resident_in_device(const LaunchConfig& config, const Kernel& kernel) {
+  size_t threads = size_t(config.block[0]) * config.block[1] * config.block[2];
+  require(threads);
+  return resident_blocks(kernel, threads, config.shared_size) *
+         device_attribute(kMultiprocessorCount);
 }
 
 void pack_parameters(const Kernel& kernel, void** values, void** extra, char* packed) {
@@ -136,7 +171,14 @@ void launch(const LaunchConfig& config, Kernel& kernel, void** values, void** ex
   uint32_t threads = checked_threads(config, kernel);
   std::vector<char> parameters(kernel.parameter_size + 2 * kPadding);
   pack_parameters(kernel, values, extra, &parameters[kPadding]);
-  const Code& code = kernel.module->code(kernel, config.block);
+  std::optional<Dim3> asked = cluster_of(config, kernel);
+  Dim3 cluster = asked.value_or(Dim3{1, 1, 1});
+  bool cooperative = config.find(kCooperative) && *config.find(kCooperative);
+  uint64_t blocks = uint64_t(config.grid[0]) * config.grid[1] * config.grid[2];
+  require(!cooperative || blocks <= resident_in_device(config, kernel),
+          CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
+  uint32_t workspace[2] = {sizeof workspace, 0};  // its size, and the grid's barrier
+  const Code& code = kernel.module->code(kernel, config.block, cluster != Dim3{1, 1, 1});
   if (code.refusal) {
     last_refusal = &*code.refusal;
     throw Failure{CUDA_ERROR_NO_BINARY_FOR_GPU, code.refusal->message};
@@ -148,10 +190,17 @@ void launch(const LaunchConfig& config, Kernel& kernel, void** values, void** ex
                      config.shared_size,
                      local_size,
                      code.symbols.data(),
-                     uint64_t(local_size) * code.width};
+                     uint64_t(local_size) * code.width,
+                     cooperative ? workspace : nullptr,
+                     {cluster[0], cluster[1], cluster[2]},
+                     0,
+                     asked.has_value(),
+                     0,
+                     uint32_t(device_attribute(kMultiprocessorCount)),
+                     0};
   // As on a GPU, the launch succeeds and a fault shows in the calls that follow.
   if (auto fault = run_grid({code.entry, code.mode, code.width, code.frame_size, threads, info,
-                             &parameters[kPadding]})) {
+                             &parameters[kPadding], code.placed})) {
     context.sticky_error = fault->code;
     flush_device_output();
     explain("kernel " + kernel.name + " stopped: " + fault->message);
@@ -171,6 +220,14 @@ ENTRY(cuLaunchKernel, 4000, Kernel* kernel, unsigned grid_x, unsigned grid_y, un
       void** extra) {
   LaunchConfig config = {{grid_x, grid_y, grid_z}, {x, y, z}, shared_size, stream, nullptr, 0};
   return cuLaunchKernelEx(&config, kernel, values, extra);
+}
+
+ENTRY(cuLaunchCooperativeKernel, 9000, Kernel* kernel, unsigned grid_x, unsigned grid_y,
+      unsigned grid_z, unsigned x, unsigned y, unsigned z, unsigned shared_size, Stream* stream,
+      void** values) {
+  LaunchConfig::Attribute cooperative = {kCooperative, {1}};
+  LaunchConfig config = {{grid_x, grid_y, grid_z}, {x, y, z}, shared_size, stream, &cooperative, 1};
+  return cuLaunchKernelEx(&config, kernel, values, nullptr);
 }
 
 ENTRY(cuKernelGetFunction, 12000, Kernel** function, Kernel* kernel) {
@@ -210,8 +267,14 @@ ENTRY(cuFuncGetAttribute, 2020, int* value, int attribute, Kernel* kernel) {
 ENTRY(cuKernelSetAttribute, 12000, int attribute, int value, Kernel* kernel, int device) {
   return on_device(device, [&] {
     if (attribute == kMaxDynamicShared) {
-      require(value >= 0 && get(kernel).shared_size + value <= kMaxSharedSize);
+      require(value >= 0 &&
+              get(kernel).shared_size + value <= size_t(device_attribute(kMaxSharedPerBlock)));
       kernel->max_dynamic_shared_size = value;
+    } else if (attribute >= kClusterWidth && attribute < kAllowsLargeClusters) {
+      require(value >= 0);
+      get(kernel).required_cluster[attribute - kClusterWidth] = value;
+    } else if (attribute == kAllowsLargeClusters) {
+      get(kernel).allows_large_clusters = value;
     } else {
       require(attribute == kCarveout && value >= -1 && value <= 100);
       get(kernel).carveout = value;
@@ -256,6 +319,20 @@ ENTRY(cuOccupancyMaxPotentialBlockSize, 6050, int* least_grid, int* block, Kerne
 ENTRY(cuOccupancyMaxPotentialBlockSizeWithFlags, 7000, int* least_grid, int* block, Kernel* kernel,
       size_t (*shared_for)(int), size_t shared, int limit) {
   return cuOccupancyMaxPotentialBlockSize(least_grid, block, kernel, shared_for, shared, limit);
+}
+
+ENTRY(cuOccupancyMaxPotentialClusterSize, 11070, int* size, Kernel* kernel,
+      const LaunchConfig* config) {
+  return guarded([&] {
+    out(size) =
+        std::min<uint64_t>(max_cluster_size(get(kernel)), resident_in_device(out(config), *kernel));
+  });
+}
+ENTRY(cuOccupancyMaxActiveClusters, 11070, int* count, Kernel* kernel, const LaunchConfig* config) {
+  return guarded([&] {
+    auto [x, y, z] = cluster_of(out(config), get(kernel)).value_or(Dim3{1, 1, 1});
+    out(count) = resident_in_device(*config, *kernel) / (x * y * z);
+  });
 }
 
 // For the Python API: why this thread's last launch was refused, if it was.

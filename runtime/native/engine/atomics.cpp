@@ -1,11 +1,16 @@
 // Atomic operations for a warp. Neighbouring lanes with one address share one locked update.
+#include "atomics.h"
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <type_traits>
+#include <vector>
 
+#include "../base.h"
 #include "contract.h"
 #include "imports.h"
+#include "numbers.h"
 
 namespace cubinkit {
 namespace {
@@ -27,8 +32,38 @@ T add_floats(T old, T value) {
   return sizeof(T) == 4 && sum != sum ? T(0x7fffffff) : as<T>(sum);
 }
 
+template <const FloatFormat& Format, class F>
+uint32_t on_pairs(uint32_t old, uint32_t value, F combine) {
+  auto half = [&](int low) {
+    return Format.encode(
+        combine(Format.decode(old >> low & 0xffff), Format.decode(value >> low & 0xffff)));
+  };
+  return half(0) | half(16) << 16;
+}
+
+double sum(double x, double y) { return x + y; }
+double least(double x, double y) {
+  return x == y && std::signbit(y) ? y : x == y ? x : std::fmin(x, y);
+}
+double most(double x, double y) { return -least(-x, -y); }
+
+// `ir/memory.py` has the layouts of these two.
+uint64_t count_arrival(uint64_t old, uint64_t count) {
+  uint32_t high = (old >> 32) + count, low = old;
+  return uint64_t(high << 1 ? high : high + low + (1u << 30)) << 32 | low;
+}
+
+uint64_t count_transaction(uint64_t old, uint64_t change) {
+  constexpr uint64_t kCount = 0xfffff, kBytes = 0x1fffff;
+  uint64_t arrivals = change >> 32 & kCount, phase = old >> 63;
+  uint64_t total = ((old >> 1) + arrivals * (change >> 63)) & kCount;
+  uint64_t due = ((old >> 21) + change) & kBytes, pending = ((old >> 43) + arrivals) & kCount;
+  if (!due && !pending) pending = total, phase ^= 1;
+  return phase << 63 | pending << 43 | due << 21 | total << 1;
+}
+
 // Replaces each lane's operand in `values` with what it found in memory.
-template <class T, class Update, bool Private>
+template <class T, class Function, bool Private>
 void atomic(T* values, const T* expected, T* const* addresses, uint32_t mask) {
   while (mask) {
     T* address = addresses[*Lanes{mask}];
@@ -38,7 +73,7 @@ void atomic(T* values, const T* expected, T* const* addresses, uint32_t mask) {
       now = before;
       for (rest = {mask}; rest.mask && addresses[*rest] == address; ++rest) {
         found[*rest] = now;
-        now = Update{}(now, values[*rest], expected[*rest]);
+        now = Function{}(now, values[*rest], expected[*rest]);
       }
     } while (!Private && !__atomic_compare_exchange_n(address, &before, now, true, __ATOMIC_SEQ_CST,
                                                       __ATOMIC_RELAXED));
@@ -48,14 +83,10 @@ void atomic(T* values, const T* expected, T* const* addresses, uint32_t mask) {
   }
 }
 
-template <class T>
-void add_width(Imports& imports) {
+// Calls `add` with each update's name and function, in the order of `Update`.
+template <class T, class F>
+void list_updates(F add) {
   using S = std::make_signed_t<T>;
-  auto add = [&](const char* operation, auto update) {
-    std::string name = std::string("atomic.") + operation + "." + std::to_string(sizeof(T));
-    imports.add(name + ".public", atomic<T, decltype(update), false>);
-    imports.add(name + ".private", atomic<T, decltype(update), true>);
-  };
   add("add", [](T old, T value, T) { return old + value; });
   add("and", [](T old, T value, T) { return old & value; });
   add("or", [](T old, T value, T) { return old | value; });
@@ -69,10 +100,45 @@ void add_width(Imports& imports) {
   add("decrement", [](T old, T limit, T) { return old == 0 || old > limit ? limit : old - 1; });
   add("fadd", [](T old, T value, T) { return add_floats<T, false>(old, value); });
   add("fadd_flush", [](T old, T value, T) { return add_floats<T, true>(old, value); });
+  add("fadd_f16x2", [](T old, T value, T) { return on_pairs<kHalf>(old, value, sum); });
+  add("fmin_f16x2", [](T old, T value, T) { return on_pairs<kHalf>(old, value, least); });
+  add("fmax_f16x2", [](T old, T value, T) { return on_pairs<kHalf>(old, value, most); });
+  add("fadd_bf16x2", [](T old, T value, T) { return on_pairs<kBrain>(old, value, sum); });
+  add("fmin_bf16x2", [](T old, T value, T) { return on_pairs<kBrain>(old, value, least); });
+  add("fmax_bf16x2", [](T old, T value, T) { return on_pairs<kBrain>(old, value, most); });
+  add("count_arrival", [](T old, T value, T) { return count_arrival(old, value); });
+  add("count_transaction", [](T old, T value, T) { return count_transaction(old, value); });
   add("compare_swap", [](T old, T value, T expected) { return old == expected ? value : old; });
 }
 
+template <class T>
+void add_width(Imports& imports) {
+  list_updates<T>([&](const char* operation, auto update) {
+    std::string name = std::string("atomic.") + operation + "." + std::to_string(sizeof(T));
+    imports.add(name + ".public", atomic<T, decltype(update), false>);
+    imports.add(name + ".private", atomic<T, decltype(update), true>);
+  });
+}
+
+template <class T>
+struct Updates : std::vector<void (*)(T*, const T*, T* const*, uint32_t)> {
+  Updates() {
+    list_updates<T>(
+        [this](const char*, auto update) { this->push_back(atomic<T, decltype(update), false>); });
+  }
+  void apply(Update update, void* place, const void* operand) const {
+    T value, *address = static_cast<T*>(place);
+    memcpy(&value, operand, sizeof value);
+    (*this)[int(update)](&value, &value, &address, 1);
+  }
+};
+
 }  // namespace
+
+void update_atomically(Update update, int size, void* place, const void* operand) {
+  if (size == 4) immortal<Updates<uint32_t>>().apply(update, place, operand);
+  else immortal<Updates<uint64_t>>().apply(update, place, operand);
+}
 
 void add_atomic_imports(Imports& imports) {
   add_width<uint32_t>(imports);

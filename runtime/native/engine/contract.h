@@ -8,10 +8,20 @@ namespace cubinkit {
 constexpr int kWarpSize = 32;
 constexpr int kMaxWarps = 32;
 constexpr uint64_t kLocalWindow = 0xfffe0000ull << 32;
+constexpr int kRankShift = 24;
 constexpr size_t kPadding = 2048;
 
 enum class Mode { kStraight, kBarriers, kScheduled };
-enum class Wait { kBarrier, kArrive, kWarpSync, kReconverge, kYield };
+enum class Wait {
+  kBarrier,
+  kArrive,
+  kWarpSync,
+  kReconverge,
+  kYield,
+  kExchange,
+  kClusterArrive,
+  kClusterWait
+};
 
 struct LaunchInfo {
   uint32_t block_id[3];
@@ -20,6 +30,15 @@ struct LaunchInfo {
   uint32_t local_size;
   const uint64_t* symbols;
   uint64_t local_stride;
+  void* grid_workspace;
+  uint32_t cluster_dim[3], cluster_rank, clustered;
+  uint32_t multiprocessor, multiprocessors, first_warp_slot;
+};
+
+// One value of every lane, as calls pass it.
+union Row {
+  uint32_t words[kWarpSize];
+  uint64_t longs[kWarpSize];
 };
 
 struct WarpState {

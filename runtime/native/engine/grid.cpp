@@ -10,7 +10,9 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <thread>
+#include <vector>
 
 #include "fault.h"
 #include "imports.h"
@@ -20,7 +22,7 @@
 namespace cubinkit {
 namespace {
 
-constexpr size_t kPage = 1 << 16, kFourGiB = size_t(1) << 32;
+constexpr size_t kReserved = 1024, kPage = 1 << 16, kFourGiB = size_t(1) << 32;
 // As many blocks as the device claims to hold at once may each get a thread, if they spin.
 constexpr size_t kMaxResidentBlocks = 256;
 constexpr auto kStall = std::chrono::milliseconds(5);
@@ -61,27 +63,36 @@ class Arena {
   size_t reserved_ = 0, size_ = 0;
 };
 
-// What a host thread needs to run one block at a time.
-struct Workspace {
-  Arena shared, locals, frames;
+struct Block {
   LaunchInfo info;
+  char *shared, *locals, *frames;
+  bool finished;
   WarpState warps[kMaxWarps];
   Scheduler scheduler;
 };
 
+// What a host thread needs to run one cluster at a time. Most clusters are a single block.
+struct Workspace {
+  Arena shared, locals, frames;
+  std::vector<Block> blocks;
+};
+
 thread_local std::unique_ptr<Workspace> workspace;
+thread_local Block* running;
 
 class Run {
  public:
   explicit Run(const Grid& grid) : grid_(grid) {
-    const uint32_t* dim = grid.info.grid_dim;
-    blocks_ = uint64_t(dim[0]) * dim[1] * dim[2];
+    for (int axis = 0; axis < 3; axis++) {
+      cluster_size_ *= grid.info.cluster_dim[axis];
+      clusters_ *= dim_[axis] = grid.info.grid_dim[axis] / grid.info.cluster_dim[axis];
+    }
     warps_ = (grid.threads + kWarpSize - 1) / kWarpSize;
   }
 
   std::optional<Failure> finish() {
-    auto work = [this] { take_blocks(); };
-    if (blocks_ == 1) work();
+    auto work = [this] { take_clusters(); };
+    if (clusters_ == 1) work();
     else immortal<Pool>().run(work);
     for (std::unique_lock hold(lock_); !extra_threads_.empty(); hold.lock()) {
       std::thread thread = std::move(extra_threads_.front());
@@ -93,24 +104,15 @@ class Run {
   }
 
  private:
-  void take_blocks() {
+  void take_clusters() {
     fenv_t host_environment;
     fegetenv(&host_environment);
     fesetenv(FE_DFL_ENV);
     std::optional<Failure> failure;
     try {
       if (!workspace) workspace = std::make_unique<Workspace>();
-      Workspace& mine = *workspace;
-      mine.info = grid_.info;
-      // Kernels tell a shared address from others by its high word.
-      char* shared = mine.shared.provide(kMaxSharedSize, kFourGiB);
-      char* locals = mine.locals.provide(grid_.info.local_stride *
-                                         (grid_.mode == Mode::kStraight ? 1 : warps_));
-      char* frames = mine.frames.provide(grid_.frame_size * warps_);
-      auto sweep = [&] {
-        return grid_.entry(&mine.info, grid_.params, shared, locals, mine.warps, frames);
-      };
-      if ((failure = run_guarded([&] { run_blocks(mine, sweep); }))) {
+      std::span blocks = prepare(*workspace);
+      if (!blocks.empty() && (failure = run_guarded([&] { run_clusters(blocks); }))) {
         auto [x, y, z] = current_block();
         failure->message += " in block (" + std::to_string(x) + ", " + std::to_string(y) + ", " +
                             std::to_string(z) + ")";
@@ -124,67 +126,128 @@ class Run {
     if (failure && !failed_.exchange(true)) failure_ = failure;
   }
 
-  // Blocks start in order, as on a GPU, so one may wait for an earlier one.
-  template <class Sweep>
-  void run_blocks(Workspace& mine, Sweep sweep) {
-    const uint32_t* dim = mine.info.grid_dim;
-    uint32_t* id = mine.info.block_id;
+  // This thread's blocks; none if the device has no place left for them.
+  std::span<Block> prepare(Workspace& mine) {
+    uint32_t first = places_.fetch_add(cluster_size_), multiprocessors = grid_.info.multiprocessors;
+    if (grid_.placed && first && first + cluster_size_ > kWarpSlots / warps_ * multiprocessors)
+      return {};
+    if (mine.blocks.size() < cluster_size_) mine.blocks.resize(cluster_size_);
+    size_t local_size = grid_.info.local_stride * (grid_.mode == Mode::kStraight ? 1 : warps_);
+    size_t frame_size = grid_.frame_size * warps_;
+    // Kernels tell a shared address from others by its high word.
+    char* shared = mine.shared.provide(
+        ((cluster_size_ - 1) << kRankShift) + kMaxSharedSize + kReserved, kFourGiB);
+    char* locals = mine.locals.provide(local_size * cluster_size_);
+    char* frames = mine.frames.provide(frame_size * cluster_size_);
+    for (uint32_t rank = 0; rank < cluster_size_; rank++) {
+      Block& block = mine.blocks[rank];
+      block.info = grid_.info;
+      block.info.cluster_rank = rank;
+      block.info.multiprocessor = (first + rank) % multiprocessors;
+      block.info.first_warp_slot = (first + rank) / multiprocessors * warps_;
+      block.shared = shared + (rank << kRankShift);
+      block.locals = locals + rank * local_size, block.frames = frames + rank * frame_size;
+    }
+    return {mine.blocks.data(), cluster_size_};
+  }
+
+  // Clusters start in order, as on a GPU, so one may wait for an earlier one.
+  void run_clusters(std::span<Block> blocks) {
     uint64_t shares = 4 * immortal<Pool>().size();
+    running = &blocks[0];
     while (!failed_) {
-      uint64_t left = blocks_ - std::min(blocks_, next_.load(std::memory_order_relaxed));
+      uint64_t left = clusters_ - std::min(clusters_, next_.load(std::memory_order_relaxed));
       uint64_t count = grid_.mode == Mode::kScheduled ? 1 : std::max<uint64_t>(left / shares, 1);
       uint64_t first = next_.fetch_add(count);
-      if (first >= blocks_) return;
-      id[0] = first % dim[0], id[1] = first / dim[0] % dim[1], id[2] = first / dim[0] / dim[1];
-      for (count = std::min(count, blocks_ - first);
+      if (first >= clusters_) return;
+      Dim3 id = {uint32_t(first % dim_[0]), uint32_t(first / dim_[0] % dim_[1]),
+                 uint32_t(first / dim_[0] / dim_[1])};
+      for (count = std::min(count, clusters_ - first);
            count && !failed_.load(std::memory_order_relaxed); count--) {
-        run_block(mine, sweep);
-        for (int axis = 0; axis < 3 && ++id[axis] == dim[axis]; axis++) id[axis] = 0;
+        for (Block& block : blocks) start(block, id);
+        if (grid_.mode == Mode::kScheduled) schedule(blocks);
+        else
+          for (Block& block : blocks)
+            while (sweep(block)) {
+            }
+        for (int axis = 0; axis < 3 && ++id[axis] == dim_[axis]; axis++) id[axis] = 0;
       }
     }
   }
 
-  template <class Sweep>
-  void run_block(Workspace& mine, Sweep sweep) {
+  void start(Block& block, Dim3 cluster) {
+    const uint32_t* dim = block.info.cluster_dim;
+    for (uint32_t axis = 0, rank = block.info.cluster_rank; axis < 3; axis++) {
+      block.info.block_id[axis] = cluster[axis] * dim[axis];
+      if (rank) block.info.block_id[axis] += rank % dim[axis], rank /= dim[axis];
+    }
     for (uint32_t warp = 0; grid_.mode != Mode::kStraight && warp < warps_; warp++) {
       uint32_t lanes =
           ~0u >> (kWarpSize - std::min<uint32_t>(grid_.threads - warp * kWarpSize, kWarpSize));
-      mine.warps[warp] = {lanes, 0, lanes, 0, 0};
+      block.warps[warp] = {lanes, 0, lanes, 0, 0};
     }
-    if (grid_.mode != Mode::kScheduled) {
-      while (sweep()) {
-      }
-      return;
+    block.finished = false;
+    if (grid_.mode == Mode::kScheduled) block.scheduler.start(block.warps, warps_);
+  }
+
+  bool sweep(Block& block) {
+    if (cluster_size_ > 1) running = &block;
+    return grid_.entry(&block.info, grid_.params, block.shared, block.locals, block.warps,
+                       block.frames);
+  }
+
+  // A sweep of each block. Returns the most progress that any has made.
+  Scheduler::Progress take_turns(std::span<Block> blocks) {
+    using enum Scheduler::Progress;
+    int count[4] = {};
+    for (Block& block : blocks) {
+      Scheduler::Progress progress =
+          block.finished ? kFinished : (sweep(block), block.scheduler.plan());
+      block.finished = progress == kFinished;
+      count[int(progress)]++;
     }
-    mine.scheduler.start(mine.warps, warps_);
+    if (count[int(kFinished)] == std::ssize(blocks)) return kFinished;
+    if (std::ranges::all_of(blocks, &Scheduler::has_arrived_for_cluster, &Block::scheduler)) {
+      for (Block& block : blocks) block.scheduler.release_for_cluster();
+      return kWorking;
+    }
+    return count[int(kWorking)] ? kWorking : count[int(kOnlySpinning)] ? kOnlySpinning : kBlocked;
+  }
+
+  void schedule(std::span<Block> blocks) {
     std::optional<std::chrono::steady_clock::time_point> spinning_since;
     for (uint32_t spins = 0; !failed_;) {
-      sweep();
-      Scheduler::Progress progress = mine.scheduler.plan();
+      Scheduler::Progress progress = take_turns(blocks);
       if (progress == Scheduler::Progress::kFinished) return;
+      if (progress == Scheduler::Progress::kBlocked)
+        abort_kernel(CUDA_ERROR_LAUNCH_FAILED,
+                     "deadlock: its threads wait for each other at barriers");
       if (progress == Scheduler::Progress::kWorking || ++spins % 64) continue;
       sched_yield();
       auto now = std::chrono::steady_clock::now();
       if (!spinning_since) spinning_since = now;
-      if (now - *spinning_since > kStall) add_thread(), spinning_since = now;
+      if (grid_.info.grid_workspace || now - *spinning_since > kStall)
+        add_thread(), spinning_since = now;
     }
   }
 
   // A block that keeps spinning may be waiting for one that has not started.
   void add_thread() {
     std::lock_guard hold(lock_);
-    if (next_ >= blocks_ || extra_count_ >= kMaxResidentBlocks) return;
+    if (next_ >= clusters_ || extra_count_ >= kMaxResidentBlocks) return;
     extra_count_++;
     try {
-      extra_threads_.push_back(start_thread([this] { take_blocks(); }));
+      extra_threads_.push_back(start_thread([this] { take_clusters(); }));
     } catch (const std::exception&) {
       extra_count_ = kMaxResidentBlocks;
     }
   }
 
   const Grid& grid_;
-  uint64_t blocks_;
-  uint32_t warps_;
+  Dim3 dim_;
+  uint64_t clusters_ = 1;
+  uint32_t warps_, cluster_size_ = 1;
+  std::atomic<uint32_t> places_ = 0;
   alignas(64) std::atomic<uint64_t> next_ = 0;
   alignas(64) std::atomic<bool> failed_ = false;
   std::optional<Failure> failure_;
@@ -194,9 +257,11 @@ class Run {
 };
 
 uint32_t wait(int warp, uint32_t lanes, uint32_t point, Wait kind, uint32_t first, uint32_t second,
-              uint32_t votes, const uint32_t* masks) {
-  return workspace->scheduler.wait(warp, lanes, point, kind, first, second, votes, masks);
+              uint32_t votes, const Row* rows) {
+  return running->scheduler.wait(warp, lanes, point, kind, first, second, votes, rows);
 }
+
+const uint32_t* exchanged(int warp) { return running->scheduler.exchanged(warp); }
 
 // In the order of `TRAPS` in `ir/ops.py`.
 void trap(int reason, uint32_t address) {
@@ -213,12 +278,14 @@ void trap(int reason, uint32_t address) {
 std::optional<Failure> run_grid(const Grid& grid) { return Run(grid).finish(); }
 
 Dim3 current_block() {
-  const uint32_t* id = workspace->info.block_id;
+  const uint32_t* id = running->info.block_id;
   return {id[0], id[1], id[2]};
 }
 
 void add_block_imports(Imports& imports) {
   imports.add("wait", wait);
+  imports.add("exchange", exchange_at_once);
+  imports.add("exchanged", exchanged);
   imports.add("trap", trap);
 }
 

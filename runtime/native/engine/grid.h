@@ -9,7 +9,8 @@
 namespace cubinkit {
 
 using Dim3 = std::array<uint32_t, 3>;
-constexpr size_t kMaxSharedSize = 163 * 1024;
+constexpr size_t kMaxSharedSize = 227 * 1024;
+constexpr uint32_t kWarpSlots = 64;  // of a multiprocessor
 
 struct Grid {
   Entry entry;
@@ -19,6 +20,7 @@ struct Grid {
   uint32_t threads;
   LaunchInfo info;
   const void* params;
+  bool placed;  // whether the kernel asks where it runs, so that only so many blocks can at once
 };
 
 // Runs every block, on this thread and the pool. Returns the first fault, if there is one.

@@ -1,5 +1,6 @@
 #include "scheduler.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstring>
 #include <utility>
@@ -19,7 +20,40 @@ uint32_t holding(const uint32_t* values, uint32_t lanes, uint32_t wanted) {
   return found;
 }
 
+// In the order of `EXCHANGES` in `ir/ops.py`.
+enum Exchange { kShuffle, kBallot, kMatch, kAdd, kAnd, kOr, kXor, kSmin, kSmax, kUmin, kUmax };
+
+uint32_t exchange(uint32_t operation, int lane, uint32_t members, uint32_t source,
+                  const uint64_t* values) {
+  if (operation == kShuffle) return values[source % kWarpSize];
+  uint32_t result = operation < kAdd ? 0 : values[lane];
+  for (int other : Lanes{operation < kAdd ? members : members & ~(1u << lane)}) {
+    uint32_t value = values[other];
+    switch (operation) {
+      case kBallot: result |= uint32_t(value != 0) << other; break;
+      case kMatch: result |= uint32_t(values[other] == values[lane]) << other; break;
+      case kAdd: result += value; break;
+      case kAnd: result &= value; break;
+      case kOr: result |= value; break;
+      case kXor: result ^= value; break;
+      case kSmin: result = std::min<int32_t>(result, value); break;
+      case kSmax: result = std::max<int32_t>(result, value); break;
+      case kUmin: result = std::min(result, value); break;
+      default: result = std::max(result, value);
+    }
+  }
+  return result;
+}
+
 }  // namespace
+
+void exchange_at_once(Row* rows, uint32_t operation, uint32_t lanes) {
+  for (int lane : Lanes{lanes}) {
+    uint32_t& word = rows[0].words[lane];
+    word =
+        exchange(operation, lane, (word | 1u << lane) & lanes, rows[1].words[lane], rows[2].longs);
+  }
+}
 
 void Scheduler::start(WarpState* states, int count) {
   states_ = states;
@@ -29,8 +63,9 @@ void Scheduler::start(WarpState* states, int count) {
 }
 
 bool Scheduler::wait(int index, uint32_t lanes, uint32_t point, Wait kind, uint32_t first,
-                     uint32_t second, uint32_t votes, const uint32_t* masks) {
+                     uint32_t second, uint32_t votes, const Row* rows) {
   Warp& warp = warps_[index];
+  const uint32_t* masks = rows->words;
   switch (kind) {
     case Wait::kYield:
       if (++warp.spins % kSpinsPerYield) return false;
@@ -38,6 +73,19 @@ bool Scheduler::wait(int index, uint32_t lanes, uint32_t point, Wait kind, uint3
       warp.holding_back = (warp.holding_back & ~lanes) | (first ? 0 : lanes);
       break;
     case Wait::kReconverge: warp.reconverging |= lanes; break;
+    case Wait::kClusterArrive: warp.arrived_for_cluster |= lanes; return false;
+    case Wait::kClusterWait:
+      if (!(warp.arrived_for_cluster & lanes)) return false;
+      warp.at_cluster |= lanes;
+      break;
+    case Wait::kExchange:
+      for (int lane : Lanes{lanes}) {
+        warp.masks[lane] = masks[lane], warp.operations[lane] = first;
+        warp.sources[lane] = rows[1].words[lane], warp.values[lane] = rows[2].longs[lane];
+      }
+      warp.syncing |= lanes, warp.exchanging |= lanes;
+      warp.together &= ~lanes, warp.exclusive &= ~lanes;
+      break;
     case Wait::kWarpSync: {
       uint32_t wanted = 0;
       for (int lane : Lanes{lanes}) wanted |= warp.masks[lane] = masks[lane];
@@ -98,9 +146,25 @@ void Scheduler::release_syncs(int index) {
     if (members & warp.together && holding(warp.points, members, warp.points[lane]) != members)
       abort_kernel(CUDA_ERROR_NOT_SUPPORTED,
                    "lanes meet at a warp operation from different calls, which is not supported");
-    warp.syncing &= ~members;
+    for (int each : Lanes{members & warp.exchanging})
+      warp.results[each] =
+          exchange(warp.operations[each], each, members, warp.sources[each], warp.values);
+    warp.syncing &= ~members, warp.exchanging &= ~members;
     warp.ready |= members;
     if (members & warp.exclusive) return;
+  }
+}
+
+bool Scheduler::has_arrived_for_cluster() const {
+  for (int warp = 0; warp < count_; warp++)
+    if (states_[warp].live & ~warps_[warp].arrived_for_cluster) return false;
+  return true;
+}
+
+void Scheduler::release_for_cluster() {
+  for (int warp = 0; warp < count_; warp++) {
+    warps_[warp].arrived_for_cluster = 0;
+    warps_[warp].ready |= std::exchange(warps_[warp].at_cluster, 0);
   }
 }
 
@@ -143,8 +207,7 @@ Scheduler::Progress Scheduler::plan() {
     }
   }
   if (!any_waiting) return Progress::kFinished;
-  if (!any_running)
-    abort_kernel(CUDA_ERROR_LAUNCH_FAILED, "deadlock: its threads wait for each other at barriers");
+  if (!any_running) return Progress::kBlocked;
   return only_spinning ? Progress::kOnlySpinning : Progress::kWorking;
 }
 

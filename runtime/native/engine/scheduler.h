@@ -4,15 +4,26 @@
 
 namespace cubinkit {
 
+// An `exchange` among lanes that are all running. Rows 0 to 2 have their masks, sources and
+// values, and row 0 gets the results.
+void exchange_at_once(Row* rows, uint32_t operation, uint32_t lanes);
+
 class Scheduler {
  public:
-  enum class Progress { kFinished, kWorking, kOnlySpinning };
+  enum class Progress { kFinished, kWorking, kOnlySpinning, kBlocked };
 
   void start(WarpState* states, int count);
 
   // Lanes have reached a wait. Returns whether they must stop there.
   bool wait(int warp, uint32_t lanes, uint32_t point, Wait kind, uint32_t first, uint32_t second,
-            uint32_t votes, const uint32_t* masks);
+            uint32_t votes, const Row* rows);
+
+  // What the lanes of a warp got from their last `exchange`.
+  const uint32_t* exchanged(int warp) const { return warps_[warp].results; }
+
+  // Whether every live thread has arrived at the cluster's barrier; and letting them go on.
+  bool has_arrived_for_cluster() const;
+  void release_for_cluster();
 
   // Sets each warp's lanes for the next sweep.
   Progress plan();
@@ -22,11 +33,14 @@ class Scheduler {
 
   struct Warp {
     // Each waiting lane is in one of these sets.
-    uint32_t ready, syncing, reconverging, yielded, at_barrier[kBarriers];
-    uint32_t together, exclusive;  // attributes of the lanes in `syncing`
-    uint32_t holding_back;         // the lanes in `yielded` that others of the warp must not pass
+    uint32_t ready, syncing, reconverging, yielded, at_cluster, at_barrier[kBarriers];
+    uint32_t arrived_for_cluster;
+    uint32_t together, exclusive, exchanging;  // attributes of the lanes in `syncing`
+    uint32_t holding_back;  // the lanes in `yielded` that others of the warp must not pass
     uint32_t spins, patience, turn;
-    uint32_t points[kWarpSize], masks[kWarpSize];
+    uint32_t points[kWarpSize], masks[kWarpSize], operations[kWarpSize], sources[kWarpSize],
+        results[kWarpSize];
+    uint64_t values[kWarpSize];
   };
   struct Barrier {
     uint32_t arrived[kMaxWarps];

@@ -92,6 +92,7 @@ void Module::read_description(std::string_view record) {
     for (uint32_t* figure : {&kernel.registers, &kernel.max_threads, &kernel.sm})
       *figure = in.number();
     for (uint32_t& extent : kernel.required_block) extent = in.number();
+    for (uint32_t& extent : kernel.required_cluster) extent = in.number();
     kernel.max_dynamic_shared_size =
         kDefaultSharedLimit - std::min(kernel.shared_size, kDefaultSharedLimit);
   });
@@ -139,6 +140,7 @@ void Module::load_code(Code& code, std::string_view record) {
   code.frame_size = in.number();
   code.local_size = in.number();
   code.recursive = in.number();
+  code.placed = in.number();
   in.each(
       [&] { code.symbols.push_back(reinterpret_cast<uint64_t>(sections_.at(in.text()).address)); });
 
@@ -162,13 +164,13 @@ void Module::load_code(Code& code, std::string_view record) {
   __builtin___clear_cache(start, start + image.size());
 }
 
-const Code& Module::code(Kernel& kernel, Dim3 block) {
+const Code& Module::code(Kernel& kernel, Dim3 block, bool in_clusters) {
   std::lock_guard hold(lock_);
-  auto [entry, is_new] = kernel.code.try_emplace(block);
+  auto [entry, is_new] = kernel.code.try_emplace({block, in_clusters});
   if (!is_new) return entry->second;
   try {
-    std::string shape =
-        std::to_string(block[0]) + " " + std::to_string(block[1]) + " " + std::to_string(block[2]);
+    std::string shape = std::to_string(block[0]) + " " + std::to_string(block[1]) + " " +
+                        std::to_string(block[2]) + (in_clusters ? " 1" : " 0");
     load_code(entry->second, ask_translator(image_, digest_, arch_, kernel.name, shape));
   } catch (...) {
     kernel.code.erase(entry);

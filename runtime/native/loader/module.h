@@ -30,7 +30,7 @@ struct Code {
   Mode mode;
   uint32_t width, local_size;
   size_t frame_size;
-  bool recursive;
+  bool recursive, placed;
   std::vector<uint64_t> symbols;
 };
 
@@ -43,10 +43,11 @@ struct Kernel {
   std::vector<Parameter> parameters;
   size_t parameter_size, shared_size, local_size, constant_size;
   uint32_t registers, max_threads, sm;
-  Dim3 required_block;  // zeros if any will do
+  Dim3 required_block, required_cluster;  // zeros if any will do
+  bool allows_large_clusters = false;
   size_t max_dynamic_shared_size;
   int carveout = -1;
-  std::map<Dim3, Code> code;
+  std::map<std::pair<Dim3, bool>, Code> code;
 };
 
 struct Variable {
@@ -68,7 +69,7 @@ class Module {
   const Variable& variable(const char* name);
 
   // Translates the kernel if this is its first launch with that shape.
-  const Code& code(Kernel& kernel, Dim3 block);
+  const Code& code(Kernel& kernel, Dim3 block, bool in_clusters);
 
   // Gives the variables their initial values.
   void reset_data();

@@ -1,0 +1,55 @@
+// Descriptions of tensors, for the copy engine of sm_90 and later.
+#include "../engine/tensor_map.h"
+#include "api.h"
+
+namespace cubinkit {
+namespace {
+
+constexpr unsigned kLastSwizzle = 3, kMaxBox = 256, kMaxStep = 8, kAlignment = 16;
+
+void set_address(TensorMap& map, char* data) {
+  require(data && uintptr_t(data) % kAlignment == 0);
+  map.data = data;
+  map.checksum = map.compute_checksum();
+}
+
+}  // namespace
+
+ENTRY(cuTensorMapEncodeTiled, 12000, TensorMap* result, unsigned type, unsigned rank, char* data,
+      const uint64_t* extents, const uint64_t* strides, const uint32_t* box, const uint32_t* steps,
+      unsigned interleave, unsigned swizzle, unsigned, unsigned fill) {
+  return in_context([&] {
+    if (type >= TensorMap::kTypes || interleave || swizzle > kLastSwizzle)
+      throw Failure{
+          CUDA_ERROR_NOT_SUPPORTED,
+          "tensor maps with packed types, interleaving or Blackwell's swizzles are not supported"};
+    require(rank >= 1 && rank <= TensorMap::kMaxRank && extents && box && steps &&
+            (strides || rank == 1));
+    require(fill <= (type >= TensorMap::kF16));
+    TensorMap map;
+    memset(&map, 0, sizeof map);
+    map.type = TensorMap::Type(type), map.rank = rank, map.fills_nan = fill;
+    map.swizzle_size = swizzle ? kAlignment << swizzle : 0;
+    for (unsigned axis = 0; axis < rank; axis++) {
+      require(extents[axis] - 1 <= UINT32_MAX && box[axis] - 1 < kMaxBox &&
+              steps[axis] - 1 < kMaxStep);
+      require(!axis || strides[axis - 1] % kAlignment == 0);
+      map.extent[axis] = extents[axis], map.box[axis] = box[axis];
+      map.stride[axis] = axis ? strides[axis - 1] : TensorMap::kSizes[type];
+      map.step[axis] = axis ? steps[axis] : 1;
+    }
+    uint32_t row_size = box[0] * map.stride[0];
+    require(row_size % kAlignment == 0 && (!swizzle || row_size <= map.swizzle_size));
+    set_address(map, data);
+    memcpy(&out(result), &map, sizeof map);
+  });
+}
+
+ENTRY(cuTensorMapReplaceAddress, 12000, TensorMap* map, char* data) {
+  return in_context([&] {
+    require(out(map).checksum == map->compute_checksum());
+    set_address(*map, data);
+  });
+}
+
+}  // namespace cubinkit

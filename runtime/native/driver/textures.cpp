@@ -1,0 +1,184 @@
+// Arrays, texture objects and surface objects.
+#include <algorithm>
+#include <cstring>
+
+#include "../memory.h"
+#include "arrays.h"
+
+namespace cubinkit {
+namespace {
+
+enum ArrayFlags { kLayered = 1, kForSurfaces = 2, kCubemap = 4, kForGather = 8 };
+enum SamplerFlags { kAsInteger = 1, kNormalized = 2, kNoTrilinearOptimization = 0x20 };
+constexpr size_t kMaxExtent = 1 << 17;
+
+// CUDA_RESOURCE_DESC.
+struct Resource {
+  enum { kArray, kMipmappedArray, kLinear, kPitched } type;
+  union {
+    Array* array;
+    struct {
+      char* data;
+      unsigned format, channels;
+      size_t width, height, pitch;  // for kLinear, `width` is in bytes
+    } memory;
+    int reserved[32];
+  };
+  unsigned flags;
+};
+
+// CUDA_TEXTURE_DESC.
+struct Sampler {
+  unsigned addressing[3], filtered, flags, anisotropy, mipmap_filter;
+  float bias, first_level, last_level;
+  uint32_t border[4];
+  int reserved[12];
+};
+
+struct Object : Texture {
+  Resource resource;
+  Sampler sampler;
+};
+
+Texture layout_of(unsigned format, unsigned channels, size_t width, size_t height, size_t depth) {
+  static const std::map<unsigned, std::pair<Texture::Kind, int>> formats = {
+      {0x01, {Texture::Kind::kUnsigned, 1}}, {0x02, {Texture::Kind::kUnsigned, 2}},
+      {0x03, {Texture::Kind::kUnsigned, 4}}, {0x08, {Texture::Kind::kSigned, 1}},
+      {0x09, {Texture::Kind::kSigned, 2}},   {0x0a, {Texture::Kind::kSigned, 4}},
+      {0x10, {Texture::Kind::kFloat, 2}},    {0x20, {Texture::Kind::kFloat, 4}}};
+  if (!formats.contains(format))
+    throw Failure{CUDA_ERROR_NOT_SUPPORTED, "array format " + hex(format) + " is not supported"};
+  require(channels == 1 || channels == 2 || channels == 4);
+  Texture it = {};
+  std::tie(it.kind, it.channel_size) = formats.at(format);
+  it.channels = channels, it.layers = 1;
+  it.extent[0] = width, it.extent[1] = height, it.extent[2] = depth;
+  it.stride[0] = channels * it.channel_size, it.stride[1] = width * it.stride[0];
+  it.stride[2] = it.layer_stride = std::max<size_t>(height, 1) * it.stride[1];
+  return it;
+}
+
+Texture layout_of(const Resource& resource) {
+  if (resource.type == Resource::kArray) return get_array(resource.array).layout;
+  if (resource.type == Resource::kMipmappedArray)
+    throw Failure{CUDA_ERROR_NOT_SUPPORTED, "mipmapped arrays are not supported"};
+  bool pitched = resource.type == Resource::kPitched;
+  auto [data, format, channels, width, height, pitch] = resource.memory;
+  require(data && (pitched || resource.type == Resource::kLinear));
+  Texture it = layout_of(format, channels, width, pitched ? height : 0, 0);
+  require(width >= (pitched ? 1 : it.stride[0]) && (!pitched || (height && pitch >= it.stride[1])));
+  it.data = data;
+  if (pitched) it.stride[1] = pitch;
+  else it.extent[0] = width / it.stride[0];
+  return it;
+}
+
+uint64_t create(const Resource& resource, const Sampler& sampler) {
+  if (sampler.flags & ~(kAsInteger | kNormalized | kNoTrilinearOptimization))
+    throw Failure{CUDA_ERROR_NOT_SUPPORTED, "sRGB and seamless cube maps are not supported"};
+  Object it = {layout_of(resource), resource, sampler};
+  bool cube = resource.type == Resource::kArray && resource.array->shape.flags & kCubemap;
+  it.normalized = sampler.flags & kNormalized;
+  it.filtered = sampler.filtered && resource.type != Resource::kLinear;
+  it.as_integer =
+      it.kind != Texture::Kind::kFloat && (sampler.flags & kAsInteger || it.channel_size == 4);
+  require(!it.filtered || !it.as_integer);
+  for (int axis = 0; axis < 3; axis++) {
+    unsigned mode = sampler.addressing[axis];
+    require(mode <= Texture::kBorder);
+    bool kept = !cube && (it.normalized || mode == Texture::kBorder);
+    it.addressing[axis] = kept ? Texture::Addressing(mode) : Texture::kClamp;
+  }
+  std::copy_n(sampler.border, it.channels, it.border);
+  return publish_texture(immortal<Handles<Object>>().create(it));
+}
+
+Object& get_object(uint64_t handle) {
+  auto* found = static_cast<const Object*>(find_texture(handle));
+  require(found);
+  return const_cast<Object&>(*found);
+}
+
+}  // namespace
+
+Array::Array(const ArrayShape& it) : shape(it) {
+  if (it.flags & ~(kLayered | kForSurfaces | kCubemap | kForGather))
+    throw Failure{CUDA_ERROR_NOT_SUPPORTED, "array flags " + hex(it.flags) + " are not supported"};
+  bool layered = it.flags & (kLayered | kCubemap);
+  require(it.width && std::max({it.width, it.height, it.depth}) <= kMaxExtent);
+  require(layered ? it.depth : it.height || !it.depth);
+  require(!(it.flags & kCubemap) || (it.width == it.height && it.depth % 6 == 0));
+  layout = layout_of(it.format, it.channels, it.width, it.height, layered ? 0 : it.depth);
+  layout.layers = layered ? it.depth : 1;
+  size = layout.layer_stride * std::max<size_t>(it.depth, 1);
+  layout.data = immortal<Memory>().allocate(size, MemoryKind::kModule, nullptr);
+}
+
+Array::~Array() { immortal<Memory>().release(layout.data, MemoryKind::kModule); }
+
+Array& get_array(Array* handle) { return immortal<Handles<Array>>().get(handle); }
+
+// CUDA_ARRAY_DESCRIPTOR.
+struct FlatShape {
+  size_t width, height;
+  unsigned format, channels;
+};
+
+ENTRY(cuArray3DCreate_v2, 3020, Array** array, const ArrayShape* shape) {
+  return in_context(
+      [&] { out(array) = nullptr, *array = immortal<Handles<Array>>().create(out(shape)); });
+}
+ENTRY(cuArrayCreate_v2, 3020, Array** array, const FlatShape* it) {
+  if (!it) return CUDA_ERROR_INVALID_VALUE;
+  ArrayShape shape = {it->width, it->height, 0, it->format, it->channels, 0};
+  return cuArray3DCreate_v2(array, &shape);
+}
+ENTRY(cuArrayDestroy, 2000, Array* array) {
+  return guarded([&] { immortal<Handles<Array>>().destroy(array); });
+}
+ENTRY(cuArray3DGetDescriptor_v2, 3020, ArrayShape* shape, Array* array) {
+  return guarded([&] { out(shape) = get_array(array).shape; });
+}
+ENTRY(cuArrayGetDescriptor_v2, 3020, FlatShape* shape, Array* array) {
+  return guarded([&] {
+    const ArrayShape& it = get_array(array).shape;
+    out(shape) = {it.width, it.height, it.format, it.channels};
+  });
+}
+
+ENTRY(cuTexObjectCreate, 5000, uint64_t* handle, const Resource* resource, const Sampler* sampler,
+      const void* view) {
+  return in_context([&] {
+    if (view) throw Failure{CUDA_ERROR_NOT_SUPPORTED, "resource views are not supported"};
+    require(handle);
+    *handle = create(out(resource), out(sampler));
+  });
+}
+ENTRY(cuSurfObjectCreate, 5000, uint64_t* handle, const Resource* resource) {
+  return in_context([&] {
+    require(handle && out(resource).type == Resource::kArray);
+    *handle = create(*resource, {});
+  });
+}
+
+ENTRY(cuTexObjectDestroy, 5000, uint64_t handle) {
+  return guarded([&] {
+    if (!handle) return;
+    Object* object = &get_object(handle);
+    withdraw_texture(handle);
+    immortal<Handles<Object>>().destroy(object);
+  });
+}
+ENTRY(cuSurfObjectDestroy, 5000, uint64_t handle) { return cuTexObjectDestroy(handle); }
+
+ENTRY(cuTexObjectGetResourceDesc, 5000, Resource* resource, uint64_t handle) {
+  return guarded([&] { out(resource) = get_object(handle).resource; });
+}
+ENTRY(cuSurfObjectGetResourceDesc, 5000, Resource* resource, uint64_t handle) {
+  return cuTexObjectGetResourceDesc(resource, handle);
+}
+ENTRY(cuTexObjectGetTextureDesc, 5000, Sampler* sampler, uint64_t handle) {
+  return guarded([&] { out(sampler) = get_object(handle).sampler; });
+}
+
+}  // namespace cubinkit

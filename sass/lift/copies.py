@@ -1,0 +1,78 @@
+"""Asynchronous copies. Each is done at once, so there is never anything to wait for."""
+
+from ...ir import I32, I64, Builder, Const, Value
+from .atomics import update_of
+from .machine import Machine, lifts
+from .memory import address_of, in_cluster
+
+_NULL, _ZERO = Const(I64, 0), Const(I32, 0)
+_BULK_UNIT = 16
+_TILE_OPERATIONS = {"INC": "increment", "DEC": "decrement"}
+
+
+@lifts("LDGSTS", knows="E BYPASS eviction prefetch size ZFILL order")
+def ldgsts(m: Machine, b: Builder) -> None:
+    """A false `s` gives zeros. With .ZFILL, the address's low bits count bytes to zero at the end."""
+    size, source, reads = int(m.modifier("size") or 32) // 8, address_of(m), m.predicate("s")
+    zeros = b("and", b.low(source), size - 1)
+    source = b("and", source, -size) if m.modifier("zfill") else source
+    words = b.load("global", source, [I32] * (size // 4), b("and", m.guard, reads))
+    for index in range(len(words)) if m.modifier("zfill") else ():
+        cut = b("smax", b("add", zeros, 4 * (index + 1) - size), 0)
+        kept = b.select(b.compare("uge", cut, 4), 0, b("lshr", -1, b("shl", cut, 3)))
+        words[index] = b("and", words[index], kept)
+    args = [address_of(m, "shared", "shared"), m.guard, *(b.select(reads, w, 0) for w in words)]
+    b.append("store", args, space="shared", volatile=0)
+
+
+@lifts("LDGDEPBAR", "UTMACMDFLUSH", "UTMACCTL", knows="operation")
+def await_copies(m: Machine, b: Builder) -> None:
+    m.ignore("address")
+
+
+@lifts("UBLKPF", "UTMAPF", knows="L2 dimensions mode")
+def prefetch(m: Machine, b: Builder) -> None:
+    m.ignore(*m.instruction.operands)
+
+
+def _word(m: Machine, role: str, index: int = 0) -> Value:
+    return m.register(m.operand(role).uniform, index)
+
+
+def _end(m: Machine, role: str, space: str) -> Value:
+    if space == "S":
+        return in_cluster(m.b, _word(m, role))
+    return m.register_pair(m.operand(role).uniform)
+
+
+@lifts("UBLKCP", "UBLKRED", knows="to from MULTICAST prefetch order operation type", branches=True)
+def bulk_copy(m: Machine, b: Builder) -> None:
+    """A target in shared memory is followed by its barrier. `size` has the multicast mask on top."""
+    m.ignore("policy")
+    to, sized, name = m.modifier("to"), m.word("size"), m.modifier("operation")
+    operation, unit = update_of(name, m.modifier("type")) if name else ("copy", 1)
+    args = [
+        _end(m, "to", to),
+        _end(m, "address", m.modifier("from")),
+        in_cluster(b, _word(m, "to", 1)) if to == "S" else _NULL,
+        b("lshr", sized, 16) if m.modifier("multicast") else _ZERO,
+        b("mul", b("and", sized, 0xFFFF), _BULK_UNIT),
+    ]
+    b.append("bulk_copy", args, operation=operation, size=unit)
+
+
+@lifts("UTMALDG", "UTMASTG", "UTMAREDG", knows="dimensions MULTICAST operation", branches=True)
+def tile_copy(m: Machine, b: Builder) -> None:
+    """The tile's registers hold its place, for a load its barrier, and then its coordinates."""
+    m.ignore("policy", "c")
+    loads, dimensions = m.instruction.mnemonic == "UTMALDG", int(m.modifier("dimensions")[0])
+    name = m.modifier("operation") or ("LOAD" if loads else "STORE")
+    args = [
+        _end(m, "tile", "S"),
+        _end(m, "address", "G"),
+        in_cluster(b, _word(m, "tile", 1)) if loads else _NULL,
+        b("and", m.word("c"), 0xFFFF) if m.modifier("multicast") else _ZERO,
+        *(_word(m, "tile", 1 + loads + axis) for axis in range(dimensions)),
+    ]
+    operation = _TILE_OPERATIONS.get(name, name.lower())
+    b.append("tile_copy", args, operation=operation, dimensions=dimensions)

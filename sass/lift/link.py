@@ -1,0 +1,94 @@
+"""A kernel and the device functions of its module, in one space of addresses.
+
+The kernel's own section starts at 0. `-G` and `-rdc` builds give every function a section, and
+leave calls and return addresses for the loader to fill in.
+"""
+
+import bisect
+from functools import cached_property, lru_cache
+
+from ...fatbin import Cubin, Kernel
+from ...fatbin.cubin import holds_data
+from ...fatbin.elf import Relocation, Symbol
+from ..abi import function_address
+from ..decoder import split_words
+from ..operands import INSTRUCTION_SIZE
+
+LOW_WORD, HIGH_WORD = 56, 57  # R_CUDA_ABS32_LO_32 and R_CUDA_ABS32_HI_32
+CALLS = (58, 75)  # R_CUDA_ABS47_34 and R_CUDA_ABS55_16_34
+
+
+class Piece:
+    """One section of code, at `base`."""
+
+    def __init__(self, function: Kernel, base: int) -> None:
+        self.function, self.base = function, base
+
+    @cached_property
+    def words(self) -> list[int]:
+        return split_words(self.function.code)
+
+    @cached_property
+    def relocations(self) -> dict[int, Relocation]:
+        found = self.function.cubin.elf.relocations(self.function.section)
+        return {self.base + each.offset: each for each in found}
+
+
+class _Functions:
+    """What all the kernels of a module have in common."""
+
+    def __init__(self, cubin: Cubin) -> None:
+        self._cubin = cubin
+        own = (each for each in cubin.code_sections if each.name not in cubin.kernels)
+        pieces = (Piece(f, function_address(cubin, f.symbol) - f.symbol.value) for f in own)
+        self.pieces = sorted(pieces, key=lambda piece: piece.base)
+        self.symbols = {
+            piece.base + symbol.value: symbol
+            for piece in self.pieces
+            for symbol in cubin.functions[piece.function.section.number]
+        }
+
+    @cached_property
+    def address_taken(self) -> tuple[int, ...]:
+        if not self.pieces:
+            return ()
+        cubin, elf = self._cubin, self._cubin.elf
+        sections = (s for s in elf.sections if holds_data(s) or s.number in cubin.functions)
+        uses = (each for section in sections for each in elf.relocations(section))
+        named = (each.symbol for each in uses if each.type not in CALLS and not each.addend)
+        addresses = {function_address(cubin, s) for s in named if s.section in cubin.functions}
+        return tuple(sorted(addresses & self.symbols.keys()))
+
+
+_functions_of = lru_cache(maxsize=8)(_Functions)
+
+
+class Linked:
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel, self._functions = kernel, _functions_of(kernel.cubin)
+        self._pieces = [Piece(kernel, 0), *self._functions.pieces]
+        own = kernel.cubin.functions[kernel.section.number]
+        self.subroutines = self._functions.symbols | {s.value: s for s in own if s != kernel.symbol}
+
+    @property
+    def address_taken(self) -> tuple[int, ...]:
+        """The functions that an absolute pointer can name."""
+        return self._functions.address_taken
+
+    def piece_at(self, address: int) -> Piece:
+        return self._pieces[max(bisect.bisect(self._pieces, address, key=lambda p: p.base) - 1, 0)]
+
+    def word_at(self, address: int) -> int | None:
+        piece = self.piece_at(address)
+        index, misaligned = divmod(address - piece.base, INSTRUCTION_SIZE)
+        return piece.words[index] if not misaligned and 0 <= index < len(piece.words) else None
+
+    def relocation_at(self, address: int) -> Relocation | None:
+        return self.piece_at(address).relocations.get(address)
+
+    def address_of(self, symbol: Symbol) -> int | None:
+        """None unless the symbol is in code."""
+        if symbol.section == self.kernel.section.number:
+            return symbol.value
+        in_code = symbol.section in self.kernel.cubin.functions
+        return function_address(self.kernel.cubin, symbol) if in_code else None

@@ -1,0 +1,57 @@
+"""Builds each test program for several architectures and in several ways, and runs it."""
+
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import click
+from toolkit import PROGRAMS, TESTS, build_program, cubin_run
+
+HOPPER_PROGRAMS = sorted((TESTS / "programs/hopper").glob("*.cu"))
+KINDS = {"optimised": [], "debug": ["-G"], "linked": ["-rdc=true"]}
+BUILDS = [f"{sm}:optimised" for sm in (75, 80, 86, 89, 90, 100, 120)]
+BUILDS += [f"{sm}:{kind}" for kind in ("debug", "linked") for sm in (80, 90, 120)]
+
+
+def failure(source, build):
+    """What went wrong with a build such as "90:debug", or None."""
+    sm, kind = build.split(":")
+    with tempfile.TemporaryDirectory() as folder:
+        target = sm + "a" * (source in HOPPER_PROGRAMS)
+        program = build_program(source, Path(folder, "program"), *KINDS[kind], sm=target)
+        done = cubin_run("--source", "sass", program, timeout=1800)
+    passed = (done.returncode, done.stdout, done.stderr) == (0, "ok\n", "")
+    return None if passed else f"{done.returncode}: {done.stdout}{done.stderr}"
+
+
+def programs_for(build):
+    return PROGRAMS + HOPPER_PROGRAMS * (int(build.split(":")[0]) >= 90)
+
+
+@click.command(help=__doc__)
+@click.argument("builds", nargs=-1)
+@click.option("--only", multiple=True, help="A program's name.")
+@click.option("--jobs", default=2)
+def main(builds, only, jobs):
+    def run(pair):
+        start = time.monotonic()
+        problem = failure(*pair)
+        print(
+            f"{pair[1]} {pair[0].stem} {time.monotonic() - start:.0f} s: {problem or 'ok':.400}",
+            flush=True,
+        )
+        return bool(problem)
+
+    pairs = [
+        (p, b) for b in builds or BUILDS for p in programs_for(b) if p.stem in (only or [p.stem])
+    ]
+    with ThreadPoolExecutor(jobs) as pool:
+        failures = sum(pool.map(run, pairs))
+    print(f"{len(pairs)} programs, {failures} failures")
+    sys.exit(bool(failures))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,58 @@
+"""Runs the conformance suite on the first GPU, or under `cubin-run --arch` on cubinkit."""
+
+import json
+import random
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+
+from . import CASES
+from .case import mismatches
+from .run import Driver, Interpreter, build
+
+BATCH = 50
+
+
+def check(engines, names, sm, level, record):
+    with tempfile.TemporaryDirectory() as folder:
+        image = build(names, sm, level, Path(folder))
+    for engine in engines:
+        module = engine.load(image)
+        for index, name in enumerate(names):
+            try:
+                results, threads = engine.run(module, f"k{index}", name)
+                wrong = list(mismatches(name, results.tolist(), threads))
+            except Exception as error:
+                wrong, results = [repr(error)], None
+            if record and results is not None and isinstance(engine, Driver):
+                entry = {"case": name, "sm": sm, "level": level, "results": results.tolist()}
+                record.write(json.dumps(entry) + "\n")
+            if wrong:
+                yield f"sm_{sm} -O{level} {type(engine).__name__}: {name}: {len(wrong)}: {wrong[0]}"
+
+
+@click.command(help=__doc__)
+@click.option("--level", "levels", type=int, multiple=True, default=(0, 3), help="Of ptxas.")
+@click.option("--match", default="", help="Only the cases in which this pattern is found.")
+@click.option("--sample", type=int, help="Only so many, chosen anew for each build.")
+@click.option("--interpret", is_flag=True, help="Run each on cubinkit's interpreter too.")
+@click.option("--record", type=click.File("w"), help="Write the driver's results as JSON lines.")
+def main(levels, match, sample, interpret, record):
+    engines, failures = [Driver(), *[Interpreter()] * interpret], 0
+    sm = engines[0].sm
+    for level in levels:
+        names = [name for name, case in CASES.items() if sm in case.sms and re.search(match, name)]
+        names = random.Random(10 * sm + level).sample(names, sample) if sample else names
+        before = failures
+        for start in range(0, len(names), BATCH):
+            for line in check(engines, names[start : start + BATCH], sm, level, record):
+                print(line, flush=True)
+                failures += 1
+        print(f"sm_{sm} -O{level}: {len(names)} cases, {failures - before} failures", flush=True)
+    sys.exit(bool(failures))
+
+
+main()

@@ -1,0 +1,82 @@
+"""Building the cases with ptxas, and running them through a driver or on the interpreter."""
+
+import ctypes
+
+import numpy as np
+from toolkit import CUDA, OLD_PTXAS, succeed
+
+from .case import CASES, THREADS, inputs
+
+# The interpreter is slow, so it gets two warps of edge values and one of random ones.
+INTERPRETED_WARPS = (1, 3, 7)
+
+
+def build(names, sm, level, folder):
+    """A cubin in which kernel `k<i>` is case `names[i]`."""
+    target, old = f"sm_{sm}{'a' * (sm >= 90)}", sm < 75
+    kernels = (CASES[name].kernel(f"k{index}") for index, name in enumerate(names))
+    head = f".version {'8.8' if old else '9.0'}\n.target {target}\n.address_size 64"
+    (source := folder / "cases.ptx").write_text("\n".join([head, *kernels]))
+    ptxas = OLD_PTXAS if old else CUDA / "bin/ptxas"
+    succeed(ptxas, f"-arch={target}", f"-O{level}", source, "-o", folder / "cases.cubin")
+    return (folder / "cases.cubin").read_bytes()
+
+
+def rows_for(name):
+    """A row for each source, and then an empty one for each result."""
+    return np.array([*inputs(name), *[[0] * THREADS] * len(CASES[name].results)], np.uint64)
+
+
+class Driver:
+    """Whatever `libcuda.so.1` is: a GPU's, or ours under `cubin-run`."""
+
+    def __init__(self):
+        self._library, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+        self._call("cuInit", 0)
+        self._call("cuDevicePrimaryCtxRetain", ctypes.byref(context), 0)
+        self._call("cuCtxSetCurrent", context)
+        major, minor = ctypes.c_int(), ctypes.c_int()
+        self._call("cuDeviceComputeCapability", ctypes.byref(major), ctypes.byref(minor), 0)
+        self.sm = 10 * major.value + minor.value
+        self._buffers = [ctypes.c_uint64(), ctypes.c_uint64()]
+        for buffer in self._buffers:
+            self._call("cuMemAlloc_v2", ctypes.byref(buffer), ctypes.c_size_t(1 << 20))
+
+    def _call(self, function, *args):
+        if code := getattr(self._library, function)(*args):
+            raise RuntimeError(f"{function} returned {code}")
+
+    def load(self, image):
+        self._call("cuModuleLoadData", ctypes.byref(module := ctypes.c_void_p()), image)
+        return module
+
+    def run(self, module, kernel, name):
+        rows, function = rows_for(name), ctypes.c_void_p()
+        host, size = rows.ctypes.data_as(ctypes.c_void_p), ctypes.c_size_t(rows.nbytes)
+        parameters = (ctypes.c_void_p * 2)(*map(ctypes.addressof, self._buffers))
+        self._call("cuModuleGetFunction", ctypes.byref(function), module, kernel.encode())
+        self._call("cuMemcpyHtoD_v2", self._buffers[0], host, size)
+        self._call("cuLaunchKernel", function, 1, 1, 1, THREADS, 1, 1, 0, None, parameters, None)
+        self._call("cuMemcpyDtoH_v2", host, self._buffers[0], size)
+        return rows[len(CASES[name].sources) :], range(THREADS)
+
+
+class Interpreter:
+    def load(self, image):
+        from cubinkit import fatbin
+
+        return fatbin.Cubin(image)
+
+    def run(self, cubin, kernel, name):
+        from engines import interpreted
+
+        from cubinkit.ir.verify import verify
+        from cubinkit.translate.kernel import to_ir
+
+        threads = [32 * warp + lane for warp in INTERPRETED_WARPS for lane in range(32)]
+        rows, program = rows_for(name), to_ir(cubin.kernels[kernel])
+        rows[:, : len(threads)] = rows[:, threads]
+        verify(program)
+        own = np.zeros(64 * THREADS, np.uint8)
+        interpreted(program, (1, 1, 1), (len(threads), 1, 1), rows, own, cubin=cubin)
+        return rows[len(CASES[name].sources) :, : len(threads)], threads

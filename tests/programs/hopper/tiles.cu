@@ -1,0 +1,150 @@
+// The copy engine: plain ranges, tiles of a tensor, and on sm_90 products by a warpgroup.
+#include <cuda.h>
+#include <cuda_fp16.h>
+
+#include <cuda/ptx>
+
+#include "check.h"
+
+namespace ptx = cuda::ptx;
+constexpr int kRows = 70, kColumns = 80;
+
+int element(int row, int column) {
+  return row < kRows && column < kColumns ? int(mix(row * 99 + column) % 7) - 3 : 0;
+}
+
+CUtensorMap map_of(half* data, uint32_t width, uint32_t height, CUtensorMapSwizzle swizzle) {
+  decltype(cuTensorMapEncodeTiled)* encode;
+  CUDA(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", (void**)&encode, 12000, 0));
+  uint64_t extents[] = {kColumns, kRows}, stride = 2 * kColumns;
+  uint32_t box[] = {width, height}, steps[] = {1, 1};
+  CUtensorMap map;
+  REQUIRE(!encode(&map, CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 2, data, extents, &stride, box, steps, {},
+                  swizzle, {}, {}),
+          "encode");
+  return map;
+}
+
+// One thread runs `start`, and all wait for that many bytes.
+template <class F>
+__device__ void fetch(uint32_t bytes, F start) {
+  __shared__ uint64_t barrier;
+  if (threadIdx.x == 0) ptx::mbarrier_init(&barrier, 1);
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, &barrier,
+                                   bytes);
+    start(&barrier);
+  }
+  while (!ptx::mbarrier_try_wait_parity(&barrier, 0)) {
+  }
+}
+
+__device__ void finish_stores() {
+  ptx::cp_async_bulk_commit_group();
+  ptx::cp_async_bulk_wait_group(ptx::n32_t<0>());
+}
+
+__global__ void add_range(const int* from, int* to, int* copy) {
+  __shared__ alignas(16) int staged[64];
+  fetch(256, [&](uint64_t* barrier) {
+    ptx::cp_async_bulk(ptx::space_shared, ptx::space_global, staged, from, 256, barrier);
+  });
+  if (threadIdx.x) return;
+  ptx::cp_reduce_async_bulk(ptx::space_global, ptx::space_shared, ptx::op_add, to, staged, 256);
+  ptx::cp_async_bulk(ptx::space_global, ptx::space_shared, copy, staged, 256);
+  finish_stores();
+}
+
+// Loads a tile that hangs over the edge, shows its bytes, and adds it to the tensor's corner.
+__global__ void move_tile(const __grid_constant__ CUtensorMap map, half* seen, int size) {
+  __shared__ alignas(1024) half tile[16 * 64];
+  fetch(2 * size, [&](uint64_t* barrier) {
+    ptx::cp_async_bulk_tensor(ptx::space_shared, ptx::space_global, tile, &map, {72, 60}, barrier);
+  });
+  for (int i = threadIdx.x; i < size; i += blockDim.x) seen[i] = tile[i];
+  if (threadIdx.x) return;
+  ptx::cp_reduce_async_bulk_tensor(ptx::space_global, ptx::space_shared, ptx::op_add, &map, {0, 0},
+                                   tile);
+  ptx::cp_async_bulk_tensor(ptx::space_global, ptx::space_shared, &map, {0, 20}, tile);
+  finish_stores();
+}
+
+// The first 64 rows times the next 8 or, `Transposed`, times the first 8 columns of some rows.
+template <int Transposed>
+__global__ void product(const __grid_constant__ CUtensorMap map, int width, uint64_t mode,
+                        float* out) {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  __shared__ alignas(1024) half a[64 * 64], b[64 * 64];
+  fetch(2 * 128 * width, [&](uint64_t* barrier) {
+    ptx::cp_async_bulk_tensor(ptx::space_shared, ptx::space_global, a, &map, {0, 0}, barrier);
+    ptx::cp_async_bulk_tensor(ptx::space_shared, ptx::space_global, b, &map, {0, 5}, barrier);
+  });
+  auto describe = [&](half* at) {
+    return __cvta_generic_to_shared(at) % (1 << 18) / 16 | uint64_t(width) << 32 | mode << 62;
+  };
+  float d[4] = {9, 9, 9, 9};
+  asm volatile("wgmma.fence.sync.aligned;");
+  for (int k = 0; k < width; k += 16)
+    asm volatile(
+        "{.reg .pred p; setp.ne.b32 p, %6, 0;"
+        "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0, %1, %2, %3}, %4, %5, p, 1, -1, 0, "
+        "%7;}"
+        : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
+        : "l"(describe(a + k)), "l"(describe(b + (Transposed ? k * width : k))), "r"(k),
+          "n"(Transposed));
+  asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;"
+               : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3]));
+  int row = threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4, column = threadIdx.x % 4 * 2;
+  for (int i = 0; i < 4; i++) out[(row + i / 2 * 8) * 8 + column + i % 2] = d[i];
+#endif
+}
+
+std::vector<float> widened(const Buffer<half>& buffer) {
+  auto halves = buffer.get();
+  return tabulate(halves.size(), [&](int i) { return float(halves[i]); });
+}
+
+int main() {
+  auto numbers = tabulate(64, [](int i) { return i * i; });
+  Buffer<int> from(numbers), to(numbers), copy(64);
+  add_range<<<1, 64>>>(from, to, copy);
+  require_same("sum", to.get(), tabulate(64, [](int i) { return 2 * i * i; }));
+  require_same("copy", copy.get(), numbers);
+
+  cudaDeviceProp device;
+  CUDA(cudaGetDeviceProperties(&device, 0));
+  for (int swizzle = 0; swizzle < 4; swizzle++) {
+    int width = 8 << swizzle;
+    Buffer<half> tensor(tabulate(kRows * kColumns,
+                                 [](int i) { return half(element(i / kColumns, i % kColumns)); })),
+        seen(16 * width);
+    Buffer<float> out(64 * 8);
+    for (int transposed = 0; swizzle && device.major == 9 && transposed < 2; transposed++) {
+      auto kernel = transposed ? product<1> : product<0>;
+      kernel<<<1, 128>>>(map_of(tensor, width, 64, CUtensorMapSwizzle(swizzle)), width, 4 - swizzle,
+                         out);
+      auto got = out.get();
+      for (int i = 0; i < 64 * 8; i++) {
+        int want = 0;
+        for (int k = 0; k < width; k++)
+          want -= element(i / 8, k) * (transposed ? element(5 + k, i % 8) : element(5 + i % 8, k));
+        REQUIRE(got[i] == want, "swizzle %d, transposed %d, element %d", swizzle, transposed, i);
+      }
+    }
+    move_tile<<<1, 64>>>(map_of(tensor, width, 16, CUtensorMapSwizzle(swizzle)), seen, 16 * width);
+    // Each 16 bytes trade places within a row, by the number of their 128-byte line.
+    require_same("tile", widened(seen), tabulate(16 * width, [&](int i) {
+                   int plain = i ^ i / 64 % (1 << swizzle) * 8;
+                   return float(element(60 + plain / width, 72 + plain % width));
+                 }));
+    require_same("tensor", widened(tensor), tabulate(kRows * kColumns, [&](int i) {
+                   int row = i / kColumns, column = i % kColumns;
+                   if (column < width && row >= 20 && row < 36)
+                     return float(element(40 + row, 72 + column));
+                   return float(element(row, column) +
+                                (column < width && row < 16 ? element(60 + row, 72 + column) : 0));
+                 }));
+  }
+  return ok();
+}

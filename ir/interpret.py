@@ -192,11 +192,14 @@ class _Warp:
         if KIND[op.name] is Kind.PURE:
             signature = (op.name, op.attrs, op.args[0].type, op.results[0].type)
             compute = integers.function(*signature) or floats.function(*signature)
-            return [np.frompyfunc(compute, len(args), 1)(*args)]
+            return [[*map(compute, *args)]]
         if KIND[op.name] is Kind.LAUNCH:
             return [[self._launch_value(op, lane) for lane in lanes]]
         if op.name in MEMORY_ACCESSES:
             rows = [self._access(op, *row) for row in zip(lanes, *args, strict=True)]
+            return [list(column) for column in zip(*rows, strict=True)]
+        if op.name == "wide_swap":
+            rows = [self._wide_swap(op, *row) for row in zip(lanes, *args, strict=True)]
             return [list(column) for column in zip(*rows, strict=True)]
         if op.name == "matrix_product":
             words = [self.get(arg).tolist() for arg in op.args]
@@ -210,6 +213,13 @@ class _Warp:
             callee.advance()
             return [callee.get(result)[lanes] for result in callee.results]
         return [] if op.name == "fence" else [self._collective(op, lanes, args)]
+
+    def _wide_swap(self, op: Op, lane: int, address: int, *words: int) -> list[int]:
+        place = self._bytes("generic", lane, address, 16).view("<u4")
+        old = place.tolist()
+        if op.attrs["always"] or old == [*words[:4]]:
+            place[:] = words[4:]
+        return old
 
     def _read_shared(self, offset: int, size: int) -> int:
         return int.from_bytes(view(self.block.shared, offset, size, "shared"), "little")

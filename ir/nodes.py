@@ -172,7 +172,8 @@ class Program:
     """A kernel, which is the first function, and the functions that it calls.
 
     Callees are leaves that only compute and access memory. A front end expands any other
-    subroutine into its caller. With `recursive`, a launch adds its stack limit to `local_size`.
+    subroutine into its caller. With `recursive`, the stack has no bound, and a launch adds its
+    limit to `local_size`.
     """
 
     functions: list[Function]

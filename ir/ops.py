@@ -78,7 +78,7 @@ _declare(Kind.PURE, "high", "i64 -> i32")
 # IEEE 754 with subnormals. Where arithmetic gives an f16 or f32 NaN, every bit but the sign is
 # set. An f64 NaN is quiet, with no promise about its payload.
 _declare(Kind.PURE, "fadd fmul", "F F -> F", round=RESULT_ROUNDINGS)
-_declare(Kind.PURE, "ffma", "F F F -> F", round=ROUNDINGS)
+_declare(Kind.PURE, "ffma", "F F F -> F", round=RESULT_ROUNDINGS)
 _declare(Kind.PURE, "fdiv", "F F -> F")
 _declare(Kind.PURE, "fsqrt", "F -> F")
 _declare(Kind.PURE, "fmin fmax", "F F -> F")  # a NaN loses to a number, and -0 is below +0
@@ -112,6 +112,8 @@ _declare(Kind.READ, "load", "A i1 -> I*", space=SPACES, volatile=BOOLEAN)
 _declare(Kind.EFFECT, "store", "A i1 I* ->", space=WRITABLE, volatile=BOOLEAN)
 _declare(Kind.EFFECT, "atomic", "A i1 I -> I", space=WRITABLE, operation=ATOMICS)
 _declare(Kind.EFFECT, "compare_swap", "A i1 I I -> I", space=WRITABLE)  # expected, new -> old
+# At a generic address: four words that are expected, unless `always`, and four new ones.
+_declare(Kind.EFFECT, "wide_swap", "i64 i32* -> i32*", always=BOOLEAN)
 _declare(Kind.EFFECT, "fence", "->", scope=("block", "system"))
 
 _declare(Kind.WARP, "ballot", "i1 -> i32")
@@ -129,10 +131,11 @@ _declare(
     saturate=BOOLEAN, round=ROUNDINGS, fused=int, kept_bits=int,
 )  # fmt: skip
 
-# Handle, layer and three coordinates. `fetch` has integer ones; "gather" takes one `channel`.
+# Handle, layer and three coordinates. `fetch` has integer ones; "gather" takes one `channel`;
+# "measure" gives the three extents and the number of levels.
 _declare(
     Kind.READ, "texture", "i32 i32 i32 i32 i32 -> i32 i32 i32 i32",
-    mode=("sample", "fetch", "gather"), shape=SHAPES, channel=int,
+    mode=("sample", "fetch", "gather", "measure"), shape=SHAPES, channel=int,
 )  # fmt: skip
 # The same, with x in bytes, give the address of `size` bytes. Outside, "ignore" gives null.
 _declare(
@@ -186,4 +189,4 @@ def sees_other_threads(op: Op) -> bool:
     """Whether repeating the operation could be a way to wait for another thread."""
     if op.name == "load":
         return op.attrs["volatile"] or op.attrs["space"] in ("shared", "generic")
-    return op.name in ("atomic", "compare_swap")
+    return op.name in ("atomic", "compare_swap", "wide_swap")

@@ -1,5 +1,6 @@
 """The launch ABI: what the driver puts in constant bank 0, and where code and shared data lie."""
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -11,9 +12,9 @@ from .tables import ARCHITECTURES
 STACK_POINTER = 1
 FIRST_ARGUMENT = 4
 # The functions that the driver supplies, and the most 32-bit registers that any of them reads.
-HOST_FUNCTIONS = ("vprintf", "__assertfail", "malloc", "free")
+_HOST_FUNCTIONS = ("vprintf", "__assertfail", "malloc", "free", "__cuda_syscall_cp_async_bulk.*")
 HOST_ARGUMENT_REGISTERS = 10
-FIRST_HOST_FUNCTION = 0xFFFD0000 << 32  # their addresses count up from here, as in the core
+_FIRST_HOST_FUNCTION = 0xFFFD0000 << 32  # their addresses count up from here, as in the core
 # Each block has this much shared memory for the system: after its own data, or from sm_90 before.
 RESERVED_SHARED = 0x400
 _SECOND_RESERVED_AREA, _SHARED_UNIT = 0x100, 128
@@ -26,6 +27,11 @@ class Abi(NamedTuple):
     parameter_base: int
     words: dict[int, Entry]
     pointers: dict[int, Entry]
+
+
+def host_function_address(name: str) -> int | None:
+    numbers = (n for n, pattern in enumerate(_HOST_FUNCTIONS) if re.fullmatch(pattern, name))
+    return next((_FIRST_HOST_FUNCTION + number for number in numbers), None)
 
 
 def function_address(cubin: Cubin, symbol: Symbol) -> int:
@@ -133,6 +139,14 @@ def _bank_0(b: Builder, kernel: Kernel) -> Value:
     return b("sub", b.make("window", I64, space="param"), parameter_base(kernel))
 
 
+def _last_parameter_byte(b: Builder, kernel: Kernel) -> Value:
+    return b("add", b.make("window", I64, space="param"), kernel.parameter_size - 1)
+
+
+def _zero(b: Builder, kernel: Kernel) -> Value:
+    return Const(I32, 0)
+
+
 def _bank_3(b: Builder, kernel: Kernel) -> Value:
     section = kernel.bank(3)
     return b.make("symbol", I64, name=section.name) if section else Const(I64, 0)
@@ -144,7 +158,9 @@ def _default_policy(b: Builder, kernel: Kernel) -> Value:
 
 _VOLTA = Abi(
     0x160,
-    _common(0x0, 0xC, 0x28, 0x2C, 0x8C, 0x10C) | _reservation(0x114, 0x120),
+    _common(0x0, 0xC, 0x28, 0x2C, 0x8C, 0x10C)
+    | _reservation(0x114, 0x120)
+    | {0x12C: lambda b, kernel: Const(I32, parameter_base(kernel) + kernel.parameter_size - 1)},
     {
         0x18: _window("shared"),
         0x20: _window("local"),
@@ -157,15 +173,29 @@ _HOPPER = Abi(
     0x210,
     _common(0x0, 0xC, 0x28, 0x2C, 0x44, 0x10C)
     | _reservation(0x114, 0x68)
-    | _clusters(0x144, 0x15C, 0x188, 0x140, 0x150),
-    {0x20: _window("local"), 0xD0: _bank_3, 0x198: _window("param"), 0x208: _default_policy},
+    | _clusters(0x144, 0x15C, 0x188, 0x140, 0x150)
+    | {0x18C: _zero},  # picks the scope of a proxy fence
+    {
+        0x20: _window("local"),
+        0xD0: _bank_3,
+        0x198: _window("param"),
+        0x1A0: _last_parameter_byte,
+        0x208: _default_policy,
+    },
 )
 _BLACKWELL = Abi(
     0x380,
     _common(0x360, 0x370, 0x37C, 0x2AC, 0x254, 0x2D0)
     | _reservation(0x16C, 0x278)
-    | _clusters(0x2A0, 0x2C0, 0x2CC, 0x36C, 0x2B0),
-    {0x2F8: _window("local"), 0x120: _bank_3, 0x348: _window("param"), 0x358: _default_policy},
+    | _clusters(0x2A0, 0x2C0, 0x2CC, 0x36C, 0x2B0)
+    | {0x2D8: _zero},
+    {
+        0x2F8: _window("local"),
+        0x120: _bank_3,
+        0x348: _window("param"),
+        0x350: _last_parameter_byte,
+        0x358: _default_policy,
+    },
 )
 ABIS: dict[int, Abi] = {
     sm: _VOLTA if sm < 90 else _HOPPER if sm < 100 else _BLACKWELL for sm in ARCHITECTURES

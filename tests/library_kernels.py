@@ -1,5 +1,6 @@
 """Lifts the kernels of libraries to verified IR, and ranks the reasons for which any is refused."""
 
+import gc
 import random
 import re
 import sys
@@ -50,6 +51,7 @@ STAGES = {"lift": lambda kernel: verify(lift(kernel)), "native": _compile}
 @click.option("--seed", default=0)
 @click.option("--stage", type=click.Choice(STAGES), default="lift", help="How far to go.")
 def main(files, arch, sample, seed, stage):
+    gc.set_threshold(100_000)
     outcomes, bugs = Counter(), 0
     for kernel in kernels_in(files, arch.sm, sample, seed):
         try:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import engines
 import numpy as np
-from toolkit import build_cubin
+from toolkit import nvcc, old_cubin
 
 from cubinkit import fatbin
 from cubinkit.ir.verify import verify
@@ -25,6 +25,8 @@ INPUTS, SLOTS, VARIABLES = 2048, 12, "abcde"
 BLOCKS = [(32, 1, 1), (64, 1, 1), (128, 1, 1), (16, 4, 1), (8, 4, 2), (32, 3, 1), (4, 8, 2)]
 RAGGED_BLOCKS = [(48, 1, 1), (7, 3, 2), (16, 3, 1), (100, 1, 1), (24, 4, 1)]
 GRID = (2, 2, 1)
+ARCHITECTURES = (80, 90, 120, 70, 100, 75, 86, 89)
+BATCH = 25
 CONSTANTS = [
     0,
     1,
@@ -203,15 +205,22 @@ class Generator:
 
     def exchange(self, level, name, value, other, condition):
         whole_warps = math.prod(self.block) % 32 == 0
-        kind = self.random.choice(["board", "count"] + ["shuffle", "ballot"] * whole_warps)
+        kind = self.random.choice(
+            ["board", "count"] + ["shuffle", "ballot", "part", "apart"] * whole_warps
+        )
         c = {
             "board": f"board[t] = {value.c}; __syncthreads(); "
             f"{name} = board[{other.c} % threads]; __syncthreads();",
             "count": f"{name} = __syncthreads_count{condition.c};",
             "shuffle": f"{name} = __shfl_sync(~0u, {value.c}, {other.c} % 32);",
             "ballot": f"{name} = __ballot_sync(~0u, {condition.c});",
+            "part": f"{{ bool in_part = {condition.c}; u32 mask = __ballot_sync(~0u, in_part), v = {value.c}; "
+            f"{name} = in_part ? __shfl_sync(mask, v, __ffs(mask) - 1) : v; }}",
+            "apart": f"if {condition.c} {name} = __shfl_sync(~0u, {value.c}, {other.c} % 32); "
+            f"else {name} = twist(__shfl_sync(~0u, {value.c}, {other.c} % 32), 0);",
         }[kind]
-        given = value if kind in ("board", "shuffle") else condition
+        given = condition if kind in ("count", "ballot") else value
+        given = Both("", f"({condition.python}, {value.python})") if kind == "part" else given
         self.line(level, c, f"{name} = yield {kind!r}, {given.python}, {other.python}")
 
 
@@ -222,6 +231,8 @@ def _answer(kind, given, t, pick):
         "board": lambda: given[pick % len(given)],
         "count": lambda: sum(given),
         "shuffle": lambda: warp[pick % 32],
+        "apart": lambda: warp[pick % 32],
+        "part": lambda: next(v for inside, v in warp if inside) if given[t][0] else given[t][1],
         "ballot": lambda: sum(vote << lane for lane, vote in enumerate(warp)),
     }[kind]()
 
@@ -265,10 +276,12 @@ def _reference(generator, inputs, scalars):
     return out
 
 
-def check(seeds, folder, runners):
+def check(seeds, folder, runners, sm=80):
     generators = [Generator(seed) for seed in seeds]
     source = PRELUDE + "\n".join(line for generator in generators for line in generator.c)
-    cubin = fatbin.Cubin(build_cubin(source, folder / "random.cubin", "-w").read_bytes())
+    path = folder / "random.cubin"
+    old_cubin(source, path, sm) if sm < 75 else nvcc(source, path, "-cubin", f"-arch=sm_{sm}", "-w")
+    cubin = fatbin.Cubin(path.read_bytes())
     for generator in generators:
         numbers = np.random.default_rng(generator.seed)
         inputs = numbers.integers(0, 2**32, INPUTS, np.uint32) >> numbers.choice(
@@ -287,16 +300,19 @@ def check(seeds, folder, runners):
         for runner in runners:
             out = np.zeros(len(expected), np.uint32)
             runner(program, GRID, generator.block, inputs, out, *scalars)
-            assert out.tolist() == expected, f"seed {generator.seed} on {runner.__name__}"
+            assert out.tolist() == expected, (
+                f"seed {generator.seed} for sm_{sm} on {runner.__name__}"
+            )
 
 
 if __name__ == "__main__":
     first, last = map(int, sys.argv[1:])
-    for start in range(first, last + 1, 25):
+    for start in range(first, last + 1, BATCH):
         with tempfile.TemporaryDirectory() as scratch:
             check(
-                range(start, min(start + 25, last + 1)),
+                range(start, min(start + BATCH, last + 1)),
                 Path(scratch),
                 [engines.native, engines.one_lane],
+                ARCHITECTURES[start // BATCH % len(ARCHITECTURES)],
             )
     print(f"seeds {first} to {last} agree")

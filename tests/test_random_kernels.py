@@ -3,9 +3,9 @@ import pytest
 import random_kernels
 
 
-@pytest.mark.parametrize("first", range(0, 80, 20))
-def test_native_code_agrees_with_python(first, tmp_path):
-    random_kernels.check(range(first, first + 20), tmp_path, [engines.native])
+@pytest.mark.parametrize("sm", random_kernels.ARCHITECTURES)
+def test_native_code_agrees_with_python(sm, tmp_path):
+    random_kernels.check(range(10 * sm, 10 * sm + 10), tmp_path, [engines.native], sm)
 
 
 def test_interpreter_and_one_lane_code_agree_with_python(tmp_path):

@@ -1,12 +1,13 @@
 """Atomics, and barriers in memory."""
 
 from ...ir import I32, I64, TRUE, Builder, Const, Unsupported, Value
+from ...ir.ops import RANK_SHIFT
 from .machine import Machine, lifts
 from .memory import address_of, in_cluster, space_of, stored
 
 _INTEGERS = {"ADD": "add", "AND": "and", "OR": "or", "XOR": "xor", "EXCH": "swap"}
 _INTEGERS |= {"INC": "increment", "DEC": "decrement", "POPC.INC.32": "add"}
-_PHASE = 1 << 31
+_PHASE, _OWN = 1 << 31, (1 << RANK_SHIFT) - 1
 # For each way to count: whether the arrivals and the bytes are one or the register, and their sign.
 _COUNTS = {"": "1+r", "A1T0": "1+0", "A0T1": "0+1", "A0TR": "0+r", "A0TX": "0-r", "ART0": "r+0"}
 
@@ -42,6 +43,18 @@ def apply_atomic(m: Machine, space: str, address: Value, guard: Value) -> None:
     m.set("p", TRUE if m.has("d") else success)
 
 
+def _wide_swap(m: Machine, b: Builder) -> None:
+    address, always = address_of(m), m.modifier("operation") == "EXCH"
+    if space_of(m) == "shared":
+        address = b(
+            "add", b.make("window", I64, space="shared"), b.resize(b("and", address, _OWN), I64)
+        )
+    words = [stored(m, role, I32, at) for role in ("bb" if always else "bc") for at in range(4)]
+    with m.only_where_guarded():
+        m.set_words("d", b.append("wide_swap", [address, *words], [I32] * 4, always=int(always)))
+        m.set("p", TRUE)
+
+
 def _count(m: Machine, space: str, address: Value, operation: str, change: Value) -> Value:
     return m.b.make("atomic", I64, address, m.guard, change, space=space, operation=operation)
 
@@ -51,6 +64,8 @@ def atomic(m: Machine, b: Builder) -> None:
     if m.modifier("operation") == "ARRIVE":
         state = b.high(_count(m, "shared", address_of(m), "count_arrival", Const(I64, 1)))
         m.set_words("d", [state, state])
+    elif m.modifier("type") == "128" and m.modifier("operation") in ("CAS", "EXCH"):
+        _wide_swap(m, b)
     else:
         apply_atomic(m, space_of(m), address_of(m), m.guard)
 

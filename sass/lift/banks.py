@@ -3,7 +3,7 @@
 from ...fatbin.cubin import holds_data
 from ...fatbin.elf import Section
 from ...ir import I32, I64, Builder, Const, Type, Unsupported, Value
-from ..abi import FIRST_HOST_FUNCTION, HOST_FUNCTIONS, driver_word, parameter_base
+from ..abi import driver_word, host_function_address, parameter_base
 from .link import HIGH_WORD, LOW_WORD, Linked
 
 _COMPILER_BANK = 2
@@ -35,9 +35,9 @@ class Banks:
     def host_function(self, address: int) -> Value:
         """The driver's function that the call at `address` names."""
         relocation = self._linked.relocation_at(address)
-        if relocation is None:
+        if not relocation or not (found := host_function_address(relocation.symbol.name)):
             raise Unsupported("calls to absolute addresses are not supported")
-        return Const(I64, FIRST_HOST_FUNCTION + HOST_FUNCTIONS.index(relocation.symbol.name))
+        return Const(I64, found)
 
     def can_relocate(self, address: int, mnemonic: str) -> bool:
         relocation = self._linked.relocation_at(address)
@@ -73,8 +73,8 @@ class Banks:
         section = self._section(bank, b.address)
         if section is None:
             raise Unsupported(f"it reads constant bank {bank}, which the cubin does not define")
-        fixed = bank == _COMPILER_BANK and isinstance(offset, Const)
-        if literal := fixed and self._literal(section, offset.bits, type):
+        fixed = bank == _COMPILER_BANK and isinstance(offset, Const) and offset
+        if literal := fixed and self._literal(section, fixed.bits, type):
             return literal
         address = b("add", b.make("symbol", I64, name=section.name), b.resize(offset, I64))
         return self._bounded(b, "const", address, offset, section.size, type)

@@ -6,8 +6,17 @@ from typing import Any, NamedTuple
 from ...fatbin import Kernel
 from ...ir import Unsupported
 from ...ir.cfg import components, reverse_postorder
+from ..abi import STACK_POINTER
 from ..decoder import decode
-from ..operands import INSTRUCTION_SIZE, DecodeError, Instruction, Predicate
+from ..operands import (
+    INSTRUCTION_SIZE,
+    Constant,
+    DecodeError,
+    Instruction,
+    Operand,
+    Predicate,
+    Register,
+)
 from ..printer import format_word
 from .link import CALLS, Linked
 
@@ -30,6 +39,17 @@ def target_of(instruction: Instruction, address: int) -> int:
     place: Any = instruction.operands.get("target") or instruction.operands["offset"]
     absolute = instruction.modifiers.get("mode") == "ABS"
     return place[0] if absolute else address + INSTRUCTION_SIZE + place[0]
+
+
+def _moves_stack(instruction: Instruction) -> bool:
+    def is_pointer(operand: Operand | None) -> bool:
+        return isinstance(operand, Register) and operand[:2] == ("R", STACK_POINTER)
+
+    if not is_pointer(instruction.operands.get("d")):
+        return False
+    terms = [each for each in instruction.sources.values() if isinstance(each, Register | Constant)]
+    terms = [each for each in terms if not getattr(each, "is_zero", False)]
+    return len(terms) > 1 and any(map(is_pointer, terms))
 
 
 class Code:
@@ -115,6 +135,16 @@ class Code:
         listed = {int.from_bytes(table[at : at + 4], "little") for at in range(0, len(table), 4)}
         own = {at for at in self.subroutines if at < self.kernel.section.size}
         return tuple(sorted(listed & own or own))
+
+    @cached_property
+    def allocations(self) -> set[int]:
+        """Where the stack pointer moves by an amount that is not fixed, as for `alloca`.
+
+        A kernel that has no access to a stack may use that register for anything.
+        """
+        if not any(each.mnemonic in ("STL", "ST") for each in self.instructions.values()):
+            return set()
+        return {address for address, each in self.instructions.items() if _moves_stack(each)}
 
     def run(self, start: int) -> range:
         """The addresses from `start` up to a transfer, or up to where another run begins."""

@@ -15,7 +15,13 @@ from ...fatbin.attributes import Code as Attribute
 from ...ir import I32, I64, TRUE, Block, Builder, Function, Program, Unsupported, Value
 from ...ir.cfg import Flow, reverse_postorder
 from ...ir.verify import allowed_in_callee
-from ..abi import FIRST_ARGUMENT, HOST_ARGUMENT_REGISTERS, HOST_FUNCTIONS, STACK_POINTER, shared_end
+from ..abi import (
+    FIRST_ARGUMENT,
+    HOST_ARGUMENT_REGISTERS,
+    STACK_POINTER,
+    host_function_address,
+    shared_end,
+)
 from ..decoder import check_architecture
 from ..operands import INSTRUCTION_SIZE, DecodeError
 from .banks import Banks
@@ -209,6 +215,8 @@ class _FunctionLifter:
                 with m.only_where_guarded() if lifter.branches else nullcontext():
                     lifter.lift(m, m.b)
                 m.check_operands()
+                if address in self.code.allocations:
+                    self._check_stack()
             except Unsupported as error:
                 raise self.code.refusal(error.reason, address) from None
         m.b.end("jump", [], [self._block(Place(place.copy, run.stop))])
@@ -237,6 +245,7 @@ class _KernelLifter:
         self.callees: dict[int, Callee | None] = {}
         self.instructions = 0
         self.recursive = any(map(code.recursive_calls, set(code.cycles.values())))
+        self.recursive |= bool(code.allocations)
         # Room below the checked stack, for the frame that a subroutine takes before any check.
         self.stack_reserve = max(map(self._frame, code.calls)) if self.recursive else 0
         self._callers = Counter(
@@ -283,7 +292,7 @@ class _KernelLifter:
 
 def _check_linkage(code: Code, banks: Banks) -> None:
     kernel = code.kernel
-    unknown = [name for name in kernel.imports if name not in HOST_FUNCTIONS]
+    unknown = [name for name in kernel.imports if not host_function_address(name)]
     for address, instruction in code.instructions.items():
         relocation, calls = code.linked.relocation_at(address), instruction.mnemonic == "CALL"
         # cuBLAS has such cubins, with kernels that need nothing from the linker.
@@ -297,7 +306,7 @@ def _check_linkage(code: Code, banks: Banks) -> None:
             )
         if calls and address not in code.transfers:
             names = [relocation.symbol.name] if relocation else unknown or kernel.imports
-            if not names or names[0] not in HOST_FUNCTIONS:
+            if not names or not host_function_address(names[0]):
                 callee = names[0] if names else "a function that the module does not have"
                 raise code.refusal(f"it calls {callee}, which is not supported", address)
 

@@ -1,9 +1,10 @@
 """Asynchronous copies. Each is done at once, so there is never anything to wait for."""
 
 from ...ir import I32, I64, Builder, Const, Value
-from .atomics import update_of
+from .atomics import complete_bytes, update_of
 from .machine import Machine, lifts
 from .memory import address_of, in_cluster
+from .warp import lane_of
 
 _NULL, _ZERO = Const(I64, 0), Const(I32, 0)
 _BULK_UNIT = 16
@@ -12,7 +13,7 @@ _TILE_OPERATIONS = {"INC": "increment", "DEC": "decrement"}
 
 @lifts("LDGSTS", knows="E BYPASS eviction prefetch size ZFILL order")
 def ldgsts(m: Machine, b: Builder) -> None:
-    """A false `s` gives zeros. With .ZFILL, the address's low bits count bytes to zero at the end."""
+    """A false `s` gives zeros. With .ZFILL, the address's low bits count trailing zero bytes."""
     size, source, reads = int(m.modifier("size") or 32) // 8, address_of(m), m.predicate("s")
     zeros = b("and", b.low(source), size - 1)
     source = b("and", source, -size) if m.modifier("zfill") else source
@@ -47,7 +48,7 @@ def _end(m: Machine, role: str, space: str) -> Value:
 
 @lifts("UBLKCP", "UBLKRED", knows="to from MULTICAST prefetch order operation type", branches=True)
 def bulk_copy(m: Machine, b: Builder) -> None:
-    """A target in shared memory is followed by its barrier. `size` has the multicast mask on top."""
+    """A target in shared memory is followed by its barrier. `size` has the multicast mask too."""
     m.ignore("policy")
     to, sized, name = m.modifier("to"), m.word("size"), m.modifier("operation")
     operation, unit = update_of(name, m.modifier("type")) if name else ("copy", 1)
@@ -76,3 +77,11 @@ def tile_copy(m: Machine, b: Builder) -> None:
     ]
     operation = _TILE_OPERATIONS.get(name, name.lower())
     b.append("tile_copy", args, operation=operation, dimensions=dimensions)
+
+
+@lifts("UGETNEXTWORKID", knows="SELFCAST", branches=True)
+def take_other_block(m: Machine, b: Builder) -> None:
+    """Asks to take over a block that has not started. The answer may always be no, and is."""
+    m.guard = b.compare("eq", lane_of(b), b("first", lane_of(b)))
+    b.append("store", [_word(m, "address"), m.guard, *[_ZERO] * 4], space="shared", volatile=0)
+    complete_bytes(m, _word(m, "barrier"), 16)

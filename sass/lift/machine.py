@@ -20,7 +20,7 @@ from ...ir import (
 )
 from ...ir.peephole import assume
 from ...ir.variables import Variables
-from ..operands import Constant, Immediate, Instruction, Operand, Predicate, Register
+from ..operands import ZERO, Constant, Immediate, Instruction, Operand, Predicate, Register
 from ..spelling import spell
 from .banks import Banks
 
@@ -255,6 +255,6 @@ def _idle(operand: Operand) -> bool:
 
 
 def _slot(register: Register, index: int) -> Slot:
-    if index and any(register._replace(number=register.number + i).is_zero for i in (1, index)):
+    if register.number + index >= ZERO:
         raise Unsupported("a group of registers runs past the last one")
     return register.file, register.number + index

@@ -44,6 +44,21 @@ def texture(m: Machine, b: Builder) -> None:
     ]
     mode, channel = _MODES[m.instruction.mnemonic], "RGBA".index(m.modifier("channel"))
     texel = b.append("texture", args, [I32] * 4, mode=mode, shape=shape, channel=channel)
+    _set_channels(m, b, texel)
+
+
+@lifts("TXQ", knows="B NODEP", branches=True)
+def query(m: Machine, b: Builder) -> None:
+    if m.operand("query").text != "TEX_HEADER_DIMENSION":
+        raise Unsupported("this query of a texture is not supported")
+    handle = m.word("a")
+    args = [handle if m.modifier("b") else _handle(m), *[_ZERO] * 4]
+    _set_channels(
+        m, b, b.append("texture", args, [I32] * 4, mode="measure", shape="line", channel=0)
+    )
+
+
+def _set_channels(m: Machine, b: Builder, texel: list[Value]) -> None:
     wanted = [each for at, each in enumerate(texel) if m.operand("channels").value >> at & 1]
     if m.modifier("format"):
         halves = [encode(b, b.cast(each, F32), "F16") for each in wanted]

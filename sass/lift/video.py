@@ -56,7 +56,16 @@ def imnmx(m: Machine, b: Builder) -> None:
 
 @lifts("VIMNMX", "UVIMNMX", "VIMNMX3", knows="type RELU")
 def vimnmx(m: Machine, b: Builder) -> None:
-    _each_field(m, lambda *values: _extreme(m, *values), *filter(m.has, "abc"))
+    chose_a: list[Value] = []
+
+    def extreme(*values: Value) -> Value:
+        chose_a.append(b.compare("eq", result := _extreme(m, *values), values[0]))
+        return result
+
+    _each_field(m, extreme, *filter(m.has, "abc"))
+    if len(chose_a) == 2 and not m.modifier("relu"):
+        m.set("p", chose_a[0])
+        m.set("q", chose_a[1])
 
 
 @lifts("VIADDMNMX", knows="type RELU")

@@ -109,7 +109,7 @@ def credux(m: Machine, b: Builder) -> None:
 
 @lifts("R2UR", knows="OR mode")
 def r2ur(m: Machine, b: Builder) -> None:
-    """Takes the value of one lane whose guard holds. `p` tells the others whether theirs differs."""
+    """Takes the value of one lane whose guard holds. `p` tells each whether its own differs."""
     word, guard = m.word("a"), m.guard
     if m.modifier("mode") == "FILL":  # it undoes a MOV.SPILL
         m.set("d", word)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..encoding import Bits, Choice
-from .addresses import PREFETCHES, uniform_address
+from .addresses import OFFSET, PREFETCHES, uniform_address
 from .atomics import OPERATIONS
-from .fields import RC, ones
+from .fields import RC, name, ones
 from .rows import SM, Row, U, always, flag, mark, uniform_row, when
 
 # Each of these is the first of several registers, whose number depends on the operation.
@@ -32,6 +32,7 @@ DIMENSIONS = Choice("dimensions", Bits(79, 82), "1D 2D 3D 4D 5D")
 OVERRIDES = [when(NEWEST, flag("TENSOR_GADDR", 86)),
              when(NEWEST, flag("TENSOR_STRIDE_SIZE_MAX256", 77))]  # fmt: skip
 PAIRED = when(SM[100:120], flag("2CTA", 85))
+ONLY_ZERO = name(Bits(32, 40), {0xFF: "URZ"})
 L2 = always("L2")
 CACHE_OPERATION = Choice("operation", Bits(72, 74), "PF PM DM RM")
 PREFETCH = Choice("operation", Bits(72, 74), "PF")
@@ -93,6 +94,8 @@ ROWS = [
     uniform_row("UTMACCTL", 0x9B9, [mark("IVALL", 83, "operation")], SM[90:]),
     uniform_row("UTMACCTL", 0x9B9 | U, [Choice("operation", Bits(82), "IV PF")], SM[90:],
                 address=FROM),
+    uniform_row("UMEMSETS", 0x3CB | U, [always("64", "type")], SM[100:],
+                address=uniform_address(24, OFFSET, optional=True), b=ONLY_ZERO, size=RC),
     uniform_row("UTMACMDFLUSH", 0x9B7, on=SM[90:]),
 ]
 # fmt: on

@@ -125,6 +125,7 @@ DOT_4 = [always("4A", "kind"), Choice("a", Bits(73), "U8 S8"), DOT_B]
 DOT_2 = [Choice("kind", Bits(76, 78), "? 2A.LO ? 2A.HI"), Choice("a", Bits(73), "U16 S16"), DOT_B]
 DOT_C = when(SM[75:], NEGATABLE, PLAIN)
 VECTOR_ADD = [Choice("type", Bits(73, 76), "32 16x2 S32 S16x2 U8x4 S8x4"), flag("ISAT", 80)]
+EITHER_UNUSED = [when(SM[90], Bits(low, low + 3).equal(TRUE)) for low in (81, 84)]
 NEGATABLE_HEX = source("hex", "-")
 
 # fmt: off
@@ -163,7 +164,7 @@ ROWS = [
         d=RD, a=NEGATABLE_HEX, b=NEGATABLE_HEX),
     alu("VIMNMX", 0x048 | ones(81, 87), B_VARIES, [LANES, RELU], on=SM[90],
         d=RD, a=SIGNED, b=SIGNED, s=S),
-    alu("VIMNMX", 0x048, B_VARIES, [LANES, RELU], on=VECTORS - SM[90],
+    alu("VIMNMX", 0x048, B_VARIES, [LANES, RELU], on=VECTORS, excluded=EITHER_UNUSED,
         d=RD, p=P, q=Q, a=SIGNED, b=SIGNED, s=S),
     alu("VIMNMX", 0x048 | ones(81, 87), B_VARIES, [NEW_LANES, RELU], on=WITH_64_BITS,
         twin=(0x04A, SM[120]), d=RD, a=SIGNED, b=SIGNED, s=S),

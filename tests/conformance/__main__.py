@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import click
+import numpy as np
 
 from . import CASES
 from .case import mismatches
@@ -16,7 +17,7 @@ from .run import Driver, Interpreter, build
 BATCH = 50
 
 
-def check(engines, names, sm, level, record):
+def check(engines, names, sm, level, record, golden):
     with tempfile.TemporaryDirectory() as folder:
         image = build(names, sm, level, Path(folder))
     for engine in engines:
@@ -30,6 +31,11 @@ def check(engines, names, sm, level, record):
             if record and results is not None and isinstance(engine, Driver):
                 entry = {"case": name, "sm": sm, "level": level, "results": results.tolist()}
                 record.write(json.dumps(entry) + "\n")
+            if results is not None and not wrong and (recorded := golden.get((name, sm, level))):
+                different = np.flatnonzero(
+                    (np.array(recorded, np.uint64)[:, threads] != results).any(0)
+                )
+                wrong = [f"thread {threads[at]} differs from the record" for at in different]
             if wrong:
                 yield f"sm_{sm} -O{level} {type(engine).__name__}: {name}: {len(wrong)}: {wrong[0]}"
 
@@ -40,7 +46,10 @@ def check(engines, names, sm, level, record):
 @click.option("--sample", type=int, help="Only so many, chosen anew for each build.")
 @click.option("--interpret", is_flag=True, help="Run each on cubinkit's interpreter too.")
 @click.option("--record", type=click.File("w"), help="Write the driver's results as JSON lines.")
-def main(levels, match, sample, interpret, record):
+@click.option("--golden", type=click.File(), help="Compare with such a record too, bit for bit.")
+def main(levels, match, sample, interpret, record, golden):
+    entries = map(json.loads, golden or ())
+    golden = {(each["case"], each["sm"], each["level"]): each["results"] for each in entries}
     engines, failures = [Driver(), *[Interpreter()] * interpret], 0
     sm = engines[0].sm
     for level in levels:
@@ -48,7 +57,7 @@ def main(levels, match, sample, interpret, record):
         names = random.Random(10 * sm + level).sample(names, sample) if sample else names
         before = failures
         for start in range(0, len(names), BATCH):
-            for line in check(engines, names[start : start + BATCH], sm, level, record):
+            for line in check(engines, names[start : start + BATCH], sm, level, record, golden):
                 print(line, flush=True)
                 failures += 1
         print(f"sm_{sm} -O{level}: {len(names)} cases, {failures - before} failures", flush=True)

@@ -122,8 +122,12 @@ def scale(mode, finite, code):
     return min(power + 126 + (mode == "rp" and digits > 0.5), 0xFE if finite else 0xFF)
 
 
+def scales(mode, finite, a, b):
+    return scale(mode, finite, a) << 8 | scale(mode, finite, b)
+
+
 for mode, finite in combinations("rz rp", "_ satfinite"):
-    model = lambda a, b, f=partial(scale, mode, finite): f(a) << 8 | f(b)  # noqa: E731
+    model = partial(scales, mode, finite)
     case(dotted("cvt", mode, finite, "ue8m0x2.f32"), "b16", "f32 f32", model, BLACKWELL)
 
 

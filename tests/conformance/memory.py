@@ -28,7 +28,7 @@ def listed(prefix, count):
     return "{" + ", ".join(f"%{prefix}{index}" for index in range(count)) + "}"
 
 
-for space, (setup, word) in SPACES.items():
+for setup, word in SPACES.values():
     store, load = dotted("st", word), dotted("ld", word)
     for (t,) in combinations("s8 u8 s16 u16 s32 u32"):
         size = bits_of(t) // 8
@@ -183,3 +183,29 @@ case(
     lambda a: a % 3 == 2,
     90,
 )
+
+# A grid of one block has no other that could be cancelled.
+code = (
+    "add.u32 %t, %s, 16; mbarrier.init.shared.b64 [%t], 1; .reg .b64 %state; .reg .b128 %answer; "
+)
+code += (
+    "mbarrier.arrive.expect_tx.shared.b64 %state, [%t], 16; clusterlaunchcontrol.try_cancel.async"
+)
+code += ".shared::cta.mbarrier::complete_tx::bytes.b128 [%s], [%t]; "
+code += "WAIT: mbarrier.try_wait.shared.b64 %d0, [%t], %state; @!%d0 bra WAIT; ld.shared.b128 %answer, [%s]; "
+code += "clusterlaunchcontrol.query_cancel.is_canceled.pred.b128 %d0, %answer"
+case(code, "pred", "b32", lambda _: False, 100)
+
+for space, operation in combinations("global shared generic", "exch cas"):
+    (setup, word), operands = SPACES[space], "%y" if operation == "exch" else "%x, %y"
+    code = f"{setup}; .reg .b128 %x, %y; mov.b128 %x, {{%a0, %a2}}; mov.b128 %y, {{%a2, %a0}}; "
+    code += f"{dotted('st', word)}.v2.b64 [%p], {{%a0, %a1}}; {APART}; "
+    code += (
+        f"{dotted('atom', word, operation)}.b128 %x, [%p], {operands}; mov.b128 {{%d0, %d1}}, %x; "
+    )
+    code += f"{APART}; {dotted('ld', word)}.v2.b64 {{%d2, %d3}}, [%p]"
+
+    def swap(a, b, c, always=operation == "exch"):
+        return (a, b, c, a) if always or b == c else (a, b, a, b)
+
+    case(code, "b64 b64 b64 b64", "b64 b64 b64", swap, 90)

@@ -47,6 +47,12 @@ BOTH uint32_t either(uint32_t a, uint32_t b) {
   return measure(a & 4 ? &square : &strip, a);
 }
 
+BOTH __noinline__ uint32_t pick_from_stack(uint32_t count, uint32_t seed) {
+  auto* items = static_cast<volatile uint32_t*>(alloca(4 * count));
+  for (uint32_t i = 0; i < count; i++) items[i] = mix(seed + i);
+  return items[seed % count];
+}
+
 int main() {
   auto as = patterns<uint32_t>(1000, 1), bs = patterns<uint32_t>(1000, 2), cs = as;
   AGREE(uint32_t, uint32_t, (a & 1 ? twist(a, b % 5) : 0) + twist(b, a % 3) + twist(c, 1));
@@ -54,6 +60,7 @@ int main() {
   AGREE(uint32_t, uint32_t, median(a, 1 + b % 40));
   AGREE(uint32_t, uint32_t, histogram_peak(a));
   AGREE(uint32_t, uint32_t, either(a, b));
+  AGREE(uint32_t, uint32_t, pick_from_stack(1 + a % 50, b));
   COMPARE(uint32_t, uint32_t, table[a % 3](b % 9),
           (a % 3 == 0   ? triple
            : a % 3 == 1 ? scramble

@@ -125,6 +125,14 @@ void filtering() {
         return texel(x, y + 1) +
                64 * (texel(x + 1, y + 1) + 64 * (texel(x + 1, y) + 64 * texel(x, y)));
       });
+  compare(
+      "height",
+      [=] __device__(int) {
+        int height;
+        asm("txq.height.b32 %0, [%1];" : "=r"(height) : "l"(t));
+        return float(height);
+      },
+      [](int) { return H; });
   CUDA(cudaFreeArray(volume));
 }
 

@@ -11,7 +11,7 @@ from .writer import vector_literal
 CALLEE_PARAMS = "ptr %launch, ptr %param, ptr %shared, ptr %local, i32 %thread"
 _PLACE_SIZE = 8 * WARP_SIZE
 # Operations that the core carries out, on rows of arguments that it replaces with the results.
-SERVICES = ("matrix_product", "texture", "surface_address", "bulk_copy", "tile_copy")
+SERVICES = ("matrix_product", "texture", "surface_address", "bulk_copy", "tile_copy", "wide_swap")
 _NEUTRAL = {"and": -1, "umin": -1, "smin": (1 << 31) - 1, "smax": 1 << 31}
 
 

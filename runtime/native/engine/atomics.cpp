@@ -133,6 +133,24 @@ struct Updates : std::vector<void (*)(T*, const T*, T* const*, uint32_t)> {
   }
 };
 
+#ifdef __x86_64__
+[[gnu::target("cx16")]]
+#endif
+void wide_swap(Row* rows, const int& always, const char*, uint32_t mask, uint32_t) {
+  using Wide = unsigned __int128;
+  Row addresses = rows[0];
+  for (int lane : Lanes{mask}) {
+    Wide expected = 0, value = 0, found;
+    for (int i = 4; i--;)
+      expected = expected << 32 | rows[1 + i].words[lane],
+      value = value << 32 | rows[5 + i].words[lane];
+    auto* place = reinterpret_cast<Wide*>(addresses.longs[lane]);
+    while ((found = __sync_val_compare_and_swap(place, expected, value)) != expected && always)
+      expected = found;
+    for (int i = 0; i < 4; i++) rows[i].words[lane] = found >> 32 * i;
+  }
+}
+
 }  // namespace
 
 void update_atomically(Update update, int size, void* place, const void* operand) {
@@ -141,6 +159,7 @@ void update_atomically(Update update, int size, void* place, const void* operand
 }
 
 void add_atomic_imports(Imports& imports) {
+  imports.add("service.wide_swap", wide_swap);
   add_width<uint32_t>(imports);
   add_width<uint64_t>(imports);
 }

@@ -115,14 +115,18 @@ uint64_t device_free(const Thread&, const uint64_t* args) {
   return 0;
 }
 
+// Code for sm_120 calls these only for a copy into another block of the cluster.
+uint64_t remote_bulk_copy(const Thread&, const uint64_t*) {
+  abort_kernel(CUDA_ERROR_NOT_SUPPORTED, "an unsupported bulk copy into another block");
+}
+constexpr char kRemoteBulkCopy[] = "__cuda_syscall_cp_async_bulk";
+
 const struct {
   const char* name;
   uint64_t (*call)(const Thread&, const uint64_t*);
 } kFunctions[] = {
-    {"vprintf", device_printf},
-    {"__assertfail", assertion_failed},
-    {"malloc", device_malloc},
-    {"free", device_free},
+    {"vprintf", device_printf}, {"__assertfail", assertion_failed},  {"malloc", device_malloc},
+    {"free", device_free},      {kRemoteBulkCopy, remote_bulk_copy},
 };
 
 // Row 0 has each lane's function, and gets its result. The next rows have the arguments.
@@ -140,7 +144,8 @@ void host_call(uint64_t (*rows)[kWarpSize], const char* local, int width, uint32
 
 uint64_t host_function_address(const std::string& name) {
   for (size_t index = 0; index < std::size(kFunctions); index++)
-    if (name == kFunctions[index].name) return kFirstAddress + index;
+    if ((name.starts_with(kRemoteBulkCopy) ? kRemoteBulkCopy : name) == kFunctions[index].name)
+      return kFirstAddress + index;
   return 0;
 }
 

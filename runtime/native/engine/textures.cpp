@@ -25,7 +25,7 @@ struct Numbers {
   uint32_t next = 1;
 };
 
-enum Mode { kSample, kFetch, kGather };
+enum Mode { kSample, kFetch, kGather, kMeasure };
 enum Shape { kLine, kPlane, kVolume, kCube };
 enum Bounds { kIgnore, kNearest, kTrap };
 using Texel = std::array<uint32_t, 4>;
@@ -131,9 +131,11 @@ void texture(Row* rows, const Access& access, const char*, uint32_t mask, uint32
       place[axis] = int32_t(rows[2 + axis].words[lane]);
       at[axis] = std::bit_cast<float>(rows[2 + axis].words[lane]);
     }
-    Texel found = access.mode != kFetch ? sample(it, access, layer, at)
-                  : layer < it.layers   ? texel(it, it.data + layer * it.layer_stride, place, false)
-                                        : Texel{};
+    Texel found = {};
+    if (access.mode == kMeasure)
+      for (int i = 0; i < 4; i++) found[i] = i < 3 ? std::max<int64_t>(it.extent[i], 1) : 1;
+    else if (access.mode != kFetch) found = sample(it, access, layer, at);
+    else if (layer < it.layers) found = texel(it, it.data + layer * it.layer_stride, place, false);
     for (int i = 0; i < 4; i++) rows[i].words[lane] = found[i];
   }
 }

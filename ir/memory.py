@@ -55,7 +55,7 @@ def _on_pairs(operation: str) -> Callable[[int, int], int]:
 
 
 def _count_arrival(old: int, count: int) -> int:
-    """The high word is the phase, over 2^31 less the pending count. The low is 2^30 less the total."""
+    """The high word is the phase over 2^31 less the pending count; the low, 2^30 less the total."""
     high, low = divmod(old + (count << 32), 1 << 32)
     return (high if high & 0x7FFFFFFF else high + low + (1 << 30)) % (1 << 32) << 32 | low
 

@@ -13,7 +13,7 @@ It does not check alignment, bounds or that control flow is reducible.
 from collections.abc import Iterator, Sequence
 
 from .cfg import Flow
-from .nodes import I32, I64, Block, Const, Function, Op, Program, Type, Undefined, Value
+from .nodes import F32, I32, I64, Block, Const, Function, Op, Program, Type, Undefined, Value
 from .ops import KIND, OFFSET_SPACES, SIGNATURES, Kind, sees_other_threads
 
 _EDGE_COUNTS = {"jump": 1, "branch": 2}
@@ -73,6 +73,8 @@ def _check_op(op: Op) -> Iterator[str]:
         yield f"has types {found}, expected {' '.join([*signature.args, '->', *signature.results])}"
     elif op.name in _WIDTH_RULES and not _WIDTH_RULES[op.name](args[0].bits, results[0].bits):
         yield f"cannot make {results[0]} from {args[0]}"
+    elif op.attrs.get("round") == "odd" and results != [F32]:
+        yield "rounds to odd, which only an f32 can"
     edges = len(op.attrs["cases"]) + 1 if op.name == "switch" else _EDGE_COUNTS.get(op.name, 0)
     if len(op.edges) != edges:
         yield f"has {len(op.edges)} edges, expected {edges}"

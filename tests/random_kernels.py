@@ -214,7 +214,8 @@ class Generator:
             "count": f"{name} = __syncthreads_count{condition.c};",
             "shuffle": f"{name} = __shfl_sync(~0u, {value.c}, {other.c} % 32);",
             "ballot": f"{name} = __ballot_sync(~0u, {condition.c});",
-            "part": f"{{ bool in_part = {condition.c}; u32 mask = __ballot_sync(~0u, in_part), v = {value.c}; "
+            "part": f"{{ bool in_part = {condition.c}; "
+            f"u32 mask = __ballot_sync(~0u, in_part), v = {value.c}; "
             f"{name} = in_part ? __shfl_sync(mask, v, __ffs(mask) - 1) : v; }}",
             "apart": f"if {condition.c} {name} = __shfl_sync(~0u, {value.c}, {other.c} % 32); "
             f"else {name} = twist(__shfl_sync(~0u, {value.c}, {other.c} % 32), 0);",

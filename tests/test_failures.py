@@ -7,9 +7,9 @@ import signal
 
 import numpy as np
 import pytest
-from toolkit import TESTS, build_cubin, cubin_run, nvcc, nvidia
+from toolkit import REPOSITORY, SAMPLE, TESTS, build_cubin, cubin_run, nvcc, nvidia, old_cubin
 
-from cubinkit import fatbin, runtime
+from cubinkit import fatbin, runtime, sass
 from cubinkit.ir import Unsupported
 from cubinkit.ir.verify import verify
 from cubinkit.translate.cpu.backend import lower
@@ -28,19 +28,19 @@ def test_a_refusal_names_the_place_and_other_kernels_still_run(program):
     for _cache_state in ("cold", "warm"):
         done = cubin_run(program, "unsupported")
         assert done.stdout == "cudaErrorNoKernelImageForDevice cudaSuccess 2\n"
-        place = rf"unsupported\(int\*\) \(_Z11unsupportedPi\) at 0x{address}, `.word 0x\w{{32}}`"
+        place = rf"unsupported\(int\*\) \(_Z11unsupportedPi\) at 0x{address}, `PMTRIG 0x\w+`"
         assert re.fullmatch(
-            rf"cubinkit: cannot translate kernel {place}: unknown opcode 0x\w+\n", done.stderr
+            rf"cubinkit: cannot translate kernel {place}: PMTRIG is not supported\n", done.stderr
         )
 
 
 def test_python_raises_the_refusal(tmp_path):
-    source = 'extern "C" __global__ void k(int* p) { asm("mov.u32 %0, %%smid;" : "=r"(*p)); }'
+    source = 'extern "C" __global__ void k(int* p) { asm("mov.u32 %0, %%pm0;" : "=r"(*p)); }'
     out = np.ones(1, np.int32)
     with pytest.raises(runtime.KernelRefused) as caught:
         runtime.load(build_cubin(source, tmp_path / "k.cubin"))["k"][1, 1](out)
     listing = nvidia("cuobjdump", "-sass", tmp_path / "k.cubin")
-    address, text = re.search(r"/\*(\w{4})\*/\s+(S2R .*?) ;", listing).groups()
+    address, text = re.search(r"/\*(\w{4})\*/\s+(CS2R.*?) ;", listing).groups()
     error = caught.value
     assert (error.kernel, error.address, error.instruction, error.code) == (
         "k",
@@ -81,7 +81,6 @@ def test_an_unimplemented_call_says_so(program):
     ("code", "options", "reason"),
     [
         ("arch=compute_80,code=compute_80", [], "running PTX is not supported"),
-        ("arch=compute_90,code=sm_90", [], "sm_90 machine code is not supported"),
         (
             "arch=compute_90,code=sm_90",
             ["--arch", "sm_80"],
@@ -94,6 +93,30 @@ def test_code_that_we_cannot_take(code, options, reason, tmp_path):
     done = cubin_run(*options, nvcc(SOURCE, tmp_path / "program", "-gencode", code), "trap")
     assert done.stdout.startswith("cudaErrorNoKernelImageForDevice ")
     assert reason in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (1 << 100, r"unknown form of FFMA \(bits 100\)"),
+        (1 << 76, "FFMA with .FMZ is not supported"),
+    ],
+)
+def test_what_is_not_decoded_or_not_lifted_is_refused(change, reason):
+    data = bytearray((REPOSITORY / "examples/saxpy.cubin").read_bytes())
+    (kernel,) = fatbin.Cubin(bytes(data)).kernels.values()
+    address = next(at for at, each in sass.instructions(kernel) if each.mnemonic == "FFMA")
+    place = slice(kernel.section.offset + address, kernel.section.offset + address + 16)
+    data[place] = (int.from_bytes(data[place], "little") ^ change).to_bytes(16, "little")
+    with pytest.raises(Unsupported, match=reason) as caught:
+        to_ir(fatbin.Cubin(bytes(data)).kernels[kernel.name])
+    assert caught.value.address == address
+
+
+def test_older_machine_code_is_refused(tmp_path):
+    library = runtime.load(old_cubin(SAMPLE, tmp_path / "old.cubin", 60))
+    with pytest.raises(runtime.KernelRefused, match="sm_60 uses the 64-bit encoding"):
+        library["rotate"][1, 1](None)
 
 
 def test_damaged_code_is_translated_or_refused(program):

@@ -1,5 +1,6 @@
 """Whole CUDA programs, built by nvcc with no PTX, under `cubin-run`."""
 
+import builds
 import pytest
 from toolkit import CUDA, CURAND, PROGRAMS, TESTS, build_program, cubin_run
 
@@ -14,6 +15,28 @@ def test_program_checks_itself(source, built):
     assert {image.kind for module in fatbin.read(program) for image in module.images} == {"cubin"}
     done = cubin_run("--source", "sass", program)
     assert (done.returncode, done.stdout, done.stderr) == (0, "ok\n", "")
+
+
+@pytest.mark.parametrize(
+    ("name", "build"),
+    [
+        ("votes", "75:optimised"),
+        ("tensor_cores", "75:optimised"),
+        ("waiting", "90:optimised"),
+        ("cooperation", "120:optimised"),
+        ("textures", "100:optimised"),
+        ("addressing", "120:optimised"),
+        ("hopper/clusters", "90:optimised"),
+        ("hopper/clusters", "120:linked"),
+        ("hopper/tiles", "90:optimised"),
+        ("calls", "80:debug"),
+        ("calls", "120:linked"),
+        ("printing", "90:debug"),
+        ("shuffles", "120:debug"),
+    ],
+)
+def test_a_sample_of_the_other_architectures(name, build):
+    assert builds.failure(TESTS / f"programs/{name}.cu", build) is None
 
 
 @pytest.mark.parametrize("threads", [1, 5])

@@ -102,12 +102,9 @@ def test_files_that_cannot_run(tmp_path):
         runtime.load(b"plain text")
     with pytest.raises(runtime.CudaError, match="no machine code for sm_80, only sm_80 ptx"):
         runtime.load(nvcc(SAMPLE, tmp_path / "text", "-ptx", "-arch=sm_80"))
-    newer = runtime.load(nvcc(SAMPLE, tmp_path / "new.cubin", "-cubin", "-arch=sm_90"))
-    with pytest.raises(runtime.KernelRefused, match="sm_90 machine code is not supported"):
-        newer["rotate"][1, 1](None)
 
 
-@pytest.mark.parametrize("flags", [[], ["-arch=sm_89"]], ids=["nvcc's default", "sm_89"])
+@pytest.mark.parametrize("flags", [[], ["-arch=sm_90a"], ["-arch=sm_121"]], ids=str)
 def test_other_architectures(flags, tmp_path):
     data = np.arange(5, dtype=np.int32)
     runtime.load(nvcc(SAMPLE, tmp_path / "k", "-fatbin", *flags))["rotate"][1, 5, 20](data)

@@ -66,6 +66,12 @@ def atomic(m: Machine, b: Builder) -> None:
         m.set_words("d", [state, state])
     elif m.modifier("type") == "128" and m.modifier("operation") in ("CAS", "EXCH"):
         _wide_swap(m, b)
+    elif m.instruction.mnemonic == "ATOM" and "FTZ" in m.modifier("type") and m.wants("p"):
+        # It fails in shared memory. The code then goes another way, which keeps subnormals.
+        address = address_of(m)
+        works = b.compare("ne", b.high(address), b.high(b.make("window", I64, space="shared")))
+        apply_atomic(m, "global", address, b("and", m.guard, works))
+        m.set("p", works)
     else:
         apply_atomic(m, space_of(m), address_of(m), m.guard)
 

@@ -20,6 +20,7 @@ from ...ir import (
 )
 from ...ir.peephole import assume
 from ...ir.variables import Variables
+from ..abi import ABIS
 from ..operands import ZERO, Constant, Immediate, Instruction, Operand, Predicate, Register
 from ..spelling import spell
 from .banks import Banks
@@ -167,7 +168,13 @@ class Machine:
         if isinstance(operand.bank, Register):
             raise Unsupported("constant banks that a register names are not supported")
         index = self.register(operand.register) if operand.register else Const(I32, 0)
-        return self.banks.read(self.b, operand.bank, self.b("add", index, operand.offset), type)
+        value = self.banks.read(self.b, operand.bank, self.b("add", index, operand.offset), type)
+        # From sm_100 some of the driver's words have an index, which we make zero.
+        indexed = operand.bank == 0 and self.sm >= 100 and not isinstance(index, Const)
+        if indexed and operand.offset in ABIS[self.sm].words:
+            first = self.banks.read(self.b, 0, Const(I32, operand.offset), type)
+            return self.b.select(self.b.compare("eq", index, 0), first, value)
+        return value
 
     def word(self, role: str) -> Value:
         """A 32-bit source, before its sign or any other decoration."""

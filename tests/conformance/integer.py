@@ -255,7 +255,8 @@ for first, name, t, relu in combinations("_ add same", "min max", "s32 u32 s16x2
 for (t,) in combinations("s16x2 u16x2"):
     case(f"add.{t}", t, f"{t} {t}", partial(chained, t, ["add"], ""), 90)
 for name, t in combinations("min max", "s16x2 u16x2"):
-    code = f"{name}.{t} %d0, %a0, %a1; .reg .b16 %h<4>; mov.b32 {{%h0, %h1}}, %d0; mov.b32 {{%h2, %h3}}, %a0; "
+    code = f"{name}.{t} %d0, %a0, %a1; .reg .b16 %h<4>; mov.b32 {{%h0, %h1}}, %d0; "
+    code += "mov.b32 {%h2, %h3}, %a0; "
 
     def with_choices(a, b, name=name, t=t):
         result = chained(t, [name], "", a, b)

@@ -164,9 +164,11 @@ def store_matrices(transposed, *columns):
 
 for count, transposed in combinations("1 2 4", "_ trans"):
     ending, count = dotted(f"sync.aligned.m8n8.x{count}", transposed, "shared.b16"), int(count)
-    code = f"st.shared.v2.b64 [%s], {{%a0, %a1}}; bar.sync 0; ldmatrix.{ending} {listed('d', count)}, [%s]"
+    code = "st.shared.v2.b64 [%s], {%a0, %a1}; bar.sync 0; "
+    code += f"ldmatrix.{ending} {listed('d', count)}, [%s]"
     case(code, "b32 " * count, "b64 b64", partial(load_matrices, count, transposed), 75, True)
-    code = f"st.shared.v2.b64 [%s], {{0, 0}}; bar.sync 0; stmatrix.{ending} [%s], {listed('a', count)}; "
+    code = "st.shared.v2.b64 [%s], {0, 0}; bar.sync 0; "
+    code += f"stmatrix.{ending} [%s], {listed('a', count)}; "
     code += "bar.sync 0; ld.shared.v2.b64 {%d0, %d1}, [%s]"
     case(code, "b64 b64", "b32 " * count, partial(store_matrices, transposed), 90, True)
 

@@ -12,12 +12,14 @@ SPACES = {
     "global": (".reg .b64 %p; mov.b64 %p, %g", "global"),
     "shared": (".reg .b32 %p; mov.b32 %p, %s", "shared"),
     "local": (
-        ".local .align 16 .b8 mine[96]; .reg .b64 %p; and.b32 %t, %thread, 32; cvt.u64.u32 %p, %t; .reg .b64 %q; mov.b64 %q, mine; add.u64 %p, %p, %q",
+        ".local .align 16 .b8 mine[96]; .reg .b64 %p; and.b32 %t, %thread, 32; "
+        "cvt.u64.u32 %p, %t; .reg .b64 %q; mov.b64 %q, mine; add.u64 %p, %p, %q",
         "local",
     ),
     # Neighbouring lanes have generic addresses in different spaces.
     "generic": (
-        ".reg .b64 %p; .reg .pred %odd; cvt.u64.u32 %p, %s; cvta.shared.u64 %p, %p; and.b32 %t, %thread, 1; setp.eq.b32 %odd, %t, 1; selp.b64 %p, %p, %g, %odd",
+        ".reg .b64 %p; .reg .pred %odd; cvt.u64.u32 %p, %s; cvta.shared.u64 %p, %p; "
+        "and.b32 %t, %thread, 1; setp.eq.b32 %odd, %t, 1; selp.b64 %p, %p, %g, %odd",
         "",
     ),
 }
@@ -121,7 +123,8 @@ for operation, t, count in combinations("add min max", "f32 f16x2 bf16x2", "2 4"
         count, vector = int(count), f"v{count}.b32"
         operands = "{" + ", ".join(f"%a{count + i}" for i in range(count)) + "}"
         code = f"st.global.{vector} [%g], {listed('a', count)}; {APART}; "
-        code += f"{dotted('red.global', operation, 'noftz' * (t != 'f32'), f'v{count}', t)} [%g], {operands}; "
+        code += f"{dotted('red.global', operation, 'noftz' * (t != 'f32'), f'v{count}', t)} "
+        code += f"[%g], {operands}; "
         code += f"{APART}; ld.global.{vector} {listed('d', count)}, [%g]"
 
         def update(*codes, t=t, operation=operation, count=count):
@@ -138,7 +141,8 @@ for kind, size, partly in combinations("ca cg", "4 8 16", "_ size ignore"):
     if kind == "ca" or size == "16":
         size, extra = int(size), {"": "", "size": ", %t", "ignore": ", %a3"}[partly]
         code = f"st.global.v2.b64 [%g], {{%a0, %a1}}; st.shared.v2.b64 [%s], {{-1, -1}}; {APART}; "
-        code += f"rem.u32 %t, %a2, {size + 1}; cp.async.{kind}.shared.global [%s], [%g], {size}{extra}; "
+        code += f"rem.u32 %t, %a2, {size + 1}; "
+        code += f"cp.async.{kind}.shared.global [%s], [%g], {size}{extra}; "
         code += "cp.async.wait_all; ld.shared.v2.b64 {%d0, %d1}, [%s]"
 
         def copied(a, b, count, ignore, size=size, partly=partly):
@@ -150,11 +154,13 @@ for kind, size, partly in combinations("ca cg", "4 8 16", "_ size ignore"):
 
 # The barrier expects `count` arrivals, and gets two. The results say which phases are complete.
 for (second,) in combinations("arrive arrive_drop"):
-    code = "rem.u32 %t, %a0, 3; add.u32 %t, %t, 1; mbarrier.init.shared.b64 [%s], %t; .reg .b64 %state; "
+    code = "rem.u32 %t, %a0, 3; add.u32 %t, %t, 1; mbarrier.init.shared.b64 [%s], %t; "
+    code += ".reg .b64 %state; "
     code += (
         "mbarrier.arrive.shared.b64 %state, [%s]; mbarrier.test_wait.shared.b64 %d0, [%s], %state; "
     )
-    code += f"@!%d0 mbarrier.{second}.shared.b64 %state, [%s]; mbarrier.test_wait.parity.shared.b64 %d1, [%s], 0; "
+    code += f"@!%d0 mbarrier.{second}.shared.b64 %state, [%s]; "
+    code += "mbarrier.test_wait.parity.shared.b64 %d1, [%s], 0; "
     code += (
         "mbarrier.arrive.shared.b64 %state, [%s]; mbarrier.test_wait.shared.b64 %d2, [%s], %state"
     )
@@ -175,7 +181,8 @@ case(
     80,
 )
 code = "mbarrier.init.shared.b64 [%s], 1; .reg .b64 %state; rem.u32 %t, %a0, 3; "
-code += "mbarrier.arrive.expect_tx.shared.b64 %state, [%s], 2; mbarrier.complete_tx.shared.b64 [%s], %t; "
+code += "mbarrier.arrive.expect_tx.shared.b64 %state, [%s], 2; "
+code += "mbarrier.complete_tx.shared.b64 [%s], %t; "
 case(
     f"{code}mbarrier.test_wait.shared.b64 %d0, [%s], %state",
     "pred",
@@ -192,7 +199,8 @@ code += (
     "mbarrier.arrive.expect_tx.shared.b64 %state, [%t], 16; clusterlaunchcontrol.try_cancel.async"
 )
 code += ".shared::cta.mbarrier::complete_tx::bytes.b128 [%s], [%t]; "
-code += "WAIT: mbarrier.try_wait.shared.b64 %d0, [%t], %state; @!%d0 bra WAIT; ld.shared.b128 %answer, [%s]; "
+code += "WAIT: mbarrier.try_wait.shared.b64 %d0, [%t], %state; @!%d0 bra WAIT; "
+code += "ld.shared.b128 %answer, [%s]; "
 code += "clusterlaunchcontrol.query_cancel.is_canceled.pred.b128 %d0, %answer"
 case(code, "pred", "b32", lambda _: False, 100)
 

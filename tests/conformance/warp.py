@@ -10,7 +10,8 @@ from .numbers import FLOATS, join
 
 PART = 0x3A5C_F017
 # For each way to meet: the masks, and code around an instruction that has `MASK` for its own.
-IN_PART = f".reg .pred %in; .reg .b32 %m; mov.u32 %t, %lanemask_eq; and.b32 %t, %t, {PART}; setp.ne.b32 %in, %t, 0"
+IN_PART = ".reg .pred %in; .reg .b32 %m; mov.u32 %t, %lanemask_eq; "
+IN_PART += f"and.b32 %t, %t, {PART}; setp.ne.b32 %in, %t, 0"
 MEETINGS = {
     "whole": ([2**32 - 1], lambda code: code.replace("MASK", "-1")),
     "parts": (

@@ -22,7 +22,8 @@ from .writer import Module, literal
 
 ENTRY_NAME = "kernel"
 _ENTRY_PARAMS = (
-    f"ptr noalias readonly dereferenceable({LAUNCH_INFO_SIZE}) %launch, ptr noalias readonly %param, "
+    f"ptr noalias readonly dereferenceable({LAUNCH_INFO_SIZE}) %launch, "
+    f"ptr noalias readonly %param, "
     "ptr %shared, ptr %locals, ptr %warps, ptr noalias align 64 %frames"
 )
 _ATTRIBUTES = 'nounwind "min-legal-vector-width"="512" "probe-stack"="inline-asm"'

@@ -1,0 +1,29 @@
+"""A seeded sample of the conformance suite."""
+
+import json
+import sys
+
+import pytest
+from toolkit import TESTS, cubin_run
+
+
+def conformance(sm, *options):
+    command = (sys.executable, "-m", "conformance", *options)
+    return cubin_run("--arch", f"sm_{sm}", *command, cwd=TESTS)
+
+
+@pytest.mark.parametrize("sm", [70, 75, 80, 86, 89, 90, 100, 120])
+def test_native_code_and_the_interpreter_agree_with_the_model(sm):
+    done = conformance(sm, "--sample", 100, "--interpret")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.count("100 cases, 0 failures") == 2
+
+
+def test_a_record_is_compared_bit_for_bit(tmp_path):
+    options, path = ("--level", 3, "--match", r"^ex2.approx.f32"), tmp_path / "record"
+    assert conformance(80, *options, "--record", path).returncode == 0
+    assert conformance(80, *options, "--golden", path).returncode == 0
+    entry = json.loads(path.read_text())
+    entry["results"][0][200] ^= 1
+    path.write_text(json.dumps(entry))
+    assert "thread 200 differs" in conformance(80, *options, "--golden", path).stdout

@@ -1,6 +1,7 @@
 """A function's code as the lines that `cuobjdump -sass` prints, and as a graph."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from ..fatbin import Kernel
 from .decoder import instructions, scheduling_of, split_words
@@ -11,6 +12,7 @@ _GUARD_WIDTH = 18
 _ENDS = ("BRA", "BRX", "BRXU", "JMP", "JMX", "JMXU", "RET", "EXIT", "KILL", "BPT")
 
 
+@cache
 def _scheduling(info: Scheduling) -> str:
     barriers = (("write", info.write_barrier), ("read", info.read_barrier))
     words = [
@@ -31,16 +33,20 @@ def lines(function: Kernel) -> list[str]:
     ]
 
 
-def annotated(function: Kernel, width: int, encodings: bool, scheduling: bool) -> list[str]:
-    """The same, padded to `width` and followed by notes. An encoding takes a second line."""
-    found = lines(function)
-    for index, word in enumerate(split_words(function.code)):
-        high, low = divmod(word, 1 << 64)
-        notes = [f"/* {low:#018x} */"] * encodings
-        notes += [f"// {_scheduling(scheduling_of(word))}"] if scheduling else []
-        found[index] = found[index].ljust(width) + " ".join(notes)
-        found[index] += f"\n{'':{width}}/* {high:#018x} */" if encodings else ""
-    return found
+def annotated(
+    plain: list[str], code: bytes, width: int, encodings: bool, scheduling: bool
+) -> list[str]:
+    """The lines, padded to `width` and followed by notes. An encoding takes a second line."""
+    notes = [""] * len(plain)
+    if scheduling:
+        notes = [f"{' ' * encodings}// {_scheduling(scheduling_of(w))}" for w in split_words(code)]
+    if not encodings:
+        return [line.ljust(width) + note for line, note in zip(plain, notes, strict=True)]
+    halves, indent = code[::-1].hex(" ", 8).split()[::-1], " " * width
+    return [
+        f"{line.ljust(width)}/* 0x{low} */{note}\n{indent}/* 0x{high} */"
+        for line, note, low, high in zip(plain, notes, halves[::2], halves[1::2], strict=True)
+    ]
 
 
 def _edges(function: Kernel, address: int, instruction: Instruction) -> Iterator[tuple[int, str]]:

@@ -77,7 +77,8 @@ def _print_image(report: Report, image: Image, style: _Style) -> bool:
 
         sources = source_lines(cubin)
     aligned = functions if style.encodings or style.scheduling else []
-    width = max((len(line) for each in aligned for line in listing.lines(each)), default=0)
+    plain = {each: listing.lines(each) for each in aligned}
+    width = 2 + max((len(line) for lines in plain.values() for line in lines), default=0)
     report.stop_progress()
     for function in functions:
         name = printable(function.name)
@@ -85,11 +86,11 @@ def _print_image(report: Report, image: Image, style: _Style) -> bool:
             click.echo("\n".join(listing.graph(function, f"{name} {image.arch}")))
             continue
         if style.show == ["sass"]:
-            items = (
-                listing.annotated(function, width + 2, style.encodings, style.scheduling)
-                if width
-                else listing.lines(function)
-            )
+            items = plain.get(function) or listing.lines(function)
+            if plain:
+                items = listing.annotated(
+                    items, function.code, width, style.encodings, style.scheduling
+                )
             body = dict(zip(range(0, 16 * len(items), 16), items, strict=True))
         else:
             body = _side_by_side([_stage(report, function, each, style) for each in style.show])

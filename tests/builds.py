@@ -21,7 +21,7 @@ def failure(source, build):
     with tempfile.TemporaryDirectory() as folder:
         target = sm + "a" * (source in HOPPER_PROGRAMS)
         program = build_program(source, Path(folder, "program"), *KINDS[kind], sm=target)
-        done = cubin_run("--source", "sass", program, timeout=1800)
+        done = cubin_run("--source", "sass", program, timeout=600)
     passed = (done.returncode, done.stdout, done.stderr) == (0, "ok\n", "")
     return None if passed else f"{done.returncode}: {done.stdout}{done.stderr}"
 

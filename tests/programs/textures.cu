@@ -148,6 +148,21 @@ void cubes() {
   compare("cube", device, [](int i) { return texel(i % W, i / W % W, i % 6 + 6 * (i / 100)); });
 }
 
+void copies() {
+  cudaArray_t first = filled(W, H, 0, 0), second = filled(W, H, 0, 0);
+  std::vector<float> rows(W * H), row(W, -1);
+  CUDA(cudaMemcpy2DArrayToArray(second, 0, 0, first, 0, 2, 4 * W, 1));
+  CUDA(cudaMemcpy2DToArray(second, 0, 1, row.data(), 4 * W, 4 * W, 1, cudaMemcpyHostToDevice));
+  CUDA(cudaMemcpy2DFromArray(rows.data(), 4 * W, second, 0, 0, 4 * W, H, cudaMemcpyDeviceToHost));
+  require_same("rows", rows, tabulate(W * H, [](int i) {
+                 return i / W == 1 ? -1 : texel(i % W, i < W ? 2 : i / W);
+               }));
+  REQUIRE(cudaMemcpy2DToArray(second, 4, 0, row.data(), 4 * W, 4 * W, 1, cudaMemcpyHostToDevice) ==
+              cudaErrorInvalidValue,
+          "past the edge");
+  cudaGetLastError();
+}
+
 void plain_memory() {
   Buffer<uchar4> bytes(tabulate(128, [](int i) { return make_uchar4(i, 2 * i, 0, 255 - i); }));
   cudaResourceDesc resource = {};
@@ -197,6 +212,6 @@ void surfaces() {
 }
 
 int main() {
-  filtering(), cubes(), plain_memory(), surfaces();
+  filtering(), cubes(), copies(), plain_memory(), surfaces();
   return ok();
 }

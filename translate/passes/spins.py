@@ -53,6 +53,10 @@ def place_yields(function: Function) -> None:
     for block in set(flow.blocks) - watching:
         block.ops = [op for op in block.ops if op.name != "yield"]
     for loop in loops:
-        own = (op for block in loop.blocks if flow.loop_of[block] is loop for op in block.ops)
+        own = [op for block in loop.blocks if flow.loop_of[block] is loop for op in block.ops]
+        # Only some turns of a loop really give way, so all of its yields must mean the same.
+        yields = [op for op in own if op.name == "yield"]
+        for op in yields:
+            op.attrs = {"to_lanes": max(each.attrs["to_lanes"] for each in yields)}
         if not any(op.name in ("yield", "barrier") for op in own) and _polls(flow, loop):
             loop.header.ops.insert(0, Op("yield", [], {"to_lanes": 0}, loop.header.ops[0].address))

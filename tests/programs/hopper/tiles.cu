@@ -9,7 +9,7 @@
 namespace ptx = cuda::ptx;
 constexpr int kRows = 70, kColumns = 80;
 
-int element(int row, int column) {
+BOTH int element(int row, int column) {
   return row < kRows && column < kColumns ? int(mix(row * 99 + column) % 7) - 3 : 0;
 }
 
@@ -100,6 +100,64 @@ __global__ void product(const __grid_constant__ CUtensorMap map, int width, uint
 #endif
 }
 
+// The first 64 rows, from registers, times 8 rows that are stored as two unswizzled 8x8 matrices.
+__global__ void product_from_registers(float* out) {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  __shared__ alignas(128) half b[2][8][8];
+  int t = threadIdx.x, row = t / 32 * 16 + t % 32 / 4, column = t % 4 * 2;
+  b[t / 64][t / 8 % 8][t % 8] = element(5 + t / 8 % 8, t / 64 * 8 + t % 8);
+  __syncthreads();
+  uint32_t a[4];
+  for (int i = 0; i < 4; i++) {
+    int r = row + i % 2 * 8, c = column + i / 2 * 8;
+    a[i] = __half_as_ushort(element(r, c)) | __half_as_ushort(element(r, c + 1)) << 16;
+  }
+  uint64_t descriptor = __cvta_generic_to_shared(b) % (1 << 18) / 16 | 8 << 16;
+  float d[4] = {};
+  asm volatile(
+      "fence.proxy.async; wgmma.fence.sync.aligned;"
+      "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0, %1, %2, %3}, {%4, %5, %6, %7}, %8, "
+      "0, 1, 1, 0;"
+      "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;"
+      : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(descriptor));
+  for (int i = 0; i < 4; i++) out[(row + i / 2 * 8) * 8 + column + i % 2] = d[i];
+#endif
+}
+
+// One block's copy lands in both blocks of a pair.
+__global__ void __cluster_dims__(2) multicast(const int* from, int* out) {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  __shared__ alignas(16) int staged[32];
+  __shared__ uint64_t barrier;
+  if (threadIdx.x == 0) {
+    ptx::mbarrier_init(&barrier, 1);
+    ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, &barrier,
+                                   128);
+  }
+  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;");
+  if (threadIdx.x == 0 && blockIdx.x == 1)
+    ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, staged, from, 128, &barrier,
+                       uint16_t(3));
+  while (!ptx::mbarrier_try_wait_parity(&barrier, 0)) {
+  }
+  out[32 * blockIdx.x + threadIdx.x] = staged[threadIdx.x];
+#endif
+}
+
+void only_on_hopper(const int* squares) {
+  Buffer<int> copies(64);
+  multicast<<<2, 32>>>(squares, copies);
+  require_same("multicast", copies.get(), tabulate(64, [](int i) { return i % 32 * (i % 32); }));
+  Buffer<float> out(64 * 8);
+  product_from_registers<<<1, 128>>>(out);
+  require_same("from registers", out.get(), tabulate(64 * 8, [](int i) {
+                 float sum = 0;
+                 for (int k = 0; k < 16; k++) sum += element(i / 8, k) * element(5 + i % 8, k);
+                 return sum;
+               }));
+}
+
 std::vector<float> widened(const Buffer<half>& buffer) {
   auto halves = buffer.get();
   return tabulate(halves.size(), [&](int i) { return float(halves[i]); });
@@ -114,6 +172,7 @@ int main() {
 
   cudaDeviceProp device;
   CUDA(cudaGetDeviceProperties(&device, 0));
+  if (device.major == 9) only_on_hopper(from);
   for (int swizzle = 0; swizzle < 4; swizzle++) {
     int width = 8 << swizzle;
     Buffer<half> tensor(tabulate(kRows * kColumns,

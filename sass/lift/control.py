@@ -294,7 +294,8 @@ def _check_linkage(code: Code, banks: Banks) -> None:
     kernel = code.kernel
     unknown = [name for name in kernel.imports if not host_function_address(name)]
     for address, instruction in code.instructions.items():
-        relocation, calls = code.linked.relocation_at(address), instruction.mnemonic == "CALL"
+        relocation = code.linked.relocation_at(address)
+        calls = instruction.mnemonic == "CALL" and instruction.modifiers["mode"] == "ABS"
         # cuBLAS has such cubins, with kernels that need nothing from the linker.
         if relocation and kernel.cubin.relocatable:
             reason = "it is relocatable code that has not been through the device linker"

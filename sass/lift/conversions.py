@@ -1,6 +1,6 @@
 """Conversions between number formats."""
 
-from ...ir import F32, F64, I32, I64, Builder, Type, Unsupported, Value
+from ...ir import F32, I32, I64, Builder, Type, Unsupported, Value
 from .bits import byte_place
 from .floating import finish, rectified
 from .formats import FORMATS, decode, encode
@@ -68,7 +68,7 @@ def i2f(m: Machine, b: Builder) -> None:
         single = b.make("itof", F32, number, signed=int(signed), round="odd")
         m.set("d", encode(b, single, kind, m.rounding))
     else:
-        type = F64 if kind == "F64" else Type(kind.lower())
+        type = Type(kind.lower())
         m.set("d", b.make("itof", type, number, signed=int(signed), round=m.rounding))
 
 

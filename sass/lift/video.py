@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import reduce
 
-from ...ir import FALSE, I32, I64, Builder, Const, Unsupported, Value
+from ...ir import FALSE, I32, I64, Builder, Unsupported, Value
 from .bits import byte_place
 from .machine import Machine, lifts
 
@@ -127,8 +127,8 @@ def i2i(m: Machine, b: Builder) -> None:
 
 def merged(m: Machine, fields: list[Value], bits: int) -> Value:
     """Two fields, under what is left of `c`."""
-    b, rest = m.b, m.word("c") if m.has("c") else Const(I32, 0)
-    rest = b("lshr", rest, byte_place("H1")) if m.has("c") and m.part("c") == "H1" else rest
+    b, rest = m.b, m.word("c")
+    rest = b("lshr", rest, byte_place("H1")) if m.part("c") == "H1" else rest
     low = joined(b, fields, bits)
     return b("or", low, b("shl", rest, bits * len(fields))) if bits * len(fields) < 32 else low
 

@@ -29,12 +29,16 @@ def _shuffle(lanes: Lanes, op: Op) -> Forms:
     return Forms(vector=w.load(kind, places))
 
 
-def _match(lanes: Lanes, op: Op) -> Forms:
-    w, value, wide = lanes.w, op.args[0], lanes.vector_type(I64)
-    vector = lanes.vector(value)
+def _store_widened(lanes: Lanes, value: Value, place: str) -> None:
+    vector, wide = lanes.vector(value), lanes.vector_type(I64)
     if value.type is not I64:
-        vector = w(f"zext {lanes.vector_type(value.type)} {vector} to {wide}")
-    w.store(wide, vector, lanes.scratch)
+        vector = lanes.w(f"zext {lanes.vector_type(value.type)} {vector} to {wide}")
+    lanes.w.store(wide, vector, place)
+
+
+def _match(lanes: Lanes, op: Op) -> Forms:
+    w = lanes.w
+    _store_widened(lanes, op.args[0], lanes.scratch)
     w.runtime("match", lanes.scratch, lanes.mask)
     return Forms(vector=w.load(lanes.vector_type(I32), lanes.scratch))
 
@@ -76,12 +80,9 @@ def _settings(op: Op) -> str:
 
 def send_exchange(lanes: Lanes, op: Op) -> int:
     """Put the masks, the values as i64 and the source lanes in the scratch buffer."""
-    w, (mask, value, source) = lanes.w, op.args
-    vector, wide = lanes.vector(value), lanes.vector_type(I64)
-    if value.type is not I64:
-        vector = w(f"zext {lanes.vector_type(value.type)} {vector} to {wide}")
+    mask, value, source = op.args
     send(lanes, [mask, source], lanes.scratch)
-    w.store(wide, vector, w.offset(lanes.scratch, 2 * _PLACE_SIZE))
+    _store_widened(lanes, value, lanes.w.offset(lanes.scratch, 2 * _PLACE_SIZE))
     return EXCHANGES.index(op.attrs["operation"])
 
 

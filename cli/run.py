@@ -22,7 +22,7 @@ from .common import SETTINGS, ArchType, InputError, printable
     type=click.Choice(["auto", "sass", "ptx"]),
     default="auto",
     envvar="CUBINKIT_SOURCE",
-    help="Which of a module's code to run. PTX is not supported, so auto means sass.",
+    help="Which code to run. auto takes machine code where it can, kernel by kernel, else PTX.",
 )
 @click.option(
     "--threads",
@@ -30,11 +30,23 @@ from .common import SETTINGS, ArchType, InputError, printable
     envvar="CUBINKIT_THREADS",
     help="Host threads that run blocks. Default: one for each CPU.",
 )
+@click.option(
+    "-v",
+    "--verbose",
+    is_flag=True,
+    envvar="CUBINKIT_VERBOSE",
+    help="Say which code each kernel runs from, and why.",
+)
 @click.version_option(package_name="cubinkit")
 @click.argument("program")
 @click.argument("args", nargs=-1, type=click.UNPROCESSED)
 def main(
-    arch: Arch | None, source: str, threads: int | None, program: str, args: tuple[str, ...]
+    arch: Arch | None,
+    source: str,
+    threads: int | None,
+    verbose: bool,
+    program: str,
+    args: tuple[str, ...],
 ) -> None:
     """Run a CUDA program on the CPU. The exit status is the program's own.
 
@@ -46,7 +58,7 @@ def main(
     the cache of translated kernels.
     """
     try:
-        environment = program_environment(program, arch, source, threads)
+        environment = program_environment(program, arch, source, threads, verbose)
         # Python ignores these, and the program would inherit that.
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)

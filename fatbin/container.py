@@ -68,6 +68,7 @@ class Container:
     size: int
     images: tuple[Image, ...]
     problems: tuple[Problem, ...] = ()
+    stored: Bytes = field(default=b"", repr=False)  # empty for an image that stands alone
 
 
 def _flagged(table: dict[int, str], flags: int) -> str | None:
@@ -123,4 +124,5 @@ def parse_container(data: Bytes, offset: int) -> Container:
             at = end if following is None else following
     if not problems and (at != end or end > len(data)):
         problems.append(Problem(offset, f"a fatbin claims {end - offset} bytes, but ends sooner"))
-    return Container(offset, min(at, len(data)) - offset, tuple(images), tuple(problems))
+    stored = data[offset:at]
+    return Container(offset, len(stored), tuple(images), tuple(problems), stored)

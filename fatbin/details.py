@@ -96,7 +96,7 @@ def _tool(note: bytes) -> Tool:
     return Tool(*(text.strip() for text in strings(note[_TOOL_NOTE.size :], list(offsets))))
 
 
-def _cubin_build(cubin: Cubin) -> BuildDetails:
+def cubin_build(cubin: Cubin) -> BuildDetails:
     elf = cubin.elf
     virtual, toolkit = (elf.flags >> 16 & 0xFF, elf.version) if elf.abi <= _ABI_7 else (0, 0)
     for note in _notes(cubin, ".note.nv.cuver"):
@@ -117,7 +117,7 @@ def build_of(image: Image) -> BuildDetails:
     if not image.readable:
         return BuildDetails()
     if image.kind == "cubin":
-        return _cubin_build(image.cubin())
+        return cubin_build(image.cubin())
     header = ptx.parse_header(image.data())
     if header is None:
         raise FormatError("it does not start with .version and .target")

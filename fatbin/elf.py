@@ -45,6 +45,7 @@ class Symbol(NamedTuple):
     section: int
     value: int
     size: int
+    binding: int = 0
 
 
 class Relocation(NamedTuple):
@@ -148,7 +149,10 @@ class Elf:
             return []
         rows = self._records(table, _SYMBOL)
         names = strings(self.content(self.section(table.link)), [row[0] for row in rows])
-        return [Symbol(i, names[i], info & 0xF, *rest) for i, (_, info, *rest) in enumerate(rows)]
+        return [
+            Symbol(i, names[i], info & 0xF, other, section, value, size, info >> 4)
+            for i, (_, info, other, section, value, size) in enumerate(rows)
+        ]
 
     @cached_property
     def _relocation_tables(self) -> dict[int, list[Section]]:

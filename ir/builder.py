@@ -9,6 +9,8 @@ from .ops import KIND, Kind
 from .peephole import RULES, fold
 
 Operand = Value | int | float
+_SHARED = frozenset(name for name, kind in KIND.items() if kind in (Kind.PURE, Kind.LAUNCH))
+_ROUNDED = frozenset(("fadd", "fmul", "ffma", "fdiv", "fsqrt"))
 
 
 def constant(type: Type, number: int | float) -> Const:
@@ -44,29 +46,37 @@ class Builder:
 
     def make(self, op: str, type: Type, /, *args: Value, **attrs: Any) -> Value:
         """The result of an operation that has exactly one."""
-        shared = KIND[op] in (Kind.PURE, Kind.LAUNCH)
-        key = (op, type, *args, *attrs.values())
-        if shared and key in self._made:
-            return self._made[key]
-        value = fold(op, type, args, attrs)
+        key = (op, type, args, *attrs.values()) if attrs else (op, type, args)
+        value = self._made.get(key)
+        if value is not None:
+            return value
+        if args and args[0].__class__ is Const:
+            value = fold(op, type, args, attrs)
         if value is None and op in RULES:
             value = RULES[op](self, type, *args, **attrs)
         if value is None:
-            made = Op(op, list(args), attrs, self.address)
-            made.results.append(value := Value(type, made))
-            self.block.ops.append(made)
-        if shared:
+            value = Value(type)
+            value.op = Op(op, [*args], attrs, self.address, [value], [])
+            self.block.ops.append(value.op)
+        if op in _SHARED:
             self._made[key] = value
         return value
 
-    def _typed(self, operands: Sequence[Operand]) -> list[Value]:
-        type = next((each.type for each in operands if isinstance(each, Value)), I32)
+    def _typed(self, operands: Sequence[Operand]) -> Sequence[Value]:
+        type, complete = I32, True
+        for each in reversed(operands):
+            if isinstance(each, Value):
+                type = each.type
+            else:
+                complete = False
+        if complete:
+            return operands  # type: ignore[return-value]
         return [each if isinstance(each, Value) else constant(type, each) for each in operands]
 
     def __call__(self, op: str, /, *operands: Operand, **attrs: Any) -> Value:
         """An operation whose operands and result all have one type."""
         args = self._typed(operands)
-        if op in ("fadd", "fmul", "ffma"):
+        if op in _ROUNDED:
             attrs.setdefault("round", "nearest")
         return self.make(op, args[0].type, *args, **attrs)
 
@@ -82,7 +92,7 @@ class Builder:
         return self("xor", value, -1)
 
     def cast(self, value: Value, type: Type) -> Value:
-        return self.make("bitcast", type, value)
+        return value if value.type is type else self.make("bitcast", type, value)
 
     def bits(self, value: Value) -> Value:
         return self.cast(value, value.type.integer)

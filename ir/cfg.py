@@ -93,10 +93,21 @@ class Flow:
                 idom[block] = best
         return idom
 
+    @cached_property
+    def _subtrees(self) -> dict[Block, range]:
+        """The numbers, in preorder, of the blocks that each block dominates."""
+        sizes = dict.fromkeys(self.blocks, 1)
+        for block in reversed(self.blocks[1:]):
+            sizes[self.idom[block]] += sizes[block]
+        subtrees, free = {self.blocks[0]: range(len(self.blocks))}, {self.blocks[0]: 1}
+        for block in self.blocks[1:]:
+            start = free[self.idom[block]]
+            subtrees[block], free[block] = range(start, start + sizes[block]), start + 1
+            free[self.idom[block]] = subtrees[block].stop
+        return subtrees
+
     def dominates(self, above: Block, below: Block) -> bool:
-        while self.rank[below] > self.rank[above]:
-            below = self.idom[below]
-        return below is above
+        return self._subtrees[below].start in self._subtrees[above]
 
     def is_back_edge(self, source: Block, target: Block) -> bool:
         return self.rank[target] <= self.rank[source]

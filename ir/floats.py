@@ -75,6 +75,19 @@ def _root(a: float) -> float:
     return math.nan if a < 0 else math.sqrt(a)
 
 
+def _quotient(type: Type, mode: str, a: float, b: float) -> float:
+    ordinary = a and b and math.isfinite(a) and math.isfinite(b)
+    return _rounded(type, Fraction(a) / Fraction(b), mode) if ordinary else _divide(a, b)
+
+
+def _square_root(type: Type, mode: str, a: float) -> float:
+    """The nearest double, moved a little toward the true root, rounds as that does."""
+    if not 0 < a < math.inf:
+        return _root(a)
+    near = Fraction(math.sqrt(a))
+    return _rounded(type, near * (1 + Fraction((near**2 < a) - (near**2 > a), 2**80)), mode)
+
+
 def _extreme(pick: Callable[..., float], *values: float) -> float:
     numbers = [value for value in values if not math.isnan(value)]
     return pick(numbers, key=lambda x: (x, math.copysign(1, x)), default=math.nan)
@@ -96,14 +109,13 @@ _ESTIMATES: dict[str, Callable[[float], float]] = {
     "cos_turns": _turn(math.cos),
     "tanh": math.tanh,
 }
-# Each takes the result type, the rounding mode and the arguments. Rounding a quotient or a root
-# to double first does no harm: a double has more than twice the bits of the narrower types.
+# Each takes the result type, the rounding mode and the arguments.
 _ARITHMETIC: dict[str, Callable[..., float]] = {
     "fadd": lambda t, mode, a, b: _fma(t, mode, a, 1.0, b),
     "fmul": lambda t, mode, a, b: _fma(t, mode, a, b, 0.0) if a and b else a * b,
     "ffma": _fma,
-    "fdiv": lambda t, mode, a, b: _divide(a, b),
-    "fsqrt": lambda t, mode, a: _root(a),
+    "fdiv": _quotient,
+    "fsqrt": _square_root,
     "fmin": lambda t, mode, a, b: _extreme(min, a, b),
     "fmax": lambda t, mode, a, b: _extreme(max, a, b),
     "fround": lambda t, mode, a: _integral(mode, a),

@@ -15,11 +15,19 @@ def compare(test: str, type: Type, a: int, b: int) -> bool:
     return _TESTS[test[-2:]](a, b)
 
 
+def _quotient(a: int, b: int) -> int:
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1) if b else -1
+
+
 # Each takes the type of the first argument, then the arguments. Results are masked afterwards.
 FUNCTIONS: dict[str, Callable[..., int]] = {
     "add": lambda t, a, b: a + b,
     "sub": lambda t, a, b: a - b,
     "mul": lambda t, a, b: a * b,
+    "udiv": lambda t, a, b: _quotient(a, b),
+    "sdiv": lambda t, a, b: _quotient(t.signed(a), t.signed(b)),
+    "urem": lambda t, a, b: a % b if b else -1,
+    "srem": lambda t, a, b: a - b * _quotient(t.signed(a), t.signed(b)) if b else -1,
     "and": lambda t, a, b: a & b,
     "or": lambda t, a, b: a | b,
     "xor": lambda t, a, b: a ^ b,

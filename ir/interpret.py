@@ -21,7 +21,7 @@ from .ops import KIND, MEMORY_ACCESSES, Kind
 
 WARP_SIZE = 32
 _UNDEFINED_BITS = 0xDEADBEEFDEADBEEF
-_WARP_WAITS = ("warp_sync", "exchange")
+_WARP_WAITS = ("warp_sync", "whole_warp", "exchange")
 Shape3 = tuple[int, int, int]
 
 
@@ -118,7 +118,7 @@ class _Warp:
 
     def _release_syncs(self) -> None:
         syncing = {lane: op for lane, op in self.blocked.items() if op.name in _WARP_WAITS}
-        masks = {lane: self.get(op.args[0])[lane] for lane, op in syncing.items()}
+        masks = {n: self.get(op.args[0])[n] if op.args else I32.mask for n, op in syncing.items()}
         for lane, op in syncing.items():
             members = [m for m in sorted(self.places) if masks[lane] >> m & 1 or m == lane]
             if lane in self.blocked and all(masks.get(m) == masks[lane] for m in members):

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from functools import lru_cache
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any
 
 
 class Type(Enum):
@@ -25,13 +25,14 @@ class Type(Enum):
         self.size = (self.bits + 7) // 8
         self.mask = (1 << self.bits) - 1
         self.is_float = text[0] == "f"
+        self.constants: dict[int, Const] = {}
 
     __hash__ = object.__hash__
 
     def __str__(self) -> str:
         return self.text
 
-    @property
+    @cached_property
     def integer(self) -> "Type":
         return Type(f"i{self.bits}")
 
@@ -59,19 +60,25 @@ class Value:
 
 
 class Const(Value):
-    """A constant's bit pattern."""
+    """A constant's bit pattern. Equal constants are one object."""
 
     __slots__ = ("bits",)
+    bits: int
 
-    def __init__(self, type: Type, bits: int) -> None:
-        super().__init__(type)
-        self.bits = bits & type.mask
+    def __new__(cls, type: Type, bits: int) -> "Const":
+        bits &= type.mask
+        made = type.constants.get(bits)
+        if made is None:
+            made = type.constants[bits] = super().__new__(cls)
+            made.type, made.op, made.bits = type, None, bits
+        return made
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Const) and self.bits == other.bits and self.type is other.type
+    if TYPE_CHECKING:
 
-    def __hash__(self) -> int:
-        return self.bits
+        def __init__(self, type: Type, bits: int) -> None: ...
+
+    else:
+        __init__ = object.__init__
 
 
 class Undefined(Value):
@@ -173,13 +180,15 @@ class Program:
 
     Callees are leaves that only compute and access memory. A front end expands any other
     subroutine into its caller. With `recursive`, the stack has no bound, and a launch adds its
-    limit to `local_size`.
+    limit to `local_size`. With `spins_marked`, there is a `yield` already in every loop in which
+    the lanes of a warp may wait for each other.
     """
 
     functions: list[Function]
     shared_size: int = 0
     local_size: int = 0
     recursive: bool = False
+    spins_marked: bool = True
 
     @property
     def kernel(self) -> Function:
@@ -197,10 +206,16 @@ class Program:
 
 
 class Unsupported(Exception):
-    """A kernel is refused. `address` and `instruction` say where, if one place is to blame."""
+    """A kernel is refused. `address` and `instruction` say where, if one place is to blame.
 
-    def __init__(self, reason: str, address: int | None = None, instruction: str = "") -> None:
+    In a `source` that is text, an address is a line.
+    """
+
+    def __init__(
+        self, reason: str, address: int | None = None, instruction: str = "", source: str = "sass"
+    ) -> None:
         super().__init__(reason)
+        self.source = source
         self.reason = reason
         self.address = address
         self.instruction = instruction

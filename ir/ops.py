@@ -66,6 +66,7 @@ def _declare(kind: Kind, names: str, types: str, **attrs: Collection[Any] | type
 
 # Integers wrap. Shift counts are taken modulo the width.
 _declare(Kind.PURE, "add sub mul and or xor shl lshr ashr smin smax umin umax", "I I -> I")
+_declare(Kind.PURE, "udiv sdiv urem srem", "I I -> I")  # toward zero; a zero divisor gives all ones
 _declare(Kind.PURE, "popcount leading_zeros reverse", "I -> I")
 _declare(Kind.PURE, "carry", "I I i1 -> i1")  # whether the unsigned sum of all three overflows
 _declare(Kind.PURE, "icmp", "I I -> i1", test=INTEGER_TESTS)
@@ -79,8 +80,8 @@ _declare(Kind.PURE, "high", "i64 -> i32")
 # set. An f64 NaN is quiet, with no promise about its payload.
 _declare(Kind.PURE, "fadd fmul", "F F -> F", round=RESULT_ROUNDINGS)
 _declare(Kind.PURE, "ffma", "F F F -> F", round=RESULT_ROUNDINGS)
-_declare(Kind.PURE, "fdiv", "F F -> F")
-_declare(Kind.PURE, "fsqrt", "F -> F")
+_declare(Kind.PURE, "fdiv", "F F -> F", round=ROUNDINGS)
+_declare(Kind.PURE, "fsqrt", "F -> F", round=ROUNDINGS)
 _declare(Kind.PURE, "fmin fmax", "F F -> F")  # a NaN loses to a number, and -0 is below +0
 _declare(Kind.PURE, "fround", "F -> F", round=ROUNDINGS)
 _declare(Kind.PURE, "fconvert", "F -> G", round=RESULT_ROUNDINGS)
@@ -158,6 +159,8 @@ _declare(Kind.WAIT, "barrier_count", "i32 i32 i1 -> i32")  # how many threads pa
 # Waits for the live lanes in the mask. `together`: they must wait at this very operation.
 # `exclusive`: lanes that give different masks go on separately.
 _declare(Kind.WAIT, "warp_sync", "i32 ->", together=BOOLEAN, exclusive=BOOLEAN)
+# Waits for all the warp's live lanes, which by the source's promise take the same way here.
+_declare(Kind.WAIT, "whole_warp", "->")
 # A mask, a value and a lane. Waits as `warp_sync` does, wherever the other lanes do the same, and
 # then acts among the lanes of the mask as the operation of that name does.
 _declare(Kind.WAIT, "exchange", "i32 I i32 -> i32", operation=EXCHANGES)

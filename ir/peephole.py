@@ -87,6 +87,17 @@ def _shift(b: "Builder", type: Type, x: Value, count: Value) -> Value | None:
     return x if _is(x, 0) or _is(count, 0) else None
 
 
+@_rule("udiv")
+def _quotient(b: "Builder", type: Type, x: Value, y: Value) -> Value | None:
+    power = isinstance(y, Const) and y.bits.bit_count() == 1 and y
+    return b("lshr", x, power.bits.bit_length() - 1) if power else None
+
+
+@_rule("urem")
+def _remainder(b: "Builder", type: Type, x: Value, y: Value) -> Value | None:
+    return b("and", x, y.bits - 1) if isinstance(y, Const) and y.bits.bit_count() == 1 else None
+
+
 @_rule("carry")
 def _carry(b: "Builder", type: Type, x: Value, y: Value, carry: Value) -> Value | None:
     return FALSE if carry == FALSE and (_is(x, 0) or _is(y, 0)) else None

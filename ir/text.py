@@ -6,7 +6,7 @@ from typing import Any
 
 from .nodes import Block, Const, Edge, Function, Op, Program, Type, Undefined, Value, undefined
 
-_SIZES = ("shared_size", "local_size", "recursive")
+_SIZES = ("shared_size", "local_size", "recursive", "spins_marked")
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _TOKEN = re.compile(
     rf"""(?P<comment>;.*)

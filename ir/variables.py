@@ -1,7 +1,9 @@
 """Building SSA form from assignments to named variables."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 
+from .builder import Builder
 from .nodes import Block, Edge, Function, Type, Value, undefined
 
 
@@ -22,6 +24,22 @@ class Variables:
     def follow(self, block: Block, earlier: Block) -> None:
         """Promise that `block` starts with the values that `earlier` ends with."""
         self._follows[block] = earlier
+
+    def side_block(self, b: Builder) -> Block:
+        """A new block that only the builder's current one will lead to."""
+        block = self._function.add_block()
+        self.follow(block, b.block)
+        return block
+
+    @contextmanager
+    def only_if(self, b: Builder, condition: Value) -> Iterator[None]:
+        """Branch around what is built inside."""
+        body, after = self.side_block(b), self._function.add_block()
+        b.end("branch", [condition], [body, after])
+        b.enter(body)
+        yield
+        b.end("jump", [], [after])
+        b.enter(after)
 
     def write(self, block: Block, variable: Hashable, value: Value) -> None:
         self._values.setdefault(block, {})[variable] = value

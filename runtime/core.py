@@ -54,14 +54,14 @@ def in_context() -> Iterator[None]:
 
 
 def _refusal(error: CudaError, kernel: str, shape: tuple[int, ...]) -> CudaError:
-    reason, instruction, address = ctypes.c_char_p(), ctypes.c_char_p(), ctypes.c_int64()
-    if not _library().cubinkit_refusal(*map(ctypes.byref, (reason, instruction, address))):
+    fields, address = [ctypes.c_char_p() for _ in range(3)], ctypes.c_int64()
+    if not _library().cubinkit_refusal(*map(ctypes.byref, (*fields, address))):
         return CudaError(
             error.code, f"cannot launch {kernel} on grid {shape[:3]}, block {shape[3:]}: {error}"
         )
     place = None if address.value < 0 else address.value
-    texts = [(each.value or b"").decode() for each in (reason, instruction)]
-    return KernelRefused(str(error), kernel, texts[0], place, texts[1])
+    reason, instruction, advice = ((each.value or b"").decode() for each in fields)
+    return KernelRefused(str(error), kernel, reason, place, instruction, advice)
 
 
 def launch(

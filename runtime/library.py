@@ -9,7 +9,8 @@ from functools import cached_property
 from typing import Any
 
 from .. import fatbin
-from ..translate.module import choose_image
+from ..ptx import PtxError
+from ..translate import choice
 from . import core
 from .arguments import encode_arguments, split_signature
 from .errors import CudaError, KernelRefused
@@ -17,7 +18,7 @@ from .program import default_arch
 
 Dimensions = int | Sequence[int]
 _MAX_DYNAMIC_SHARED_SIZE = 8
-_NO_BINARY_FOR_GPU = 209
+_NO_BINARY_FOR_GPU, _INVALID_PTX = 209, 218
 
 
 def _count(number: int, what: str, least: int) -> int:
@@ -39,7 +40,7 @@ class Kernel:
     A third index gives the bytes of dynamic shared memory. Arrays are used in place.
     """
 
-    def __init__(self, module: "Module", code: fatbin.Kernel) -> None:
+    def __init__(self, module: "Module", code: fatbin.KernelDetails) -> None:
         self._module = module
         self._code = code
         self.name = code.name
@@ -103,12 +104,18 @@ def _find(kernels: list[Kernel], name: str, holder: str) -> Kernel:
 class Module:
     """Kernels that were built together and share their variables."""
 
-    def __init__(self, image: fatbin.Image) -> None:
-        self._image = image
+    def __init__(self, container: fatbin.Container, device: fatbin.Arch) -> None:
+        self._container, self._device = container, device
 
     @cached_property
     def kernels(self) -> list[Kernel]:
-        return [Kernel(self, code) for code in self._image.cubin().kernels.values()]
+        source = os.environ.get("CUBINKIT_SOURCE", "auto")
+        try:
+            main = choice.Module(self._container.images, self._device, source).main
+            details = [fatbin.KernelDetails(name, main.parameters(name)) for name in main.names]
+        except PtxError as error:
+            raise CudaError(_INVALID_PTX, f"cannot load a module: {error}") from None
+        return [Kernel(self, each) for each in details]
 
     def __getitem__(self, name: str) -> Kernel:
         """A kernel by its mangled name, its signature, or its name alone."""
@@ -116,9 +123,12 @@ class Module:
 
     @cached_property
     def _handle(self) -> ctypes.c_void_p:
-        handle, data = ctypes.c_void_p(), self._image.data()
+        handle, data = (
+            ctypes.c_void_p(),
+            bytes(self._container.stored) or self._container.images[0].data(),
+        )
         with core.in_context():
-            size, arch = ctypes.c_size_t(len(data)), str(self._image.arch).encode()
+            size, arch = ctypes.c_size_t(len(data)), str(self._device).encode()
             core.call("cubinkit_load", ctypes.byref(handle), data, size, arch)
         weakref.finalize(self, core.unload, handle).atexit = False
         return handle
@@ -141,7 +151,7 @@ class Library:
 
 
 def load(source: str | os.PathLike[str] | bytes) -> Library:
-    """Open a cubin, a fatbin, or an executable or shared library that holds them.
+    """Open PTX, a cubin, a fatbin, or an executable or shared library that holds them.
 
     The file's host code is not run. A kernel is translated at its first launch.
     """
@@ -152,12 +162,14 @@ def load(source: str | os.PathLike[str] | bytes) -> Library:
     for offset, cause in (problem for each in containers for problem in each.problems):
         raise fatbin.FormatError(f"{name}: at {offset:#x}: {cause}")
     device = default_arch(containers)
-    chosen = (choose_image(container, device) for container in containers)
-    modules = [Module(image) for image in chosen if image and image.kind == "cubin"]
+    readable = [each for each in containers if any(image.readable for image in each.images)]
+    # Libraries keep some modules once for each architecture.
+    fitting = [each for each in readable if fatbin.choose(each.images, device)]
+    modules = [Module(each, device) for each in fitting or readable]
     if not modules:
         held = sorted({f"{i.arch} {i.kind}" for each in containers for i in each.images})
         raise CudaError(
             _NO_BINARY_FOR_GPU,
-            f"{name} has no machine code for {device}, only {', '.join(held)}",
+            f"{name} has no machine code or PTX, only {', '.join(held)}",
         )
     return Library(name, modules)

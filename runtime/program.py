@@ -27,7 +27,11 @@ def _arch_of(program: str) -> Arch:
 
 
 def program_environment(
-    program: str, arch: Arch | None = None, source: str = "auto", threads: int | None = None
+    program: str,
+    arch: Arch | None = None,
+    source: str = "auto",
+    threads: int | None = None,
+    verbose: bool = False,
 ) -> dict[str, str]:
     """This process's environment, changed so that `program` finds our `libcuda.so.1`."""
     folder = str(DRIVER.parent)
@@ -44,4 +48,5 @@ def program_environment(
         "CUBINKIT_SOURCE": source,
         "CUBINKIT_DEVICE_ARCH": str(arch or _arch_of(program)),
         **({"CUBINKIT_THREADS": str(threads)} if threads else {}),
+        **({"CUBINKIT_VERBOSE": "1"} if verbose else {}),
     }

@@ -1,23 +1,24 @@
 """The launch ABI: what the driver puts in constant bank 0, and where code and shared data lie."""
 
-import re
 from collections.abc import Callable
 from typing import NamedTuple
 
 from ..fatbin import Cubin, Kernel
 from ..fatbin.elf import Symbol
 from ..ir import F32, I32, I64, Builder, Const, Value
+from ..ir.idioms.places import (
+    RESERVED_SHARED,
+    SECOND_RESERVED_AREA,
+    SHARED_UNIT,
+    cluster_count,
+    cluster_size,
+)
 from .tables import ARCHITECTURES
 
 STACK_POINTER = 1
 FIRST_ARGUMENT = 4
-# The functions that the driver supplies, and the most 32-bit registers that any of them reads.
-_HOST_FUNCTIONS = ("vprintf", "__assertfail", "malloc", "free", "__cuda_syscall_cp_async_bulk.*")
-HOST_ARGUMENT_REGISTERS = 10
-_FIRST_HOST_FUNCTION = 0xFFFD0000 << 32  # their addresses count up from here, as in the core
-# Each block has this much shared memory for the system: after its own data, or from sm_90 before.
-RESERVED_SHARED = 0x400
-_SECOND_RESERVED_AREA, _SHARED_UNIT = 0x100, 128
+ARGUMENT_REGISTERS, RESULT_REGISTERS = 12, 8  # any more go on the stack
+HOST_ARGUMENT_REGISTERS = 10  # the most that any of the driver's functions reads
 _FIRST_FUNCTION = 0x1000_0000
 
 Entry = Callable[[Builder, Kernel], Value]
@@ -27,11 +28,6 @@ class Abi(NamedTuple):
     parameter_base: int
     words: dict[int, Entry]
     pointers: dict[int, Entry]
-
-
-def host_function_address(name: str) -> int | None:
-    numbers = (n for n, pattern in enumerate(_HOST_FUNCTIONS) if re.fullmatch(pattern, name))
-    return next((_FIRST_HOST_FUNCTION + number for number in numbers), None)
 
 
 def function_address(cubin: Cubin, symbol: Symbol) -> int:
@@ -51,9 +47,9 @@ def shared_end(kernel: Kernel) -> int:
 
 def shared_allocation(b: Builder, kernel: Kernel) -> Value:
     """All the bytes of the block's shared memory."""
-    used = b("add", b.make("dynamic_shared_size", I32), shared_end(kernel) + _SHARED_UNIT - 1)
+    used = b("add", b.make("dynamic_shared_size", I32), shared_end(kernel) + SHARED_UNIT - 1)
     trailing = RESERVED_SHARED * (80 <= kernel.cubin.arch.sm < 90)
-    return b("add", b("and", used, -_SHARED_UNIT), trailing)
+    return b("add", b("and", used, -SHARED_UNIT), trailing)
 
 
 def _reserved(offset: int) -> Entry:
@@ -84,27 +80,12 @@ def _cluster_reciprocal(b: Builder, axis: int) -> Value:
     return b("add", b.bits(nearest), b.resize(low, I32))
 
 
-def _cluster_count(b: Builder, axis: int) -> Value:
-    blocks, size = (
-        b.make("itof", F32, _dim(name)(b, axis), signed=0, round="nearest")
-        for name in ("grid_dim", "cluster_dim")
-    )
-    single = b.compare("oeq", size, 1.0)
-    quotient = b.make("ftoi", I32, b("fdiv", blocks, size), signed=0)
-    return b.select(single, _dim("grid_dim")(b, axis), quotient)
-
-
-def _cluster_size(b: Builder, kernel: Kernel) -> Value:
-    x, y, z = (_dim("cluster_dim")(b, axis) for axis in range(3))
-    return b("mul", b("mul", x, y), z)
-
-
 def _clusters(dims: int, count: int, size: int, flag: int, reciprocals: int) -> dict[int, Entry]:
     return {
         **_axes(dims, _dim("cluster_dim")),
         **_axes(reciprocals, _cluster_reciprocal),
-        **_axes(count, _cluster_count),
-        size: _cluster_size,
+        **_axes(count, cluster_count),
+        size: lambda b, kernel: cluster_size(b),
         flag: _launch("clustered"),
     }
 
@@ -127,7 +108,7 @@ def _reservation(size: int, end: int) -> dict[int, Entry]:
     return {
         size: lambda b, kernel: Const(I32, RESERVED_SHARED),
         end: _reserved(RESERVED_SHARED),
-        end + 4: _reserved(_SECOND_RESERVED_AREA),
+        end + 4: _reserved(SECOND_RESERVED_AREA),
     }
 
 

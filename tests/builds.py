@@ -11,8 +11,10 @@ from toolkit import PROGRAMS, TESTS, build_program, cubin_run
 
 HOPPER_PROGRAMS = sorted((TESTS / "programs/hopper").glob("*.cu"))
 KINDS = {"optimised": [], "debug": ["-G"], "linked": ["-rdc=true"]}
+KINDS |= {f"{kind}-ptx": flags for kind, flags in KINDS.items()}
 BUILDS = [f"{sm}:optimised" for sm in (75, 80, 86, 89, 90, 100, 120)]
 BUILDS += [f"{sm}:{kind}" for kind in ("debug", "linked") for sm in (80, 90, 120)]
+BUILDS += [f"{sm}:optimised-ptx" for sm in (75, 80, 90, 120)] + ["80:debug-ptx", "90:linked-ptx"]
 
 
 def failure(source, build):
@@ -20,8 +22,9 @@ def failure(source, build):
     sm, kind = build.split(":")
     with tempfile.TemporaryDirectory() as folder:
         target = sm + "a" * (source in HOPPER_PROGRAMS)
-        program = build_program(source, Path(folder, "program"), *KINDS[kind], sm=target)
-        done = cubin_run("--source", "sass", program, timeout=600)
+        code = "ptx" if kind.endswith("ptx") else "sass"
+        program = build_program(source, Path(folder, "program"), *KINDS[kind], sm=target, code=code)
+        done = cubin_run("--source", code, program, timeout=600)
     passed = (done.returncode, done.stdout, done.stderr) == (0, "ok\n", "")
     return None if passed else f"{done.returncode}: {done.stdout}{done.stderr}"
 

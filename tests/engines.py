@@ -31,6 +31,9 @@ def interpreted(program, grid, block, *args, cubin=None):
     for section in filter(holds_data, cubin.elf.sections) if cubin else ():
         content = cubin.elf.content(section).ljust(section.size, b"\0")
         memory.symbols[section.name] = memory.map(np.frombuffer(content, np.uint8).copy())
+    for op in (op for op in program.ops() if op.name == "symbol" and "+" in op.attrs["name"]):
+        section, offset = op.attrs["name"].split("+")
+        memory.symbols[op.attrs["name"]] = memory.symbols[section] + int(offset)
     interpret(program, grid, block, _parameters(args, memory.map), memory)
 
 
@@ -52,11 +55,12 @@ def native(program, grid, block, *args, width=32):
         32,
         0,
         80,
+        80,
         *[(0, 0, 0)] * 2,
     )
     answers = {
-        " ": ([], [], [], [], [kernel]),
-        "{} {} {} 0 k".format(*block): to_native(program.copy(), block, width),
+        "module": ([], [], [], [], [kernel]),
+        "kernel {} {} {} 0 k".format(*block): ("", to_native(program.copy(), block, width)),
     }
     for request, answer in answers.items():
         cache.store(

@@ -11,8 +11,9 @@ MAY_IMPORT = {
     "fatbin": set(),
     "ir": set(),
     "sass": {"fatbin", "ir"},
-    "translate": {"fatbin", "ir", "sass"},
-    "runtime": {"fatbin", "ir", "sass", "translate"},
+    "ptx": {"ir"},
+    "translate": {"fatbin", "ir", "ptx", "sass"},
+    "runtime": {"fatbin", "ir", "ptx", "sass", "translate"},
     "cli": {"fatbin", "sass", "translate", "runtime"},
 }
 # These exist only to make text for a command, and are no API.

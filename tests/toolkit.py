@@ -61,14 +61,14 @@ def nvcc(source, output, *flags):
     return output
 
 
-def build_program(source, output, *flags, sm=80):
+def build_program(source, output, *flags, sm=80, code="sass"):
     # The host's arithmetic is the reference, so it must honour rounding modes and not fuse.
     exact = ("-Xcompiler", "-frounding-math,-ffp-contract=off")
     return nvcc(
         source,
         output,
         "-gencode",
-        f"arch=compute_{sm},code=sm_{sm}",
+        f"arch=compute_{sm},code={'compute' if code == 'ptx' else 'sm'}_{sm}",
         "-O1",
         "--extended-lambda",
         *exact,

@@ -10,7 +10,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-_PACKAGES = ("fatbin", "ir", "sass", "translate")
+_PACKAGES = ("fatbin", "ir", "ptx", "sass", "translate")
 _CPU_KEYS = ("vendor_id", "cpu family", "model", "flags", "Features", "CPU part", "isa")
 _OPEN_TO_OTHERS = 0o022
 

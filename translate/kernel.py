@@ -1,27 +1,25 @@
 """A kernel's way from machine code to native code."""
 
 from ..fatbin import Kernel
-from ..ir import Program, Unsupported
+from ..ir import Program
 from ..sass.lift import lift
 from .cpu.backend import Shape3, compile_lowered, lower
+from .memory import Binding
 from .passes.pipeline import optimize
 from .record import Field
 
-MAX_LOCAL_SIZE = 512 * 1024
-
 
 def to_ir(kernel: Kernel) -> Program:
-    program = lift(kernel)
-    if program.local_size > MAX_LOCAL_SIZE:
-        raise Unsupported(
-            f"it needs {program.local_size} bytes of stack; the limit is {MAX_LOCAL_SIZE}"
-        )
-    optimize(program)
+    optimize(program := lift(kernel))
     return program
 
 
 def to_native(
-    program: Program, block: Shape3, width: int | None = None, in_clusters: bool = False
+    program: Program,
+    block: Shape3,
+    width: int | None = None,
+    in_clusters: bool = False,
+    binding: Binding | None = None,
 ) -> Field:
     """What `Module::load_code` reads."""
     placed = any(op.name in ("multiprocessor", "first_warp_slot") for op in program.ops())
@@ -34,4 +32,6 @@ def to_native(
         program.recursive,
         placed,
     )
-    return (*launch, list(lowered.symbols), *compile_lowered(lowered))
+    places = [binding.symbol(name) for name in lowered.symbols] if binding else []
+    data = binding.data() if binding else ([], [], [])
+    return (*launch, data, places, *compile_lowered(lowered))

@@ -17,3 +17,13 @@ def encode(field: Field) -> bytes:
     if isinstance(field, bytes):
         return encode(len(field)) + field
     return (encode(len(field)) if isinstance(field, list) else b"") + b"".join(map(encode, field))
+
+
+def split(record: bytes) -> list[bytes]:
+    """The pieces of a record that has only bytes."""
+    pieces, at = list[bytes](), 0
+    while at < len(record):
+        start = at + 8
+        at = start + int.from_bytes(record[at:start], "little")
+        pieces.append(record[start:at])
+    return pieces

@@ -1,22 +1,28 @@
 """The translator process. The native core starts it, with a socket as its standard input.
 
-A request is six fields, each after its length. The answer is one record, after its length.
+A request is five fields, each after its length. The answer is one record, after its length.
 """
 
 import gc
 import os
 import socket
-import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from enum import IntEnum
 from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from ..fatbin import Arch, Cubin, FormatError, demangle, scan
-from ..ir import Unsupported
-from . import cache
-from .module import choose_cubin, describe
-from .record import Field, encode
+from ..fatbin import Arch, FormatError, Image, demangle, scan
+from ..ir import Program, Unsupported
+from ..ptx import PtxError
+from ..ptx.check import check
+from . import cache, linking
+from .builds import Build, PtxBuild
+from .choice import Choice, Module, as_refusal
+from .memory import Binding
+from .record import Field, encode, split
 
 
 class Status(IntEnum):
@@ -25,66 +31,103 @@ class Status(IntEnum):
     SUCCESS = 0
     INVALID_IMAGE = 200
     NO_BINARY_FOR_GPU = 209
+    INVALID_PTX = 218
 
 
 class Request(NamedTuple):
     image: bytes
     arch: str
     source: str
-    kernel: str  # empty to ask about the module
-    block: str  # three sizes, and 1 if its clusters have several blocks
+    # "module", "input", "link", or "kernel" and then a block's three sizes, 1 if its clusters have
+    # several blocks, and a name.
+    question: str
     cache_path: str
+
+    @property
+    def device(self) -> Arch:
+        return Arch(Arch.parse(self.arch or "sm_80").sm)
 
 
 @lru_cache(maxsize=8)
-def _cubin(image: bytes, arch: str, source: str) -> Cubin:
+def _module(image: bytes, device: Arch, source: str) -> Module:
+    if linking.is_text(image):
+        arch = scan(image)[0].images[0].arch if scan(image) else device
+        return Module([Image("ptx", arch, 0, len(image), image)], device, source)
     containers = scan(image)
     if not containers:
         raise FormatError("it is not a cubin, a fatbin or PTX")
     for offset, cause in containers[0].problems:
         raise FormatError(f"at {offset:#x}: {cause}")
-    return choose_cubin(containers[0], Arch.parse(arch or "sm_80"), source)
+    # A program that was linked from parts has those after it.
+    images = list(containers[0].images)
+    if not any(each.kind == "ptx" for each in images):
+        with suppress(FormatError, PtxError):
+            if text := linking.linked_text(containers[1:], device):
+                images += (replace(each, offset=len(image)) for each in scan(text)[0].images)
+    return Module(images, device, source)
 
 
-def _translate(request: Request) -> Field:
-    cubin = _cubin(request.image, request.arch, request.source)
-    if not request.kernel:
-        return describe(cubin)
-    from .kernel import to_ir, to_native  # LLVM takes a while to load
-
-    x, y, z, in_clusters = map(int, request.block.split())
-    program = to_ir(cubin.kernels[request.kernel])
-    return to_native(program, (x, y, z), in_clusters=bool(in_clusters))
+def _describe(request: Request) -> Field:
+    module = _module(request.image, request.device, request.source)
+    if isinstance(module.main, PtxBuild) and linking.is_text(request.image):
+        check(module.main.module)
+    return Status.SUCCESS, module.describe()
 
 
-def _failure(request: Request, status: Status, error: Unsupported) -> Field:
-    if not request.kernel:
-        return status, f"cannot load a module: {error.reason}"
-    place = "" if error.address is None else f" at {error.address:#06x}, `{error.instruction}`"
-    name = demangle(request.kernel)
-    names = name if name == request.kernel else f"{name} ({request.kernel})"
-    message = f"cannot translate kernel {names}{place}: {error.reason}"
-    return (
-        status,
-        message,
-        error.reason,
-        error.instruction,
-        -1 if error.address is None else error.address,
-    )
+def _named(kernel: str) -> str:
+    return kernel if demangle(kernel) == kernel else f"{demangle(kernel)} ({kernel})"
+
+
+def _refusal(module: Module, name: str, choice: Choice[Field]) -> Field:
+    error, advice = module.refusal(choice.failures)
+    reasons = "; ".join(map(str, choice.failures)) or error.reason
+    message = f"cannot translate kernel {_named(name)}: {reasons}. To run it, {advice}."
+    address = -1 if error.address is None else error.address
+    return Status.NO_BINARY_FOR_GPU, message, error.reason, error.instruction, advice, address
+
+
+def _compile(request: Request) -> Field:
+    from .kernel import optimize, to_native  # LLVM takes a while to load
+
+    module = _module(request.image, request.device, request.source)
+    *numbers, name = request.question.split(" ", 5)[1:]
+    x, y, z, in_clusters = map(int, numbers)
+
+    def finish(build: Build, program: Program) -> Field:
+        optimize(program)
+        return to_native(program, (x, y, z), None, bool(in_clusters), Binding(build, module.main))
+
+    choice = module.choose(name, finish)
+    if choice.result is None:
+        return _refusal(module, name, choice)
+    note = f"kernel {_named(name)} runs from {choice.build}: {module.reason_for(choice)}"
+    return Status.SUCCESS, note, choice.result
+
+
+def _check_input(request: Request) -> Field:
+    linking.check_input(request.image, request.device)
+    return (Status.SUCCESS,)
+
+
+_QUESTIONS: dict[str, Callable[[Request], Field]] = {
+    "module": _describe,
+    "kernel": _compile,
+    "input": _check_input,
+    "link": lambda it: (Status.SUCCESS, linking.link(split(it.image), it.device, it.source)),
+}
 
 
 def answer(request: Request) -> tuple[bytes, bool]:
     """The record, and whether it is worth keeping."""
     try:
-        return encode((Status.SUCCESS, _translate(request))), True
-    except Unsupported as error:
-        return encode(_failure(request, Status.NO_BINARY_FOR_GPU, error)), True
-    except FormatError as error:
-        return encode(_failure(request, Status.INVALID_IMAGE, Unsupported(str(error)))), True
+        return encode(_QUESTIONS[request.question.partition(" ")[0]](request)), True
+    except (PtxError, FormatError) as error:
+        status = Status.INVALID_PTX if isinstance(error, PtxError) else Status.INVALID_IMAGE
+        return encode((status, str(error), str(error), "", "", -1)), True
     except Exception as error:
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        bug = f"internal error in {Path(place.filename).name}:{place.lineno}: {error!r}"
-        return encode(_failure(request, Status.NO_BINARY_FOR_GPU, Unsupported(bug))), False
+        reason = as_refusal(error).reason
+        record = encode((Status.NO_BINARY_FOR_GPU, reason, reason, "", "", -1))
+        return record, isinstance(error, Unsupported)
 
 
 def _receive(stream: BinaryIO) -> Request | None:

@@ -17,6 +17,7 @@ namespace cubinkit {
   X(201, ERROR_INVALID_CONTEXT, "invalid context")                                 \
   X(209, ERROR_NO_BINARY_FOR_GPU, "no kernel image can run on the device")         \
   X(215, ERROR_UNSUPPORTED_LIMIT, "unsupported limit")                             \
+  X(218, ERROR_INVALID_PTX, "the PTX is not valid")                                \
   X(221, ERROR_JIT_COMPILER_NOT_FOUND, "the translator is not available")          \
   X(301, ERROR_FILE_NOT_FOUND, "file not found")                                   \
   X(400, ERROR_INVALID_HANDLE, "invalid handle")                                   \

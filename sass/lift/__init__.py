@@ -1,6 +1,6 @@
 """SASS to IR. Each family's file registers a lifter for each of its mnemonics."""
 
-from . import arithmetic, conversions, copies, matrices, special, textures  # noqa: F401
-from .control import lift
+from . import arithmetic, conversions, copies, matrices, special, textures, warp  # noqa: F401
+from .control import lift, lift_function, uses_function_pointers
 
-__all__ = ["lift"]
+__all__ = ["lift", "lift_function", "uses_function_pointers"]

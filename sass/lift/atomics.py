@@ -1,9 +1,10 @@
 """Atomics, and barriers in memory."""
 
 from ...ir import I32, I64, TRUE, Builder, Const, Unsupported, Value
+from ...ir.idioms.places import in_cluster
 from ...ir.ops import RANK_SHIFT
 from .machine import Machine, lifts
-from .memory import address_of, in_cluster, space_of, stored
+from .memory import address_of, space_of, stored
 
 _INTEGERS = {"ADD": "add", "AND": "and", "OR": "or", "XOR": "xor", "EXCH": "swap"}
 _INTEGERS |= {"INC": "increment", "DEC": "decrement", "POPC.INC.32": "add"}

@@ -1,9 +1,12 @@
 """Reads of constant banks, and addresses that the loader patches into code."""
 
+from collections.abc import Container
+
 from ...fatbin.cubin import holds_data
 from ...fatbin.elf import Section
 from ...ir import I32, I64, Builder, Const, Type, Unsupported, Value
-from ..abi import driver_word, host_function_address, parameter_base
+from ...ir.idioms.places import host_function_address
+from ..abi import driver_word, parameter_base
 from .link import HIGH_WORD, LOW_WORD, Linked
 
 _COMPILER_BANK = 2
@@ -11,8 +14,8 @@ _OFFSET_MASK = 0xFFFF
 
 
 class Banks:
-    def __init__(self, linked: Linked) -> None:
-        self._linked = linked
+    def __init__(self, linked: Linked, foreign: Container[str] = ()) -> None:
+        self._linked, self._foreign = linked, foreign
         self.kernel = kernel = linked.kernel
         self._elf = kernel.cubin.elf
         self._base = parameter_base(kernel)
@@ -28,9 +31,15 @@ class Banks:
         if (code := self._linked.address_of(symbol)) is not None:
             address = Const(I64, code + addend)
         else:
-            section = b.make("symbol", I64, name=self._elf.section(symbol.section).name)
-            address = b("add", section, symbol.value + addend)
+            name = f"{self._elf.section(symbol.section).name}+{symbol.value}"
+            address = b("add", b.make("symbol", I64, name=name), addend)
         return b.low(address) if relocation.type == LOW_WORD else b.high(address)
+
+    def foreign_function(self, address: int) -> str | None:
+        """The function of the other front end that the call at `address` names, if any."""
+        relocation = self._linked.relocation_at(address)
+        named = relocation and not relocation.symbol.section and relocation.symbol.name
+        return named if named and named in self._foreign else None
 
     def host_function(self, address: int) -> Value:
         """The driver's function that the call at `address` names."""

@@ -1,53 +1,10 @@
 """Moves, logic, shifts and bit counting."""
 
-from collections.abc import Sequence
-
-from ...ir import I32, I64, Builder, Const, Unsupported, Value
+from ...ir import I32, Builder, Const, Unsupported, Value
+from ...ir.idioms.bits import funnel, look_up, permute, shift
 from .machine import Machine, lifts
 
 _PREDICATES = 7
-# The truth tables of the three inputs of a lookup.
-_INPUTS = (0xF0, 0xCC, 0xAA)
-# For each mode of PRMT, the four selectors that it picks from.
-_SELECTORS = {
-    "F4E": 0x6543_5432_4321_3210,
-    "B4E": 0x0123_7012_6701_5670,
-    "RC8": 0x3333_2222_1111_0000,
-    "ECL": 0x3333_3222_3211_3210,
-    "ECR": 0x3210_2210_1110_0000,
-    "RC16": 0x3232_1010_3232_1010,
-}
-
-
-def _fix_input(table: int, index: int, value: bool) -> int:
-    step = 4 >> index
-    half = (table & _INPUTS[index]) >> step if value else table & ~_INPUTS[index]
-    return half | half << step
-
-
-def _look_up(b: Builder, table: int, inputs: Sequence[Value]) -> Value:
-    """A three-input truth table as a few and, or and xor operations."""
-    type = inputs[0].type
-    for index, value in enumerate(inputs):
-        if isinstance(value, Const) and value.bits in (0, type.mask):
-            table = _fix_input(table, index, bool(value.bits))
-    if table in (0, 0xFF):
-        return Const(type, -(table & 1))
-    splits = [
-        (x, _fix_input(table, i, False), _fix_input(table, i, True)) for i, x in enumerate(inputs)
-    ]
-    splits = [split for split in splits if split[1] != split[2]]
-    for x, if_clear, if_set in splits:
-        if if_clear == 0 or if_set == 0xFF:
-            name, rest = ("and", if_set) if if_clear == 0 else ("or", if_clear)
-            return b(name, x, _look_up(b, rest, inputs))
-    for x, if_clear, if_set in splits:
-        if if_set == 0 or if_clear == 0xFF:
-            name, rest = ("and", if_clear) if if_set == 0 else ("or", if_set)
-            return b(name, b.invert(x), _look_up(b, rest, inputs))
-    x, if_clear, if_set = max(splits, key=lambda split: split[1] ^ split[2] == 0xFF)
-    difference = b("and", x, _look_up(b, if_clear ^ if_set, inputs))
-    return b("xor", _look_up(b, if_clear, inputs), difference)
 
 
 @lifts("MOV", "UMOV", knows="64 SPILL")
@@ -64,7 +21,7 @@ def sel(m: Machine, b: Builder) -> None:
 
 @lifts("LOP3", "ULOP3", knows="LUT PAND")
 def lop3(m: Machine, b: Builder) -> None:
-    result = _look_up(b, m.operand("lut").value, [m.word(role) for role in "abc"])
+    result = look_up(b, m.operand("lut").value, [m.word(role) for role in "abc"])
     m.ignore("s")
     if m.wants("p"):
         combine = "and" if m.modifier("pand") else "or"
@@ -77,16 +34,8 @@ def plop3(m: Machine, b: Builder) -> None:
     inputs = [
         b.compare("slt", m.word(role), 0) if m.part(role) else m.predicate(role) for role in "abc"
     ]
-    m.set("p", _look_up(b, m.operand("lut").value, inputs))
-    m.set("q", _look_up(b, m.operand("lut2").value, inputs))
-
-
-def _shift(b: Builder, name: str, value: Value, count: Value) -> Value:
-    """A shift that goes on past the width, where the IR's own would wrap the count."""
-    top = value.type.bits - 1
-    if name == "ashr":
-        return b(name, value, b.resize(b("umin", count, top), value.type))
-    return b.select(b.compare("ugt", count, top), 0, b(name, value, b.resize(count, value.type)))
+    m.set("p", look_up(b, m.operand("lut").value, inputs))
+    m.set("q", look_up(b, m.operand("lut2").value, inputs))
 
 
 def _limited(m: Machine, role: str, width: int) -> Value:
@@ -101,44 +50,30 @@ def shf(m: Machine, b: Builder) -> None:
     name = "shl" if left else "ashr" if kind[0] == "S" else "lshr"
     count = _limited(m, "b", int(kind[1:]))
     if left != top:
-        result = _shift(b, name, low if left else high, count)
+        result = shift(b, name, low if left else high, count)
     elif kind.endswith("64"):
-        result = (b.high if top else b.low)(_shift(b, name, b.pack(low, high), count))
+        result = (b.high if top else b.low)(shift(b, name, b.pack(low, high), count))
     else:
-        up = count if left else b("sub", 32, count)
-        down = b("sub", 32, count) if left else count
-        result = b("or", _shift(b, "shl", high, up), _shift(b, "lshr", low, down))
+        result = funnel(b, low, high, count, left)
     m.set("d", result)
 
 
 @lifts("PRMT", "UPRMT", knows="mode")
 def prmt(m: Machine, b: Builder) -> None:
-    low, selector, high = m.word("a"), m.word("b"), m.word("c")
-    if mode := m.modifier("mode"):
-        row = b.resize(b("shl", b("and", selector, 3), 4), I64)
-        selector = b.low(b("lshr", Const(I64, _SELECTORS[mode]), row))
-    result: Value = Const(I32, 0)
-    for index in range(4):
-        nibble = b("lshr", selector, 4 * index)
-        word = b.select(b.compare("ne", b("and", nibble, 4), 0), high, low)
-        byte = b("lshr", word, b("shl", b("and", nibble, 3), 3))
-        sign = b("ashr", b("shl", byte, 24), 31)
-        byte = b.select(b.compare("ne", b("and", nibble, 8), 0), sign, byte)
-        result = b("or", result, b("shl", b("and", byte, 0xFF), 8 * index))
-    m.set("d", result)
+    m.set("d", permute(b, m.word("a"), m.word("c"), m.word("b"), m.modifier("mode")))
 
 
 @lifts("SGXT", "USGXT", knows="W U32")
 def sgxt(m: Machine, b: Builder) -> None:
     unused = b("sub", 32, _limited(m, "b", 32))
     name = "lshr" if m.modifier("type") else "ashr"
-    m.set("d", b(name, _shift(b, "shl", m.word("a"), unused), unused))
+    m.set("d", b(name, shift(b, "shl", m.word("a"), unused), unused))
 
 
 @lifts("BMSK", "UBMSK", knows="W")
 def bmsk(m: Machine, b: Builder) -> None:
-    ones = b.invert(_shift(b, "shl", Const(I32, -1), _limited(m, "b", 32)))
-    m.set("d", _shift(b, "shl", ones, _limited(m, "a", 32)))
+    ones = b.invert(shift(b, "shl", Const(I32, -1), _limited(m, "b", 32)))
+    m.set("d", shift(b, "shl", ones, _limited(m, "a", 32)))
 
 
 def _counted(m: Machine) -> Value:

@@ -6,20 +6,25 @@ share one copy. A plain leaf with several callers becomes an IR function instead
 """
 
 from collections import Counter
+from collections.abc import Container
 from contextlib import nullcontext
 from functools import cache
 from typing import NamedTuple
 
 from ...fatbin import Kernel
 from ...fatbin.attributes import Code as Attribute
+from ...fatbin.cubin import holds_data
 from ...ir import I32, I64, TRUE, Block, Builder, Function, Program, Unsupported, Value
 from ...ir.cfg import Flow, reverse_postorder
+from ...ir.idioms.lanes import ballot
+from ...ir.idioms.places import host_function_address
 from ...ir.verify import allowed_in_callee
 from ..abi import (
+    ARGUMENT_REGISTERS,
     FIRST_ARGUMENT,
     HOST_ARGUMENT_REGISTERS,
+    RESULT_REGISTERS,
     STACK_POINTER,
-    host_function_address,
     shared_end,
 )
 from ..decoder import check_architecture
@@ -27,7 +32,6 @@ from ..operands import INSTRUCTION_SIZE, DecodeError
 from .banks import Banks
 from .code import Code, Transfer, target_of
 from .machine import LIFTERS, Machine, Slot, lifts, slot_type
-from .warp import ballot
 
 MAX_INSTRUCTIONS = 500_000
 _RETURN_ADDRESS = ("return", 0)
@@ -57,6 +61,12 @@ def call_host(m: Machine, b: Builder) -> None:
     m.ignore("address")
     if m.has("offset") and m.operand("offset").value:
         raise Unsupported("calls to absolute addresses are not supported")
+    if name := m.banks.foreign_function(b.address):
+        slots = [("R", FIRST_ARGUMENT + index) for index in range(ARGUMENT_REGISTERS)]
+        results = b.append("call", [*map(m.get, slots)], [I32] * RESULT_REGISTERS, callee=name)
+        for slot, result in zip(slots, results, strict=False):
+            m.put(slot, result)
+        return
     function = m.pair("a") if m.has("a") else m.banks.host_function(b.address)
     numbers = range(FIRST_ARGUMENT, FIRST_ARGUMENT + HOST_ARGUMENT_REGISTERS, 2)
     args = [b.pack(m.get(("R", number)), m.get(("R", number + 1))) for number in numbers]
@@ -90,10 +100,10 @@ def _is_taken(m: Machine) -> Value:
 
 
 class _FunctionLifter:
-    def __init__(self, owner: "_KernelLifter", entry: int) -> None:
+    def __init__(self, owner: "KernelLifter", entry: int, is_callee: bool) -> None:
         self.owner, self.code = owner, owner.code
-        self.is_callee = entry != self.code.entry
-        name = self.code.subroutines[entry].name if self.is_callee else self.code.kernel.name
+        self.is_callee = is_callee
+        name = self.code.subroutines.get(entry, self.code.kernel.symbol).name
         self.function = Function(name)
         self.m = Machine(self.function, owner.banks, self.code.kernel.cubin.arch.sm, self.is_callee)
         self.start = Place(Copy(self.code.cycles[entry], None), entry)
@@ -140,11 +150,6 @@ class _FunctionLifter:
             self.m.variables.follow(self.blocks[place], self.m.b.block)
         return self.blocks[place]
 
-    def _side_block(self) -> Block:
-        block = self.function.add_block()
-        self.m.variables.follow(block, self.m.b.block)
-        return block
-
     def _trap(self, reason: str) -> Block:
         b = Builder(self.function.add_block())
         b.address = self.m.b.address
@@ -156,7 +161,7 @@ class _FunctionLifter:
         self.m.b.end("switch", [selector], blocks, cases=tuple(places))
 
     def _check_stack(self) -> None:
-        b, room = self.m.b, self._side_block()
+        b, room = self.m.b, self.m.variables.side_block(self.m.b)
         overflow = b.compare("slt", self.m.get(("R", STACK_POINTER)), self.owner.stack_reserve)
         b.end("branch", [overflow], [self._trap("stack_overflow"), room])
         b.enter(room)
@@ -173,7 +178,7 @@ class _FunctionLifter:
         m, b = self.m, self.m.b
         taken = _is_taken(m)
         if transfer.falls:
-            body = self._side_block()
+            body = m.variables.side_block(b)
             b.end(
                 "branch", [taken], [body, self._block(Place(place.copy, last + INSTRUCTION_SIZE))]
             )
@@ -189,7 +194,7 @@ class _FunctionLifter:
             self._switch(self._call(callee), places)
         elif not m.has("a"):
             b.end("jump", [], [*map(self._block, places.values())])
-        elif transfer.kind == "return" and self.is_callee:
+        elif transfer.kind == "return" and self.is_callee and not place.copy.caller:
             m.put(_RETURN_ADDRESS, b("add", m.word("a"), target_of(m.instruction, last)))
             b.end("jump", [], [self.leave])
         else:
@@ -238,10 +243,10 @@ class _FunctionLifter:
         return Callee(self.function, m.variables.inputs, outputs)  # type: ignore[arg-type]
 
 
-class _KernelLifter:
-    def __init__(self, kernel: Kernel) -> None:
-        self.code = code = Code(kernel)
-        self.banks = Banks(code.linked)
+class KernelLifter:
+    def __init__(self, code: Code, foreign: Container[str] = ()) -> None:
+        self.code, self.banks = code, Banks(code.linked, foreign)
+        _check_linkage(code, self.banks)
         self.callees: dict[int, Callee | None] = {}
         self.instructions = 0
         self.recursive = any(map(code.recursive_calls, set(code.cycles.values())))
@@ -282,7 +287,7 @@ class _KernelLifter:
         if entry not in self.callees:
             self.callees[entry] = None
             if self._callers[entry] > 1 and not self.code.calls[entry]:
-                callee = _FunctionLifter(self, entry).lift()
+                callee = _FunctionLifter(self, entry, True).lift()
                 if _RETURN_ADDRESS in callee.outputs and all(
                     map(allowed_in_callee, callee.function.ops())
                 ):
@@ -296,7 +301,6 @@ def _check_linkage(code: Code, banks: Banks) -> None:
     for address, instruction in code.instructions.items():
         relocation = code.linked.relocation_at(address)
         calls = instruction.mnemonic == "CALL" and instruction.modifiers["mode"] == "ABS"
-        # cuBLAS has such cubins, with kernels that need nothing from the linker.
         if relocation and kernel.cubin.relocatable:
             reason = "it is relocatable code that has not been through the device linker"
             raise code.refusal(reason, address)
@@ -305,22 +309,54 @@ def _check_linkage(code: Code, banks: Banks) -> None:
             raise code.refusal(
                 f"relocation {relocation.type} against {name} is not supported", address
             )
-        if calls and address not in code.transfers:
+        if calls and address not in code.transfers and not banks.foreign_function(address):
             names = [relocation.symbol.name] if relocation else unknown or kernel.imports
             if not names or not host_function_address(names[0]):
-                callee = names[0] if names else "a function that the module does not have"
-                raise code.refusal(f"it calls {callee}, which is not supported", address)
+                callee = names[0] if names else "by a pointer"
+                raise code.refusal(
+                    f"it calls a function that the module does not define ({callee})", address
+                )
 
 
-def lift(kernel: Kernel) -> Program:
-    """A kernel as IR. Raises `Unsupported` unless all of its reachable code is understood."""
+def code_of(kernel: Kernel) -> Code:
     try:
         check_architecture(kernel.cubin.arch)
     except DecodeError as error:
         raise Unsupported(f"its machine code is not supported: {error}") from None
-    lifter = _KernelLifter(kernel)
-    _check_linkage(lifter.code, lifter.banks)
-    main = _FunctionLifter(lifter, lifter.code.entry).lift().function
+    return Code(kernel)
+
+
+def _program(lifter: KernelLifter, main: Function) -> Program:
     callees = [callee.function for callee in lifter.callees.values() if callee]
     local_size = lifter.stack_size() + lifter.stack_reserve
-    return Program([main, *callees], shared_end(kernel), local_size, lifter.recursive)
+    return Program([main, *callees], shared_end(lifter.code.kernel), local_size, lifter.recursive)
+
+
+def lift(kernel: Kernel, foreign: Container[str] = ()) -> Program:
+    """A kernel as IR. Raises `Unsupported` unless all of its reachable code is understood.
+
+    A call of a `foreign` function stays one, with the registers that may hold its parameters.
+    """
+    lifter = KernelLifter(code_of(kernel), foreign)
+    return _program(lifter, _FunctionLifter(lifter, lifter.code.entry, False).lift().function)
+
+
+def lift_function(function: Kernel) -> tuple[Program, list[Slot], list[Slot]]:
+    """A device function in a kernel's place, and the registers that it takes and returns."""
+    lifter = KernelLifter(code_of(function))
+    if lifter.recursive:
+        raise Unsupported(f"{function.demangled} is recursive, so PTX cannot call it")
+    main, inputs, outputs = _FunctionLifter(lifter, lifter.code.entry, True).lift()
+    return _program(lifter, main), inputs, outputs
+
+
+def uses_function_pointers(kernel: Kernel) -> bool:
+    """Whether it calls through a pointer, or its module has pointers that it could come by."""
+    code, cubin = code_of(kernel), kernel.cubin
+    data = (each for s in cubin.elf.sections if holds_data(s) for each in cubin.elf.relocations(s))
+    calls = (at for at, each in code.transfers.items() if each.kind == "call")
+    return (
+        bool(code.linked.address_taken)
+        or any(each.symbol.section in cubin.functions for each in data)
+        or any("a" in code.instructions[at].operands for at in calls)
+    )

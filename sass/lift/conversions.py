@@ -1,12 +1,14 @@
 """Conversions between number formats."""
 
 from ...ir import F32, I32, I64, Builder, Type, Unsupported, Value
+from ...ir.idioms.bits import field, joined, saturated
+from ...ir.idioms.formats import FORMATS, decode, encode
+from ...ir.idioms.reals import rectified
 from .bits import byte_place
-from .floating import finish, rectified
-from .formats import FORMATS, decode, encode
+from .floating import finish
 from .halves import half
 from .machine import Machine, lifts
-from .video import field, integer_kind, joined, merged, saturated
+from .video import integer_kind, merged
 
 
 def _source(m: Machine) -> Value:

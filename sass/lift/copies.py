@@ -1,10 +1,11 @@
 """Asynchronous copies. Each is done at once, so there is never anything to wait for."""
 
 from ...ir import I32, I64, Builder, Const, Value
+from ...ir.idioms.lanes import lane_of
+from ...ir.idioms.places import in_cluster
 from .atomics import complete_bytes, update_of
 from .machine import Machine, lifts
-from .memory import address_of, in_cluster
-from .warp import lane_of
+from .memory import address_of
 
 _NULL, _ZERO = Const(I64, 0), Const(I32, 0)
 _BULK_UNIT = 16

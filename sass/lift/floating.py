@@ -3,13 +3,13 @@
 from functools import reduce
 
 from ...ir import F32, F64, FALSE, I64, TRUE, Builder, Unsupported, Value
+from ...ir.idioms.bits import joined
+from ...ir.idioms.formats import decode, encode
+from ...ir.idioms.reals import clamped, estimate, high_word_estimate, with_nans, with_sign
 from .bits import byte_place
-from .formats import decode, encode
 from .machine import Machine, lifts
-from .video import joined
 
 _TESTS = {"NUM": "ord", "NAN": "uno"}
-_ESTIMATES = {"RSQ": "rsqrt", "EX2": "exp2", "LG2": "log2", "SIN": "sin_turns", "COS": "cos_turns"}
 OPERATIONS = {"ADD": "fadd", "MUL": "fmul", "FMA": "ffma"}
 
 
@@ -20,12 +20,7 @@ def sources_of(m: Machine) -> list[str]:
 def finish(m: Machine, result: Value) -> Value:
     if m.modifier("ftz") == "FTZ":
         result = m.b("flush", result)
-    return m.b("fmin", m.b("fmax", result, 0.0), 1.0) if m.modifier("sat") else result
-
-
-def rectified(b: Builder, number: Value) -> Value:
-    """ReLU, which keeps a NaN."""
-    return b.select(b.compare("ole", number, 0.0), 0.0, number)
+    return clamped(m.b, result) if m.modifier("sat") else result
 
 
 def test(m: Machine, x: Value, y: Value) -> Value:
@@ -74,13 +69,8 @@ def extreme(m: Machine, numbers: list[Value], signs: Value) -> Value:
     b = m.b
     least, most = (reduce(lambda x, y, n=n: b(n, x, y), numbers) for n in ("fmin", "fmax"))
     result = b.select(m.predicate("s"), least, most)
-    if m.modifier("xorsign"):
-        size = b("fabs", result)
-        signed = b.select(b.compare("slt", signs, 0), b("fneg", size), size)
-        result = b.select(b.compare("uno", result, result), result, signed)
-    for number in numbers if m.modifier("nan") else ():
-        result = b.select(b.compare("uno", number, number), float("nan"), result)
-    return result
+    result = with_sign(b, result, signs) if m.modifier("xorsign") else result
+    return with_nans(b, result, numbers) if m.modifier("nan") else result
 
 
 @lifts("FMNMX", "UFMNMX", "FMNMX3", knows="FTZ NAN XORSIGN")
@@ -132,35 +122,17 @@ def fchk(m: Machine, b: Builder) -> None:
     m.set("p", b("or", extreme, outside(b("sub", top, bottom), -124, 126)))
 
 
-def _high_word_estimate(m: Machine, b: Builder, function: str) -> Value:
-    operand = b.cast(b("shl", b.resize(m.word("b"), I64), 32), F64)
-    x = b("flush", m.decorate("b", operand))
-    result = b("flush", b("fdiv", 1.0, b("fsqrt", x) if function == "RSQ64H" else x))
-    rounded = b.high(b("add", b.bits(result), 1 << 31))
-    return b.select(b.compare("uno", result, result), 0x7FFFFFFF, rounded)
-
-
-def _estimate(b: Builder, function: str, x: Value) -> Value:
-    if function == "TANH":
-        return b("estimate", x, function="tanh")
-    if function == "RCP":
-        return b("flush", b("fdiv", 1.0, b("flush", x)))
-    if function == "SQRT":
-        return b("fsqrt", b("flush", x))
-    result = b("estimate", b("flush", x), function=_ESTIMATES[function])
-    return b("flush", result) if function == "EX2" else result
-
-
 @lifts("MUFU", knows="function type H1")
 def mufu(m: Machine, b: Builder) -> None:
     function, (kind, paired, _) = m.modifier("function"), m.modifier("type").partition("x")
     if function.endswith("64H"):
-        m.set("d", _high_word_estimate(m, b, function))
+        operand = b.cast(b("shl", b.resize(m.word("b"), I64), 32), F64)
+        m.set("d", high_word_estimate(b, function[:3], m.decorate("b", operand)))
     elif kind:
         words = [
             b("lshr", m.word("b"), at) for at in ((0, 16) if paired else [byte_place(m.part("b"))])
         ]
-        results = [_estimate(b, function, m.decorate("b", decode(b, each, kind))) for each in words]
+        results = [estimate(b, function, m.decorate("b", decode(b, each, kind))) for each in words]
         m.set("d", joined(b, [encode(b, each, kind) for each in results], 16))
     else:
-        m.set("d", _estimate(b, function, m.single("b")))
+        m.set("d", estimate(b, function, m.single("b")))

@@ -1,14 +1,14 @@
 """Arithmetic on pairs of halves or of bfloat16 numbers."""
 
-from ...ir import F16, F32, F64, I16, Builder, Value
+from ...ir import F16, F32, I16, Builder, Value
+from ...ir.idioms.bits import joined
+from ...ir.idioms.formats import decode, encode
+from ...ir.idioms.reals import OUT_OF_BOUNDS_NAN, narrow_arithmetic, rectified
 from .bits import byte_place
-from .floating import OPERATIONS, extreme, finish, rectified, sources_of, test
-from .formats import decode, encode
+from .floating import OPERATIONS, extreme, finish, sources_of, test
 from .machine import Machine, lifts
-from .video import joined
 
 _PARTS = "BF16_V2 F32 H0_H0 H1_H1"
-_OUT_OF_BOUNDS_NAN = 0x7FF7
 
 
 def _kind(m: Machine) -> str:
@@ -35,17 +35,11 @@ def half(m: Machine, role: str, index: int = 0, kind: str = "") -> Value:
 def _result(m: Machine, index: int) -> Value:
     b, name = m.b, OPERATIONS[m.instruction.mnemonic[1:4]]
     sources = [half(m, role, index) for role in sources_of(m)]
-    if _kind(m) == "BF16":
-        rounded = decode(b, encode(b, b(name, *sources, round="odd"), "BF16"), "BF16")
-    else:
-        # In these wider types the first rounding cannot change the second.
-        wide = F64 if name == "ffma" else F32
-        rounded = b.convert(b(name, *(b.convert(each, wide) for each in sources)), F16)
-    result = finish(m, rounded)
+    result = finish(m, narrow_arithmetic(b, name, sources, _kind(m)))
     if m.modifier("relu"):
         result = b.select(m.predicate("s"), rectified(b, result), result)
     for role in "ab" if m.modifier("ftz") == "OOB" else ():
-        marked = b.compare("eq", b("and", half_bits(m, role, index), 0x7FFF), _OUT_OF_BOUNDS_NAN)
+        marked = b.compare("eq", b("and", half_bits(m, role, index), 0x7FFF), OUT_OF_BOUNDS_NAN)
         result = b.select(marked, 0.0, result)
     return result
 

@@ -114,14 +114,9 @@ class Machine:
         if self.guard == TRUE:
             yield
             return
-        body, after = self.function.add_block(), self.function.add_block()
-        self.b.end("branch", [self.guard], [body, after])
-        self.variables.follow(body, self.b.block)
-        self.b.enter(body)
-        self.guard = TRUE
-        yield
-        self.b.end("jump", [], [after])
-        self.b.enter(after)
+        with self.variables.only_if(self.b, self.guard):
+            self.guard = TRUE
+            yield
 
     def modifier(self, name: str) -> str:
         return self.instruction.modifiers.get(name, "")

@@ -1,26 +1,17 @@
 """Tensor cores, and the loads and stores of their fragments."""
 
-from ...ir import I16, I32, Builder, Const, Unsupported, Value
-from ...ir.matrices import FORMATS
+from ...ir import I32, Builder, Unsupported, Value
+from ...ir.idioms.bits import field, joined
+from ...ir.idioms.lanes import lane_of
+from ...ir.idioms.tiles import load_matrices, store_matrices, summation, transpose
 from ..operands import Address
 from ..tables.matrices import shape_of
 from .machine import Machine, lifts
 from .memory import address_of
-from .video import field, joined
-from .warp import lane_of
 
 _ELEMENTS = {"H": "f16", "D": "f64", "B": "b1"}
 _RESULTS = {"I": "s32", "B": "s32", "D": "f64"}
 _KNOWN = "shape result source E4M3 E5M2 U8 S8 U4 S4 SAT round operation POPC addend step ROW COL"
-
-
-def _summation(sm: int, kind: str, depth: int) -> tuple[int, int]:
-    """How many products are summed at once, and to how many bits. From Microsoft's MMA-Sim."""
-    size = FORMATS[kind].size
-    if kind == "f64" or not FORMATS[kind].exponent:
-        return 1 if kind == "f64" else depth, 0
-    bits = 13 if size == 8 and sm < 100 else 23 if sm < 75 else 24 if sm < 90 else 25
-    return min(depth, 128 // size) if 80 <= sm < 90 else depth, bits
 
 
 def _words(m: Machine, role: str, count: int | None = None) -> list[Value]:
@@ -71,7 +62,7 @@ def product(m: Machine, b: Builder) -> None:
         raise Unsupported("absolute values in a product of this shape are not supported")
     m.ignore("barrier")
     (words, layouts, negated), addend = _operands(m), _addend(m)
-    fused, kept_bits = _summation(m.sm, kinds[0], depth)
+    fused, kept_bits = summation(m.sm, kinds[0], depth)
     # fmt: off
     m.set_words("d", b.append(
         "matrix_product", [*words, *addend], [I32] * len(addend),
@@ -89,38 +80,15 @@ def warpgroup(m: Machine, b: Builder) -> None:
     m.ignore("barrier", "count")
 
 
-def _cells(m: Machine, matrix: int) -> list[Value]:
-    """The addresses of a lane's part of an 8x8 matrix: one word, or two halves if transposed.
-
-    Lane `8 * matrix + r` has the address of row `r`.
-    """
-    b, lane, rows = m.b, lane_of(m.b), address_of(m)
-    group, member = b("lshr", lane, 2), b("and", lane, 3)
-
-    def cell(row: Value, offset: Value) -> Value:
-        return b("add", b.make("shuffle", I32, rows, b("add", row, 8 * matrix)), offset)
-
-    if m.modifier("shape") == "M88":
-        return [cell(group, b("shl", member, 2))]
-    return [cell(b("add", b("shl", member, 1), half), b("shl", group, 1)) for half in (0, 1)]
-
-
 @lifts("LDSM", knows="16 M88 MT88 count", branches=True)
 def ldsm(m: Machine, b: Builder) -> None:
-    def word(cells: list[Value]) -> Value:
-        loaded = [b.load("shared", cell, [I16 if cells[1:] else I32])[0] for cell in cells]
-        return joined(b, loaded, 32 // len(cells))
-
-    m.set_words("d", [word(_cells(m, matrix)) for matrix in range(m.operand("d").width)])
+    count, transposed = m.operand("d").width, m.modifier("shape") == "MT88"
+    m.set_words("d", load_matrices(b, address_of(m), count, transposed))
 
 
 @lifts("STSM", knows="16 M88 MT88 count", branches=True)
 def stsm(m: Machine, b: Builder) -> None:
-    for matrix, word in enumerate(_words(m, "b")):
-        cells = _cells(m, matrix)
-        for index, cell in enumerate(cells):
-            value = b.resize(b("lshr", word, 16 * index), I16 if cells[1:] else I32)
-            b.append("store", [cell, m.guard, value], space="shared", volatile=0)
+    store_matrices(b, address_of(m), _words(m, "b"), m.modifier("shape") == "MT88")
 
 
 def _widen_nibbles(m: Machine, b: Builder) -> None:
@@ -139,10 +107,5 @@ def movm(m: Machine, b: Builder) -> None:
         raise Unsupported("MOVM with this shape and element is not supported")
     if m.modifier("element") == "U4TO8":
         _widen_nibbles(m, b)
-        return
-    lane, halves = lane_of(b), list[Value]()
-    for half in (0, 1):
-        row = b("add", b("shl", b("and", lane, 3), 1), Const(I32, half))
-        word = b.make("shuffle", I32, m.word("a"), b("add", b("shl", row, 2), b("lshr", lane, 3)))
-        halves.append(b("lshr", word, b("shl", b("and", lane, 4), 2)))
-    m.set("d", joined(b, halves, 16))
+    else:
+        m.set("d", transpose(b, m.word("a")))

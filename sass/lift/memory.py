@@ -1,7 +1,8 @@
 """Loads, stores and fences."""
 
 from ...ir import I8, I16, I32, I64, Builder, Const, Type, Unsupported, Value
-from ...ir.ops import OFFSET_SPACES, RANK_SHIFT
+from ...ir.idioms.places import lies_in
+from ...ir.ops import OFFSET_SPACES
 from ..operands import Address
 from .machine import Machine, lifts
 
@@ -32,11 +33,6 @@ def address_of(m: Machine, role: str = "address", space: str = "") -> Value:
         term = b("mul", b.resize(term, address.type), operand.scale if each is operand.base else 1)
         address = b("add", address, term)
     return b("add", address, operand.offset)
-
-
-def in_cluster(b: Builder, offset: Value) -> Value:
-    """The generic address of an offset that names a block of the cluster and a place in it."""
-    return b.pack(offset, b.high(b.make("window", I64, space="shared")))
 
 
 def _volatile(m: Machine) -> int:
@@ -101,16 +97,8 @@ def store(m: Machine, b: Builder) -> None:
 def qspc(m: Machine, b: Builder) -> None:
     if m.wants("d"):
         raise Unsupported("QSPC with a register result is not supported")
-    address = address_of(m)
-    shared, local = (b.make("window", I64, space=space) for space in ("shared", "local"))
-    inside = {
-        "D": b.compare("eq", b.high(address), b.high(shared)),
-        "L": b.compare("eq", b.high(address), b.high(local)),
-    }
-    inside["G"] = b.invert(b("or", *inside.values()))
-    own = b.compare("eq", b("lshr", b.low(address), RANK_SHIFT), b.make("cluster_rank", I32))
-    inside["S"] = b("and", inside["D"], own) if m.sm >= 90 else inside["D"]
-    m.set("p", inside[m.modifier("space")])
+    space = {"D": "cluster", "L": "local", "G": "global", "S": "shared"}[m.modifier("space")]
+    m.set("p", lies_in(b, address_of(m), space))
 
 
 @lifts("MEMBAR", knows="kind scope MMIO ASYNC")

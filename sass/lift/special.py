@@ -3,34 +3,22 @@
 from collections.abc import Callable
 
 from ...ir import I32, I64, TRUE, Builder, Const, Unsupported, Value
+from ...ir.idioms.lanes import LANE_MASKS, WARP_SLOTS, lane_of, warp_slot
 from ..abi import shared_allocation
 from .machine import Machine, lifts
-from .warp import lane_of
 
-_WARP_SLOTS, _SLOT_SHIFT = 64, 8
+_SLOT_SHIFT = 8
 
 
 def _launch(name: str, **attrs: int) -> Callable[[Builder], Value]:
     return lambda b: b.make(name, I32, **attrs)
 
 
-def _warp_slot(b: Builder) -> Value:
-    thread: Value = Const(I32, 0)
-    for axis in (2, 1, 0):
-        size, own = (b.make(name, I32, axis=axis) for name in ("block_dim", "thread_id"))
-        thread = b("add", b("mul", thread, size), own)
-    return b("add", b.make("first_warp_slot", I32), b("lshr", thread, 5))
-
-
 _SPECIAL: dict[str, Callable[[Builder], Value]] = {
     **{f"SR_TID.{letter}": _launch("thread_id", axis=axis) for axis, letter in enumerate("XYZ")},
     **{f"SR_CTAID.{letter}": _launch("block_id", axis=axis) for axis, letter in enumerate("XYZ")},
     "SR_LANEID": lane_of,
-    "SR_EQMASK": lambda b: b("shl", 1, lane_of(b)),
-    "SR_GEMASK": lambda b: b("shl", -1, lane_of(b)),
-    "SR_GTMASK": lambda b: b("shl", -2, lane_of(b)),
-    "SR_LTMASK": lambda b: b.invert(b("shl", -1, lane_of(b))),
-    "SR_LEMASK": lambda b: b.invert(b("shl", -2, lane_of(b))),
+    **{f"SR_{test.upper()}MASK": mask for test, mask in LANE_MASKS.items()},
     "SR_CLOCKLO": lambda b: b.make("clock", I64),
     "SR_CLOCKHI": lambda b: b.high(b.make("clock", I64)),
     "SR_GLOBALTIMERLO": lambda b: b.make("clock", I64),
@@ -41,8 +29,8 @@ _SPECIAL: dict[str, Callable[[Builder], Value]] = {
     "SR_CgaCtaId": _launch("cluster_rank"),
     "SR_CgaSize": lambda b: Const(I32, 0),  # picks one of the driver's sets of cluster constants
     "SR_VIRTUALSMID": _launch("multiprocessor"),
-    "SR_VIRTID": lambda b: b("or", b("shl", _warp_slot(b), _SLOT_SHIFT), lane_of(b)),
-    "SR_VIRTCFG": lambda b: Const(I32, _WARP_SLOTS << _SLOT_SHIFT | 32),
+    "SR_VIRTID": lambda b: b("or", b("shl", warp_slot(b), _SLOT_SHIFT), lane_of(b)),
+    "SR_VIRTCFG": lambda b: Const(I32, WARP_SLOTS << _SLOT_SHIFT | 32),
     "SRZ": lambda b: Const(I64, 0),
 }
 

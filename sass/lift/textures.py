@@ -1,12 +1,12 @@
 """Textures and surfaces. No array has more than one level, so the level of detail is ignored."""
 
 from ...ir import F32, I32, I64, TRUE, Builder, Const, Unsupported, Value
+from ...ir.idioms.bits import joined
+from ...ir.idioms.formats import encode
 from ..operands import Constant, Register
 from .atomics import apply_atomic
-from .formats import encode
 from .machine import Machine, lifts
 from .memory import SIZES, set_loaded, stored
-from .video import joined
 
 _ZERO = Const(I32, 0)
 _SHAPES = {"1D": ("line", 1), "2D": ("plane", 2), "3D": ("volume", 3), "CUBE": ("cube", 3)}

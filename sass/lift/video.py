@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from functools import reduce
 
-from ...ir import FALSE, I32, I64, Builder, Unsupported, Value
+from ...ir import FALSE, I64, Builder, Unsupported, Value
+from ...ir.idioms.bits import distance, field, joined, saturated
 from .bits import byte_place
 from .machine import Machine, lifts
 
@@ -11,21 +12,6 @@ from .machine import Machine, lifts
 def integer_kind(text: str) -> tuple[int, bool]:
     """The bits of the type that a modifier such as "U16" or "S8x4" names, and its signedness."""
     return (int(text.lstrip("SU").partition("x")[0]), text[0] != "U") if text else (32, True)
-
-
-def field(b: Builder, word: Value, index: int, bits: int, signed: bool) -> Value:
-    return b("ashr" if signed else "lshr", b("shl", word, 32 - bits * (index + 1)), 32 - bits)
-
-
-def joined(b: Builder, fields: list[Value], bits: int) -> Value:
-    """The low `bits` of each, the first one lowest."""
-    words = (b("and", b.resize(b.bits(each), I32), (1 << bits) - 1) for each in fields)
-    return reduce(lambda x, y: b("or", x, y), (b("shl", w, bits * i) for i, w in enumerate(words)))
-
-
-def saturated(b: Builder, number: Value, bits: int, signed: bool) -> Value:
-    highest = (1 << bits - signed) - 1
-    return b("smin", b("smax", number, ~highest if signed else 0), highest)
 
 
 def _each_field(m: Machine, compute: Callable[..., Value], *roles: str) -> None:
@@ -85,23 +71,16 @@ def viadd(m: Machine, b: Builder) -> None:
         raise Unsupported("a saturating VIADD of this type is not supported")
 
 
-def _distance(b: Builder, x: Value, y: Value, signed: bool) -> Value:
-    kind = "s" if signed else "u"
-    return b("sub", b(kind + "max", x, y), b(kind + "min", x, y))
-
-
 @lifts("VABSDIFF", knows="U32")
 def vabsdiff(m: Machine, b: Builder) -> None:
-    m.set(
-        "d", b("add", _distance(b, m.word("a"), m.word("b"), not m.modifier("type")), m.word("c"))
-    )
+    m.set("d", b("add", distance(b, m.word("a"), m.word("b"), not m.modifier("type")), m.word("c")))
 
 
 @lifts("VABSDIFF4", knows="U8 ACC")
 def vabsdiff4(m: Machine, b: Builder) -> None:
     signed, total = not m.modifier("type"), m.word("c")
     pairs = ([field(b, m.word(role), index, 8, signed) for role in "ab"] for index in range(4))
-    distances = [_distance(b, x, y, signed) for x, y in pairs]
+    distances = [distance(b, x, y, signed) for x, y in pairs]
     if m.modifier("acc"):
         m.set("d", reduce(lambda x, y: b("add", x, y), distances, total))
     else:

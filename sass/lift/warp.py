@@ -1,9 +1,11 @@
 """Instructions that involve other threads: shuffles, votes and barriers."""
 
 import re
+from functools import partial
 from itertools import takewhile
 
-from ...ir import F32, I32, TRUE, Builder, Const, Unsupported, Value
+from ...ir import I32, TRUE, Builder, Const, Unsupported, Value
+from ...ir.idioms.lanes import ballot, extreme_single, lane_of, lowest, shuffle_source
 from ..operands import Name
 from .machine import Machine, lifts
 
@@ -12,18 +14,6 @@ _REDUCTIONS = {"": "and", "OR": "or", "XOR": "xor", "SUM": "add"}
 # What can be part of a meeting, and all that takes values from other lanes.
 _EXCHANGES = ("SHFL", "VOTE", "VOTEU", "MATCH", "REDUX", "CREDUX", "ELECT")
 _JOINT = re.compile("|".join([*_EXCHANGES, "LDSM", "STSM", "MOVM", ".*MMA"]))
-
-
-def ballot(b: Builder, holds: Value = TRUE) -> Value:
-    return b.make("ballot", I32, holds)
-
-
-def lane_of(b: Builder) -> Value:
-    return b.make("lane_id", I32)
-
-
-def _lowest(b: Builder, lanes: Value) -> Value:
-    return b("leading_zeros", b("reverse", lanes))
 
 
 def _among_lanes(m: Machine, name: str, value: Value, *source: Value) -> Value:
@@ -43,23 +33,8 @@ def _members(m: Machine, mask: list[Value]) -> Value:
 
 @lifts("SHFL", knows="mode", branches=True)
 def shfl(m: Machine, b: Builder) -> None:
-    lane, step, control, mode = (
-        lane_of(b),
-        b("and", m.word("b"), 31),
-        m.word("c"),
-        m.modifier("mode"),
-    )
-    segment = b("and", b("lshr", control, 8), 31)
-    within, first = b("xor", segment, 31), b("and", lane, segment)
-    bound = b("or", first, b("and", control, within))
-    if mode == "IDX":
-        source = b("or", first, b("and", step, within))
-    else:
-        source = b({"UP": "sub", "DOWN": "add", "BFLY": "xor"}[mode], lane, step)
-    valid = b.compare("sge" if mode == "UP" else "sle", source, bound)
-    if mode == "IDX" and bound == Const(I32, 31):
-        valid = TRUE
-    m.set("d", _among_lanes(m, "shuffle", m.word("a"), b.select(valid, source, lane)))
+    source, valid = shuffle_source(b, m.modifier("mode").lower(), m.word("b"), m.word("c"))
+    m.set("d", _among_lanes(m, "shuffle", m.word("a"), source))
     m.set("p", valid)
 
 
@@ -92,19 +67,12 @@ def redux(m: Machine, b: Builder) -> None:
 @lifts("CREDUX", knows="operation type NAN", branches=True)
 def credux(m: Machine, b: Builder) -> None:
     name, kind, word = m.modifier("operation").lower(), m.modifier("type"), m.word("a")
-    if kind != "F32":
-        m.set("d", _among_lanes(m, ("s" if kind else "u") + name[:3], word))
-        return
-
-    def ordered(bits: Value) -> Value:
-        """Singles to integers in the same order, and back."""
-        return b("xor", bits, b("lshr", b("ashr", bits, 31), 1))
-
-    word = b("and", word, I32.mask >> name.endswith("abs"))
-    # A NaN is put at the end of the order that wins with .NAN, and otherwise at the other.
-    end = 1 << 31 if name.startswith("min") == bool(m.modifier("nan")) else I32.mask >> 1
-    key = b.select(b.compare("uno", *[b.cast(word, F32)] * 2), end, ordered(word))
-    m.set("d", b("canonical", b.cast(ordered(_among_lanes(m, "s" + name[:3], key)), F32)))
+    among = partial(_among_lanes, m, ("s" if kind else "u") + name[:3])
+    if kind == "F32":
+        word = b("and", word, I32.mask >> name.endswith("abs"))
+        m.set("d", extreme_single(b, name[:3], word, bool(m.modifier("nan")), among))
+    else:
+        m.set("d", among(word))
 
 
 @lifts("R2UR", knows="OR mode")
@@ -115,7 +83,7 @@ def r2ur(m: Machine, b: Builder) -> None:
         m.set("d", word)
         return
     lanes = None if guard is TRUE else ballot(b, guard)
-    first = b.make("shuffle", I32, word, _lowest(b, lanes)) if lanes else b("first", word)
+    first = b.make("shuffle", I32, word, lowest(b, lanes)) if lanes else b("first", word)
     if m.wants("p"):
         differs = b.compare("ne", word, first)
         m.set("p", b("or", differs, m.predicate("p")) if m.modifier("or") else differs)
@@ -125,7 +93,7 @@ def r2ur(m: Machine, b: Builder) -> None:
 
 @lifts("ELECT", branches=True)
 def elect(m: Machine, b: Builder) -> None:
-    leader = _lowest(b, _among_lanes(m, "ballot", m.predicate("s")))
+    leader = lowest(b, _among_lanes(m, "ballot", m.predicate("s")))
     m.set("p", b.compare("eq", lane_of(b), leader))
     m.set("d", leader)
 

@@ -17,6 +17,10 @@ from .run import Driver, Interpreter, build
 BATCH = 50
 
 
+def way(level):
+    return "PTX" if level is None else f"-O{level}"
+
+
 def check(engines, names, sm, level, record, golden):
     with tempfile.TemporaryDirectory() as folder:
         image = build(names, sm, level, Path(folder))
@@ -31,36 +35,45 @@ def check(engines, names, sm, level, record, golden):
             if record and results is not None and isinstance(engine, Driver):
                 entry = {"case": name, "sm": sm, "level": level, "results": results.tolist()}
                 record.write(json.dumps(entry) + "\n")
-            if results is not None and not wrong and (recorded := golden.get((name, sm, level))):
+            recorded = golden.get((name, sm, 3 if level is None else level))
+            if results is not None and not wrong and recorded:
                 different = np.flatnonzero(
                     (np.array(recorded, np.uint64)[:, threads] != results).any(0)
                 )
                 wrong = [f"thread {threads[at]} differs from the record" for at in different]
             if wrong:
-                yield f"sm_{sm} -O{level} {type(engine).__name__}: {name}: {len(wrong)}: {wrong[0]}"
+                where = f"sm_{sm} {way(level)} {type(engine).__name__}"
+                yield f"{where}: {name}: {len(wrong)}: {wrong[0]}"
 
 
 @click.command(help=__doc__)
 @click.option("--level", "levels", type=int, multiple=True, default=(0, 3), help="Of ptxas.")
+@click.option(
+    "--ptx", is_flag=True, help="Give the driver PTX, in place of what ptxas makes of it."
+)
 @click.option("--match", default="", help="Only the cases in which this pattern is found.")
 @click.option("--sample", type=int, help="Only so many, chosen anew for each build.")
 @click.option("--interpret", is_flag=True, help="Run each on cubinkit's interpreter too.")
 @click.option("--record", type=click.File("w"), help="Write the driver's results as JSON lines.")
 @click.option("--golden", type=click.File(), help="Compare with such a record too, bit for bit.")
-def main(levels, match, sample, interpret, record, golden):
+def main(levels, ptx, match, sample, interpret, record, golden):
     entries = map(json.loads, golden or ())
     golden = {(each["case"], each["sm"], each["level"]): each["results"] for each in entries}
-    engines, failures = [Driver(), *[Interpreter()] * interpret], 0
-    sm = engines[0].sm
-    for level in levels:
+    sm = (driver := Driver()).sm
+    engines, failures = [driver, *[Interpreter(sm)] * interpret], 0
+    for level in [None] if ptx else levels:
         names = [name for name, case in CASES.items() if sm in case.sms and re.search(match, name)]
-        names = random.Random(10 * sm + level).sample(names, sample) if sample else names
+        names = (
+            random.Random(10 * sm + (1 if ptx else level)).sample(names, sample)
+            if sample
+            else names
+        )
         before = failures
         for start in range(0, len(names), BATCH):
             for line in check(engines, names[start : start + BATCH], sm, level, record, golden):
                 print(line, flush=True)
                 failures += 1
-        print(f"sm_{sm} -O{level}: {len(names)} cases, {failures - before} failures", flush=True)
+        print(f"sm_{sm} {way(level)}: {len(names)} cases, {failures - before} failures", flush=True)
     sys.exit(bool(failures))
 
 

@@ -12,11 +12,13 @@ INTERPRETED_WARPS = (1, 3, 7)
 
 
 def build(names, sm, level, folder):
-    """A cubin in which kernel `k<i>` is case `names[i]`."""
+    """A cubin in which kernel `k<i>` is case `names[i]`; or without a level, its PTX."""
     target, old = f"sm_{sm}{'a' * (sm >= 90)}", sm < 75
     kernels = (CASES[name].kernel(f"k{index}") for index, name in enumerate(names))
     head = f".version {'8.8' if old else '9.0'}\n.target {target}\n.address_size 64"
     (source := folder / "cases.ptx").write_text("\n".join([head, *kernels]))
+    if level is None:
+        return source.read_bytes()
     ptxas = OLD_PTXAS if old else CUDA / "bin/ptxas"
     succeed(ptxas, f"-arch={target}", f"-O{level}", source, "-o", folder / "cases.cubin")
     return (folder / "cases.cubin").read_bytes()
@@ -62,21 +64,27 @@ class Driver:
 
 
 class Interpreter:
+    def __init__(self, sm):
+        self.sm = sm
+
     def load(self, image):
         from cubinkit import fatbin
+        from cubinkit.translate.choice import Module
 
-        return fatbin.Cubin(image)
+        return Module(fatbin.scan(image)[0].images, fatbin.Arch(self.sm)).main
 
-    def run(self, cubin, kernel, name):
+    def run(self, build, kernel, name):
         from engines import interpreted
 
         from cubinkit.ir.verify import verify
-        from cubinkit.translate.kernel import to_ir
+        from cubinkit.translate.passes.pipeline import optimize
 
         threads = [32 * warp + lane for warp in INTERPRETED_WARPS for lane in range(32)]
-        rows, program = rows_for(name), to_ir(cubin.kernels[kernel])
+        rows, program = rows_for(name), build.lift(kernel)
+        optimize(program)
         rows[:, : len(threads)] = rows[:, threads]
         verify(program)
+        cubin = getattr(build, "cubin", None)
         own = np.zeros(64 * THREADS, np.uint8)
         interpreted(program, (1, 1, 1), (len(threads), 1, 1), rows, own, cubin=cubin)
         return rows[len(CASES[name].sources) :, : len(threads)], threads

@@ -19,6 +19,7 @@ from .shapes import Shape, apply, constant_shape, flat_shape, groupings, join
 WARP_SIZE = 32
 _STACK_ALIGNMENT_BITS = 4
 _SAME_IN_ALL_LANES = ("ballot", "live_lanes", "first", "reduce", "clock", "barrier_count")
+_NEVER_OVERTAKEN = ("reconverge", "whole_warp", "arrive", "cluster_arrive")
 
 
 class Geometry(NamedTuple):
@@ -171,8 +172,11 @@ class Uniformity:
                 return self._coordinates[key]
             case "local_size":
                 return flat_shape(result.type, width, known=_STACK_ALIGNMENT_BITS)
-            case "load" | "shuffle":
-                source = args[op.name == "shuffle"]
+            case "exchange" if op.attrs["operation"] != "shuffle":
+                shared = self.is_uniform(op.args[0]) and op.attrs["operation"] != "match"
+                return flat_shape(result.type, width) if shared else None
+            case "load" | "shuffle" | "exchange":
+                source = args[0 if op.name == "load" else -1]
                 flat = (
                     next((s for (s,) in groupings(source) if s.is_flat), None) if source else None
                 )
@@ -186,7 +190,7 @@ class Uniformity:
         roots: list[Block] = []
         for block in self.flow.blocks:
             wait = wait_of(block)
-            if wait is None or wait.name in ("reconverge", "arrive", "cluster_arrive"):
+            if wait is None or wait.name in _NEVER_OVERTAKEN:
                 continue
             others = self.divergence.others.get(block, 0)
             if others or (wait.attrs.get("exclusive") and self._parts(wait)):
@@ -197,3 +201,5 @@ class Uniformity:
             self.independent |= reached
             waits = {block for block in self.independent if wait_of(block)}
             self.private = self.liveness.live_into(waits) - self._invariant
+            exchanges = (block.ops[0] for block in waits if block.ops[0].name == "exchange")
+            self._force([op.results[0] for op in exchanges])

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ...ir import I1, I32, I64, Op, Type, Value
+from ...ir import F64, I1, I32, I64, Const, Op, Type, Value
 from ...ir.floats import MANTISSA_BITS, to_bits
 from .contract import WARP_SIZE
 from .lanes import Forms, Lanes
@@ -53,6 +53,26 @@ class Site(NamedTuple):
 
 def _shift(s: Site, x: str, count: str) -> str:
     return s.binary(s.op.name, x, s.binary("and", count, s.constant(s.source.bits - 1)))
+
+
+def _divide(s: Site, x: str, y: str) -> str:
+    """The host faults on a zero divisor and on overflow, and cannot divide vectors of integers."""
+    name, divisor = s.op.name, s.op.args[1]
+    if isinstance(divisor, Const) and divisor.bits not in (0, s.source.mask):
+        return s.binary(name, x, y)
+    signed, zero = name[0] == "s", s.binary("icmp eq", y, s.constant(0))
+    negates = s.binary("icmp eq", y, s.constant(-1)) if signed else s.constant(0, I1)
+    safe = s.select(s.binary("or", zero, negates, I1), s.constant(1), y)
+    if s.width and s.source is not I64:
+        reals = (s.cast(f"{name[0]}itofp", each, result=F64) for each in (x, safe))
+        quotient = s.cast(f"fpto{name[0]}i", s.binary("fdiv", *reals, type=F64), F64)
+    else:
+        quotient = s.binary(f"{name[0]}div", x, safe)
+    if name.endswith("rem"):
+        result = s.binary("sub", x, s.binary("mul", quotient, safe))
+    else:
+        result = s.select(negates, s.binary("sub", s.constant(0), x), quotient)
+    return s.select(zero, s.constant(-1), result)
 
 
 def _carry(s: Site, x: str, y: str, carry: str) -> str:
@@ -130,6 +150,7 @@ _WRITERS: dict[str, Callable[..., str]] = {
     **dict.fromkeys(_INTRINSICS, lambda s, *args: s.call(_INTRINSICS[s.op.name], *args)),
     **dict.fromkeys(("zext", "sext", "trunc", "bitcast"), lambda s, x: s.cast(s.op.name, x)),
     **dict.fromkeys(("shl", "lshr", "ashr"), _shift),
+    **dict.fromkeys(("udiv", "sdiv", "urem", "srem"), _divide),
     **dict.fromkeys(("fmin", "fmax"), _extreme),
     "icmp": lambda s, x, y: s.binary(f"icmp {s.op.attrs['test']}", x, y),
     "fcmp": lambda s, x, y: s.binary(f"fcmp {s.op.attrs['test']}", x, y),
@@ -148,13 +169,13 @@ _WRITERS: dict[str, Callable[..., str]] = {
 }
 
 
-def _directed_fma(lanes: Lanes, op: Op) -> Forms:
+def _directed(lanes: Lanes, op: Op) -> Forms:
     w, kind = lanes.w, lanes.vector_type(op.results[0].type)
     for index, arg in enumerate(op.args):
         w.store(kind, lanes.vector(arg), w.offset(lanes.scratch, 8 * WARP_SIZE * index))
     # A result with a shape is read from the first lanes of its groups, whether they run or not.
     mask = lanes.full if lanes.shape(op.results[0]) else lanes.mask
-    w.runtime(f"fma.{op.attrs['round']}", lanes.scratch, mask)
+    w.runtime(f"directed.{op.name}.{op.attrs['round']}", lanes.scratch, mask)
     return Forms(vector=w.load(kind, lanes.scratch))
 
 
@@ -188,8 +209,8 @@ def _varying(lanes: Lanes, op: Op) -> Forms:
 
 def write_pure(lanes: Lanes, op: Op) -> None:
     result, shape = op.results[0], lanes.shape(op.results[0])
-    if op.name == "ffma" and op.attrs["round"] != "nearest":
-        lanes.define(result, _directed_fma(lanes, op))
+    if op.name in ("ffma", "fdiv", "fsqrt") and op.attrs["round"] != "nearest":
+        lanes.define(result, _directed(lanes, op))
     elif shape is None:
         lanes.define(result, _varying(lanes, op))
     elif not shape.is_constant:

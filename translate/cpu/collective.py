@@ -86,6 +86,17 @@ def send_exchange(lanes: Lanes, op: Op) -> int:
     return EXCHANGES.index(op.attrs["operation"])
 
 
+def write_exchange(lanes: Lanes, op: Op) -> None:
+    """For lanes that are all here already."""
+    (mask, value, source), name = op.args, op.attrs["operation"]
+    if name == "shuffle" or lanes.facts.is_uniform(mask):
+        plain = Op(name, [value, source], op.attrs, op.address, op.results)
+        lanes.define(op.results[0], COLLECTIVES.get(name, _reduce)(lanes, plain))
+    else:
+        lanes.w.runtime("exchange", lanes.scratch, send_exchange(lanes, op), lanes.mask)
+        receive(lanes, op.results, lanes.scratch)
+
+
 def write_call(lanes: Lanes, op: Op) -> None:
     w, buffer = lanes.w, lanes.buffer(_PLACE_SIZE * max(len(op.args), len(op.results)))
     send(lanes, op.args, buffer)

@@ -57,7 +57,7 @@ IMPORTS = {
     "atomic": ("void", "ptr, ptr, ptr, i32"),
     "shuffle": ("void", "ptr, ptr"),
     "match": ("void", "ptr, i32"),
-    "fma": ("void", "ptr, i32"),
+    "directed": ("void", "ptr, i32"),
     "clock": ("i64", ""),
     "wait": ("i32", "i32, i32, i32, i32, i32, i32, i32, ptr"),
     "host_call": ("void", "ptr, ptr, i32, i32"),

@@ -6,7 +6,7 @@ The values that it still needs live in its frame.
 
 from ...ir import FALSE, I32, Block, Const, Op
 from ..analysis.uniformity import Uniformity, wait_of
-from .collective import CALLEE_PARAMS, receive, send_exchange
+from .collective import CALLEE_PARAMS, receive, send_exchange, write_exchange
 from .contract import (
     FRAME_ALIGNMENT,
     LAUNCH_FIELDS,
@@ -27,12 +27,13 @@ _ENTRY_PARAMS = (
     "ptr %shared, ptr %locals, ptr %warps, ptr noalias align 64 %frames"
 )
 _ATTRIBUTES = 'nounwind "min-legal-vector-width"="512" "probe-stack"="inline-asm"'
-_WITHIN_WARP = ("warp_sync", "exchange", "reconverge")
+_WITHIN_WARP = ("warp_sync", "whole_warp", "exchange", "reconverge")
 _WAITS = {
     "barrier": Wait.BARRIER,
     "barrier_count": Wait.BARRIER,
     "arrive": Wait.ARRIVE,
     "warp_sync": Wait.WARP_SYNC,
+    "whole_warp": Wait.WARP_SYNC,
     "reconverge": Wait.RECONVERGE,
     "yield": Wait.YIELD,
     "exchange": Wait.EXCHANGE,
@@ -92,6 +93,9 @@ class KernelWriter(BodyWriter):
         if op.name == "warp_sync":
             w.store(lanes.vector_type(I32), lanes.vector(op.args[0]), lanes.scratch)
             details[:2] = op.attrs["together"], op.attrs["exclusive"]
+        elif op.name == "whole_warp":
+            w.store(lanes.vector_type(I32), lanes.vector(Const(I32, -1)), lanes.scratch)
+            details[0] = 1
         elif op.name == "exchange":
             details[0] = send_exchange(lanes, op)
         elif op.name == "yield":
@@ -108,8 +112,7 @@ class KernelWriter(BodyWriter):
         w, lanes = self.w, self.lanes
         if block not in self.waits:
             if op.name == "exchange":
-                w.runtime("exchange", lanes.scratch, send_exchange(lanes, op), lanes.mask)
-                receive(lanes, op.results, lanes.scratch)
+                write_exchange(lanes, op)
             return
         go_on, resume, stop = (self.name(kind, block) for kind in ("go_on", "resume", "stop"))
         mask = w.variable("i32")

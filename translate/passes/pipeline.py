@@ -15,4 +15,4 @@ def optimize(program: Program) -> None:
     trim_calls(program)
     for function in program.functions:
         choose_widths(function)
-    place_yields(program.kernel)
+    place_yields(program.kernel, program.spins_marked)

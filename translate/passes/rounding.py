@@ -1,6 +1,6 @@
 """Directed rounding, from operations that round to nearest.
 
-What remains afterwards is `fround` in any mode, and f64 `ffma` in any mode.
+What remains afterwards is `fround` in any mode, and f64 `ffma`, `fdiv` and `fsqrt` in any mode.
 """
 
 from ...ir import F16, F32, F64, I32, I64, Builder, Op, Type, Value, constant
@@ -59,6 +59,11 @@ def _added(b: Builder, x: Value, y: Value, mode: str) -> tuple[Value, Value, Val
 
 
 def _arithmetic(b: Builder, op: Op, type: Type, mode: str) -> Value | None:
+    if op.name in ("fdiv", "fsqrt"):
+        # An inexact quotient or root of singles is never so near a single that its double is one.
+        if type is F64:
+            return None
+        return _narrowed(b, b(op.name, *(b.convert(arg, F64) for arg in op.args)), type, mode)
     if type is F64:
         x, y = op.args[:2]
         if op.name == "fadd":

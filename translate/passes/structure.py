@@ -8,12 +8,15 @@ from .simplify import remove_redundant_params, resolve
 
 def drop_idle_reconvergence(function: Function) -> None:
     """Lanes come together by themselves unless some can wait, and need not if they then exit."""
-    can_wait = any(KIND[op.name] is Kind.WAIT and op.name != "reconverge" for op in function.ops())
+    gathering = ("reconverge", "whole_warp")
+    can_wait = any(KIND[op.name] is Kind.WAIT and op.name not in gathering for op in function.ops())
     for block in function.blocks:
         if all(op.name in ("reconverge", "exit") for op in block.ops):
             block.ops = block.ops[-1:]
         elif not can_wait:
-            block.ops = [op for op in block.ops if op.name != "reconverge" or op.attrs["shares"]]
+            block.ops = [
+                op for op in block.ops if op.name not in gathering or op.attrs.get("shares")
+            ]
 
 
 def split_at_waits(function: Function) -> None:

@@ -165,6 +165,8 @@ Result in_stream(Stream* stream, F body) {
   return in_context([&] { require_stream(stream), body(); });
 }
 
+class Module;
+Module& find_module(Module* module);
 void reset_modules();
 
 }  // namespace cubinkit

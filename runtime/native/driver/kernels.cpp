@@ -78,7 +78,7 @@ int function_attribute(const Kernel& kernel, int attribute) {
     case kConstantSize: return kernel.constant_size;
     case kLocalSize: return kernel.local_size;
     case kRegisters: return kernel.registers;
-    case kPtxVersion:
+    case kPtxVersion: return kernel.ptx_sm;
     case kBinaryVersion: return kernel.sm;
     case kMaxDynamicShared: return kernel.max_dynamic_shared_size;
     case kCarveout: return kernel.carveout;
@@ -336,10 +336,11 @@ ENTRY(cuOccupancyMaxActiveClusters, 11070, int* count, Kernel* kernel, const Lau
 }
 
 // For the Python API: why this thread's last launch was refused, if it was.
-EXPORT int cubinkit_refusal(const char** reason, const char** instruction, int64_t* address) {
+EXPORT int cubinkit_refusal(const char** reason, const char** instruction, const char** advice,
+                            int64_t* address) {
   if (!last_refusal) return false;
   *reason = last_refusal->reason.c_str(), *instruction = last_refusal->instruction.c_str();
-  *address = last_refusal->address;
+  *advice = last_refusal->advice.c_str(), *address = last_refusal->address;
   return true;
 }
 

@@ -2,6 +2,7 @@
 #include "../loader/module.h"
 #include "../loader/translator.h"
 #include "api.h"
+#include "jit.h"
 
 namespace cubinkit {
 namespace {
@@ -9,12 +10,6 @@ namespace {
 constexpr int kLazyLoading = 2;
 
 Module& get(Module* module) { return immortal<Handles<Module>>().get(module); }
-
-std::string file_content(const char* path) {
-  auto content = read_file(&out(path));
-  require(content.has_value(), CUDA_ERROR_FILE_NOT_FOUND);
-  return *content;
-}
 
 // Unlike a library, a module is checked when it is loaded.
 template <class... Args>
@@ -32,6 +27,8 @@ void load_module(Module** handle, Args... args) {
 
 }  // namespace
 
+Module& find_module(Module* module) { return get(module); }
+
 void reset_modules() {
   immortal<Handles<Module>>().for_each([](Module& module) { module.reset_data(); });
 }
@@ -41,11 +38,13 @@ ENTRY(cuModuleGetLoadingMode, 11070, int* mode) {
 }
 
 ENTRY(cuModuleLoadData, 2000, Module** module, const void* image) {
-  return in_context([&] { load_module(module, std::string(measure_image(image))); });
+  return in_context([&] { load_module(module, copy_image(image)); });
 }
-// The options steer NVIDIA's PTX compiler, and mean nothing for machine code.
-ENTRY(cuModuleLoadDataEx, 2010, Module** module, const void* image) {
-  return cuModuleLoadData(module, image);
+ENTRY(cuModuleLoadDataEx, 2010, Module** module, const void* image, unsigned count, int* options,
+      void** values) {
+  return in_context([&] {
+    JitLogs(count, options, values).record([&] { load_module(module, copy_image(image)); });
+  });
 }
 ENTRY(cuModuleLoadFatBinary, 2000, Module** module, const void* image) {
   return cuModuleLoadData(module, image);
@@ -54,15 +53,24 @@ ENTRY(cuModuleLoad, 2000, Module** module, const char* path) {
   return in_context([&] { load_module(module, file_content(path)); });
 }
 
-ENTRY(cuLibraryLoadData, 12000, Module** library, const void* image) {
+// Programs register far more binaries than they use. Text is there to be used, and may have errors.
+ENTRY(cuLibraryLoadData, 12000, Module** library, const void* pointer, int* options, void** values,
+      unsigned count) {
   return on_device(0, [&] {
     require(library);
-    *library = immortal<Handles<Module>>().create(std::string(measure_image(image)));
+    JitLogs(count, options, values).record([&] {
+      std::string image = copy_image(pointer);
+      if (is_text(image)) load_module(library, std::move(image));
+      else *library = immortal<Handles<Module>>().create(std::move(image));
+    });
   });
 }
 
-ENTRY(cuLibraryLoadFromFile, 12000, Module** library, const char* path) {
-  return on_device(0, [&] { load_module(library, file_content(path)); });
+ENTRY(cuLibraryLoadFromFile, 12000, Module** library, const char* path, int* options, void** values,
+      unsigned count) {
+  return on_device(0, [&] {
+    JitLogs(count, options, values).record([&] { load_module(library, file_content(path)); });
+  });
 }
 
 ENTRY(cuLibraryUnload, 12000, Module* library) {

@@ -85,12 +85,23 @@ void match(void* buffer, uint32_t mask) {
   memcpy(buffer, peers, sizeof peers);
 }
 
-template <int Rounding>
-void directed_fma(volatile double (*operands)[kWarpSize], uint32_t mask) {
+template <int Rounding, auto compute>
+void directed(volatile double (*operands)[kWarpSize], uint32_t mask) {
   fesetround(Rounding);
   for (int lane : Lanes{mask})
-    operands[0][lane] = fma(operands[0][lane], operands[1][lane], operands[2][lane]);
+    operands[0][lane] = compute(operands[0][lane], operands[1][lane], operands[2][lane]);
   fesetround(FE_TONEAREST);
+}
+
+double fused(double x, double y, double z) { return fma(x, y, z); }
+double quotient(double x, double y, double) { return x / y; }
+double root(double x, double, double) { return sqrt(x); }
+
+template <int Rounding>
+void add_directed(Imports& imports, const std::string& mode) {
+  imports.add("directed.ffma." + mode, directed<Rounding, fused>);
+  imports.add("directed.fdiv." + mode, directed<Rounding, quotient>);
+  imports.add("directed.fsqrt." + mode, directed<Rounding, root>);
 }
 
 uint64_t nanoseconds() {
@@ -113,9 +124,9 @@ void add_lane_imports(Imports& imports) {
     add(imports);
   imports.add("shuffle", shuffle);
   imports.add("match", match);
-  imports.add("fma.zero", directed_fma<FE_TOWARDZERO>);
-  imports.add("fma.down", directed_fma<FE_DOWNWARD>);
-  imports.add("fma.up", directed_fma<FE_UPWARD>);
+  add_directed<FE_TOWARDZERO>(imports, "zero");
+  add_directed<FE_DOWNWARD>(imports, "down");
+  add_directed<FE_UPWARD>(imports, "up");
   imports.add("clock", nanoseconds);
 }
 

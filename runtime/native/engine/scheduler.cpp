@@ -83,6 +83,12 @@ bool Scheduler::wait(int index, uint32_t lanes, uint32_t point, Wait kind, uint3
         warp.masks[lane] = masks[lane], warp.operations[lane] = first;
         warp.sources[lane] = rows[1].words[lane], warp.values[lane] = rows[2].longs[lane];
       }
+      if (uint32_t wanted = masks[*Lanes{lanes}];
+          (wanted & states_[index].live) == lanes && holding(masks, lanes, wanted) == lanes) {
+        for (int lane : Lanes{lanes})
+          warp.results[lane] = exchange(first, lane, lanes, warp.sources[lane], warp.values);
+        return false;
+      }
       warp.syncing |= lanes, warp.exchanging |= lanes;
       warp.together &= ~lanes, warp.exclusive &= ~lanes;
       break;

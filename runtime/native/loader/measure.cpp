@@ -10,6 +10,7 @@ namespace cubinkit {
 namespace {
 
 constexpr uint32_t kWrapperMagic = 0x466243b1, kFatbinMagic = 0xba55ed50;
+constexpr uint32_t kLinkedVersion = 2;
 constexpr size_t kMaxImageSize = size_t(1) << 32;
 
 template <class T>
@@ -40,11 +41,7 @@ size_t elf_size(const char* data) {
   return end;
 }
 
-}  // namespace
-
-std::string_view measure_image(const void* pointer) {
-  require(pointer);
-  const char* data = static_cast<const char*>(pointer);
+std::string_view measure_image(const char* data) {
   if (starts_with(data, kWrapperMagic)) data = at<const char*>(data, 8);
   size_t size = starts_with(data, kFatbinMagic)   ? 16 + at<uint64_t>(data, 8)
                 : !strncmp(data, ELFMAG, SELFMAG) ? elf_size(data)
@@ -52,5 +49,19 @@ std::string_view measure_image(const void* pointer) {
   require(size < kMaxImageSize, CUDA_ERROR_INVALID_IMAGE);
   return {data, size};
 }
+
+}  // namespace
+
+std::string copy_image(const void* pointer) {
+  require(pointer);
+  const char* data = static_cast<const char*>(pointer);
+  std::string image(measure_image(data));
+  if (starts_with(data, kWrapperMagic) && at<uint32_t>(data, 4) == kLinkedVersion)
+    for (auto part = at<const char* const*>(data, 16); part && *part; part++)
+      image += measure_image(*part);
+  return image;
+}
+
+bool is_text(std::string_view image) { return image.find('\0') == image.npos; }
 
 }  // namespace cubinkit

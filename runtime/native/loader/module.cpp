@@ -21,6 +21,11 @@ struct LiveKernels {
   std::set<const void*> handles;
 };
 
+bool is_verbose() {
+  std::string value = setting("CUBINKIT_VERBOSE");
+  return !value.empty() && value != "0";
+}
+
 }  // namespace
 
 bool is_kernel(const void* handle) {
@@ -43,42 +48,58 @@ Module::~Module() {
 
 void Module::describe() {
   std::lock_guard hold(lock_);
-  if (unusable_) throw Failure{*unusable_};
+  if (unusable_) throw *unusable_;
   if (described_) return;
   digest_ = digest(image_);
-  std::string record = ask_translator(image_, digest_, arch_);
+  std::string record = ask_translator(image_, digest_, arch_, "module");
   try {
     read_description(record);
   } catch (const Failure& failure) {
-    unusable_ = failure.code;
+    unusable_ = failure;
     throw;
   }
   described_ = true;
-  write_data();
   auto& live = immortal<LiveKernels>();
   std::lock_guard hold_live(live.lock);
   for (auto& [name, kernel] : kernels_) live.handles.insert(&kernel);
 }
 
-// The translator has checked every name and range in the description.
+// The translator has checked every name and range that it gives.
+char* Module::read_place(RecordReader& in) {
+  char* start = sections_.at(in.text()).address;
+  return start + in.number();
+}
+
+// Several kernels may bring the same section. Only the first counts.
+void Module::read_data(RecordReader& in) {
+  std::map<std::string, Section*> added;
+  in.each([&] {
+    std::string name = in.text();
+    Section section = {nullptr, in.number(), in.text()};
+    if (sections_.contains(name)) return;
+    section.address =
+        immortal<Memory>().allocate(section.size + kPadding, MemoryKind::kModule, nullptr);
+    added[name] = &(sections_[name] = std::move(section));
+  });
+  auto relocate = [&](auto read_value) {
+    in.each([&] {
+      auto section = added.find(in.text());
+      Relocation relocation = {in.number(), read_value()};
+      if (section != added.end()) section->second->relocations.push_back(relocation);
+    });
+  };
+  relocate([&] { return reinterpret_cast<uint64_t>(read_place(in)); });
+  relocate([&] { return host_function_address(in.text()); });
+  for (auto [name, section] : added) section->write();
+}
+
 void Module::read_description(std::string_view record) {
   RecordReader in(record);
-  if (auto code = Result(in.number())) throw Failure{code, in.text()};
+  if (auto code = Result(in.number())) throw Failure{code, "cannot load a module: " + in.text()};
+  read_data(in);
   in.each([&] {
     std::string name = in.text();
-    size_t size = in.number();
-    char* address = immortal<Memory>().allocate(size + kPadding, MemoryKind::kModule, nullptr);
-    sections_[name] = {address, size, in.text()};
-  });
-  auto place = [&] {
-    char* start = sections_.at(in.text()).address;
-    return start + in.number();
-  };
-  in.each([&] { relocations_.push_back({place(), reinterpret_cast<uint64_t>(place())}); });
-  in.each([&] { relocations_.push_back({place(), host_function_address(in.text())}); });
-  in.each([&] {
-    std::string name = in.text();
-    variables_[name] = {place(), in.number(), in.number() != 0};
+    variables_[name] = {read_place(in), in.number(), in.number() != 0};
   });
   in.each([&] {
     std::string name = in.text();
@@ -89,7 +110,7 @@ void Module::read_description(std::string_view record) {
     for (size_t* size :
          {&kernel.parameter_size, &kernel.shared_size, &kernel.local_size, &kernel.constant_size})
       *size = in.number();
-    for (uint32_t* figure : {&kernel.registers, &kernel.max_threads, &kernel.sm})
+    for (uint32_t* figure : {&kernel.registers, &kernel.max_threads, &kernel.sm, &kernel.ptx_sm})
       *figure = in.number();
     for (uint32_t& extent : kernel.required_block) extent = in.number();
     for (uint32_t& extent : kernel.required_cluster) extent = in.number();
@@ -98,15 +119,14 @@ void Module::read_description(std::string_view record) {
   });
 }
 
-void Module::write_data() {
-  for (auto& [name, section] : sections_) section.content.copy(section.address, section.size);
-  for (auto [place, value] : relocations_) memcpy(place, &value, sizeof value);
+void Module::Section::write() const {
+  content.copy(address, size);
+  for (auto [offset, value] : relocations) memcpy(address + offset, &value, sizeof value);
 }
 
 void Module::reset_data() {
   std::lock_guard hold(lock_);
-  for (auto& [name, section] : sections_) memset(section.address, 0, section.size);
-  write_data();
+  for (auto& [name, section] : sections_) memset(section.address, 0, section.size), section.write();
 }
 
 std::map<std::string, Kernel>& Module::kernels() {
@@ -132,17 +152,18 @@ const Variable& Module::variable(const char* name) {
 void Module::load_code(Code& code, std::string_view record) {
   RecordReader in(record);
   if (in.number()) {
-    code.refusal = {in.text(), in.text(), in.text(), int64_t(in.number())};
+    code.refusal = {in.text(), in.text(), in.text(), in.text(), int64_t(in.number())};
     return;
   }
+  if (std::string note = in.text(); is_verbose()) report(note);
   code.mode = Mode(in.number());
   code.width = in.number();
   code.frame_size = in.number();
   code.local_size = in.number();
   code.recursive = in.number();
   code.placed = in.number();
-  in.each(
-      [&] { code.symbols.push_back(reinterpret_cast<uint64_t>(sections_.at(in.text()).address)); });
+  read_data(in);
+  in.each([&] { code.symbols.push_back(reinterpret_cast<uint64_t>(read_place(in))); });
 
   std::string_view image = in.bytes();
   void* mapping =
@@ -169,9 +190,10 @@ const Code& Module::code(Kernel& kernel, Dim3 block, bool in_clusters) {
   auto [entry, is_new] = kernel.code.try_emplace({block, in_clusters});
   if (!is_new) return entry->second;
   try {
-    std::string shape = std::to_string(block[0]) + " " + std::to_string(block[1]) + " " +
-                        std::to_string(block[2]) + (in_clusters ? " 1" : " 0");
-    load_code(entry->second, ask_translator(image_, digest_, arch_, kernel.name, shape));
+    std::string question = "kernel ";
+    for (uint32_t number : {block[0], block[1], block[2], uint32_t(in_clusters)})
+      question += std::to_string(number) + " ";
+    load_code(entry->second, ask_translator(image_, digest_, arch_, question + kernel.name));
   } catch (...) {
     kernel.code.erase(entry);
     throw;

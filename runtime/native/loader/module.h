@@ -10,10 +10,11 @@
 namespace cubinkit {
 
 class Module;
+class RecordReader;
 
 // Why a kernel cannot run.
 struct Refusal {
-  std::string message, reason, instruction;
+  std::string message, reason, instruction, advice;
   int64_t address;
 };
 
@@ -42,7 +43,7 @@ struct Kernel {
   std::string name;
   std::vector<Parameter> parameters;
   size_t parameter_size, shared_size, local_size, constant_size;
-  uint32_t registers, max_threads, sm;
+  uint32_t registers, max_threads, sm, ptx_sm;
   Dim3 required_block, required_cluster;  // zeros if any will do
   bool allows_large_clusters = false;
   size_t max_dynamic_shared_size;
@@ -75,33 +76,37 @@ class Module {
   void reset_data();
 
  private:
+  struct Relocation {
+    size_t offset;
+    uint64_t value;
+  };
   struct Section {
     char* address;
     size_t size;
     std::string content;
-  };
-  struct Relocation {
-    char* place;
-    uint64_t value;
+    std::vector<Relocation> relocations = {};
+    void write() const;
   };
 
   void describe();
+  void read_data(RecordReader& in);
+  char* read_place(RecordReader& in);
   void read_description(std::string_view record);
   void load_code(Code& code, std::string_view record);
-  void write_data();
 
   std::mutex lock_;
   std::string image_, arch_, digest_;
   bool described_ = false;
-  std::optional<Result> unusable_;
+  std::optional<Failure> unusable_;
   std::map<std::string, Section> sections_;
-  std::vector<Relocation> relocations_;
   std::map<std::string, Variable> variables_;
   std::map<std::string, Kernel> kernels_;
 };
 
-// The driver API passes an image with no length. This finds the image and measures it.
-std::string_view measure_image(const void* pointer);
+// The driver API passes an image with no length. This finds the image and measures it. A program
+// that was linked from parts has those after it.
+std::string copy_image(const void* pointer);
+bool is_text(std::string_view image);
 
 // Whether the pointer is to a kernel of a module that is still loaded.
 bool is_kernel(const void* handle);

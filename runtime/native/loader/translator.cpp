@@ -115,15 +115,14 @@ std::optional<std::string> read_file(const std::string& path) {
 }
 
 std::string ask_translator(std::string_view image, const std::string& image_digest,
-                           const std::string& arch, const std::string& kernel,
-                           const std::string& block) {
+                           const std::string& arch, const std::string& question) {
   std::string source = setting("CUBINKIT_SOURCE");
   std::string path = setting("CUBINKIT_CACHE_PATH");
   if (!path.empty()) {
-    path += "/" + digest(image_digest + " " + arch + " " + source + " " + block + " " + kernel);
+    path += "/" + digest(image_digest + " " + arch + " " + source + " " + question);
     if (auto cached = read_cache(path)) return *cached;
   }
-  return immortal<Connection>().exchange({image, arch, source, kernel, block, path});
+  return immortal<Connection>().exchange({image, arch, source, question, path});
 }
 
 }  // namespace cubinkit

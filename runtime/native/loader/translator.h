@@ -6,10 +6,9 @@
 
 namespace cubinkit {
 
-// With an empty `kernel`, the module's description. Otherwise its code for blocks of that shape.
+// `translate/server.py` lists the questions.
 std::string ask_translator(std::string_view image, const std::string& image_digest,
-                           const std::string& arch, const std::string& kernel = "",
-                           const std::string& block = "");
+                           const std::string& arch, const std::string& question);
 
 std::optional<std::string> read_file(const std::string& path);
 

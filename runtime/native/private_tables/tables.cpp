@@ -1,13 +1,14 @@
 // The undocumented tables that the CUDA runtime and libraries get from cuGetExportTable.
 //
 // The first six, and the handshake, are described by ZLUDA (github.com/vosen/ZLUDA), and the
-// seventh by Lupine (github.com/lupinemachines/lupine). docs/runtime.md lists them.
+// others by Lupine (github.com/lupinemachines/lupine). docs/runtime.md lists them.
 #include <pthread.h>
 #include <unistd.h>
 
 #include <cstring>
 
 #include "../driver/api.h"
+#include "../loader/module.h"
 #include "md2.h"
 
 namespace cubinkit {
@@ -74,6 +75,16 @@ Result get_attachment(void** value, Context* context, void* key) {
   });
 }
 
+// Unlike the rest, this returns a count.
+int visit_kernels(Context*, Module* module, void (*visit)(void*, Kernel*, Module*), void* user) {
+  int count = 0;
+  guarded([&] {
+    for (auto& [name, kernel] : find_module(module).kernels())
+      visit(user, &kernel, module), count++;
+  });
+  return count;
+}
+
 Result handshake(uint32_t code, uint64_t time, char* answer);
 
 struct Slot {
@@ -94,6 +105,7 @@ class Tables {
     add("263e88607cd2614392f6bbd5006dfa7e", 4, {{2, check_context}, {3, acknowledge}});
     add(kHandshakeId, 3, {{1, handshake}});
     add("21318c60971432488ca641ff7324c8f2", 100, {{4, get_context_id}});
+    add("6e163fbeb958444d835ce182aff1991e", 100, {{7, visit_kernels}});
   }
 
   void** find(const std::string& uuid) {

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from ...ir import F16, F32, FALSE, I16, I32, Builder, Value
+from ..builder import Builder
+from ..nodes import F16, F32, FALSE, I16, I32, Value
 
 _SIGN, _FRACTION, _BIAS = 1 << 31, 23, 127
 

@@ -1,0 +1,42 @@
+"""Where things are: address spaces, the blocks of a cluster, and the driver's functions."""
+
+import re
+
+from ..builder import Builder
+from ..nodes import I32, I64, Value
+from ..ops import RANK_SHIFT
+
+# Each block has this much shared memory for the system, in two areas. It is given out in units.
+RESERVED_SHARED, SECOND_RESERVED_AREA, SHARED_UNIT = 0x400, 0x100, 128
+_HOST_FUNCTIONS = ("vprintf", "__assertfail", "malloc", "free", "__cuda_syscall_cp_async_bulk.*")
+_FIRST_HOST_FUNCTION = 0xFFFD0000 << 32  # their addresses count up from here, as in the core
+
+
+def host_function_address(name: str) -> int | None:
+    """What `host_call` takes for a function that the driver supplies."""
+    numbers = (n for n, pattern in enumerate(_HOST_FUNCTIONS) if re.fullmatch(pattern, name))
+    return next((_FIRST_HOST_FUNCTION + number for number in numbers), None)
+
+
+def in_cluster(b: Builder, offset: Value) -> Value:
+    """The generic address of an offset that names a block of the cluster and a place in it."""
+    return b.pack(offset, b.high(b.make("window", I64, space="shared")))
+
+
+def lies_in(b: Builder, address: Value, space: str) -> Value:
+    """Whether a generic address is "global", "local", in the "cluster", or the block's "shared"."""
+    if space == "global":
+        return b.invert(b("or", lies_in(b, address, "cluster"), lies_in(b, address, "local")))
+    window = b.make("window", I64, space="local" if space == "local" else "shared")
+    inside = b.compare("eq", b.high(address), b.high(window))
+    own = b.compare("eq", b("lshr", b.low(address), RANK_SHIFT), b.make("cluster_rank", I32))
+    return b("and", inside, own) if space == "shared" else inside
+
+
+def cluster_count(b: Builder, axis: int) -> Value:
+    return b("udiv", b.make("grid_dim", I32, axis=axis), b.make("cluster_dim", I32, axis=axis))
+
+
+def cluster_size(b: Builder) -> Value:
+    x, y, z = (b.make("cluster_dim", I32, axis=axis) for axis in range(3))
+    return b("mul", b("mul", x, y), z)

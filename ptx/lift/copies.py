@@ -1,0 +1,151 @@
+"""Asynchronous copies. Each is done at once, so there is never anything to wait for."""
+
+from typing import Any
+
+from ...ir import FALSE, I32, I64, Builder, Const, Unsupported, Value
+from ...ir.idioms.lanes import lane_of
+from ..syntax import KIND_BITS, Register
+from .addresses import address, bracketed, generic_address, space_of
+from .atomics import OPERATIONS, update_of
+from .machine import Machine
+from .mbarriers import count
+from .memory import HINTS, store_values, stored_values
+from .registry import ORDERS, SHARED, lifts
+
+_NULL, _ZERO = Const(I64, 0), Const(I32, 0)
+_ENDS = {
+    "global": "global",
+    "shared::cta": "shared",
+    "shared": "shared",
+    "shared::cluster": "cluster",
+}
+_COUNTED = "mbarrier::complete_tx::bytes"
+_BULK = f"{' '.join(_ENDS)} {HINTS} {_COUNTED} bulk_group multicast::cluster"
+_TILE = f"{_BULK} [1-5]d tile cta_group::1"
+_TILE_OPERATIONS = {"inc": "increment", "dec": "decrement"}
+
+
+@lifts("cp.async", "", range(3, 6), f"ca cg {SHARED} global {HINTS}")
+def copy(m: Machine, b: Builder) -> None:
+    """A fourth operand says how many of the bytes are read, or that none is. The rest are zero."""
+    size = m.get(2, "u32")
+    if not isinstance(size, Const) or size.bits not in (4, 8, 16):
+        raise Unsupported("cp.async needs a size of 4, 8 or 16")
+    extra, wanted = m.operands[3 : len(m.operands) - m.has("L2::cache_hint")], size
+    if extra and getattr(getattr(extra[0], "register", extra[0]), "kind", "") == "pred":
+        wanted = b.select(m.get(3, "pred"), 0, size)
+    elif extra:
+        wanted = m.get(3, "u32")
+    reads = b.compare("ne", wanted, 0)
+    # The source is aligned to the size, so with any of its bytes all can be read.
+    words = b.load(*address(m, 1, "global"), [I32] * (size.bits // 4), b("and", m.guard, reads))
+    for index, word in enumerate(words):
+        left = b("sub", wanted, 4 * index)
+        part = b.invert(b("shl", -1, b("shl", b("smax", left, 0), 3)))
+        words[index] = b("and", word, b.select(b.compare("sge", left, 4), -1, part))
+    store_values(m, *address(m, 0, "shared"), words, m.guard)
+
+
+@lifts("cp.async.commit_group cp.async.wait_all cp.async.bulk.commit_group", "", 0)
+@lifts("cp.async.wait_group cp.async.bulk.wait_group", "", 1, "read")
+@lifts("cp.async.bulk.prefetch", "", range(1, 4), f"L2 global {HINTS} tensor [1-5]d tile")
+def await_copies(m: Machine, b: Builder) -> None:
+    """There is nothing to wait for, and no cache to fill."""
+
+
+def _ends(m: Machine) -> list[str]:
+    ends = [_ENDS[word] for word in m.op.words if word in _ENDS]
+    if len(ends) != 2:
+        raise Unsupported("a bulk copy needs two state spaces")
+    return ends
+
+
+def _lane_by_lane(m: Machine, name: str, args: list[Value], **attrs: Any) -> None:
+    """Each thread makes a copy of its own, and the IR's operation makes one for all that run it."""
+    b = m.b
+
+    def turn() -> list[Value]:
+        first = b.compare("eq", lane_of(b), b("first", lane_of(b)))
+        with m.variables.only_if(b, first):
+            b.append(name, args, **attrs)
+        return [b.invert(first)]
+
+    m.repeat([], turn)
+
+
+def _signals(m: Machine, index: int, space: str) -> list[Value]:
+    """The barrier, which is the operand at `index` if there is one, and the blocks to copy to."""
+    barrier = generic_address(m, index, space) if m.has(_COUNTED) else _NULL
+    return [
+        barrier,
+        m.b.resize(m.get(index + 1, "b16"), I32) if m.has("multicast::cluster") else _ZERO,
+    ]
+
+
+@lifts("cp.async.bulk", "", range(3, 7), _BULK, branches=True)
+@lifts(
+    "cp.reduce.async.bulk", "[bsuf](32|64)|b?f16", range(3, 6), f"{_BULK} {OPERATIONS} noftz", True
+)
+def bulk_copy(m: Machine, b: Builder) -> None:
+    (to, source), kind = _ends(m), m.op.kind
+    operation = update_of(m.pick(OPERATIONS), kind) if kind else "copy"
+    operation = "fadd_flush" if kind == "f32" else operation
+    ends = [generic_address(m, 0, to), generic_address(m, 1, source)]
+    args = [*ends, *_signals(m, 3, to), m.get(2, "u32")]
+    size = max(KIND_BITS[kind] // 8, 4) if kind else 1
+    _lane_by_lane(m, "bulk_copy", args, operation=operation, size=size)
+
+
+@lifts("cp.async.bulk.tensor", "", range(2, 6), _TILE, branches=True)
+@lifts("cp.reduce.async.bulk.tensor", "", (2, 3), f"{_TILE} add min max inc dec and or xor", True)
+def tile_copy(m: Machine, b: Builder) -> None:
+    (to, source), dimensions = _ends(m), int(m.pick("1d 2d 3d 4d 5d")[0])
+    loads, name = to != "global", m.pick(OPERATIONS, "")
+    rest = bracketed(m, loads).rest
+    place = [m.read(each, "s32") for each in m.items(rest[-1] if rest else None, dimensions)]
+    tile = generic_address(m, not loads, to if loads else source)
+    args = [tile, generic_address(m, loads, "generic"), *_signals(m, 2, to), *place]
+    operation = _TILE_OPERATIONS.get(name, name) or ("load" if loads else "store")
+    _lane_by_lane(m, "tile_copy", args, operation=operation, dimensions=dimensions)
+
+
+@lifts("st.async", "[bsuf](32|64)", 3, f"weak shared::cluster {_COUNTED} v2 v4")
+@lifts("red.async", "[bsu](32|64)", 3, f"{ORDERS} shared::cluster {_COUNTED} {OPERATIONS}")
+def store_to_cluster(m: Machine, b: Builder) -> None:
+    values, (space, place) = stored_values(m), address(m, 0)
+    if m.op.name == "st":
+        store_values(m, space, place, values, m.guard)
+    else:
+        operation = update_of(m.pick(OPERATIONS), m.op.kind)
+        b.make(
+            "atomic", values[0].type, place, m.guard, values[0], space=space, operation=operation
+        )
+    count(m, 2, _ZERO, Const(I32, -sum(each.type.size for each in values)), space_of(m))
+
+
+@lifts("st.bulk", "", 3, "weak shared::cta", branches=True)
+def clear(m: Machine, b: Builder) -> None:
+    space, start = address(m, 0)
+    wide = not isinstance(m.operands[1], Register) or KIND_BITS[m.operands[1].kind] == 64
+    end = b("add", start, b.resize(m.get(1, "u64" if wide else "u32"), start.type))
+
+    def step(place: Value) -> list[Value]:
+        store_values(m, space, place, [_NULL], b.compare("ult", place, end))
+        return [b.compare("ult", place, end), b("add", place, 8)]
+
+    m.repeat([start], step)
+
+
+@lifts("clusterlaunchcontrol.try_cancel", "b128", 2, f"async shared::cta {_COUNTED}")
+def take_other_block(m: Machine, b: Builder) -> None:
+    """Asks to take over a block that has not started. The answer may always be no, and is."""
+    store_values(m, *address(m, 0), [_ZERO] * 4, m.guard)
+    count(m, 1, _ZERO, Const(I32, -16), space_of(m))
+
+
+@lifts(
+    "clusterlaunchcontrol.query_cancel", "(pred|b32) b128", 2, r"is_canceled get_first_ctaid\S* v4"
+)
+def read_answer(m: Machine, b: Builder) -> None:
+    for each in m.items(m.operands[0]):
+        m.write(each, FALSE if m.has("is_canceled") else _ZERO)

@@ -1,0 +1,106 @@
+// Linking, and the logs of all calls that compile or link.
+#include "jit.h"
+
+#include <cstring>
+
+#include "../loader/digest.h"
+#include "../loader/module.h"
+#include "../loader/record.h"
+#include "../loader/translator.h"
+
+namespace cubinkit {
+namespace {
+
+enum Option { kWallTime = 2, kInfoLog, kInfoLogSize, kErrorLog, kErrorLogSize };
+enum Input { kCubin, kPtx, kFatbin, kObject, kLibrary };
+
+struct Link {
+  JitLogs logs;
+  std::string inputs = {}, output = {};
+};
+
+Link& get(Link* link) { return immortal<Handles<Link>>().get(link); }
+
+// The rest of the translator's answer, if it has not failed.
+std::string ask(std::string_view data, const char* question, const std::string& failed) {
+  std::string answer =
+      ask_translator(data, digest(data), setting("CUBINKIT_DEVICE_ARCH"), question);
+  RecordReader in(answer);
+  if (auto code = Result(in.number())) throw Failure{code, failed + ": " + in.text()};
+  return answer.substr(sizeof(uint64_t));
+}
+
+void add(Link& link, int type, std::string data, const char* name) {
+  link.logs.record([&] {
+    std::string failed = std::string("cannot link ") + (name && *name ? name : "an input");
+    if (type < kCubin || type > kLibrary)
+      throw Failure{CUDA_ERROR_NOT_SUPPORTED, failed + ": only PTX and machine code are supported"};
+    if (type == kPtx) data.resize(strlen(data.c_str()));
+    ask(data, "input", failed);
+    uint64_t size = data.size();
+    link.inputs.append(reinterpret_cast<char*>(&size), sizeof size).append(data);
+  });
+}
+
+}  // namespace
+
+JitLogs::JitLogs(unsigned count, const int* options, void** values) {
+  for (unsigned i = 0; options && values && i < count; i++) {
+    Log& log = options[i] <= kInfoLogSize ? info_ : error_;
+    if (options[i] == kWallTime) time_ = &values[i];
+    if (options[i] == kInfoLog || options[i] == kErrorLog)
+      log.buffer = static_cast<char*>(values[i]);
+    if (options[i] == kInfoLogSize || options[i] == kErrorLogSize)
+      log.size = &values[i], log.room = reinterpret_cast<uintptr_t>(values[i]);
+  }
+}
+
+void JitLogs::write(std::chrono::steady_clock::time_point start) {
+  for (Log* log : {&info_, &error_}) {
+    if (!log->buffer || !log->room) continue;
+    snprintf(log->buffer, log->room, "%s", log->text.c_str());
+    *log->size = reinterpret_cast<void*>(strlen(log->buffer));
+  }
+  std::chrono::duration<float, std::milli> spent = std::chrono::steady_clock::now() - start;
+  if (float count = spent.count(); time_) memcpy(time_, &count, sizeof count);
+}
+
+std::string file_content(const char* path) {
+  auto content = read_file(&out(path));
+  require(content.has_value(), CUDA_ERROR_FILE_NOT_FOUND);
+  return *content;
+}
+
+ENTRY(cuLinkCreate_v2, 6050, unsigned count, int* options, void** values, Link** link) {
+  return in_context([&] {
+    require(link);
+    *link = immortal<Handles<Link>>().create(Link{JitLogs(count, options, values)});
+  });
+}
+
+ENTRY(cuLinkAddData_v2, 6050, Link* link, int type, const char* data, size_t size,
+      const char* name) {
+  return guarded([&] {
+    require(data && size);
+    add(get(link), type, {data, size}, name);
+  });
+}
+
+ENTRY(cuLinkAddFile_v2, 6050, Link* link, int type, const char* path) {
+  return guarded([&] { add(get(link), type, file_content(path), path); });
+}
+
+ENTRY(cuLinkComplete, 5050, Link* link, const void** image, size_t* size) {
+  return guarded([&] {
+    get(link).logs.record([&] {
+      link->output = RecordReader(ask(link->inputs, "link", "cannot link")).text();
+      out(image) = link->output.data(), out_if_given(size, link->output.size());
+    });
+  });
+}
+
+ENTRY(cuLinkDestroy, 5050, Link* link) {
+  return guarded([&] { immortal<Handles<Link>>().destroy(link); });
+}
+
+}  // namespace cubinkit

@@ -1,0 +1,173 @@
+"""Which of a module's images each of its kernels runs from.
+
+In order: the machine code that a real device would take, other machine code, PTX, or none.
+"""
+
+import traceback
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Generic, NamedTuple, TypeVar
+
+from ..fatbin import Arch, FormatError, Image, choose
+from ..fatbin.choice import obstacle
+from ..ir import KIND, Kind, Program, Unsupported
+from ..ptx import PtxError
+from ..sass import can_decode
+from .builds import Build, PtxBuild, SassBuild
+from .memory import Binding, describe_data
+from .mixed import with_inner_ptx
+from .record import Field
+
+T = TypeVar("T")
+SOURCES = ("auto", "sass", "ptx")
+MAX_LOCAL_SIZE = 512 * 1024
+
+
+class Failure(NamedTuple):
+    """Why a kernel cannot run from one image."""
+
+    build: Build
+    error: Unsupported
+
+    def __str__(self) -> str:
+        error = self.error
+        if error.address is None:
+            return f"{self.build}: {error.reason}"
+        place = f"{error.address:#06x}" if error.source == "sass" else f"line {error.address}"
+        return f"{self.build} at {place}, `{error.instruction}`: {error.reason}"
+
+
+class Choice(NamedTuple, Generic[T]):
+    """`build` and `result` are None if the kernel is refused. `failures` came before."""
+
+    build: Build | None
+    result: T | None
+    failures: list[Failure]
+
+
+def as_refusal(error: Exception) -> Unsupported:
+    if isinstance(error, Unsupported):
+        return error
+    if isinstance(error, FormatError | PtxError):
+        return Unsupported(f"it is damaged: {error}")
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return Unsupported(f"internal error in {Path(place.filename).name}:{place.lineno}: {error!r}")
+
+
+def _does_nothing(program: Program) -> bool:
+    effects = (op for op in program.ops() if KIND[op.name] is Kind.EFFECT and op.name != "fence")
+    return all(op.attrs.get("space") in ("local", "shared") for op in effects)
+
+
+class Module:
+    """The images of one module, for one device."""
+
+    def __init__(self, images: Iterable[Image], device: Arch, source: str = "auto") -> None:
+        self.images, self.device = list(images), device
+        self.source = source if source in SOURCES else "auto"
+        readable = [each for each in self.images if each.readable]
+        pick, nearest = choose(readable, device), choose(_of_kind(readable, "ptx"), device)
+
+        def rank(image: Image) -> tuple[bool, ...] | tuple[int, ...]:
+            unknown = image.kind == "cubin" and not can_decode(image.arch)
+            later = unknown, image.kind != "cubin", image not in (pick, nearest)
+            away = bool(obstacle(image, device)), image.arch > device
+            return *later, *away, abs(image.arch.sm - device.sm)
+
+        make = {"cubin": SassBuild, "ptx": PtxBuild}
+        self.builds = [make[each.kind](each, device) for each in sorted(readable, key=rank)]
+        if len(self.builds) == 1:
+            self.builds = [with_inner_ptx(self.builds[0])]
+        self.pick = next((each for each in self.builds if each.image is pick), None)
+        self.candidates = [each for each in self.builds if self.source in ("auto", each.source)]
+
+    @cached_property
+    def main(self) -> Build:
+        """The image that says which kernels and variables the module has."""
+        first = next(iter(self.candidates or self.builds), None)
+        if first is None:
+            held = ", ".join(dict.fromkeys(f"{each.arch} {each.kind}" for each in self.images))
+            raise Unsupported(f"it has no machine code or PTX that can be read, only {held}")
+        pick = self.pick if self.pick in self.candidates else None
+        return pick if pick and pick.names.keys() - first.names.keys() else first
+
+    def describe(self) -> Field:
+        """What `Module::read_description` reads."""
+        main = self.main
+        variables = [(name, *each) for name, each in main.variables.items()]
+        return describe_data(main), variables, [main.launch(name) for name in main.names]
+
+    def _stand_in(self, build: Build, name: str, program: Program) -> None:
+        """Refuse a kernel that would not fit in with the rest of the module and with the host."""
+        ours, theirs = build.launch(name), self.main.launch(name)
+        if ours.parameters != theirs.parameters:
+            raise Unsupported(f"its parameters are not those in the {self.main}")
+        if (ours.max_threads, *ours[-2:]) != (theirs.max_threads, *theirs[-2:]):
+            raise Unsupported(f"its launch bounds are not those in the {self.main}")
+        if build.uses_function_pointers(name):
+            raise Unsupported(f"it cannot share pointers to functions with the {self.main}")
+        binding = Binding(build, self.main)
+        for op in (op for op in program.ops() if op.name == "symbol"):
+            binding.symbol(op.attrs["name"])
+
+    def _lift(self, build: Build, name: str) -> Program:
+        program = build.lift(name)
+        if (size := program.local_size) > MAX_LOCAL_SIZE:
+            raise Unsupported(f"it needs {size} bytes of stack; the limit is {MAX_LOCAL_SIZE}")
+        if build is not self.main:
+            self._stand_in(build, name, program)
+        return program
+
+    def choose(self, name: str, finish: Callable[[Build, Program], T]) -> Choice[T]:
+        """The first image from which the kernel lifts, and for which `finish` does not refuse."""
+        failures: list[Failure] = []
+        empty: tuple[Build, Program] | None = None
+        for build in self.candidates:
+            try:
+                if name not in build.names:
+                    continue
+                program = self._lift(build, name)
+                # Sources often leave a kernel's body out where they are built for another GPU.
+                if build is self.pick or not _does_nothing(program):
+                    return Choice(build, finish(build, program), failures)
+                empty = empty or (build, program)
+                failures.append(Failure(build, Unsupported("the kernel is empty there")))
+            except MemoryError:
+                raise
+            except Exception as error:
+                failures.append(Failure(build, as_refusal(error)))
+        if empty and all(each.error.reason == "the kernel is empty there" for each in failures):
+            return Choice(empty[0], finish(*empty), [])
+        return Choice(None, None, failures)
+
+    def reason_for(self, choice: Choice[T]) -> str:
+        """Why a kernel runs from the image that it does."""
+        if choice.failures:
+            return "it cannot run from " + "; nor from ".join(map(str, choice.failures))
+        if choice.build is self.pick:
+            return f"an {self.device} GPU would take that"
+        if self.source != "auto":
+            return f"{self.source.upper()} was asked for"
+        return f"the module has no machine code for {self.device} that has the kernel"
+
+    def refusal(self, failures: list[Failure]) -> tuple[Unsupported, str]:
+        """The main reason for which a kernel is refused, and what the user can do."""
+        others = {each.source for each in self.builds} - {each.source for each in self.candidates}
+        sources = {each.source for each in self.builds}
+        if not failures:
+            error = Unsupported(f"{self.source.upper()} was asked for, and the module has none")
+            return error, "leave out --source"
+        error = failures[0].error
+        change = "avoid that instruction" if error.instruction else "avoid that feature"
+        if others:
+            return error, f"leave out --source {self.source}, as the module has other code too"
+        if "ptx" in sources:
+            return error, f"{change} in the kernel's source"
+        sm = max(self.device.sm, 75) if can_decode(self.device) else 75
+        flags = f"-gencode arch=compute_{sm},code=compute_{sm}"
+        return error, f"build it with PTX as well ({flags}), or {change}"
+
+
+def _of_kind(images: list[Image], kind: str) -> list[Image]:
+    return [each for each in images if each.kind == kind]

@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 
 from .arch import Arch
-from .container import Image
+from .container import Container, Image
+
+DEFAULT_ARCH = Arch(80)
 
 
 def obstacle(image: Image, device: Arch) -> str | None:
@@ -33,3 +35,13 @@ def choose(images: Iterable[Image], device: Arch) -> Image | None:
 
     usable = [item for item in enumerate(images) if not obstacle(item[1], device)]
     return max(usable, key=rank)[1] if usable else None
+
+
+def default_arch(containers: list[Container]) -> Arch:
+    """sm_80, unless there is device code and none of it runs on that."""
+    images = [image for container in containers for image in container.images]
+    if choose(images, DEFAULT_ARCH):
+        return DEFAULT_ARCH
+    return Arch(
+        min((i.arch.sm for i in images if i.kind in ("cubin", "ptx")), default=DEFAULT_ARCH.sm)
+    )

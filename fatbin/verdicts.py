@@ -48,6 +48,17 @@ def _judge(binary: Binary, container: Container, device: Arch) -> ModuleVerdict:
     )
 
 
+def modules_for(binary: Binary, device: Arch) -> list[Container]:
+    """Without those that a library keeps for other GPUs, as `check` has them "unused"."""
+    containers = [container for container in binary.containers if container.images]
+    fitting = {each for each in containers if choose(each.images, device)}
+    return [
+        each
+        for each in containers
+        if each in fitting or not fitting or binary.section_at(each.offset) in _REGISTERED
+    ]
+
+
 def check(binary: Binary, device: Arch, track: Track = untracked) -> list[ModuleVerdict]:
     """The driver's choice for each module, on a GPU of that architecture."""
     containers = [container for container in binary.containers if container.images]

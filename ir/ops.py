@@ -193,3 +193,9 @@ def sees_other_threads(op: Op) -> bool:
     if op.name == "load":
         return op.attrs["volatile"] or op.attrs["space"] in ("shared", "generic")
     return op.name in ("atomic", "compare_swap", "wide_swap")
+
+
+def outlasts_block(op: Op) -> bool:
+    """Whether it has an effect that can be seen once its block has ended."""
+    private = op.attrs.get("space") in ("local", "shared") or op.name == "fence"
+    return KIND[op.name] is Kind.EFFECT and not private

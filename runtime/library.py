@@ -9,12 +9,12 @@ from functools import cached_property
 from typing import Any
 
 from .. import fatbin
+from ..fatbin.choice import default_arch
 from ..ptx import PtxError
 from ..translate import choice
 from . import core
 from .arguments import encode_arguments, split_signature
 from .errors import CudaError, KernelRefused
-from .program import default_arch
 
 Dimensions = int | Sequence[int]
 _MAX_DYNAMIC_SHARED_SIZE = 8

@@ -4,20 +4,9 @@ import os
 import shutil
 from contextlib import suppress
 
-from ..fatbin import Arch, Container, FormatError, choose, read
+from ..fatbin import Arch, FormatError, read
+from ..fatbin.choice import DEFAULT_ARCH, default_arch
 from .environment import DRIVER, core_settings
-
-DEFAULT_ARCH = Arch(80)
-
-
-def default_arch(containers: list[Container]) -> Arch:
-    """sm_80, unless there is device code and none of it runs on that."""
-    images = [image for container in containers for image in container.images]
-    if choose(images, DEFAULT_ARCH):
-        return DEFAULT_ARCH
-    return Arch(
-        min((i.arch.sm for i in images if i.kind in ("cubin", "ptx")), default=DEFAULT_ARCH.sm)
-    )
 
 
 def _arch_of(program: str) -> Arch:

@@ -130,6 +130,7 @@ class Field:
     omitted: Pattern | None = None  # when NVIDIA's tools leave it out
     separator: str = ", "
     width: Width = 1
+    numbers: tuple[Bits, ...] = ()  # those of its bits that say which register it is
 
     def __call__(self, word: int) -> Operand:
         if any(pattern.matches(word) for pattern in self.excluded):

@@ -12,59 +12,63 @@ from cubinkit import fatbin
 from cubinkit.cli.common import ArchType
 from cubinkit.ir import Unsupported
 from cubinkit.ir.verify import verify
-from cubinkit.sass.lift import lift
-from cubinkit.translate.kernel import to_ir, to_native
+from cubinkit.translate.builds import PtxBuild, SassBuild
+from cubinkit.translate.kernel import optimize, to_native
+from cubinkit.translate.memory import Binding
 
 
-def kernels_in(paths, sm, sample=None, seed=0):
-    """Every kernel for an architecture, or a seeded sample of them."""
-    for_arch = (
-        i
-        for b in fatbin.binaries(*paths)
-        for i in b.images
-        if i.kind == "cubin" and i.arch.sm == sm
-    )
+def kernels_in(images, sample=None, seed=0):
+    """Each image with the names of its kernels, or of a seeded sample of them."""
     if sample is None:
-        yield from (kernel for image in for_arch for kernel in image.cubin().kernels.values())
-        return
-    everything = [(image, name) for image in for_arch for name in fatbin.kernel_names(image)]
+        return ((image, fatbin.kernel_names(image)) for image in images)
+    everything = [(image, name) for image in images for name in fatbin.kernel_names(image)]
     print(f"a sample of {sample:,} from {len(everything):,} kernels", flush=True)
-    last, cubin = None, None
+    chosen = {}
     for index in sorted(random.Random(seed).sample(range(len(everything)), sample)):
-        image, name = everything[index]
-        last, cubin = image, cubin if image is last else image.cubin()
-        yield cubin.kernels[name]
+        chosen.setdefault(everything[index][0], []).append(everything[index][1])
+    return chosen.items()
 
 
-def _compile(kernel):
-    verify(program := to_ir(kernel))
-    to_native(program, kernel.required_block or (min(kernel.max_threads or 128, 128), 1, 1))
+def _compile(build, name):
+    optimize(program := build.lift(name))
+    verify(program)
+    launch = build.launch(name)
+    block = min(launch.max_threads or 128, 128), 1, 1
+    block = launch.required_block if any(launch.required_block) else block
+    to_native(program, block, binding=Binding(build, build))
 
 
-STAGES = {"lift": lambda kernel: verify(lift(kernel)), "native": _compile}
+STAGES = {"lift": lambda build, name: verify(build.lift(name)), "native": _compile}
 
 
 @click.command(help=__doc__)
 @click.argument("files", nargs=-1, required=True)
-@click.option("--arch", type=ArchType(), required=True)
+@click.option("--arch", type=ArchType(), help="Take the machine code for it. Without it, all PTX.")
 @click.option("--sample", type=int, help="Only so many kernels.")
 @click.option("--seed", default=0)
 @click.option("--stage", type=click.Choice(STAGES), default="lift", help="How far to go.")
 def main(files, arch, sample, seed, stage):
     gc.set_threshold(100_000)
     outcomes, bugs = Counter(), 0
-    for kernel in kernels_in(files, arch.sm, sample, seed):
-        try:
-            STAGES[stage](kernel)
-            outcome = "done"
-        except Unsupported as error:
-            outcome = re.sub(r" \(in the function.*", "", error.reason)
-            details = f"{error.address or 0:#x} {error.instruction}"
-        except Exception as error:
-            outcome, details, bugs = f"BUG: {error!r:.200}", "", bugs + 1
-        outcomes[outcome] += 1
-        if outcome != "done" and outcomes[outcome] == 1:
-            print(f"  {outcome}: {kernel.name:.90} {details}", flush=True)
+    every = (image for binary in fatbin.binaries(*files) for image in binary.images)
+    wanted = ("cubin", arch.sm) if arch else ("ptx", None)
+    images = (each for each in every if (each.kind, arch and each.arch.sm) == wanted)
+    for image, names in kernels_in(images, sample, seed):
+        build = (SassBuild if arch else PtxBuild)(image, image.arch)
+        for name in names:
+            try:
+                STAGES[stage](build, name)
+                outcome = "done"
+            except Unsupported as error:
+                outcome = re.sub(r" \(.*", "", error.reason)
+                details = f"{error.address or 0:#x} {error.instruction}"
+            except Exception as error:
+                outcome, details, bugs = f"BUG: {error!r:.200}", "", bugs + 1
+            outcomes[outcome] += 1
+            if outcome != "done" and outcomes[outcome] == 1:
+                print(f"  {outcome}: {name:.90} {details}", flush=True)
+            if not arch:
+                build.forget(name)
     for outcome, count in outcomes.most_common():
         print(f"{count:8,} {count / outcomes.total():8.2%}  {outcome}")
     sys.exit(bool(bugs))

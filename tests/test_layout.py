@@ -17,7 +17,12 @@ MAY_IMPORT = {
     "cli": {"fatbin", "sass", "translate", "runtime"},
 }
 # These exist only to make text for a command, and are no API.
-VIEWS = (["fatbin", "lines"], ["sass", "listing"], ["translate", "stages"])
+VIEWS = (
+    ["fatbin", "lines"],
+    ["sass", "listing"],
+    ["translate", "stages"],
+    ["translate", "coverage"],
+)
 
 
 def imports_from_other_layers(layer):

@@ -260,6 +260,11 @@ class PtxBuild(Build):
     def lift(self, name: str) -> Program:
         return lift_ptx(self.module, self.module.kernels[name], self.device.sm)
 
+    def forget(self, name: str) -> None:
+        """Free what has been parsed of a kernel."""
+        if "module" in vars(self) and name in self.module.kernels:
+            self.module.forget(self.module.kernels[name])
+
     def uses_function_pointers(self, name: str) -> bool:
         return Layout(self.module, self.module.kernels[name]).uses_pointers
 

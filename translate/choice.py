@@ -11,7 +11,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 from ..fatbin import Arch, FormatError, Image, choose
 from ..fatbin.choice import obstacle
-from ..ir import KIND, Kind, Program, Unsupported
+from ..ir import Program, Unsupported
+from ..ir.ops import outlasts_block
 from ..ptx import PtxError
 from ..sass import can_decode
 from .builds import Build, PtxBuild, SassBuild
@@ -22,6 +23,7 @@ from .record import Field
 T = TypeVar("T")
 SOURCES = ("auto", "sass", "ptx")
 MAX_LOCAL_SIZE = 512 * 1024
+_EMPTY = "the kernel is empty there"
 
 
 class Failure(NamedTuple):
@@ -53,11 +55,6 @@ def as_refusal(error: Exception) -> Unsupported:
         return Unsupported(f"it is damaged: {error}")
     place = traceback.extract_tb(error.__traceback__)[-1]
     return Unsupported(f"internal error in {Path(place.filename).name}:{place.lineno}: {error!r}")
-
-
-def _does_nothing(program: Program) -> bool:
-    effects = (op for op in program.ops() if KIND[op.name] is Kind.EFFECT and op.name != "fence")
-    return all(op.attrs.get("space") in ("local", "shared") for op in effects)
 
 
 class Module:
@@ -129,15 +126,15 @@ class Module:
                     continue
                 program = self._lift(build, name)
                 # Sources often leave a kernel's body out where they are built for another GPU.
-                if build is self.pick or not _does_nothing(program):
+                if build is self.pick or any(map(outlasts_block, program.ops())):
                     return Choice(build, finish(build, program), failures)
                 empty = empty or (build, program)
-                failures.append(Failure(build, Unsupported("the kernel is empty there")))
+                failures.append(Failure(build, Unsupported(_EMPTY)))
             except MemoryError:
                 raise
             except Exception as error:
                 failures.append(Failure(build, as_refusal(error)))
-        if empty and all(each.error.reason == "the kernel is empty there" for each in failures):
+        if empty and all(each.error.reason == _EMPTY for each in failures):
             return Choice(empty[0], finish(*empty), [])
         return Choice(None, None, failures)
 

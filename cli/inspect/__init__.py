@@ -7,7 +7,7 @@ import sys
 import click
 
 from ..common import SETTINGS
-from . import check, contents, disasm, size
+from . import check, contents, coverage, disasm, size
 
 
 class _SummaryByDefault(click.Group):
@@ -20,7 +20,7 @@ class _SummaryByDefault(click.Group):
 @click.group(
     cls=_SummaryByDefault,
     context_settings=SETTINGS,
-    commands=[*contents.COMMANDS, size.size, check.check, disasm.disasm],
+    commands=[*contents.COMMANDS, size.size, check.check, disasm.disasm, coverage.coverage],
 )
 @click.version_option(package_name="cubinkit")
 def main() -> None:
@@ -33,6 +33,7 @@ def main() -> None:
       cubin-inspect libfoo.so
       cubin-inspect kernels a.out --arch sm_90 --kernel '*gemm*'
       cubin-inspect check foo.whl --arch H100
+      cubin-inspect coverage foo.whl --html report.html
 
     The exit status is 0 if all is well, 1 for a negative verdict, and 2 for bad usage or input
     that could not be read in full.

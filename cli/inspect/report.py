@@ -42,8 +42,11 @@ class Report:
             if any(container.images for container in binary.containers):
                 yield binary
             for offset, cause in dict.fromkeys(binary.problems):
-                self.problems.append({"file": binary.name, "offset": offset, "cause": cause})
-                self.say(f"{binary.name}: at {offset:#x}: {cause}", error=True)
+                self.complain(binary.name, offset, cause)
+
+    def complain(self, file: str, offset: int, cause: str) -> None:
+        self.problems.append({"file": file, "offset": offset, "cause": cause})
+        self.say(f"{file}: at {offset:#x}: {cause}", error=True)
 
     def images(self, binary: Binary) -> Iterator[Image]:
         """The images that `--arch` selects. Without a suffix it takes the `a` and `f` forms too."""

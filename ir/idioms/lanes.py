@@ -25,7 +25,7 @@ def warp_slot(b: Builder) -> Value:
     for axis in (2, 1, 0):
         size, own = (b.make(name, I32, axis=axis) for name in ("block_dim", "thread_id"))
         thread = b("add", b("mul", thread, size), own)
-    return b("add", b.make("firstwarp_slot", I32), b("lshr", thread, 5))
+    return b("add", b.make("first_warp_slot", I32), b("lshr", thread, 5))
 
 
 LANE_MASKS: dict[str, Callable[[Builder], Value]] = {

@@ -1,5 +1,6 @@
 """The reachable instructions of a kernel, as runs and subroutines."""
 
+from bisect import bisect
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ from ..printer import format_word
 from .link import CALLS, Linked
 
 _FUNCTION_TABLE_BANK = 2
+TRANSFERS = frozenset(("BRA", "BRX", "BRXU", "CALL", "RET", "EXIT", "BPT"))
 
 
 class Transfer(NamedTuple):
@@ -59,7 +61,10 @@ class Code:
         self.linked = Linked(kernel)
         self.subroutines = self.linked.subroutines
         self.instructions: dict[int, Instruction] = {}
+        self.words: dict[int, int] = {}
         self.transfers: dict[int, Transfer] = {}
+        self.outside_calls: list[int] = []
+        self._runs_of: dict[int, list[range]] = {}
         self._leaders = {self.entry}
         self._explore()
 
@@ -75,20 +80,37 @@ class Code:
             source, address = work.pop()
             if address in self.instructions:
                 continue
-            if (word := self.linked.word_at(address)) is None:
+            if self.linked.word_at(address) is None:
                 reason = f"control goes to {address:#x}, where there is no instruction"
                 raise self.refusal(reason, source) if self.instructions else Unsupported(reason)
-            try:
-                self.instructions[address] = decode(word, self.kernel.cubin.arch)
-            except DecodeError as error:
-                raise self.refusal(str(error), address) from None
+            address = self._decode_run(address)
             following = [address + INSTRUCTION_SIZE]
-            if transfer := self._transfer(address):
+            transfer = self._transfer(address)
+            if not transfer and self.instructions[address].mnemonic == "CALL":
+                self.outside_calls.append(address)
+            if transfer:
                 self.transfers[address] = transfer
                 goes_on = transfer.falls or transfer.kind == "call"
                 following = [*transfer.targets, *(following if goes_on else [])]
                 self._leaders.update(following)
             work += ((address, each) for each in following)
+
+    def _decode_run(self, address: int) -> int:
+        """On to a transfer, to what is known already, or to the end. Gives the last address."""
+        piece, arch, known = self.linked.piece_at(address), self.kernel.cubin.arch, self.words
+        words, index = piece.words, (address - piece.base) // INSTRUCTION_SIZE
+        try:
+            while True:
+                known[address] = word = words[index]
+                self.instructions[address] = instruction = decode(word, arch)
+                index += 1
+                if instruction.mnemonic in TRANSFERS or index == len(words):
+                    return address
+                if address + INSTRUCTION_SIZE in known:
+                    return address
+                address += INSTRUCTION_SIZE
+        except DecodeError as error:
+            raise self.refusal(str(error), address) from None
 
     def _transfer(self, address: int) -> Transfer | None:
         instruction = self.instructions[address]
@@ -142,16 +164,25 @@ class Code:
 
         A kernel that has no access to a stack may use that register for anything.
         """
-        if not any(each.mnemonic in ("STL", "ST") for each in self.instructions.values()):
+        distinct = dict(zip(self.words.values(), self.instructions.values(), strict=True))
+        if not any(each.mnemonic in ("STL", "ST") for each in distinct.values()):
             return set()
-        return {address for address, each in self.instructions.items() if _moves_stack(each)}
+        moving = {word for word, each in distinct.items() if _moves_stack(each)}
+        return {address for address, word in self.words.items() if word in moving}
 
     def run(self, start: int) -> range:
         """The addresses from `start` up to a transfer, or up to where another run begins."""
-        last = start
-        while last not in self.transfers and last + INSTRUCTION_SIZE not in self._leaders:
-            last += INSTRUCTION_SIZE
-        return range(start, last + INSTRUCTION_SIZE, INSTRUCTION_SIZE)
+        return range(start, self._stops[bisect(self._stops, start)], INSTRUCTION_SIZE)
+
+    @cached_property
+    def _stops(self) -> list[int]:
+        return sorted(self._leaders.union(each + INSTRUCTION_SIZE for each in self.transfers))
+
+    @cached_property
+    def relocated(self) -> list[int]:
+        """The instructions that the loader patches."""
+        pieces = {self.linked.piece_at(each) for each in self._leaders}
+        return sorted(at for piece in pieces for at in piece.relocations if at in self.words)
 
     def _local_successors(self, start: int) -> list[int]:
         run = self.run(start)
@@ -160,6 +191,16 @@ class Code:
             return [run.stop]
         return [*transfer.targets, *([run.stop] if transfer.falls else [])]
 
+    def _runs(self, entry: int) -> list[range]:
+        if entry not in self._runs_of:
+            starts = reverse_postorder([entry], self._local_successors)
+            self._runs_of[entry] = [*map(self.run, starts)]
+        return self._runs_of[entry]
+
+    def size_of(self, entry: int) -> int:
+        """The instructions of the kernel or of a subroutine, without those that it calls."""
+        return sum(map(len, self._runs(entry)))
+
     @cached_property
     def calls(self) -> dict[int, list[int]]:
         """For the kernel and each subroutine that it reaches, the addresses of its calls."""
@@ -167,7 +208,7 @@ class Code:
         work = [self.entry]
         while work:
             if (entry := work.pop()) not in found:
-                ends = (self.run(s)[-1] for s in reverse_postorder([entry], self._local_successors))
+                ends = (run[-1] for run in self._runs(entry))
                 found[entry] = [
                     end
                     for end in ends

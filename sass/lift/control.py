@@ -7,7 +7,6 @@ share one copy. A plain leaf with several callers becomes an IR function instead
 
 from collections import Counter
 from collections.abc import Container
-from contextlib import nullcontext
 from functools import cache
 from typing import NamedTuple
 
@@ -75,7 +74,23 @@ def call_host(m: Machine, b: Builder) -> None:
     m.put(("R", FIRST_ARGUMENT + 1), b.high(result))
 
 
-def _is_taken(m: Machine) -> Value:
+def lift_instruction(m: Machine) -> None:
+    """The current one, which is not a transfer."""
+    lifter = LIFTERS.get(m.instruction.mnemonic)
+    if lifter is None:
+        raise Unsupported(f"{m.instruction.mnemonic} is not supported")
+    m.check_modifiers(lifter.knows)
+    if lifter.branches:
+        with m.only_where_guarded():
+            lifter.lift(m, m.b)
+    else:
+        lifter.lift(m, m.b)
+    m.check_operands()
+
+
+def is_taken(m: Machine) -> Value:
+    """Where the current instruction, a transfer, has its effect."""
+    m.check_modifiers(_TRANSFER_MODIFIERS)
     b, mode = m.b, m.modifier("mode")
     holds = m.guard
     m.guard = TRUE
@@ -176,7 +191,7 @@ class _FunctionLifter:
 
     def _transfer(self, place: Place, last: int, transfer: Transfer) -> None:
         m, b = self.m, self.m.b
-        taken = _is_taken(m)
+        taken = is_taken(m)
         if transfer.falls:
             body = m.variables.side_block(b)
             b.end(
@@ -211,15 +226,8 @@ class _FunctionLifter:
             m.upcoming = lambda rest=rest: [self.code.instructions[each] for each in rest]
             try:
                 if address in self.code.transfers:
-                    m.check_modifiers(_TRANSFER_MODIFIERS)
                     return self._transfer(place, address, self.code.transfers[address])
-                lifter = LIFTERS.get(instruction.mnemonic)
-                if lifter is None:
-                    raise Unsupported(f"{instruction.mnemonic} is not supported")
-                m.check_modifiers(lifter.knows)
-                with m.only_where_guarded() if lifter.branches else nullcontext():
-                    lifter.lift(m, m.b)
-                m.check_operands()
+                lift_instruction(m)
                 if address in self.code.allocations:
                     self._check_stack()
             except Unsupported as error:
@@ -298,7 +306,8 @@ class KernelLifter:
 def _check_linkage(code: Code, banks: Banks) -> None:
     kernel = code.kernel
     unknown = [name for name in kernel.imports if not host_function_address(name)]
-    for address, instruction in code.instructions.items():
+    for address in sorted({*code.relocated, *code.outside_calls}):
+        instruction = code.instructions[address]
         relocation = code.linked.relocation_at(address)
         calls = instruction.mnemonic == "CALL" and instruction.modifiers["mode"] == "ABS"
         if relocation and kernel.cubin.relocatable:

@@ -120,7 +120,9 @@ def address(
             excluded.append(first.equal(ZERO) & second.equal(ZERO))
         fixed = sum(1 << bit for bit in (described, stated) if bit and described)
         mask = mask_of(first, second, offset, scale, own, shown, part.bits)
-        return Field(mask, read, extended.mask, fixed, (part,), tuple(excluded))
+        return Field(
+            mask, read, extended.mask, fixed, (part,), tuple(excluded), numbers=(first, second)
+        )
 
     return Varying(lambda context: build(context.sm, resolve(part, context)))
 

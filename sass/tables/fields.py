@@ -91,7 +91,7 @@ def _register(
     consults = reuse and KEEPS_GOING.mask
     mask = mask_of(number, part.bits) | negate | absolute | reuse
     both_hints = (Pattern(reuse, reuse) & KEEPS_GOING.equal(1),) if reuse.bit_count() > 1 else ()
-    return Field(mask, read, consults, choices=(part,), excluded=both_hints)
+    return Field(mask, read, consults, choices=(part,), excluded=both_hints, numbers=(number,))
 
 
 def register(
@@ -143,6 +143,7 @@ def _predicate(low: int, file: str, negatable: bool, inverted: bool) -> Field:
         mask_of(number, negated),
         lambda w: Predicate(file, number(w) ^ TRUE * inverted, bool(negated(w))),
         omitted=Pattern(mask_of(number, negated), 0) if inverted else None,
+        numbers=() if inverted else (number,),
     )
 
 

@@ -1,0 +1,165 @@
+"""Whether a kernel would lift, and all that is in its way, at a fraction of the cost.
+
+The control flow is explored as for lifting. But the lifters are run on each distinct instruction
+just once, on its own, and instructions that differ only in their registers are not distinct.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from ...fatbin import Arch, Cubin, Kernel
+from ...ir import I32, Block, Builder, Const, Function, Type, Unsupported, Value
+from ...ir.ops import outlasts_block
+from ..bulk import without_numbers
+from ..decoder import can_decode, decode, split_words
+from ..operands import DecodeError, Instruction
+from .banks import Banks
+from .code import TRANSFERS, Code
+from .control import MAX_INSTRUCTIONS, KernelLifter, code_of, is_taken, lift_instruction
+from .machine import Machine
+
+_MAX_REMEMBERED = 1 << 20
+
+
+class Survey(NamedTuple):
+    """The counts are of the kernel's own section.
+
+    With a `stack_size` and no `blockers`, it lifts. Otherwise only lifting can tell.
+    """
+
+    instructions: int
+    decoded: int
+    lifted: int
+    blockers: list[str]
+    stack_size: int | None = None
+    acts: bool = False  # whether it has been seen to leave something behind
+
+
+class _Read(NamedTuple):
+    bank: int
+    offset: int | None
+    type: Type
+
+
+class _Outcome(NamedTuple):
+    decoded: bool
+    blocker: str | None
+    reads: tuple[_Read, ...] = ()
+    acts: bool = False
+
+
+class _AnyBanks(Banks):
+    """Notes what is read. Only a kernel can say whether it has that."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel, self.reads = kernel, list[_Read]()
+
+    def immediate(self, b: Builder, bits: int) -> Value:
+        return Const(I32, bits)
+
+    def read(self, b: Builder, bank: int, offset: Value, type: Type) -> Value:
+        self.reads.append(_Read(bank, offset.bits if isinstance(offset, Const) else None, type))
+        return Value(type)
+
+
+def _attempt(instruction: Instruction, banks: Banks, address: int, transfers: bool) -> _Outcome:
+    m = Machine(Function(""), banks, banks.kernel.cubin.arch.sm, is_callee=True)
+    try:
+        m.begin(instruction, address)
+        is_taken(m) if transfers else lift_instruction(m)
+    except Unsupported as error:
+        return _Outcome(True, error.reason)
+    return _Outcome(True, None, (), any(map(outlasts_block, m.function.ops())))
+
+
+def _outcome(word: int, kernel: Kernel) -> _Outcome:
+    try:
+        instruction = decode(word, kernel.cubin.arch)
+    except DecodeError as error:
+        return _Outcome(False, str(error))
+    banks = _AnyBanks(kernel)
+    found = _attempt(instruction, banks, 0, instruction.mnemonic in TRANSFERS)
+    return found._replace(reads=tuple(banks.reads))
+
+
+@cache
+def _outcomes(arch: Arch) -> dict[int, _Outcome]:
+    return {}
+
+
+@lru_cache(maxsize=2)
+def _simplified(cubin: Cubin) -> Cubin:
+    sections = [each.section for each in cubin.code_sections]
+    code = b"".join(map(cubin.elf.content, sections))
+    data, code, at = bytearray(cubin.elf.data), without_numbers(code, cubin.arch), 0
+    for each in sections:
+        data[each.offset : each.offset + each.size] = code[at : at + each.size]
+        at += each.size
+    return Cubin(bytes(data))
+
+
+def _expanded(code: Code) -> int:
+    """No fewer instructions than the kernel has once its calls are expanded."""
+
+    @cache
+    def copies(group: frozenset[int]) -> int:
+        calls = (code.transfers[call] for entry in group for call in code.calls[entry])
+        below = (code.cycles[target] for call in calls for target in call.targets)
+        return sum(map(code.size_of, group)) + sum(copies(each) for each in below if each != group)
+
+    return copies(code.cycles[code.entry])
+
+
+def _distinct(code: Code) -> Iterator[tuple[int, int]]:
+    """A word and an address for it, once for each section: a function has banks of its own."""
+    end = code.kernel.section.size
+    own = {word: at for at, word in code.words.items() if at < end}
+    yield from own.items()
+    others = ((at, word) for at, word in code.words.items() if at >= end)
+    yield from {(word, code.linked.piece_at(at)): (word, at) for at, word in others}.values()
+
+
+def _unreadable(banks: Banks, b: Builder, reads: Iterable[_Read]) -> str | None:
+    try:
+        for bank, offset, type in reads:
+            banks.read(b, bank, Value(I32) if offset is None else Const(I32, offset), type)
+    except Unsupported as error:
+        return error.reason
+    return None
+
+
+def survey(kernel: Kernel) -> Survey:
+    if not can_decode(kernel.cubin.arch):
+        return Survey(kernel.instruction_count, 0, 0, [])
+    kernel = _simplified(kernel.cubin).kernels[kernel.name]
+    known, own = _outcomes(kernel.cubin.arch), Counter(split_words(kernel.code))
+    if len(known) > _MAX_REMEMBERED:
+        known.clear()
+
+    def outcome(word: int) -> _Outcome:
+        return known.get(word) or known.setdefault(word, _outcome(word, kernel))
+
+    acts = False
+    failing = {word: blocker for word in own if (blocker := outcome(word).blocker)}
+    try:
+        lifter = KernelLifter(code_of(kernel))
+    except Unsupported as error:
+        blockers, stack_size = [error.reason, *failing.values()], None
+    else:
+        code, banks, b = lifter.code, lifter.banks, Builder(Block())
+        calls = (_attempt(code.instructions[at], banks, at, False) for at in code.outside_calls)
+        blockers = [each.blocker for each in calls]
+        for word, b.address in _distinct(code):
+            _, blocker, reads, has_effect = outcome(word)
+            acts |= has_effect
+            if blocker := blocker or (reads and _unreadable(banks, b, reads)):
+                blockers.append(failing.setdefault(word, blocker))
+        small = _expanded(code) <= MAX_INSTRUCTIONS
+        stack_size = lifter.stack_size() + lifter.stack_reserve if small else None
+    decoded = sum(count for word, count in own.items() if known[word].decoded)
+    lifted = own.total() - sum(own[each] for each in failing)
+    return Survey(
+        own.total(), decoded, lifted, [*dict.fromkeys(filter(None, blockers))], stack_size, acts
+    )

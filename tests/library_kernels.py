@@ -49,7 +49,7 @@ STAGES = {"lift": lambda build, name: verify(build.lift(name)), "native": _compi
 @click.option("--stage", type=click.Choice(STAGES), default="lift", help="How far to go.")
 def main(files, arch, sample, seed, stage):
     gc.set_threshold(100_000)
-    outcomes, bugs = Counter(), 0
+    outcomes, bugs, named, refused = Counter(), 0, set(), set()
     every = (image for binary in fatbin.binaries(*files) for image in binary.images)
     wanted = ("cubin", arch.sm) if arch else ("ptx", None)
     images = (each for each in every if (each.kind, arch and each.arch.sm) == wanted)
@@ -65,12 +65,14 @@ def main(files, arch, sample, seed, stage):
             except Exception as error:
                 outcome, details, bugs = f"BUG: {error!r:.200}", "", bugs + 1
             outcomes[outcome] += 1
+            (named if outcome == "done" else refused).add(name)
             if outcome != "done" and outcomes[outcome] == 1:
                 print(f"  {outcome}: {name:.90} {details}", flush=True)
             if not arch:
                 build.forget(name)
     for outcome, count in outcomes.most_common():
         print(f"{count:8,} {count / outcomes.total():8.2%}  {outcome}")
+    print(f"{len(refused):,} of {len(named | refused):,} distinct names are refused somewhere")
     sys.exit(bool(bugs))
 
 

@@ -38,6 +38,11 @@ void configure(const std::string& name, const std::string& value) {
   overrides.values[name] = value;
 }
 
+bool is_verbose() {
+  std::string value = setting("CUBINKIT_VERBOSE");
+  return !value.empty() && value != "0";
+}
+
 std::string hex(uint64_t number) {
   char text[19];
   snprintf(text, sizeof text, "0x%llx", static_cast<unsigned long long>(number));

@@ -58,6 +58,7 @@ void report(const std::string& message);
 // A CUBINKIT_* variable, unless `configure` has overridden it; empty if neither is set.
 std::string setting(const std::string& name);
 void configure(const std::string& name, const std::string& value);
+bool is_verbose();
 
 std::string hex(uint64_t number);
 

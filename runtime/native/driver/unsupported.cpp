@@ -17,7 +17,35 @@ namespace {
     return not_supported(#symbol, reported); \
   }
 
+// Earlier versions of calls. Libraries want to find them by symbol, even if they use none.
+#define OLD(symbol)                          \
+  EXPORT Result symbol() {                   \
+    static std::atomic_flag reported;        \
+    return not_supported(#symbol, reported); \
+  }
+
 // clang-format off
+OLD(cuArray3DCreate) OLD(cuArray3DGetDescriptor) OLD(cuArrayCreate) OLD(cuArrayGetDescriptor)
+OLD(cuCtxCreate) OLD(cuCtxDestroy) OLD(cuDeviceTotalMem) OLD(cuEventDestroy)
+OLD(cuGraphAddDependencies) OLD(cuGraphAddKernelNode) OLD(cuGraphAddNode)
+OLD(cuGraphExecKernelNodeSetParams) OLD(cuGraphExecUpdate) OLD(cuGraphGetEdges)
+OLD(cuGraphInstantiate) OLD(cuGraphInstantiate_v2) OLD(cuGraphKernelNodeGetParams)
+OLD(cuGraphKernelNodeSetParams) OLD(cuGraphNodeGetDependencies) OLD(cuGraphNodeGetDependentNodes)
+OLD(cuGraphRemoveDependencies) OLD(cuGraphicsResourceGetMappedPointer)
+OLD(cuGraphicsResourceSetMapFlags) OLD(cuIpcOpenMemHandle) OLD(cuLinkAddData) OLD(cuLinkAddFile)
+OLD(cuLinkCreate) OLD(cuMemAlloc) OLD(cuMemAllocHost) OLD(cuMemAllocPitch) OLD(cuMemFree)
+OLD(cuMemGetAddressRange) OLD(cuMemGetInfo) OLD(cuMemHostGetDevicePointer) OLD(cuMemHostRegister)
+OLD(cuMemcpy2D) OLD(cuMemcpy2DAsync) OLD(cuMemcpy2DUnaligned) OLD(cuMemcpy3D) OLD(cuMemcpy3DAsync)
+OLD(cuMemcpy3DBatchAsync) OLD(cuMemcpyAtoA) OLD(cuMemcpyAtoD) OLD(cuMemcpyAtoH)
+OLD(cuMemcpyAtoHAsync) OLD(cuMemcpyBatchAsync) OLD(cuMemcpyDtoA) OLD(cuMemcpyDtoD)
+OLD(cuMemcpyDtoDAsync) OLD(cuMemcpyDtoH) OLD(cuMemcpyDtoHAsync) OLD(cuMemcpyHtoA)
+OLD(cuMemcpyHtoAAsync) OLD(cuMemcpyHtoD) OLD(cuMemcpyHtoDAsync) OLD(cuMemsetD16) OLD(cuMemsetD2D16)
+OLD(cuMemsetD2D32) OLD(cuMemsetD2D8) OLD(cuMemsetD32) OLD(cuMemsetD8) OLD(cuModuleGetGlobal)
+OLD(cuStreamBatchMemOp) OLD(cuStreamBeginCapture) OLD(cuStreamDestroy)
+OLD(cuStreamUpdateCaptureDependencies) OLD(cuStreamWaitValue32) OLD(cuStreamWaitValue64)
+OLD(cuStreamWriteValue32) OLD(cuStreamWriteValue64) OLD(cuTexRefGetAddress) OLD(cuTexRefSetAddress)
+OLD(cuTexRefSetAddress2D) OLD(cuTexRefSetAddress2D_v2)
+
 NO(cuArrayGetMemoryRequirements) NO(cuArrayGetPlane) NO(cuArrayGetSparseProperties)
 NO(cuCheckpointProcessCheckpoint) NO(cuCheckpointProcessGetRestoreThreadId)
 NO(cuCheckpointProcessGetState) NO(cuCheckpointProcessLock) NO(cuCheckpointProcessRestore)

@@ -21,11 +21,6 @@ struct LiveKernels {
   std::set<const void*> handles;
 };
 
-bool is_verbose() {
-  std::string value = setting("CUBINKIT_VERBOSE");
-  return !value.empty() && value != "0";
-}
-
 }  // namespace
 
 bool is_kernel(const void* handle) {

@@ -14,6 +14,7 @@
 namespace cubinkit {
 namespace {
 
+constexpr size_t kMaxSlots = 100;
 constexpr std::string_view kRuntimeId = "6bd5fb6c5bf4e74a8987d93912fd9df9";
 constexpr std::string_view kHandshakeId = "d4082055bde6704b8d34ba123c66e1f2";
 constexpr std::string_view kHandshakeKey = "146addae53a9a752aa0841360bf55a9f";
@@ -25,7 +26,17 @@ std::string from_hex(std::string_view digits) {
   return bytes;
 }
 
-Result not_supported() { return CUDA_ERROR_NOT_SUPPORTED; }
+template <size_t Index>
+Result not_supported() {
+  if (is_verbose()) report("slot " + std::to_string(Index) + " of a private table is not supported");
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+template <size_t... Indices>
+std::vector<void*> empty_table(std::index_sequence<Indices...>) {
+  return {reinterpret_cast<void*>(not_supported<Indices>)...};
+}
+
 Result acknowledge() { return CUDA_SUCCESS; }
 
 Result get_primary_context(Context** context, int device) {
@@ -116,7 +127,8 @@ class Tables {
  private:
   // Slot 0 holds the table's size in bytes, unless it is given a function.
   void add(std::string_view id, size_t size, std::initializer_list<Slot> slots) {
-    auto& table = tables_[from_hex(id)] = std::vector(size, reinterpret_cast<void*>(not_supported));
+    auto& table = tables_[from_hex(id)] = empty_table(std::make_index_sequence<kMaxSlots>());
+    table.resize(size);
     table[0] = reinterpret_cast<void*>(size * sizeof(void*));
     for (const Slot& slot : slots) table[slot.index] = slot.function;
   }
@@ -143,6 +155,8 @@ Result handshake(uint32_t code, uint64_t time, char* answer) {
 ENTRY(cuGetExportTable, 3000, void*** table, const char* uuid) {
   return guarded([&] {
     out(table) = immortal<Tables>().find(std::string(&out(uuid), 16));
+    if (!*table && is_verbose())
+      report("private table " + hex(__builtin_bswap32(*reinterpret_cast<const uint32_t*>(uuid))) + " is not supported");
     require(*table, CUDA_ERROR_NOT_SUPPORTED);
   });
 }

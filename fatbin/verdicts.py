@@ -10,6 +10,7 @@ from .inputs import Binary, Track, untracked
 
 # The CUDA runtime registers what is in these sections. A program loads anything else by choice.
 _REGISTERED = (".nv_fatbin", ".nv_fatb", None)
+_PARTS = "__nv_relfatbin"  # relocatable code
 
 
 @dataclass
@@ -48,15 +49,20 @@ def _judge(binary: Binary, container: Container, device: Arch) -> ModuleVerdict:
     )
 
 
-def modules_for(binary: Binary, device: Arch) -> list[Container]:
-    """Without those that a library keeps for other GPUs, as `check` has them "unused"."""
-    containers = [container for container in binary.containers if container.images]
-    fitting = {each for each in containers if choose(each.images, device)}
-    return [
-        each
-        for each in containers
-        if each in fitting or not fitting or binary.section_at(each.offset) in _REGISTERED
-    ]
+def modules_for(binary: Binary, device: Arch) -> list[list[Container]]:
+    """Each module that a program may load, followed by the parts that it may be linked from.
+
+    That leaves out those that a library keeps for other GPUs, which `check` has as "unused".
+    """
+    sections = {each: binary.section_at(each.offset) for each in binary.containers if each.images}
+    parts = [each for each, name in sections.items() if name == _PARTS]
+    parts = parts if parts[1:] or _REGISTERED[0] in sections.values() else []
+    whole = [each for each in sections if each not in parts]
+    fitting = {each for each in whole if choose(each.images, device)}
+    wanted = (e for e in whole if e in fitting or not fitting or sections[e] in _REGISTERED)
+    modules = [[each, *(parts if sections[each] in _REGISTERED else ())] for each in wanted]
+    unlinked = parts and _REGISTERED[0] not in sections.values()
+    return [*modules, *([[parts[0], *parts]] if unlinked else [])]
 
 
 def check(binary: Binary, device: Arch, track: Track = untracked) -> list[ModuleVerdict]:

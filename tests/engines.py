@@ -60,7 +60,7 @@ def native(program, grid, block, *args, width=32):
     )
     answers = {
         "module": ([], [], [], [], [kernel]),
-        "kernel {} {} {} 0 k".format(*block): ("", to_native(program.copy(), block, width)),
+        "kernel {} {} {} 0 k".format(*block): ("", 0, to_native(program.copy(), block, width)),
     }
     for request, answer in answers.items():
         cache.store(

@@ -18,8 +18,9 @@ from toolkit import nvcc, old_cubin
 
 from cubinkit import fatbin
 from cubinkit.ir.verify import verify
+from cubinkit.translate.choice import Module
 from cubinkit.translate.cpu.backend import lower
-from cubinkit.translate.kernel import to_ir
+from cubinkit.translate.passes.pipeline import optimize
 
 INPUTS, SLOTS, VARIABLES = 2048, 12, "abcde"
 BLOCKS = [(32, 1, 1), (64, 1, 1), (128, 1, 1), (16, 4, 1), (8, 4, 2), (32, 3, 1), (4, 8, 2)]
@@ -278,11 +279,13 @@ def _reference(generator, inputs, scalars):
 
 
 def check(seeds, folder, runners, sm=80):
+    """`sm` may be "ptx", to start from the compiler's PTX."""
     generators = [Generator(seed) for seed in seeds]
     source = PRELUDE + "\n".join(line for generator in generators for line in generator.c)
     path = folder / "random.cubin"
-    old_cubin(source, path, sm) if sm < 75 else nvcc(source, path, "-cubin", f"-arch=sm_{sm}", "-w")
-    cubin = fatbin.Cubin(path.read_bytes())
+    flags = ("-ptx", "-arch=sm_80") if sm == "ptx" else ("-cubin", f"-arch=sm_{sm}")
+    old_cubin(source, path, sm) if sm == 70 else nvcc(source, path, *flags, "-w")
+    build = Module(fatbin.read(path)[0].images, fatbin.Arch(80)).main
     for generator in generators:
         numbers = np.random.default_rng(generator.seed)
         inputs = numbers.integers(0, 2**32, INPUTS, np.uint32) >> numbers.choice(
@@ -295,7 +298,7 @@ def check(seeds, folder, runners, sm=80):
             np.uint32(numbers.integers(100)),
         )
         expected = _reference(generator, inputs, scalars)
-        program = to_ir(cubin.kernels[f"k{generator.seed}"])
+        optimize(program := build.lift(f"k{generator.seed}"))
         verify(program)
         lower(program.copy(), generator.block, check=verify)
         for runner in runners:
@@ -307,13 +310,14 @@ def check(seeds, folder, runners, sm=80):
 
 
 if __name__ == "__main__":
-    first, last = map(int, sys.argv[1:])
+    first, last = map(int, sys.argv[1:3])
+    ways = sys.argv[3:] or ARCHITECTURES
     for start in range(first, last + 1, BATCH):
         with tempfile.TemporaryDirectory() as scratch:
             check(
                 range(start, min(start + BATCH, last + 1)),
                 Path(scratch),
                 [engines.native, engines.one_lane],
-                ARCHITECTURES[start // BATCH % len(ARCHITECTURES)],
+                ways[start // BATCH % len(ways)],
             )
     print(f"seeds {first} to {last} agree")

@@ -27,3 +27,18 @@ def test_a_record_is_compared_bit_for_bit(tmp_path):
     entry["results"][0][200] ^= 1
     path.write_text(json.dumps(entry))
     assert "thread 200 differs" in conformance(80, *options, "--golden", path).stdout
+
+
+@pytest.mark.parametrize("sm", [75, 100, 120])
+def test_ptx_agrees_with_the_model(sm):
+    done = conformance(sm, "--ptx", "--sample", 250, "--interpret")
+    assert (done.returncode, done.stdout) == (0, f"sm_{sm} PTX: 250 cases, 0 failures\n"), (
+        done.stderr
+    )
+
+
+def test_estimates_and_fused_sums_have_the_same_bits_from_ptx_as_from_sass(tmp_path):
+    options = ("--match", r"approx|div\.full|mul\.f32 %w")
+    assert conformance(80, *options, "--level", 3, "--record", tmp_path / "sass").returncode == 0
+    done = conformance(80, *options, "--ptx", "--golden", tmp_path / "sass")
+    assert done.returncode == 0, done.stdout

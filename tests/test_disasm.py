@@ -108,3 +108,10 @@ def test_disasm_filters(sample):
 
 def test_a_closed_pipe_is_quiet():
     assert run("sh", "-c", f"'{SCRIPTS}/cubin-inspect' disasm '{CURAND}' | head -1").stderr == ""
+
+
+def test_ptx_beside_its_ir(tmp_path):
+    text = nvcc(SAMPLE, tmp_path / "k.ptx", "-ptx", "-arch=sm_80")
+    number = next(n for n, line in enumerate(text.read_text().split("\n"), 1) if "rem.u32" in line)
+    done = cubin_inspect("disasm", text, "--show", "ptx,ir")
+    assert re.search(rf"/\* *{number}\*/ rem.u32 .*\| .* = urem ", done.stdout), done.stderr

@@ -7,7 +7,7 @@ import signal
 
 import numpy as np
 import pytest
-from toolkit import REPOSITORY, SAMPLE, TESTS, build_cubin, cubin_run, nvcc, nvidia, old_cubin
+from toolkit import REPOSITORY, SAMPLE, TESTS, build_cubin, cubin_run, nvidia, old_cubin
 
 from cubinkit import fatbin, runtime, sass
 from cubinkit.ir import Unsupported
@@ -28,9 +28,11 @@ def test_a_refusal_names_the_place_and_other_kernels_still_run(program):
     for _cache_state in ("cold", "warm"):
         done = cubin_run(program, "unsupported")
         assert done.stdout == "cudaErrorNoKernelImageForDevice cudaSuccess 2\n"
-        place = rf"unsupported\(int\*\) \(_Z11unsupportedPi\) at 0x{address}, `PMTRIG 0x\w+`"
         assert re.fullmatch(
-            rf"cubinkit: cannot translate kernel {place}: PMTRIG is not supported\n", done.stderr
+            r"cubinkit: cannot translate kernel unsupported\(int\*\) \(_Z11unsupportedPi\): "
+            rf"sm_80 SASS at 0x{address}, `PMTRIG 0x\w+`: PMTRIG is not supported. "
+            r"To run it, build it with PTX .*\n",
+            done.stderr,
         )
 
 
@@ -75,24 +77,6 @@ def test_an_unimplemented_call_says_so(program):
     done = cubin_run(program, "graph")
     assert done.stdout.endswith("cudaErrorNotSupported\n")
     assert done.stderr == "cubinkit: cuGraphCreate is not supported\n"
-
-
-@pytest.mark.parametrize(
-    ("code", "options", "reason"),
-    [
-        ("arch=compute_80,code=compute_80", [], "running PTX is not supported"),
-        (
-            "arch=compute_90,code=sm_90",
-            ["--arch", "sm_80"],
-            "no machine code for sm_80 (it has sm_90 cubin)",
-        ),
-        ("arch=compute_80,code=sm_80", ["--source", "ptx"], "PTX was asked for"),
-    ],
-)
-def test_code_that_we_cannot_take(code, options, reason, tmp_path):
-    done = cubin_run(*options, nvcc(SOURCE, tmp_path / "program", "-gencode", code), "trap")
-    assert done.stdout.startswith("cudaErrorNoKernelImageForDevice ")
-    assert reason in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,6 @@
-"""Whole CUDA programs, built by nvcc with no PTX, under `cubin-run`."""
+"""Whole CUDA programs, built by nvcc as machine code alone or as PTX alone, under `cubin-run`."""
+
+import sys
 
 import builds
 import pytest
@@ -17,6 +19,11 @@ def test_program_checks_itself(source, built):
     assert (done.returncode, done.stdout, done.stderr) == (0, "ok\n", "")
 
 
+@pytest.mark.parametrize("source", PROGRAMS, ids=lambda source: source.stem)
+def test_program_as_ptx_checks_itself(source):
+    assert builds.failure(source, "80:optimised-ptx") is None
+
+
 @pytest.mark.parametrize(
     ("name", "build"),
     [
@@ -33,6 +40,10 @@ def test_program_checks_itself(source, built):
         ("calls", "120:linked"),
         ("printing", "90:debug"),
         ("shuffles", "120:debug"),
+        ("hopper/clusters", "90:optimised-ptx"),
+        ("hopper/tiles", "90:optimised-ptx"),
+        ("calls", "80:debug-ptx"),
+        ("calls", "120:linked-ptx"),
     ],
 )
 def test_a_sample_of_the_other_architectures(name, build):
@@ -62,6 +73,12 @@ def test_curand_equals_its_host_generators(tmp_path):
     )
     done = cubin_run("--source", "sass", program)
     assert (done.returncode, done.stdout, done.stderr) == (0, "ok\n", "")
+
+
+def test_cufft_matches_numpy():
+    done = cubin_run("--verbose", sys.executable, TESTS / "libraries/fourier.py")
+    assert done.stdout == "ok\n", done.stderr
+    assert "runs from sm_75 PTX" in done.stderr and "runs from sm_80 SASS" in done.stderr
 
 
 def test_all_of_curand_lifts():

@@ -15,7 +15,7 @@ class Pair(ctypes.Structure):
 
 
 @pytest.mark.parametrize(
-    "flags", [["-cubin"], ["-fatbin"], ["-shared", "-Xcompiler", "-fPIC"], ["-c"]]
+    "flags", [["-cubin"], ["-ptx"], ["-fatbin"], ["-shared", "-Xcompiler", "-fPIC"], ["-c"]]
 )
 def test_each_kind_of_file(flags, tmp_path):
     library = runtime.load(nvcc(SAMPLE, tmp_path / "sample.bin", *SASS_ONLY, *flags))
@@ -100,8 +100,11 @@ def test_a_fault_raises_and_later_launches_work(sample, capfd):
 def test_files_that_cannot_run(tmp_path):
     with pytest.raises(fatbin.FormatError, match="no CUDA device code"):
         runtime.load(b"plain text")
-    with pytest.raises(runtime.CudaError, match="no machine code for sm_80, only sm_80 ptx"):
-        runtime.load(nvcc(SAMPLE, tmp_path / "text", "-ptx", "-arch=sm_80"))
+    lto = nvcc(
+        SAMPLE, tmp_path / "lto", "-fatbin", "-rdc=true", "-gencode=arch=compute_80,code=lto_80"
+    )
+    with pytest.raises(runtime.CudaError, match="no machine code or PTX, only sm_80 lto"):
+        runtime.load(lto)
 
 
 @pytest.mark.parametrize("flags", [[], ["-arch=sm_90a"], ["-arch=sm_121"]], ids=str)

@@ -10,3 +10,7 @@ def test_native_code_agrees_with_python(sm, tmp_path):
 
 def test_interpreter_and_one_lane_code_agree_with_python(tmp_path):
     random_kernels.check(range(80, 100), tmp_path, [engines.interpreted, engines.one_lane])
+
+
+def test_ptx_agrees_with_python(tmp_path):
+    random_kernels.check(range(100, 120), tmp_path, [engines.native, engines.interpreted], "ptx")

@@ -23,6 +23,8 @@ from ..sass.lift import uses_function_pointers
 
 Place = tuple[str, int]  # a section and an offset
 _R_CUDA_64, _R_CUDA_G64 = 2, 4
+# A pointer in a packed structure has a relocation for each of its bytes.
+_FIRST_BYTE, _LATER_BYTES = 84, range(85, 92)
 _POINTER_SIZE, _USER_BANK = 8, 3
 # PTX has not been given registers. With this many, a block of any size fits.
 _PTX_REGISTERS = 32
@@ -141,6 +143,8 @@ class SassBuild(Build):
         cubin, it = self.cubin, self.sections[section]
         content, found = bytearray(cubin.elf.content(it)), Data(it.size, b"", [], [])
         for offset, kind, symbol, addend in cubin.elf.relocations(it):
+            if kind in _LATER_BYTES:
+                continue
             place, target = slice(offset, offset + _POINTER_SIZE), cubin.elf.section(symbol.section)
             if place.stop > len(content):
                 raise FormatError(f"a relocation lies outside section {section}")
@@ -150,7 +154,9 @@ class SassBuild(Build):
             elif not holds_data(target):
                 found.imports.append((offset, symbol.name))
             # In a constant bank, only G64 asks for an address rather than an offset.
-            elif kind != _R_CUDA_G64 and (kind != _R_CUDA_64 or "constant" in target.name):
+            elif kind not in (_R_CUDA_G64, _FIRST_BYTE) and (
+                kind != _R_CUDA_64 or "constant" in target.name
+            ):
                 raise Unsupported(f"the module's data has relocation {kind}, against {symbol.name}")
             else:
                 addend = int.from_bytes(content[place], "little") if addend is None else addend

@@ -159,6 +159,8 @@ class Module:
         change = "avoid that instruction" if error.instruction else "avoid that feature"
         if others:
             return error, f"leave out --source {self.source}, as the module has other code too"
+        if "does not define" in error.reason:
+            return error, "link the module with the code that defines that"
         if "ptx" in sources:
             return error, f"{change} in the kernel's source"
         sm = max(self.device.sm, 75) if can_decode(self.device) else 75

@@ -25,6 +25,7 @@ from ..ptx.lift import lift as lift_ptx
 from ..sass.lift.survey import Survey, survey
 from .builds import Build, PtxBuild, SassBuild
 from .choice import MAX_LOCAL_SIZE, Choice, Module, as_refusal
+from .linking import images_of
 from .memory import Binding, describe_data
 
 __all__ = ["Covered", "Options", "Surveyor", "Verdict", "default_arch", "modules_for"]
@@ -59,7 +60,7 @@ class Verdict(NamedTuple):
 
 
 class Covered(NamedTuple):
-    """A module's kernels. One that is damaged has a `problem`, and one without code has neither."""
+    """A module's kernels, or the `problem` with one that is damaged."""
 
     kernels: list[Verdict]
     problem: str | None = None
@@ -135,11 +136,9 @@ def _verdict(module: Module, name: str, compiles: bool) -> Verdict:
     return Verdict(name, verdict, str(arch), reason, blockers, first.source, *surveys[first][:3])
 
 
-def _cover(images: list[Image], device: Arch, alone: bool, share: slice) -> Covered:
-    if not any(each.readable for each in images):
-        return Covered([])
+def _cover(images: list[list[Image]], device: Arch, alone: bool, share: slice) -> Covered:
     try:
-        module = Module(images, device, _options.source)
+        module = Module(images_of(images, device), device, _options.source)
         names = [
             name for name in module.main.names if not _options.selects or _options.selects(name)
         ]
@@ -183,15 +182,17 @@ class Surveyor(ProcessPoolExecutor):
         super().__init__(self._jobs, multiprocessing.get_context("fork"), _start_worker, (options,))
         self.submit(int).result()  # the processes start now, before any file or thread does
 
-    def _start(self, container: Container, device: Arch) -> list[Future[Covered]]:
-        images = [replace(each, stored=bytes(each.stored)) for each in container.images]
-        large = self._compiles or max(each.size for each in images) > _WORTH_SHARING
+    def _start(self, containers: list[Container], device: Arch) -> list[Future[Covered]]:
+        images = [[replace(e, stored=bytes(e.stored)) for e in each.images] for each in containers]
+        large = self._compiles or max(each.size for each in images[0]) > _WORTH_SHARING
         shares = (
             [slice(at, None, self._jobs) for at in range(self._jobs)] if large else [slice(None)]
         )
-        return [self.submit(_cover, images, device, not container.stored, each) for each in shares]
+        return [
+            self.submit(_cover, images, device, not containers[0].stored, each) for each in shares
+        ]
 
-    def cover(self, modules: Iterable[tuple[Container, Arch]]) -> Iterator[Covered]:
+    def cover(self, modules: Iterable[tuple[list[Container], Arch]]) -> Iterator[Covered]:
         """One for each module, in order."""
         pending, rest = deque[list[Future[Covered]]](), iter(modules)
         while True:

@@ -1,10 +1,11 @@
 """What `cuLinkAddData` and `cuLinkComplete` do."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from .. import ptx
-from ..fatbin import Arch, Container, Cubin, FormatError, choose, scan
+from ..fatbin import Arch, Container, Cubin, FormatError, Image, choose, scan
 from ..fatbin import link as cubins
 from ..fatbin.archives import members
 from ..ir.idioms.places import host_function_address
@@ -104,8 +105,26 @@ def link(inputs: Sequence[bytes], device: Arch, source: str = "auto") -> bytes:
     return cubins.link(machine_code, {PTX_SECTION: _text(rest)} if rest else None)
 
 
-def linked_text(containers: Sequence[Container], device: Arch) -> bytes | None:
-    """The parts that a program was linked from, as one text, if they all have PTX."""
-    units = [_unit(each, device, False) for each in containers]
-    modules = [each.text for each in units if each.text]
-    return _text(modules) if modules and len(modules) == len(units) else None
+@dataclass(frozen=True, eq=False)
+class _LinkedText(Image):
+    """The parts are linked only if a kernel comes to need them."""
+
+    parts: tuple[Image, ...] = ()
+
+    def data(self) -> bytes:
+        return _text([ptx.Module(each.data()) for each in self.parts]).rstrip(b"\0")
+
+
+def images_of(module: Sequence[Sequence[Image]], device: Arch) -> list[Image]:
+    """The images of a module, from its own and from those of the parts that it was linked from.
+
+    Where nvcc has left the linking to the driver, its own are those of one of the parts.
+    """
+    own, *parts = module
+    texts = ([each for each in part if each.kind == "ptx" and each.readable] for part in parts)
+    chosen = tuple(filter(None, (choose(each, device) for each in texts)))
+    if not chosen:
+        return list(own)
+    arch, offset = max(each.arch for each in chosen), max(each.offset for each in chosen)
+    linked = _LinkedText("ptx", arch, offset, 0, b"", parts=chosen)
+    return [*(each for each in own if each.kind != "ptx"), linked]

@@ -7,8 +7,6 @@ import gc
 import os
 import socket
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
 from enum import IntEnum
 from functools import lru_cache
 from pathlib import Path
@@ -58,13 +56,7 @@ def _module(image: bytes, device: Arch, source: str) -> Module:
         raise FormatError("it is not a cubin, a fatbin or PTX")
     for offset, cause in containers[0].problems:
         raise FormatError(f"at {offset:#x}: {cause}")
-    # A program that was linked from parts has those after it.
-    images = list(containers[0].images)
-    if not any(each.kind == "ptx" for each in images):
-        with suppress(FormatError, PtxError):
-            if text := linking.linked_text(containers[1:], device):
-                images += (replace(each, offset=len(image)) for each in scan(text)[0].images)
-    return Module(images, device, source)
+    return Module(linking.images_of([each.images for each in containers], device), device, source)
 
 
 def _describe(request: Request) -> Field:
@@ -98,10 +90,10 @@ def _compile(request: Request) -> Field:
         return to_native(program, (x, y, z), None, bool(in_clusters), Binding(build, module.main))
 
     choice = module.choose(name, finish)
-    if choice.result is None:
+    if choice.build is None or choice.result is None:
         return _refusal(module, name, choice)
     note = f"kernel {_named(name)} runs from {choice.build}: {module.reason_for(choice)}"
-    return Status.SUCCESS, note, choice.result
+    return Status.SUCCESS, note, choice.build.source == "ptx", choice.result
 
 
 def _check_input(request: Request) -> Field:

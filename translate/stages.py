@@ -1,4 +1,4 @@
-"""What each SASS instruction becomes in the later stages, for people to read."""
+"""What each instruction becomes in the later stages, for people to read."""
 
 import io
 import re
@@ -7,15 +7,17 @@ from collections import defaultdict
 import capstone
 from elftools.elf.elffile import ELFFile
 
-from ..fatbin import Kernel
-from ..ir import Unsupported
+from ..fatbin import Image
+from ..ir import Program, Unsupported
 from ..ir.text import format_program
+from ..ptx import PtxError
+from .builds import Build, PtxBuild, SassBuild
 from .cpu.backend import Shape3, lower
 from .cpu.machine import emit_object
 from .cpu.writer import ADDRESS_NOTE
-from .kernel import to_ir
+from .passes.pipeline import optimize
 
-__all__ = ["Unsupported", "ir_lines", "native_lines"]
+__all__ = ["PtxError", "Unsupported", "build_of", "ir_lines", "native_lines", "ptx_lines"]
 
 _DEBUG_INFO = [
     "!llvm.dbg.cu = !{!10}",
@@ -27,10 +29,27 @@ _DEBUG_INFO = [
 _FIRST_SCOPE = 20
 
 
-def ir_lines(kernel: Kernel) -> dict[int, list[str]]:
+def build_of(image: Image) -> Build:
+    return (SassBuild if image.kind == "cubin" else PtxBuild)(image, image.arch)
+
+
+def ptx_lines(build: Build, name: str) -> dict[int, list[str]]:
+    """A kernel's body, by line."""
+    assert isinstance(build, PtxBuild)
+    source, body = build.module.source, build.module.kernels[name].body or range(0)
+    lines = enumerate(source.text[body.start : body.stop].split("\n"), source.line(body.start))
+    return {at: [f"/*{at:4}*/ {' '.join(text.split())}"] for at, text in lines if text.strip()}
+
+
+def _optimized(build: Build, name: str) -> Program:
+    optimize(program := build.lift(name))
+    return program
+
+
+def ir_lines(build: Build, name: str) -> dict[int, list[str]]:
     """The optimised IR, by the address that each operation came from."""
     found, labels = defaultdict[int, list[str]](list), list[str]()
-    for line in format_program(to_ir(kernel)).splitlines():
+    for line in format_program(_optimized(build, name)).splitlines():
         if match := re.fullmatch(r"(  .*) @(0x\w+)", line):
             found[int(match[2], 16)] += [*labels, match[1]]
             labels = []
@@ -58,9 +77,10 @@ def _with_line_numbers(text: str) -> str:
     return "\n".join([*lines, *scopes])
 
 
-def native_lines(kernel: Kernel, block: Shape3) -> dict[int, list[str]]:
+def native_lines(build: Build, name: str, block: Shape3) -> dict[int, list[str]]:
     """The host's instructions, each with its own offset, by the address that it came from."""
-    elf = ELFFile(io.BytesIO(emit_object(_with_line_numbers(lower(to_ir(kernel), block).text))))
+    text = lower(_optimized(build, name), block).text
+    elf = ELFFile(io.BytesIO(emit_object(_with_line_numbers(text))))
     dwarf = elf.get_dwarf_info()
     programs = filter(None, map(dwarf.line_program_for_CU, dwarf.iter_CUs()))
     states = (entry.state for program in programs for entry in program.get_entries())

@@ -64,19 +64,20 @@ def _gather(report: Report, device: Arch | None, jobs: int | None, **settings: A
 
     kernels, inputs, started = list[Row](), dict[str, Row](), deque[tuple[str, int]]()
 
-    def modules(binaries: Iterable[Binary]) -> Iterator[tuple[Container, Arch]]:
+    def modules(binaries: Iterable[Binary]) -> Iterator[tuple[list[Container], Arch]]:
         for binary in binaries:
             arch = Arch(device.sm) if device else default_arch(binary.containers)
             chosen = modules_for(binary, arch)
-            readable = [each for each in chosen if any(image.readable for image in each.images)]
+            readable = [each for each in chosen if any(image.readable for image in each[0].images)]
+            used = {container for each in chosen for container in each}
             inputs[binary.name] = {
                 "device": str(arch),
-                "other_modules": sum(bool(each.images) for each in binary.containers) - len(chosen),
+                "other_modules": sum(bool(each.images) for each in binary.containers) - len(used),
                 "unreadable_modules": len(chosen) - len(readable),
             }
-            for container in report.track(readable, binary.name):
-                started.append((binary.name, container.offset))
-                yield container, arch
+            for containers in report.track(readable, binary.name):
+                started.append((binary.name, containers[0].offset))
+                yield containers, arch
 
     options = Options(**settings, selects=report.selects if report.pattern else None)
     with Surveyor(options, jobs) as surveyor:

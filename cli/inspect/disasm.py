@@ -1,17 +1,19 @@
 """`cubin-inspect disasm`."""
 
+from functools import lru_cache
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import click
 
-from ...fatbin import Arch, Binary, Image, Kernel
+from ...fatbin import Arch, Binary, FormatError, Image, kernel_names
 from ...sass import DecodeError, can_decode, decode, disassemble, listing
 from ..common import printable
 from .report import ARCH, KERNEL, Report, command
 
-_STAGES = ("sass", "ir", "native")
+_STAGES = ("sass", "ptx", "ir", "native")
 _MAX_COLUMN = 64
+_Column = dict[int, list[str]]
 
 
 def _stages(ctx: click.Context, param: click.Parameter, value: str) -> list[str]:
@@ -38,23 +40,30 @@ class _Style(NamedTuple):
     block: tuple[int, int, int]
 
 
-def _stage(report: Report, function: Kernel, stage: str, style: _Style) -> dict[int, list[str]]:
-    if stage == "sass":
-        return {at: [f"/*{at:04x}*/ {text}"] for at, text in disassemble(function)}
-    if function.name not in function.cubin.kernels:
-        return {0: ["(translated with the kernels that call it)"]}
+@lru_cache(maxsize=1)
+def _build(image: Image) -> Any:
+    from ...translate import stages
+
+    return stages.build_of(image)
+
+
+def _stage(report: Report, image: Image, name: str, stage: str, style: _Style) -> _Column:
     from ...translate import stages
 
     try:
-        if stage == "ir":
-            return stages.ir_lines(function)
-        return stages.native_lines(function, style.block)
+        if name not in _build(image).names:
+            return {0: ["(translated with the kernels that call it)"]}
+        if stage == "native":
+            return stages.native_lines(_build(image), name, style.block)
+        return (stages.ir_lines if stage == "ir" else stages.ptx_lines)(_build(image), name)
+    except stages.PtxError as error:
+        raise FormatError(str(error)) from None
     except stages.Unsupported as error:
         report.negative = True
         return {error.address or 0: [f"(refused: {error.reason})"]}
 
 
-def _side_by_side(columns: list[dict[int, list[str]]]) -> dict[int, str]:
+def _side_by_side(columns: list[_Column]) -> dict[int, str]:
     columns = [{at: [*map(printable, cell)] for at, cell in each.items()} for each in columns]
     widths = [
         min(max((len(line) for cell in each.values() for line in cell), default=0), _MAX_COLUMN)
@@ -93,7 +102,14 @@ def _print_image(report: Report, image: Image, style: _Style) -> bool:
                 )
             body = dict(zip(range(0, 16 * len(items), 16), items, strict=True))
         else:
-            body = _side_by_side([_stage(report, function, each, style) for each in style.show])
+            code = {at: [f"/*{at:04x}*/ {text}"] for at, text in disassemble(function)}
+            body = _side_by_side(
+                [
+                    code if each == "sass" else _stage(report, image, function.name, each, style)
+                    for each in style.show
+                    if each != "ptx"
+                ]
+            )
         previous = None
         for at, line in sorted(sources.get(function.section.number, {}).items()):
             if at in body and line != previous:
@@ -108,13 +124,25 @@ def _print_image(report: Report, image: Image, style: _Style) -> bool:
     return bool(functions)
 
 
+def _print_ptx(report: Report, image: Image, style: _Style) -> bool:
+    names = list(filter(report.selects, kernel_names(image)))
+    report.stop_progress()
+    for name in names:
+        columns = [
+            _stage(report, image, name, each, style) for each in style.show if each != "sass"
+        ]
+        head = f"\n\tPTX for {image.arch}\n\t\tFunction : {printable(name)}"
+        click.echo("\n".join([head, *_side_by_side(columns).values()]))
+    return bool(names)
+
+
 def _explain(report: Report, binary: Binary, arch: Arch) -> None:
     """Say why code was passed over, and where the same kernels can be read as PTX."""
     try:
         decode(0, arch)
     except DecodeError as error:
         ptx = sorted({image.arch for image in binary.images if image.kind == "ptx"})
-        hint = f"; it has PTX for {', '.join(map(str, ptx))}, which `extract` writes out"
+        hint = f"; it has PTX for {', '.join(map(str, ptx))}, which `--show ptx` prints"
         report.say(f"{binary.name}: not decoded: {error}{hint if ptx else ''}", error=True)
 
 
@@ -126,7 +154,7 @@ def _explain(report: Report, binary: Binary, arch: Arch) -> None:
 @click.option("--lines", is_flag=True, help="Show source lines, if the cubin has them.")
 @click.option("--dot", is_flag=True, help="Print a control-flow graph for Graphviz instead.")
 @click.option("--show", default="sass", callback=_stages, metavar="STAGES",
-              help="Any of sass,ir,native, side by side.")  # fmt: skip
+              help="Any of sass,ptx,ir,native, side by side.")  # fmt: skip
 @click.option("--block", default="128", callback=_block, metavar="X[,Y[,Z]]", show_default=True,
               help="The block shape that native code is made for.")  # fmt: skip
 def disasm(report: Report, **options: Any) -> None:
@@ -145,8 +173,12 @@ def disasm(report: Report, **options: Any) -> None:
         raise click.UsageError("--dot goes with no other view, and --show only with --lines")
     for binary in report.binaries():
         skipped = set[Arch]()
-        for image in (image for image in report.images(binary) if image.kind == "cubin"):
-            if can_decode(image.arch):
+        for image in report.images(binary):
+            if image.kind == "ptx" and "ptx" in style.show and image.readable:
+                printed |= bool(binary.attempt(lambda i: _print_ptx(report, i, style), image))
+            elif image.kind != "cubin" or ("ptx" in style.show and "sass" not in style.show):
+                continue
+            elif can_decode(image.arch):
                 printed |= bool(binary.attempt(lambda i: _print_image(report, i, style), image))
             else:
                 skipped.add(image.arch)

@@ -11,7 +11,7 @@ import click
 import numpy as np
 
 from . import CASES
-from .case import mismatches
+from .case import agrees, expected, mismatches
 from .run import Driver, Interpreter, build
 
 BATCH = 50
@@ -19,6 +19,16 @@ BATCH = 50
 
 def way(level):
     return "PTX" if level is None else f"-O{level}"
+
+
+def differences(name, recorded, results, threads, exactly):
+    """Unless `exactly`, any NaN is as good as another, and what PTX leaves open is not compared."""
+    for row, kind in enumerate(CASES[name].results):
+        for at in np.flatnonzero(np.array(recorded[row], np.uint64)[threads] != results[row]):
+            thread, got = threads[at], int(results[row, at])
+            left_open = expected(name)[thread][row] is None
+            if exactly or not (left_open or agrees(kind, recorded[row][thread], got)):
+                yield f"thread {thread} differs from the record"
 
 
 def check(engines, names, sm, level, record, golden):
@@ -37,10 +47,7 @@ def check(engines, names, sm, level, record, golden):
                 record.write(json.dumps(entry) + "\n")
             recorded = golden.get((name, sm, 3 if level is None else level))
             if results is not None and not wrong and recorded:
-                different = np.flatnonzero(
-                    (np.array(recorded, np.uint64)[:, threads] != results).any(0)
-                )
-                wrong = [f"thread {threads[at]} differs from the record" for at in different]
+                wrong = list(differences(name, recorded, results, threads, level is not None))
             if wrong:
                 where = f"sm_{sm} {way(level)} {type(engine).__name__}"
                 yield f"{where}: {name}: {len(wrong)}: {wrong[0]}"

@@ -91,6 +91,8 @@ def mixed(t, mode, *codes):
 
 for t, mode in combinations("f16 bf16", "rn rm"):
     case(f"add.{mode}.f32.{t}", "f32", f"{t} f32", partial(mixed, t, mode), 100)
+    minus = lambda a, c, t=t, mode=mode: mixed(t, mode, a, c ^ 1 << 31)  # noqa: E731
+    case(f"sub.{mode}.f32.{t}", "f32", f"{t} f32", minus, 100)
     case(f"fma.{mode}.f32.{t}", "f32", f"{t} {t} f32", partial(mixed, t, mode), 100)
 
 
@@ -153,6 +155,7 @@ CLASSES = {
     "infinite": lambda it, x: math.isinf(x),
     "number": lambda it, x: x == x,
     "notanumber": lambda it, x: x != x,
+    "normal": lambda it, x: math.isfinite(x) and not 0 < abs(x) < 2.0**it.least_power,
     "subnormal": lambda it, x: 0 < abs(x) < 2.0**it.least_power,
 }
 for (t,) in combinations("f32 f64"):
@@ -217,3 +220,20 @@ for (t,) in combinations("f16 f16x2"):
     real(f"ex2.approx.{t}", t, 1, within(t, exp2, 2**-9.9), 75)
     real(f"tanh.approx.b{t}", f"b{t}", 1, within(f"b{t}", math.tanh, 0, 2**-8), 90)
     real(f"ex2.approx.ftz.b{t}", f"b{t}", 1, within(f"b{t}", exp2, 2**-7), 90)
+
+
+def either_way(first, second, a, b, c, d):
+    """A sum of two products may be fused with either, or with neither."""
+    x, y = a * b * first, c * d * second
+    usual = all(map(math.isfinite, (x, y))) and max(abs(x), abs(y)) < 2.0**127
+    return Near(x + y, (abs(x) + abs(y)) * 2**-22 + 2**-148) if usual else None
+
+
+for ending, signs in {
+    "add.f32 %d0, %w, %u": (1, 1),
+    "sub.f32 %d0, %u, %w": (-1, 1),
+    "neg.f32 %v, %w; sub.f32 %d0, %v, %u": (-1, -1),
+}.items():
+    code = f"mul.f32 %w, %a0, %a1; mul.f32 %u, %a2, %a3; {ending}"
+    model = partial(on_numbers, "f32", False, partial(either_way, *signs))
+    case(f".reg .f32 %w, %u, %v; {code}", "f32", "f32 f32 f32 f32", model)

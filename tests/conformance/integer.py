@@ -264,3 +264,50 @@ for name, t in combinations("min max", "s16x2 u16x2"):
 
     code += f"setp.eq.{t[:3]} %d1, %h0, %h2; setp.eq.{t[:3]} %d2, %h1, %h3"
     case(code, f"{t} pred pred", f"{t} {t}", with_choices, 90)
+
+
+def nth_set(mask, base, count):
+    places = range(base, 32) if count > 0 else range(base, -1, -1) if count else [base]
+    found = [place for place in places if mask >> place & 1]
+    return found[max(abs(count), 1) - 1] if len(found) >= max(abs(count), 1) else -1
+
+
+def near_lanes(columns, chance):
+    return [columns[0], [c % 32 for c in columns[1]], [(c % 25 - 12) % 2**32 for c in columns[2]]]
+
+
+case("fns.b32", "b32", "b32 u32 s32", nth_set, prepare=near_lanes)
+for name in ("and", "or"):
+
+    def with_flag(a, b, c, d, f=LOGIC[name]):
+        return look_up(0x80, a, b, c), f(look_up(0x80, a, b, c) != 0, d)
+
+    case(
+        f"lop3.{name}.b32 %d0|%d1, %a0, %a1, %a2, 0x80, %a3", "b32 pred", f"{WORDS} pred", with_flag
+    )
+
+for (t,) in combinations("u32 s32"):
+    byte, half = (lambda a, t=t, n=n: elements(t, a, n)[1] for n in (8, 16))
+    for mode in ("clamp", "wrap"):
+        count = partial(limited, mode)
+        shifted = lambda a, b, f=half, n=count: f(a) >> n(b)  # noqa: E731
+        case(f"vshr.{t}.{t}.u32.{mode} %d0, %a0.h1, %a1", "b32", "b32 b32", shifted)
+        shifted = lambda a, b, f=half, n=count: f(a) << n(b)  # noqa: E731
+        case(f"vshl.{t}.{t}.u32.{mode} %d0, %a0.h1, %a1", "b32", "b32 b32", shifted)
+    tested = lambda a, b, c, f=byte, g=half: (f(a) < g(b)) + c  # noqa: E731
+    case(f"vset.{t}.{t}.lt.add %d0, %a0.b1, %a1.h1, %a2", "b32", WORDS, tested)
+    merged = lambda a, b, c, f=byte, t=t: insert(clamp(f"{t[0]}8", f(a) - f(b)), c, 16, 8)  # noqa: E731
+    case(f"vsub.{t}.{t}.{t}.sat %d0.b2, %a0.b1, %a1.b1, %a2", "b32", WORDS, merged)
+    for ending, c_sign, one, shift in [("", "-", 0, 0), (".po", "", 1, 0), (".shr7", "", 0, 7)]:
+
+        def scaled(a, b, c, f=byte, g=half, minus=bool(c_sign), one=one, shift=shift):
+            return f(a) * g(b) + (-c if minus else c) + one >> shift
+
+        code = f"vmad.{t}.{t}.{t}{ending} %d0, %a0.b1, %a1.h1, {c_sign}%a2"
+        case(code, "b32", f"b32 b32 {t}", scaled)
+
+    def picked(a, b, c, t=t):
+        every = elements(t, a, 8) + elements(t, b, 8)
+        return join([every[4] + every[2], c >> 8, every[1] + every[7], c >> 24], 8)
+
+    case(f"vadd4.{t}.{t}.{t} %d0.b20, %a0.b0154, %a1.b6732, %a2", "b32", WORDS, picked)

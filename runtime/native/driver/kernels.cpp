@@ -200,7 +200,7 @@ void launch(const LaunchConfig& config, Kernel& kernel, void** values, void** ex
                      0};
   // As on a GPU, the launch succeeds and a fault shows in the calls that follow.
   if (auto fault = run_grid({code.entry, code.mode, code.width, code.frame_size, threads, info,
-                             &parameters[kPadding], code.placed})) {
+                             &parameters[kPadding], code.placed, code.from_ptx})) {
     context.sticky_error = fault->code;
     flush_device_output();
     explain("kernel " + kernel.name + " stopped: " + fault->message);

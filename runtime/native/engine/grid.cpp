@@ -66,7 +66,7 @@ class Arena {
 struct Block {
   LaunchInfo info;
   char *shared, *locals, *frames;
-  bool finished;
+  bool finished, by_line;
   WarpState warps[kMaxWarps];
   Scheduler scheduler;
 };
@@ -141,7 +141,7 @@ class Run {
     char* frames = mine.frames.provide(frame_size * cluster_size_);
     for (uint32_t rank = 0; rank < cluster_size_; rank++) {
       Block& block = mine.blocks[rank];
-      block.info = grid_.info;
+      block.info = grid_.info, block.by_line = grid_.by_line;
       block.info.cluster_rank = rank;
       block.info.multiprocessor = (first + rank) % multiprocessors;
       block.info.first_warp_slot = (first + rank) / multiprocessors * warps_;
@@ -270,7 +270,10 @@ void trap(int reason, uint32_t address) {
       {CUDA_ERROR_INVALID_PC, "a jump to an unknown place, at"},
       {CUDA_ERROR_HARDWARE_STACK_ERROR, "stack overflow (see cudaLimitStackSize) at"},
   };
-  abort_kernel(reasons[reason].first, reasons[reason].second, address);
+  thread_local char text[80];
+  snprintf(text, sizeof text, running->by_line ? "%s PTX line %u" : "%s %#x",
+           reasons[reason].second, address);
+  abort_kernel(reasons[reason].first, text);
 }
 
 }  // namespace

@@ -20,7 +20,8 @@ struct Grid {
   uint32_t threads;
   LaunchInfo info;
   const void* params;
-  bool placed;  // whether the kernel asks where it runs, so that only so many blocks can at once
+  bool placed;   // whether the kernel asks where it runs, so that only so many blocks can at once
+  bool by_line;  // whether its places are lines of PTX, and not addresses
 };
 
 // Runs every block, on this thread and the pool. Returns the first fault, if there is one.

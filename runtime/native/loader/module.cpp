@@ -151,6 +151,7 @@ void Module::load_code(Code& code, std::string_view record) {
     return;
   }
   if (std::string note = in.text(); is_verbose()) report(note);
+  code.from_ptx = in.number();
   code.mode = Mode(in.number());
   code.width = in.number();
   code.frame_size = in.number();

@@ -31,7 +31,7 @@ struct Code {
   Mode mode;
   uint32_t width, local_size;
   size_t frame_size;
-  bool recursive, placed;
+  bool recursive, placed, from_ptx;
   std::vector<uint64_t> symbols;
 };
 

@@ -25,6 +25,7 @@ _BANK_SHIFT, _BANK_MASK = 54, 0x1F
 # Pointers to functions may go through a table that all modules share. Ours do not.
 _TABLE_OFFSET, _UNIFIED = "__UFT_OFFSET", {102: 2, 112: 56, 113: 57}
 _CALLS = (58, 75)
+_YIELD_PATCHES = (68, 69)  # for a driver that turns the independence of lanes off
 _OF_FUNCTIONS = (Code.REGCOUNT, Code.FRAME_SIZE)
 
 
@@ -146,7 +147,7 @@ class _Linker:
             in_code = section.flags & _SHF_EXECINSTR
             addend = (bits >> low & (1 << width) - 1) << shift if in_code else bits
             addend = 0 if it.type in _CALLS else addend
-        if symbol.name != _TABLE_OFFSET:
+        if symbol.name != _TABLE_OFFSET and it.type not in _YIELD_PATCHES:
             section.relocations.append((at, _UNIFIED.get(it.type, it.type), symbol, addend))
 
     def _reached(self, kernel: _Symbol, taken: Iterable[_Symbol]) -> list[_Symbol]:

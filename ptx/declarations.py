@@ -12,7 +12,7 @@ from .tokens import Tokens
 LINKAGES = (".visible", ".extern", ".weak", ".common")
 SPACES = (".reg", ".global", ".const", ".shared", ".local", ".param")
 OPAQUE = ("texref", "samplerref", "surfref")
-MAX_VARIABLE_SIZE, MAX_CONTENT_SIZE, MAX_REGISTERS = 1 << 40, 1 << 30, 1 << 20
+MAX_VARIABLE_SIZE, _MAX_ALIGNMENT, MAX_REGISTERS = 1 << 40, 1 << 30, 1 << 20
 _POINTER_SIZE = 8
 _DECIMALS = re.compile(r"(?:\s*+(?:0|-?[1-9]\d{0,18})\s*+,)++")
 # What may follow a function's parameters. The value is the most numbers that it takes.
@@ -53,25 +53,24 @@ class _Initialiser:
         self.unit, self.content = KIND_BITS[variable.kind] // 8, bytearray()
         self.pieces: list[tuple[Pointer, int]] = []
 
-    def read(self, lengths: list[int]) -> None:
-        """A level of braces for each length. The first may be 0, for as many as there are."""
+    def read(self, lengths: list[int]) -> int:
+        """A level of braces for each length, which gives the bytes that its items stand for.
+
+        The first length may be 0, for as many as there are. ptxas does not pad a short row.
+        """
         tokens, start, at = self.tokens, len(self.content), self.tokens.at
         if not lengths:
-            return self._element()
+            self._element()
+            return self.unit
         tokens.expect("{")
         step = self.unit * math.prod(lengths[1:])
-
-        def item() -> None:
-            if len(self.content) + step > MAX_CONTENT_SIZE:
-                raise tokens.error(f"a first value may have up to {MAX_CONTENT_SIZE} bytes")
-            self.content += bytes(-(len(self.content) - start) % step)
-            self.read(lengths[1:])
-
         if not lengths[1:] and self.variable.kind[0] != "f":
             self._plain_numbers()
-        tokens.listed(item, "}")
-        if lengths[0] and len(self.content) - start > lengths[0] * step:
-            raise tokens.error(f"{self.variable.name} has more values than elements", at)
+        size = len(self.content) - start
+        size += step * len(tokens.listed(lambda: self.read(lengths[1:]), "}"))
+        if size > (lengths[0] * step or MAX_VARIABLE_SIZE):
+            raise tokens.error(f"{self.variable.name} has more values than it may have", at)
+        return size
 
     def _plain_numbers(self) -> None:
         """Tables have millions of these."""
@@ -133,7 +132,7 @@ class Declaration:
             at, word = tokens.at, tokens.take()[1:]
             if word == "align":
                 alignment = tokens.count()
-                if alignment.bit_count() != 1 or alignment > MAX_CONTENT_SIZE:
+                if alignment.bit_count() != 1 or alignment > _MAX_ALIGNMENT:
                     raise tokens.error("an alignment must be a power of two, up to 2^30", at)
                 self.alignment = self.alignment if points else alignment
             elif word == "attribute":
@@ -185,10 +184,9 @@ class Declaration:
             tokens.seek(max(tokens.source.text.find(";", tokens.at), tokens.at))
             return
         initialiser = _Initialiser(tokens, variable)
-        initialiser.read(lengths)
+        size = initialiser.read(lengths)
         initialiser.finish()
-        step, filled = initialiser.unit * math.prod(lengths[1:]), len(variable.content)
-        variable.size = variable.size or filled + -filled % step
+        variable.size = variable.size or size
 
 
 def read_variables(declaration: Declaration) -> list[Variable]:

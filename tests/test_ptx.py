@@ -84,7 +84,7 @@ def test_first_values(tmp_path):
       .global .u64 pointers[] = {{generic(table)+4, generic(grid)}};
       .global .align 8 .u8 packed[16] = {{1, 2, 3, 4, 5, 6, 7, 8, {pointer}}};"""
     body = """
-      ld.global.s16 %r0, [grid+2]; ld.global.s16 %r1, [grid+10]; ld.const.u32 %r2, [table+12];
+      ld.global.s16 %r0, [grid+2]; ld.global.s16 %r1, [grid+8]; ld.const.u32 %r2, [table+12];
       ld.global.b32 %r3, [pair+4]; st.v4.b32 [%out], {%r0, %r1, %r2, %r3};
       ld.global.u64 %rd0, [pointers]; ld.u32 %r0, [%rd0]; ld.global.u64 %rd0, [packed+8];
       ld.u32 %r1, [%rd0]; st.v2.b32 [%out+16], {%r0, %r1};"""
@@ -259,7 +259,7 @@ def test_a_trap_names_its_line():
         kernel("mov.u32 %r0, " + "(" * 5000 + ";"),
         kernel(".reg .b32 x<2000000000>;"),
         HEAD + ".global .b8 x[1 << 50];",
-        HEAD + ".global .b8 x[][1 << 31] = {{1}, {2}};",
+        HEAD + ".global .b8 x[][1 << 40] = {{1}, {2}};",
     ],
 )
 def test_input_past_a_limit(text):

@@ -23,7 +23,7 @@ from .record import Field
 T = TypeVar("T")
 SOURCES = ("auto", "sass", "ptx")
 MAX_LOCAL_SIZE = 512 * 1024
-_EMPTY = "the kernel is empty there"
+EMPTY = "the kernel is empty there"
 
 
 class Failure(NamedTuple):
@@ -38,6 +38,14 @@ class Failure(NamedTuple):
             return f"{self.build}: {error.reason}"
         place = f"{error.address:#06x}" if error.source == "sass" else f"line {error.address}"
         return f"{self.build} at {place}, `{error.instruction}`: {error.reason}"
+
+
+def summarise(failures: list[Failure]) -> str:
+    """Each reason once, with the first image that has it."""
+    firsts = {each.error.reason: each for each in reversed(failures)}
+    repeats = [str(each.build) for each in failures if each is not firsts[each.error.reason]]
+    listed = [str(each) for each in failures if each is firsts[each.error.reason]]
+    return "; ".join([*listed, *([f"likewise {', '.join(repeats)}"] if repeats else [])])
 
 
 class Choice(NamedTuple, Generic[T]):
@@ -129,19 +137,19 @@ class Module:
                 if build is self.pick or any(map(outlasts_block, program.ops())):
                     return Choice(build, finish(build, program), failures)
                 empty = empty or (build, program)
-                failures.append(Failure(build, Unsupported(_EMPTY)))
+                failures.append(Failure(build, Unsupported(EMPTY)))
             except MemoryError:
                 raise
             except Exception as error:
                 failures.append(Failure(build, as_refusal(error)))
-        if empty and all(each.error.reason == _EMPTY for each in failures):
+        if empty and all(each.error.reason == EMPTY for each in failures):
             return Choice(empty[0], finish(*empty), [])
         return Choice(None, None, failures)
 
     def reason_for(self, choice: Choice[T]) -> str:
         """Why a kernel runs from the image that it does."""
         if choice.failures:
-            return "it cannot run from " + "; nor from ".join(map(str, choice.failures))
+            return f"it cannot run from {summarise(choice.failures)}"
         if choice.build is self.pick:
             return f"an {self.device} GPU would take that"
         if self.source != "auto":

@@ -24,7 +24,7 @@ from ..ptx.check import check
 from ..ptx.lift import lift as lift_ptx
 from ..sass.lift.survey import Survey, survey
 from .builds import Build, PtxBuild, SassBuild
-from .choice import MAX_LOCAL_SIZE, Choice, Module, as_refusal
+from .choice import EMPTY, MAX_LOCAL_SIZE, Choice, Module, as_refusal, summarise
 from .linking import images_of
 from .memory import Binding, describe_data
 
@@ -119,7 +119,7 @@ def _verdict(module: Module, name: str, compiles: bool) -> Verdict:
     quick = lifts and taken and not compiles
     choice = Choice(first, None, []) if quick else _choose(module, name, compiles)
     blockers: list[list[str]] = []
-    for build, error in choice.failures:
+    for build, error in (each for each in choice.failures if each.error.reason != EMPTY):
         surveys[build] = _survey(build, name)
         blockers.append([*dict.fromkeys(map(_kind_of, [error.reason, *surveys[build].blockers]))])
     if choice.build:
@@ -129,7 +129,7 @@ def _verdict(module: Module, name: str, compiles: bool) -> Verdict:
             module.reason_for(choice),
         )
     else:
-        reason = "; ".join(map(str, choice.failures)) or module.refusal([])[0].reason
+        reason = summarise(choice.failures) or module.refusal([])[0].reason
         verdict, arch, blockers = "rejected", first.image.arch, blockers or [[reason]]
     for each in (each for each in module.builds if isinstance(each, PtxBuild)):
         each.forget(name)

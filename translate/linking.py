@@ -121,8 +121,9 @@ def images_of(module: Sequence[Sequence[Image]], device: Arch) -> list[Image]:
     Where nvcc has left the linking to the driver, its own are those of one of the parts.
     """
     own, *parts = module
-    texts = ([each for each in part if each.kind == "ptx" and each.readable] for part in parts)
-    chosen = tuple(filter(None, (choose(each, device) for each in texts)))
+    texts = ([each for each in part if each.kind == "ptx" and each.readable] for part in module)
+    found = filter(None, (choose(each, device) for each in texts if parts))
+    chosen = tuple({bytes(each.stored): each for each in found}.values())
     if not chosen:
         return list(own)
     arch, offset = max(each.arch for each in chosen), max(each.offset for each in chosen)

@@ -18,7 +18,7 @@ from ..ptx import PtxError
 from ..ptx.check import check
 from . import cache, linking
 from .builds import Build, PtxBuild
-from .choice import Choice, Module, as_refusal
+from .choice import Choice, Module, as_refusal, summarise
 from .memory import Binding
 from .record import Field, encode, split
 
@@ -72,7 +72,7 @@ def _named(kernel: str) -> str:
 
 def _refusal(module: Module, name: str, choice: Choice[Field]) -> Field:
     error, advice = module.refusal(choice.failures)
-    reasons = "; ".join(map(str, choice.failures)) or error.reason
+    reasons = summarise(choice.failures) or error.reason
     message = f"cannot translate kernel {_named(name)}: {reasons}. To run it, {advice}."
     address = -1 if error.address is None else error.address
     return Status.NO_BINARY_FOR_GPU, message, error.reason, error.instruction, advice, address

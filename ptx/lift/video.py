@@ -62,7 +62,9 @@ def scalar(m: Machine, b: Builder) -> None:
     signed, (register, selector, _) = result_kind == ["s32"], _parts(m, 0, "b[0-3]|h[01]")
     (index, bits), then = _span(selector), m.pick("add min max", "")
     result = _operate(m, _scalar(m, 1, first)[0], _scalar(m, 2, second)[0])
-    result = saturated(b, result, bits, signed) if m.has("sat") else result
+    if selector and m.has("sat"):
+        raise m.refuse("with .sat and a part of a word, where ptxas and the ISA disagree,")
+    result = saturated(b, result, 32, signed) if m.has("sat") else result
     if then:
         other = b.resize(m.get(3, "b32"), I64, signed)
         result = b(then if then == "add" else f"s{then}", result, other)
@@ -77,16 +79,13 @@ def scalar(m: Machine, b: Builder) -> None:
 def vmad(m: Machine, b: Builder) -> None:
     (x, first), (y, second) = _scalar(m, 1, m.op.kinds[1]), _scalar(m, 2, m.op.kinds[2])
     register, _, subtracts = _parts(m, 3, "")
-    signed = "s32" in m.op.kinds[1:] or first != second or subtracts
-    if signed and m.has("sat") and "s32" not in m.op.kinds[1:]:
-        raise m.refuse("with .sat, a sign and unsigned factors")
-    product, addend = b("mul", x, y), b.resize(m.read(register, "b32"), I64, signed)
+    if m.has("sat") and "s32" not in m.op.kinds[1:]:
+        raise m.refuse("with .sat and unsigned factors")
+    product, addend = b("mul", x, y), b.resize(m.read(register, "b32"), I64, True)
     product = b("sub", 0, product) if first != second else product
     total = b("add", b("sub" if subtracts else "add", product, addend), m.has("po"))
-    total = b("ashr" if signed else "lshr", total, int(m.pick("shr7 shr15", "shr0")[3:]))
-    if m.has("sat"):
-        total = saturated(b, total, 32, True) if signed else b("umin", total, I32.mask)
-    m.set(b.low(total))
+    total = b("ashr", total, int(m.pick("shr7 shr15", "shr0")[3:]))
+    m.set(b.low(saturated(b, total, 32, True) if m.has("sat") else total))
 
 
 @lifts(_SIMD, _THREE, 4, "sat add")

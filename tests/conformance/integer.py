@@ -296,15 +296,15 @@ for (t,) in combinations("u32 s32"):
         case(f"vshl.{t}.{t}.u32.{mode} %d0, %a0.h1, %a1", "b32", "b32 b32", shifted)
     tested = lambda a, b, c, f=byte, g=half: (f(a) < g(b)) + c  # noqa: E731
     case(f"vset.{t}.{t}.lt.add %d0, %a0.b1, %a1.h1, %a2", "b32", WORDS, tested)
-    merged = lambda a, b, c, f=byte, t=t: insert(clamp(f"{t[0]}8", f(a) - f(b)), c, 16, 8)  # noqa: E731
-    case(f"vsub.{t}.{t}.{t}.sat %d0.b2, %a0.b1, %a1.b1, %a2", "b32", WORDS, merged)
+    merged = lambda a, b, c, f=byte, t=t: insert(f(a) - f(b), c, 16, 8)  # noqa: E731
+    case(f"vsub.{t}.{t}.{t} %d0.b2, %a0.b1, %a1.b1, %a2", "b32", WORDS, merged)
     for ending, c_sign, one, shift in [("", "-", 0, 0), (".po", "", 1, 0), (".shr7", "", 0, 7)]:
 
         def scaled(a, b, c, f=byte, g=half, minus=bool(c_sign), one=one, shift=shift):
             return f(a) * g(b) + (-c if minus else c) + one >> shift
 
         code = f"vmad.{t}.{t}.{t}{ending} %d0, %a0.b1, %a1.h1, {c_sign}%a2"
-        case(code, "b32", f"b32 b32 {t}", scaled)
+        case(code, "b32", "b32 b32 s32", scaled)
 
     def picked(a, b, c, t=t):
         every = elements(t, a, 8) + elements(t, b, 8)

@@ -155,8 +155,6 @@ Result handshake(uint32_t code, uint64_t time, char* answer) {
 ENTRY(cuGetExportTable, 3000, void*** table, const char* uuid) {
   return guarded([&] {
     out(table) = immortal<Tables>().find(std::string(&out(uuid), 16));
-    if (!*table && is_verbose())
-      report("private table " + hex(__builtin_bswap32(*reinterpret_cast<const uint32_t*>(uuid))) + " is not supported");
     require(*table, CUDA_ERROR_NOT_SUPPORTED);
   });
 }

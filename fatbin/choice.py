@@ -38,10 +38,11 @@ def choose(images: Iterable[Image], device: Arch) -> Image | None:
 
 
 def default_arch(containers: list[Container]) -> Arch:
-    """sm_80, unless there is device code and none of it runs on that."""
-    images = [image for container in containers for image in container.images]
-    if choose(images, DEFAULT_ARCH):
-        return DEFAULT_ARCH
-    return Arch(
-        min((i.arch.sm for i in images if i.kind in ("cubin", "ptx")), default=DEFAULT_ARCH.sm)
-    )
+    """The first GPU that runs every module, or else any. sm_80 is tried first, then the oldest."""
+    modules = [[i for i in each.images if i.kind in ("cubin", "ptx")] for each in containers]
+    own = sorted({image.arch.sm for images in modules for image in images})
+    for enough in (all, any):
+        for device in (DEFAULT_ARCH, *map(Arch, own)):
+            if enough(choose(images, device) for images in modules if images):
+                return device
+    return DEFAULT_ARCH

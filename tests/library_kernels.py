@@ -29,6 +29,13 @@ def kernels_in(images, sample=None, seed=0):
     return chosen.items()
 
 
+def with_stand_ins(image):
+    """PTX in which each function that is left for the user to link has an empty body."""
+    declaration = rb"\.extern (\.func\s+(?:\([^)]*\)\s*)?(_Z\w+)[^;]*);"
+    text = re.sub(declaration, rb".visible \1{ ret; }", image.data())
+    return fatbin.Image("ptx", image.arch, 0, len(text), text)
+
+
 def _compile(build, name):
     optimize(program := build.lift(name))
     verify(program)
@@ -47,14 +54,17 @@ STAGES = {"lift": lambda build, name: verify(build.lift(name)), "native": _compi
 @click.option("--sample", type=int, help="Only so many kernels.")
 @click.option("--seed", default=0)
 @click.option("--stage", type=click.Choice(STAGES), default="lift", help="How far to go.")
-def main(files, arch, sample, seed, stage):
+@click.option("--stand-ins", is_flag=True, help="Define the functions that PTX leaves to its user.")
+def main(files, arch, sample, seed, stage, stand_ins):
     gc.set_threshold(100_000)
     outcomes, bugs, named, refused = Counter(), 0, set(), set()
     every = (image for binary in fatbin.binaries(*files) for image in binary.images)
     wanted = ("cubin", arch.sm) if arch else ("ptx", None)
     images = (each for each in every if (each.kind, arch and each.arch.sm) == wanted)
     for image, names in kernels_in(images, sample, seed):
-        build = (SassBuild if arch else PtxBuild)(image, image.arch)
+        build = (SassBuild if arch else PtxBuild)(
+            with_stand_ins(image) if stand_ins else image, image.arch
+        )
         for name in names:
             try:
                 STAGES[stage](build, name)

@@ -6,6 +6,12 @@
 
 using namespace nvcuda::wmma;
 
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
+using Tf32 = precision::tf32;
+#else
+struct Tf32;
+#endif
+
 template <class Order>
 BOTH int place(int row, int column, int stride) {
   return std::is_same_v<Order, row_major> ? row * stride + column : column * stride + row;
@@ -72,7 +78,7 @@ int main() {
   check_type<75, signed char, int>();
   check_shape<75, 16, 16, 16, unsigned char, unsigned char, int>();
   check_type<80, __nv_bfloat16, float>();
-  check_shape<80, 16, 16, 8, precision::tf32, float, float>();
+  check_shape<80, 16, 16, 8, Tf32, float, float>();
   check_shape<80, 8, 8, 4, double, double, double>();
   return ok();
 }

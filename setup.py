@@ -9,19 +9,28 @@ from setuptools import Extension, setup
 from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_ext import build_ext
 
-# The library gets no SONAME: with one, loading it by path would shadow a real driver.
-CORE = Extension(
-    "cubinkit.runtime.driver.libcuda",
-    sources=sorted(glob("runtime/native/**/*.cpp", recursive=True)),
-    depends=sorted(glob("runtime/native/**/*.h", recursive=True)),
-    language="c++",
-    extra_compile_args=[
-        *("-std=c++20", "-O2", "-g0", "-fvisibility=hidden", "-pthread", "-Wall", "-Wextra"),
-        *(["-Werror"] if os.environ.get("CUBINKIT_WERROR") else []),
-    ],
-    extra_link_args=["-pthread", "-Wl,-Bsymbolic", "-Wl,-z,nodelete"],
-    libraries=["dl"],
-)
+
+def library(name: str, sources: set[str]) -> Extension:
+    """It gets no SONAME: with one, loading it by path would shadow NVIDIA's."""
+    return Extension(
+        f"cubinkit.runtime.driver.{name}",
+        sources=sorted(sources),
+        depends=sorted(glob("runtime/native/**/*.h", recursive=True)),
+        language="c++",
+        extra_compile_args=[
+            *("-std=c++20", "-O2", "-g0", "-fvisibility=hidden", "-pthread", "-Wall", "-Wextra"),
+            *(["-Werror"] if os.environ.get("CUBINKIT_WERROR") else []),
+        ],
+        extra_link_args=["-pthread", "-Wl,-Bsymbolic", "-Wl,-z,nodelete"],
+        libraries=["dl"],
+    )
+
+
+NVML = set(glob("runtime/native/nvml/*.cpp"))
+LIBRARIES = [
+    library("libcuda", set(glob("runtime/native/**/*.cpp", recursive=True)) - NVML),
+    library("libnvidia-ml", NVML | set(glob("runtime/native/*.cpp"))),
+]
 
 
 class BuildCore(build_ext):
@@ -46,4 +55,4 @@ class AnyPythonWheel(bdist_wheel):
         return "py3", "none", super().get_tag()[2]
 
 
-setup(ext_modules=[CORE], cmdclass={"build_ext": BuildCore, "bdist_wheel": AnyPythonWheel})
+setup(ext_modules=LIBRARIES, cmdclass={"build_ext": BuildCore, "bdist_wheel": AnyPythonWheel})

@@ -31,6 +31,18 @@ from .common import SETTINGS, ArchType, InputError, printable
     help="Host threads that run blocks. Default: one for each CPU.",
 )
 @click.option(
+    "--devices",
+    type=click.IntRange(1, 16),
+    envvar="CUBINKIT_DEVICES",
+    help="How many GPUs to present. Default: 1.",
+)
+@click.option(
+    "--memory",
+    metavar="SIZE",
+    envvar="CUBINKIT_MEMORY",
+    help="The memory of each GPU, such as 8G. Default: an equal share of the host's.",
+)
+@click.option(
     "-v",
     "--verbose",
     is_flag=True,
@@ -44,6 +56,8 @@ def main(
     arch: Arch | None,
     source: str,
     threads: int | None,
+    devices: int | None,
+    memory: str | None,
     verbose: bool,
     program: str,
     args: tuple[str, ...],
@@ -58,7 +72,7 @@ def main(
     the cache of translated kernels.
     """
     try:
-        environment = program_environment(program, arch, source, threads, verbose)
+        environment = program_environment(program, arch, source, threads, verbose, devices, memory)
         # Python ignores these, and the program would inherit that.
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)

@@ -6,7 +6,11 @@ import re
 import struct
 import sys
 from functools import cache
+from types import SimpleNamespace
 from typing import Any
+
+from . import core
+from .buffers import DeviceArray
 
 _FLOAT_CODES = {2: "<e", 4: "<f", 8: "<d"}
 _POINTER_SIZE = 8
@@ -45,6 +49,23 @@ def _as_declared(value: Any, declared: str) -> Any:
     return value
 
 
+def as_array(value: Any) -> Any:
+    """Another library's array as a numpy array over the same memory. Other values are kept."""
+    if isinstance(value, DeviceArray):
+        return value._view
+    if hasattr(value, "__cuda_array_interface__"):
+        import numpy
+
+        core.call("cubinkit_finish")
+        fields = {**value.__cuda_array_interface__, "version": 3}
+        return numpy.asarray(SimpleNamespace(__array_interface__=fields, owner=value))
+    if hasattr(value, "__dlpack__") and not hasattr(value, "__array_interface__"):
+        import numpy
+
+        return numpy.from_dlpack(value)
+    return value
+
+
 def _encode(value: Any, size: int) -> bytes:
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(value, numpy.ndarray):
@@ -64,7 +85,7 @@ def _encode(value: Any, size: int) -> bytes:
     raise TypeError(f"a {type(value).__name__} cannot be passed as {size} bytes")
 
 
-def encode_arguments(signature: str, sizes: list[int], values: tuple[Any, ...]) -> list[bytes]:
+def encode_arguments(signature: str, sizes: list[int], values: list[Any]) -> list[bytes]:
     """A cubin gives only the sizes. The types are known if the kernel's name is mangled."""
     kernel, types = split_signature(signature)
     if len(values) != len(sizes):

@@ -3,12 +3,14 @@
 import ctypes
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cache
 from typing import Any
 
 from .environment import DRIVER, core_settings
 from .errors import CudaError, KernelRefused
+
+_NOT_READY = 600
 
 
 @cache
@@ -16,7 +18,7 @@ def _library() -> ctypes.CDLL:
     library = ctypes.CDLL(str(DRIVER))
     library.cubinkit_message.restype = ctypes.c_char_p
     if "CUBINKIT_PYTHON" not in os.environ:
-        for name, value in core_settings().items():
+        for name, value in (core_settings() | {"CUDA_VISIBLE_DEVICES": "0"}).items():
             library.cubinkit_configure(name.encode(), os.fsencode(value))
     library.cuInit(0)
     return library
@@ -35,18 +37,28 @@ def call(name: str, *args: Any) -> str:
     return message
 
 
-@cache
-def _context() -> ctypes.c_void_p:
-    """A context of our own, so that a fault does not spoil one that other code is using."""
+def call_quietly(name: str, *args: Any) -> None:
+    """For the garbage collector, which may run in the middle of another `call`."""
+    _library().cuCtxPushCurrent_v2(_home())
+    getattr(_library(), name)(*args)
+    _library().cuCtxPopCurrent_v2(None)
+
+
+def _new_context() -> ctypes.c_void_p:
     context = ctypes.c_void_p()
     call("cuCtxCreate_v2", ctypes.byref(context), 0, 0)
     call("cuCtxPopCurrent_v2", None)
     return context
 
 
+# It owns the modules and the memory. No kernel runs in it, so no fault can spoil it.
+_home = cache(_new_context)
+_spare_contexts: list[ctypes.c_void_p] = []
+
+
 @contextmanager
-def in_context() -> Iterator[None]:
-    call("cuCtxPushCurrent_v2", _context())
+def in_context(context: ctypes.c_void_p | None = None) -> Iterator[None]:
+    call("cuCtxPushCurrent_v2", context or _home())
     try:
         yield
     finally:
@@ -64,24 +76,56 @@ def _refusal(error: CudaError, kernel: str, shape: tuple[int, ...]) -> CudaError
     return KernelRefused(str(error), kernel, reason, place, instruction, advice)
 
 
+class Queue:
+    """Launches in order. It has a context of its own, so that its faults are raised to it alone."""
+
+    def __init__(self) -> None:
+        try:
+            self._context = _spare_contexts.pop()
+        except IndexError:
+            self._context = _new_context()
+
+    def launch(
+        self,
+        function: ctypes.c_void_p,
+        name: str,
+        shape: tuple[int, ...],
+        shared: int,
+        values: list[bytes],
+    ) -> None:
+        """`shape` is the grid's dimensions, then the block's."""
+        pointers = (ctypes.c_char_p * len(values))(*values)
+        with in_context(self._context):
+            try:
+                call("cuLaunchKernel", function, *shape, shared, None, pointers, None)
+            except CudaError as error:
+                failure = _refusal(error, name, shape)
+                self.finish()  # an earlier launch's fault comes first
+                raise failure from None
+
+    def is_idle(self) -> bool:
+        with in_context(self._context):
+            return _library().cuStreamQuery(None) != _NOT_READY
+
+    def finish(self) -> None:
+        with in_context(self._context):
+            try:
+                call("cuCtxSynchronize")
+            except CudaError:
+                call("cubinkit_recover")
+                raise
+
+    def close(self) -> None:
+        _library().cuCtxPushCurrent_v2(self._context)
+        _library().cubinkit_recover()
+        _library().cuCtxPopCurrent_v2(None)
+        _spare_contexts.append(self._context)
+
+
 def launch(
     function: ctypes.c_void_p, name: str, shape: tuple[int, ...], shared: int, values: list[bytes]
 ) -> None:
-    """Run a kernel to its end. `shape` is the grid's dimensions, then the block's."""
-    pointers = (ctypes.c_char_p * len(values))(*values)
-    with in_context():
-        try:
-            fault = call("cuLaunchKernel", function, *shape, shared, None, pointers, None)
-        except CudaError as error:
-            raise _refusal(error, name, shape) from None
-        try:
-            call("cuCtxSynchronize")
-        except CudaError as error:
-            # Unlike a GPU's, the context holds nothing that the fault could have left broken.
-            _context.cache_clear()
-            raise CudaError(error.code, fault or str(error)) from None
-
-
-def unload(module: ctypes.c_void_p) -> None:
-    """The garbage collector calls this, perhaps in the middle of another `call`."""
-    _library().cuModuleUnload(module)
+    """Run a kernel to its end."""
+    with closing(Queue()) as queue:
+        queue.launch(function, name, shape, shared, values)
+        queue.finish()

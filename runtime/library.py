@@ -13,10 +13,17 @@ from ..fatbin.choice import default_arch
 from ..ptx import PtxError
 from ..translate import choice
 from . import core
-from .arguments import encode_arguments, split_signature
+from .arguments import as_array, encode_arguments, split_signature
+from .buffers import DeviceArray
 from .errors import CudaError, KernelRefused
+from .streams import Stream
 
 Dimensions = int | Sequence[int]
+Configuration = (
+    tuple[Dimensions, Dimensions]
+    | tuple[Dimensions, Dimensions, int]
+    | tuple[Dimensions, Dimensions, int, Stream]
+)
 _MAX_DYNAMIC_SHARED_SIZE = 8
 _NO_BINARY_FOR_GPU, _INVALID_PTX = 209, 218
 
@@ -37,7 +44,8 @@ def _dimensions(given: Dimensions, what: str) -> tuple[int, ...]:
 class Kernel:
     """A kernel. `kernel[grid, block](*arguments)` runs it and returns when it is done.
 
-    A third index gives the bytes of dynamic shared memory. Arrays are used in place.
+    A third index gives the bytes of dynamic shared memory. With a `Stream` as the fourth, the call
+    returns at once. Arrays are used in place.
     """
 
     def __init__(self, module: "Module", code: fatbin.KernelDetails) -> None:
@@ -72,19 +80,30 @@ class Kernel:
             raise
         return function
 
-    def __getitem__(
-        self, configuration: tuple[Dimensions, Dimensions] | tuple[Dimensions, Dimensions, int]
-    ) -> Callable[..., None]:
-        if not isinstance(configuration, tuple) or len(configuration) not in (2, 3):
-            raise TypeError("launch with kernel[grid, block] or kernel[grid, block, shared_bytes]")
+    def __getitem__(self, configuration: Configuration) -> Callable[..., None]:
+        size = len(configuration) if isinstance(configuration, tuple) else 0
+        if size not in (2, 3, 4) or (size == 4 and not isinstance(configuration[-1], Stream)):
+            raise TypeError(
+                "launch with kernel[grid, block] or kernel[grid, block, shared_bytes], "
+                "or kernel[grid, block, shared_bytes, stream]"
+            )
         shape = _dimensions(configuration[0], "grid") + _dimensions(configuration[1], "block")
-        shared = _count(configuration[2], "shared memory", 0) if len(configuration) == 3 else 0
+        shared = _count(configuration[2], "shared memory", 0) if len(configuration) > 2 else 0
+        stream = configuration[3] if len(configuration) == 4 else None
 
         def launch(*arguments: Any) -> None:
-            values = encode_arguments(self.demangled, self.parameter_sizes, arguments)
+            plain = [as_array(each) for each in arguments]
+            values = encode_arguments(self.demangled, self.parameter_sizes, plain)
             if shared:
                 core.call("cuFuncSetAttribute", self._function, _MAX_DYNAMIC_SHARED_SIZE, shared)
-            core.launch(self._function, self.name, shape, shared, values)
+            buffers = [each for each in arguments if isinstance(each, DeviceArray)]
+            for buffer in buffers:
+                buffer._settle(stream)
+            if not stream:
+                return core.launch(self._function, self.name, shape, shared, values)
+            stream._launch([self, plain], self._function, self.name, shape, shared, values)
+            for buffer in buffers:
+                buffer._stream = stream
 
         return launch
 
@@ -101,6 +120,16 @@ def _find(kernels: list[Kernel], name: str, holder: str) -> Kernel:
     return found[0]
 
 
+def _variable(modules: list["Module"], name: str, dtype: Any, holder: str) -> DeviceArray:
+    found = [(m, it) for m in modules for it in m._contents[1] if name in (it, fatbin.demangle(it))]
+    if len(found) != 1:
+        raise KeyError(f"{holder} has {len(found) or 'no'} variables named {name}")
+    (module, symbol), address, size = found[0], ctypes.c_void_p(), ctypes.c_size_t()
+    place = ctypes.byref(address), ctypes.byref(size)
+    core.call("cuModuleGetGlobal_v2", *place, module._handle, symbol.encode())
+    return DeviceArray._over(address.value or 0, size.value, dtype, module)
+
+
 class Module:
     """Kernels that were built together and share their variables."""
 
@@ -108,14 +137,22 @@ class Module:
         self._container, self._device = container, device
 
     @cached_property
-    def kernels(self) -> list[Kernel]:
+    def _contents(self) -> tuple[list[fatbin.KernelDetails], list[str]]:
         source = os.environ.get("CUBINKIT_SOURCE", "auto")
         try:
             main = choice.Module(self._container.images, self._device, source).main
             details = [fatbin.KernelDetails(name, main.parameters(name)) for name in main.names]
+            return details, list(main.variables)
         except PtxError as error:
             raise CudaError(_INVALID_PTX, f"cannot load a module: {error}") from None
-        return [Kernel(self, each) for each in details]
+
+    @cached_property
+    def kernels(self) -> list[Kernel]:
+        return [Kernel(self, each) for each in self._contents[0]]
+
+    def variable(self, name: str, dtype: Any = "uint8") -> DeviceArray:
+        """A `__device__` or `__constant__` variable, as a flat array of `dtype`."""
+        return _variable([self], name, dtype, "the module")
 
     def __getitem__(self, name: str) -> Kernel:
         """A kernel by its mangled name, its signature, or its name alone."""
@@ -130,7 +167,7 @@ class Module:
         with core.in_context():
             size, arch = ctypes.c_size_t(len(data)), str(self._device).encode()
             core.call("cubinkit_load", ctypes.byref(handle), data, size, arch)
-        weakref.finalize(self, core.unload, handle).atexit = False
+        weakref.finalize(self, core.call_quietly, "cuModuleUnload", handle).atexit = False
         return handle
 
 
@@ -148,6 +185,10 @@ class Library:
     def __getitem__(self, name: str) -> Kernel:
         """A kernel by its mangled name, its signature, or its name alone."""
         return _find(self.kernels, name, self._name)
+
+    def variable(self, name: str, dtype: Any = "uint8") -> DeviceArray:
+        """A `__device__` or `__constant__` variable, as a flat array of `dtype`."""
+        return _variable(self.modules, name, dtype, self._name)
 
 
 def load(source: str | os.PathLike[str] | bytes) -> Library:

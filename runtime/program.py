@@ -21,6 +21,8 @@ def program_environment(
     source: str = "auto",
     threads: int | None = None,
     verbose: bool = False,
+    devices: int | None = None,
+    memory: str | None = None,
 ) -> dict[str, str]:
     """This process's environment, changed so that `program` finds our `libcuda.so.1`."""
     folder = str(DRIVER.parent)
@@ -30,12 +32,13 @@ def program_environment(
         raise OSError(f"the library path cannot hold {folder}, which has a colon or semicolon")
     return {
         **os.environ,
-        **core_settings(),
+        **core_settings(memory),
         "LD_LIBRARY_PATH": os.pathsep.join(
             filter(None, [folder, os.environ.get("LD_LIBRARY_PATH")])
         ),
         "CUBINKIT_SOURCE": source,
         "CUBINKIT_DEVICE_ARCH": str(arch or _arch_of(program)),
         **({"CUBINKIT_THREADS": str(threads)} if threads else {}),
+        **({"CUBINKIT_DEVICES": str(devices)} if devices else {}),
         **({"CUBINKIT_VERBOSE": "1"} if verbose else {}),
     }

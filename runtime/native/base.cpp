@@ -1,5 +1,6 @@
 #include "base.h"
 
+#include <atomic>
 #include <cstdlib>
 #include <map>
 #include <mutex>
@@ -41,6 +42,11 @@ void configure(const std::string& name, const std::string& value) {
 bool is_verbose() {
   std::string value = setting("CUBINKIT_VERBOSE");
   return !value.empty() && value != "0";
+}
+
+uint64_t unique_id() {
+  static std::atomic<uint64_t> last = 2;
+  return ++last;
 }
 
 std::string hex(uint64_t number) {

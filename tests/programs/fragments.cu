@@ -39,10 +39,9 @@ __global__ void product(const T* a, const T* b, const Sum* c, Sum* d, layout_t o
 
 template <int First, int M, int N, int K, class Element, class T, class Sum, class A, class B>
 void check_orders(layout_t order) {
-  int major, minor;
-  CUDA(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0));
-  CUDA(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, 0));
-  if (10 * major + minor < First) return;
+  cudaFuncAttributes built;
+  CUDA(cudaFuncGetAttributes(&built, product<First, M, N, K, Element, T, Sum, A, B>));
+  if (built.ptxVersion < First) return;
   auto small = [](int seed, int i) { return float(mix(seed + 4 * i) % 7) - 3 * !std::is_unsigned_v<T>; };
   Buffer<T> a(tabulate(kSize, [&](int i) { return T(small(0, i)); }));
   Buffer<T> b(tabulate(kSize, [&](int i) { return T(small(1, i)); }));

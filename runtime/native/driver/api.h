@@ -1,29 +1,60 @@
-// How driver entry points are declared, and the objects that they share.
+// How driver entry points are declared, and how they fail.
 #pragma once
-#include <atomic>
-#include <map>
-#include <memory>
-#include <mutex>
 #include <new>
-#include <vector>
+#include <type_traits>
+#include <utility>
 
 #include "../base.h"
 
 namespace cubinkit {
 
-constexpr int kDriverVersion = 13000;
-
 struct Registration {
   Registration(const char* symbol, int version, void* function);
 };
 
-#define EXPORT extern "C" __attribute__((visibility("default")))
+#define REGISTER(symbol, version, function) \
+  static Registration symbol##_registration(#symbol, version, reinterpret_cast<void*>(function))
 
 // Defines an exported function, which cuGetProcAddress also finds from `version` on.
-#define ENTRY(symbol, version, ...)                                                             \
-  EXPORT Result symbol(__VA_ARGS__);                                                            \
-  static Registration symbol##_registration(#symbol, version, reinterpret_cast<void*>(symbol)); \
+#define ENTRY(symbol, version, ...)  \
+  EXPORT Result symbol(__VA_ARGS__); \
+  REGISTER(symbol, version, symbol); \
   EXPORT Result symbol(__VA_ARGS__)
+
+// Another name for an entry of this file.
+#define SAME(symbol, version, original)                               \
+  EXPORT decltype(original) symbol __attribute__((alias(#original))); \
+  REGISTER(symbol, version, symbol)
+
+// Whether the call in progress takes the null stream to be this thread's own.
+inline thread_local bool null_is_per_thread;
+
+template <auto kEntry, class... Args>
+Result call_per_thread(Args... args) {
+  bool before = std::exchange(null_is_per_thread, true);
+  Result result = kEntry(args...);
+  null_is_per_thread = before;
+  return result;
+}
+
+#define PER_THREAD(symbol, version, suffix)                                            \
+  extern "C" decltype(&symbol) symbol##_resolver() { return call_per_thread<symbol>; } \
+  EXPORT decltype(symbol) symbol##suffix __attribute__((ifunc(#symbol "_resolver")));  \
+  REGISTER(symbol##suffix, version, symbol##_resolver())
+
+// Entries that have a twin for programs with per-thread default streams: those that take a stream,
+// and those that use the default one.
+#define STREAM_ENTRY(symbol, version, ...) \
+  EXPORT Result symbol(__VA_ARGS__);       \
+  PER_THREAD(symbol, version, _ptsz);      \
+  ENTRY(symbol, version, __VA_ARGS__)
+#define STREAM_SAME(symbol, version, original) \
+  SAME(symbol, version, original);             \
+  PER_THREAD(symbol, version, _ptsz)
+#define DEFAULT_STREAM_ENTRY(symbol, version, ...) \
+  EXPORT Result symbol(__VA_ARGS__);               \
+  PER_THREAD(symbol, version, _ptds);              \
+  ENTRY(symbol, version, __VA_ARGS__)
 
 // The message of this thread's last failure. It goes to stderr too, unless `quiet` is set.
 struct LastFailure {
@@ -60,113 +91,7 @@ void out_if_given(T* pointer, std::type_identity_t<T> value) {
   if (pointer) *pointer = value;
 }
 
-// Owns objects that callers refer to by pointer, and turns a stale pointer into an error.
-template <class T, Result kInvalid = CUDA_ERROR_INVALID_HANDLE>
-class Handles {
- public:
-  template <class... Args>
-  T* create(Args&&... args) {
-    auto object = std::make_unique<T>(std::forward<Args>(args)...);
-    std::lock_guard hold(lock_);
-    return objects_.emplace(object.get(), std::move(object)).first->first;
-  }
-  T& get(T* handle) {
-    std::lock_guard hold(lock_);
-    require(objects_.contains(handle), kInvalid);
-    return *handle;
-  }
-  void destroy(T* handle) {
-    std::unique_lock hold(lock_);
-    auto node = objects_.extract(handle);
-    hold.unlock();
-    require(!node.empty(), kInvalid);
-  }
-  template <class F>
-  void for_each(F visit) {
-    std::lock_guard hold(lock_);
-    for (auto& [handle, object] : objects_) visit(*handle);
-  }
-
- private:
-  std::mutex lock_;
-  std::map<T*, std::unique_ptr<T>> objects_;
-};
-
-// The device. Its calls work once cuInit has run.
-void require_device(int ordinal = 0);
-int device_attribute(int attribute);
-constexpr unsigned char kDeviceUuid[16] = {'c',  'u', 'b', 'i', 'n', 'k', 0x4f, 't',
-                                           0x80, 0,   0,   0,   0,   0,   0,    1};
-
-enum DeviceAttribute {
-  kMaxThreadsPerBlock = 1,
-  kMaxBlockDimX = 2,
-  kMaxGridDimX = 5,
-  kMultiprocessorCount = 16,
-  kPciBus = 33,
-  kPciDevice = 34,
-  kMaxThreadsPerMultiprocessor = 39,
-  kPciDomain = 50,
-  kMajor = 75,
-  kMinor = 76,
-  kSharedPerMultiprocessor = 81,
-  kRegistersPerMultiprocessor = 82,
-  kMaxSharedPerBlock = 97,
-  kMaxBlocksPerMultiprocessor = 106,
-  kReservedShared = 111,
-  kClusterLaunch = 120,
-  kTensorMaps = 127,
-};
-
-// All contexts share one address space and one copy of each library's variables.
-struct Context {
-  // What CUDA runtimes keep in a context; see private_tables/.
-  struct Attachment {
-    void* value;
-    void (*destructor)(Context*, void* key, void* value);
-  };
-
-  explicit Context(unsigned flags = 0);
-  void clear();
-
-  uint64_t id;
-  unsigned flags;
-  std::atomic<Result> sticky_error = CUDA_SUCCESS;
-  std::atomic<size_t> limits[7];
-  int cache_config = 0;
-  std::mutex lock;
-  std::map<void*, Attachment> attachments;
-};
-constexpr int kStackLimit = 0;
-
-Context* primary_context();
-Context* current_context_or_null();
-// The given context, or for null this thread's. Throws if there is none.
-Context& resolve(Context* context);
-// This thread's context. Throws also if a kernel has faulted in it.
-Context& usable_context();
-
-template <class F>
-Result on_device(int ordinal, F body) {
-  return guarded([&] { require_device(ordinal), body(); });
-}
-
-template <class F>
-Result in_context(F body) {
-  return guarded([&] { usable_context(), body(); });
-}
-
-// Work is done by the time that its call returns, so a stream only has to exist.
-struct Stream;
-void require_stream(Stream* stream);
-
-template <class F>
-Result in_stream(Stream* stream, F body) {
-  return in_context([&] { require_stream(stream), body(); });
-}
-
-class Module;
-Module& find_module(Module* module);
-void reset_modules();
+// For an entry that builds on another.
+inline void succeed(Result result) { require(result == CUDA_SUCCESS, result); }
 
 }  // namespace cubinkit

@@ -1,7 +1,7 @@
 // CUDA arrays: the memory behind textures and surfaces.
 #pragma once
 #include "../engine/textures.h"
-#include "api.h"
+#include "context.h"
 
 namespace cubinkit {
 
@@ -15,6 +15,7 @@ struct Array {
   explicit Array(const ArrayShape& shape);
   ~Array();
 
+  const Context* context;
   ArrayShape shape;
   Texture layout;  // without the settings of a sampler
   size_t size;

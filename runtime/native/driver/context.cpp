@@ -1,9 +1,11 @@
 // Contexts.
+#include "context.h"
+
 #include <iterator>
 
 #include "../engine/imports.h"
-#include "../memory.h"
-#include "api.h"
+#include "../memory/ledger.h"
+#include "capture.h"
 
 namespace cubinkit {
 namespace {
@@ -12,9 +14,11 @@ namespace {
 constexpr size_t kDefaultLimits[] = {1024, 1 << 20, 8 << 20, 2, 2048, 64, 0};
 constexpr size_t kMaxStack = 512 * 1024;
 
-using Contexts = Handles<Context, CUDA_ERROR_INVALID_CONTEXT>;
+constexpr unsigned kAllFlags = 0xff, kFourByteBanks = 1;
+
 thread_local Context* current;
-std::atomic<int> primary_references = 0;
+std::atomic<int> primary_references[kMaxDevices];
+struct Forgetters : std::vector<void (*)(Context&)> {};
 
 // What lies under the current context. It is never freed, because exit handlers may pop it.
 std::vector<Context*>& pushed() {
@@ -28,15 +32,11 @@ void push(Context* context) {
 }
 
 Context* pop() {
-  Context* popped = &resolve(nullptr);
+  Context* popped = current;
+  require(popped, CUDA_ERROR_INVALID_CONTEXT);
   current = pushed().empty() ? nullptr : pushed().back();
   if (current) pushed().pop_back();
   return popped;
-}
-
-void reset_primary() {
-  primary_context()->clear();
-  reset_modules();
 }
 
 std::atomic<size_t>& limit(int which) {
@@ -46,76 +46,104 @@ std::atomic<size_t>& limit(int which) {
 
 }  // namespace
 
-Context::Context(unsigned flags) : flags(flags) {
-  static std::atomic<uint64_t> last_id = 0;
-  id = ++last_id;
+OnClear::OnClear(void (*forget)(Context&)) { immortal<Forgetters>().push_back(forget); }
+
+Context::Context(int device, unsigned flags) : device(device), id(unique_id()), flags(flags) {
   std::copy(std::begin(kDefaultLimits), std::end(kDefaultLimits), limits);
 }
 
 void Context::clear() {
+  finish_group(this);
   flush_device_output();
   std::unique_lock hold(lock);
   auto attached = attachments;
   hold.unlock();
   for (auto& [key, attachment] : attached)
     if (attachment.destructor) attachment.destructor(this, key, attachment.value);
+  for (auto forget : immortal<Forgetters>()) forget(*this);
+  memory().release_all(this);
+  for (auto& other : handles<Context>().all()) {
+    std::lock_guard hold_other(other->lock);
+    other->peers.erase(this);
+  }
   hold.lock();
-  attachments.clear();
-  immortal<Memory>().release_all(this);
+  attachments.clear(), peers.clear();
   std::copy(std::begin(kDefaultLimits), std::end(kDefaultLimits), limits);
-  sticky_error = CUDA_SUCCESS;
+  id = unique_id(), sticky_error = CUDA_SUCCESS;
 }
 
-Context* primary_context() {
-  static Context* context = immortal<Contexts>().create();
-  return context;
+void Context::fail(const Failure& failure, bool quiet) {
+  flush_device_output();
+  if (!quiet) explain(failure.message);
+  std::lock_guard hold(lock);
+  if (!sticky_error) fault = failure.message, sticky_error = failure.code;
+}
+
+void Context::require_healthy() {
+  if (!sticky_error) return;
+  std::lock_guard hold(lock);
+  if (sticky_error) throw Failure{sticky_error, last_failure.quiet ? fault : ""};
+}
+
+Context* primary_context(int device) {
+  struct Primaries : std::vector<Context*> {
+    Primaries() {
+      for (int each = 0; each < device_count(); each++) push_back(handles<Context>().create(each));
+    }
+  };
+  return require_device(device), immortal<Primaries>()[device];
 }
 
 Context* current_context_or_null() { return current; }
+int current_device() { return current ? current->device : 0; }
 
 Context& resolve(Context* context) {
   require_device();
+  if (context && context != current) handles<Context>().get(context);
   context = context ? context : current;
-  return context == primary_context() ? *context : immortal<Contexts>().get(context);
+  require(context, CUDA_ERROR_INVALID_CONTEXT);
+  require(!context->destroyed, CUDA_ERROR_CONTEXT_IS_DESTROYED);
+  return *context;
 }
 
 Context& usable_context() {
   Context& context = resolve(nullptr);
-  if (Result error = context.sticky_error) throw Failure{error};
+  context.require_healthy();
   return context;
 }
 
 ENTRY(cuDevicePrimaryCtxRetain, 7000, Context** context, int device) {
-  return on_device(device, [&] { out(context) = primary_context(), primary_references++; });
+  return guarded([&] { out(context) = primary_context(device), primary_references[device]++; });
 }
 
 ENTRY(cuDevicePrimaryCtxRelease, 7000, int device) {
   return on_device(device, [&] {
-    require(primary_references > 0, CUDA_ERROR_INVALID_CONTEXT);
-    if (--primary_references == 0) reset_primary();
+    require(primary_references[device] > 0, CUDA_ERROR_INVALID_CONTEXT);
+    if (--primary_references[device] == 0) primary_context(device)->clear();
   });
 }
-ENTRY(cuDevicePrimaryCtxRelease_v2, 11000, int device) { return cuDevicePrimaryCtxRelease(device); }
+SAME(cuDevicePrimaryCtxRelease_v2, 11000, cuDevicePrimaryCtxRelease);
 
-ENTRY(cuDevicePrimaryCtxReset, 7000, int device) { return on_device(device, reset_primary); }
-ENTRY(cuDevicePrimaryCtxReset_v2, 11000, int device) { return cuDevicePrimaryCtxReset(device); }
+ENTRY(cuDevicePrimaryCtxReset, 7000, int device) {
+  return guarded([&] { primary_context(device)->clear(); });
+}
+SAME(cuDevicePrimaryCtxReset_v2, 11000, cuDevicePrimaryCtxReset);
 
 ENTRY(cuDevicePrimaryCtxSetFlags, 7000, int device, unsigned flags) {
-  return on_device(device, [&] { primary_context()->flags = flags; });
+  return guarded([&] { require(flags <= kAllFlags), primary_context(device)->flags = flags; });
 }
-ENTRY(cuDevicePrimaryCtxSetFlags_v2, 11000, int device, unsigned flags) {
-  return cuDevicePrimaryCtxSetFlags(device, flags);
-}
+SAME(cuDevicePrimaryCtxSetFlags_v2, 11000, cuDevicePrimaryCtxSetFlags);
 
 ENTRY(cuDevicePrimaryCtxGetState, 7000, int device, unsigned* flags, int* active) {
-  return on_device(
-      device, [&] { out(flags) = primary_context()->flags, out(active) = primary_references > 0; });
+  return guarded([&] {
+    out(flags) = primary_context(device)->flags, out(active) = primary_references[device] > 0;
+  });
 }
 
 ENTRY(cuCtxCreate_v2, 3020, Context** context, unsigned flags, int device) {
   return on_device(device, [&] {
-    require(context);
-    push(*context = immortal<Contexts>().create(flags));
+    require(context && flags <= kAllFlags);
+    push(*context = handles<Context>().create(device, flags));
   });
 }
 
@@ -137,10 +165,11 @@ ENTRY(cuCtxCreate_v4, 12050, Context** context, const CreateOptions* options, un
 
 ENTRY(cuCtxDestroy_v2, 4000, Context* context) {
   return guarded([&] {
-    require(context && context != primary_context(), CUDA_ERROR_INVALID_CONTEXT);
-    resolve(context).clear();
+    require(context && context != primary_context(resolve(context).device),
+            CUDA_ERROR_INVALID_CONTEXT);
+    context->clear();
     if (current == context) pop();
-    immortal<Contexts>().destroy(context);
+    context->destroyed = true;
   });
 }
 
@@ -162,18 +191,19 @@ ENTRY(cuCtxPopCurrent_v2, 4000, Context** context) {
   return guarded([&] { out_if_given(context, pop()); });
 }
 
-ENTRY(cuCtxPushCurrent, 2000, Context* context) { return cuCtxPushCurrent_v2(context); }
-ENTRY(cuCtxPopCurrent, 2000, Context** context) { return cuCtxPopCurrent_v2(context); }
+SAME(cuCtxPushCurrent, 2000, cuCtxPushCurrent_v2);
+SAME(cuCtxPopCurrent, 2000, cuCtxPopCurrent_v2);
 
 ENTRY(cuCtxGetDevice_v2, 13000, int* device, Context* context) {
-  return guarded([&] { resolve(context), out(device) = 0; });
+  return guarded([&] { out(device) = resolve(context).device; });
 }
 ENTRY(cuCtxGetDevice, 2000, int* device) { return cuCtxGetDevice_v2(device, nullptr); }
 
 ENTRY(cuCtxSynchronize_v2, 13000, Context* context) {
   return guarded([&] {
-    flush_device_output();
-    if (Result error = resolve(context).sticky_error) throw Failure{error};
+    Context& it = resolve(context);
+    require_no_capture(it);
+    finish_group(&it), flush_device_output(), it.require_healthy();
   });
 }
 ENTRY(cuCtxSynchronize, 2000, void) { return cuCtxSynchronize_v2(nullptr); }
@@ -200,12 +230,45 @@ ENTRY(cuCtxSetLimit, 3010, int which, size_t value) {
   });
 }
 
-// A preference that the device is free to ignore.
-ENTRY(cuCtxSetCacheConfig, 3020, int config) {
-  return guarded([&] { usable_context().cache_config = config; });
+ENTRY(cuCtxSetFlags, 12010, unsigned flags) {
+  return guarded([&] { require(flags <= kAllFlags), resolve(nullptr).flags = flags; });
 }
-ENTRY(cuCtxGetCacheConfig, 3020, int* config) {
+
+// Preferences that the device is free to ignore.
+ENTRY(cuCtxSetCacheConfig, 3020, unsigned config) {
+  return guarded([&] { require(config <= 3), usable_context().cache_config = config; });
+}
+ENTRY(cuCtxGetCacheConfig, 3020, unsigned* config) {
   return guarded([&] { out(config) = usable_context().cache_config; });
+}
+ENTRY(cuCtxSetSharedMemConfig, 4020, unsigned config) {
+  return in_context([&] { require(config <= 2); });
+}
+ENTRY(cuCtxGetSharedMemConfig, 4020, unsigned* config) {
+  return in_context([&] { out(config) = kFourByteBanks; });
+}
+
+// No line of the cache persists.
+ENTRY(cuCtxResetPersistingL2Cache, 11000, void) {
+  return in_context([] {});
+}
+
+ENTRY(cuCtxEnablePeerAccess, 4000, Context* peer, unsigned flags) {
+  return guarded([&] {
+    Context& own = usable_context();
+    require(peer, CUDA_ERROR_INVALID_CONTEXT), require(!flags);
+    require(resolve(peer).device != own.device, CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
+    std::lock_guard hold(own.lock);
+    require(own.peers.insert(peer).second, CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
+  });
+}
+
+ENTRY(cuCtxDisablePeerAccess, 4000, Context* peer) {
+  return guarded([&] {
+    Context& own = usable_context();
+    std::lock_guard hold(own.lock);
+    require(own.peers.erase(peer), CUDA_ERROR_PEER_ACCESS_NOT_ENABLED);
+  });
 }
 
 // With no profiling tool attached these do nothing on a GPU either.
@@ -216,8 +279,19 @@ ENTRY(cuProfilerStop, 4000, void) {
   return in_context([] {});
 }
 
-ENTRY(cuCtxGetStreamPriorityRange, 5050, int* least, int* greatest) {
-  return in_context([&] { out_if_given(least, 0), out_if_given(greatest, 0); });
+// For the Python API, which may be handed the arrays of another library.
+EXPORT Result cubinkit_finish() {
+  return guarded([] {
+    for (auto& each : handles<Context>().all()) finish_group(each.get());
+  });
+}
+
+// Also for it. Unlike a GPU's, a context holds nothing that a fault could have left broken.
+EXPORT Result cubinkit_recover() {
+  return guarded([] {
+    Context& context = resolve(nullptr);
+    finish_group(&context), context.sticky_error = CUDA_SUCCESS;
+  });
 }
 
 }  // namespace cubinkit

@@ -1,18 +1,19 @@
-// Copying and filling memory.
+#include "copies.h"
+
 #include <algorithm>
 #include <cstring>
 
-#include "../engine/imports.h"
-#include "../memory.h"
-#include "arrays.h"
+#include "capture.h"
 
 namespace cubinkit {
 namespace {
 
-enum MemoryType : int { kHost = 1, kDevice = 2, kArray = 3, kUnified = 4 };
+// Shorter work is done sooner than it is handed to another thread.
+constexpr size_t kShort = 64 << 10, kMaxStaged = 16 << 20;
+enum Timing { kBlocking, kAsynchronous };
 
-// CUDA_MEMCPY2D and CUDA_MEMCPY3D.
-struct Copy2D {
+// CUDA_MEMCPY2D.
+struct Rectangle {
   struct Side {
     size_t x, y;
     MemoryType type;
@@ -23,36 +24,13 @@ struct Copy2D {
   size_t width, height;
 };
 
-struct Copy3D {
-  struct Side {
-    size_t x, y, z, level;
-    MemoryType type;
-    char *host, *device;
-    Array* array;
-    void* reserved;
-    size_t pitch, height;
-  } source, target;
-  size_t width, height, depth;
-};
-
-// Device memory must be ours. No range may run past the end of an allocation that it starts in.
-void check(const char* start, size_t size, MemoryType type) {
-  auto found = immortal<Memory>().find(start);
-  require(found ? found->holds(start, size) : start && type != kDevice);
+size_t multiply_add(size_t a, size_t b, size_t c) {
+  require(!__builtin_mul_overflow(a, b, &a) && !__builtin_add_overflow(a, c, &a));
+  return a;
 }
 
-Result copy(char* target, MemoryType to, const char* source, MemoryType from, size_t size,
-            Stream* stream = nullptr) {
-  flush_device_output();
-  return in_stream(stream, [&] {
-    if (!size) return;
-    check(target, size, to), check(source, size, from);
-    memmove(target, source, size);
-  });
-}
-
-// An array's side becomes one in plain device memory.
-char* first_row(Copy3D::Side& side, const Copy3D& box) {
+Copy::Rows rows_of(Box::Side side, const Box& box, Access access) {
+  require(side.type >= kHost && side.type <= kUnified);
   if (side.type == kArray) {
     const Array& array = get_array(side.array);
     side.type = kDevice, side.device = array.layout.data;
@@ -62,100 +40,207 @@ char* first_row(Copy3D::Side& side, const Copy3D& box) {
   require((box.height == 1 && box.depth == 1) || side.pitch >= box.width);
   require(box.depth == 1 || side.height >= box.height);
   char* start = (side.type == kHost ? side.host : side.device) +
-                (side.z * side.height + side.y) * side.pitch + side.x;
-  check(start, ((box.depth - 1) * side.height + box.height - 1) * side.pitch + box.width,
-        side.type);
-  return start;
+                multiply_add(multiply_add(side.z, side.height, side.y), side.pitch, side.x);
+  size_t last_row = multiply_add(box.depth - 1, side.height, box.height - 1);
+  auto kind = check_range(start, multiply_add(last_row, side.pitch, box.width), side.type, access);
+  return {start, side.pitch, side.height, kind};
 }
 
-void copy_box(Copy3D box) {
-  if (!box.width || !box.height || !box.depth) return;
-  char *source = first_row(box.source, box), *target = first_row(box.target, box);
+void move_rows(const Box& box, const Copy::Rows& source, const Copy::Rows& target) {
   for (size_t z = 0; z < box.depth; z++)
     for (size_t y = 0; y < box.height; y++)
-      memmove(target + (z * box.target.height + y) * box.target.pitch,
-              source + (z * box.source.height + y) * box.source.pitch, box.width);
+      memmove(target.first + (z * target.height + y) * target.pitch,
+              source.first + (z * source.height + y) * source.pitch, box.width);
 }
 
-void copy_rectangle(const Copy2D& it) {
-  auto deep = [](const Copy2D::Side& s) {
-    return Copy3D::Side{s.x, s.y, 0, 0, s.type, s.host, s.device, s.array, nullptr, s.pitch, 0};
+bool is_host_visible(std::optional<MemoryKind> kind) {
+  using enum MemoryKind;
+  return !kind || kind == kPinned || kind == kRegistered || kind == kManaged || kind == kModule;
+}
+
+Haste haste_for(size_t size, bool waits) {
+  return waits ? Haste::kWait : size <= kShort ? Haste::kIfIdle : Haste::kLater;
+}
+
+// As "API synchronization behavior" has it. The program may reuse pageable memory at once.
+Result copy(const Box* box, Stream* stream, Timing timing) {
+  return in_stream(stream, [&](Stream& it) {
+    auto task = std::make_shared<Copy>(out(box));
+    if (!task->size() || capture(it, task)) return;
+    auto from = task->source.kind, to = task->target.kind;
+    bool waits = timing == kBlocking ? is_host_visible(from) || is_host_visible(to) : !to;
+    if (!waits && !from) {
+      waits = task->size() > kMaxStaged || it.timeline->is_idle();
+      if (!waits) task->stage();
+    }
+    submit(it, task, haste_for(task->size(), waits));
+  });
+}
+
+Box::Side linear(MemoryType type, const char* start) {
+  char* place = const_cast<char*>(start);
+  return {0, 0, 0, 0, type, place, place, nullptr, nullptr, 0, 0};
+}
+
+Box::Side in_array(Array* array, size_t offset) {
+  return {offset, 0, 0, 0, kArray, nullptr, nullptr, array, nullptr, 0, 0};
+}
+
+Result copy(Box::Side target, Box::Side source, size_t size, Stream* stream, Timing timing) {
+  Box box = {source, target, size, 1, 1};
+  return copy(&box, stream, timing);
+}
+
+Result copy(const Rectangle* it, Stream* stream, Timing timing) {
+  if (!it) return CUDA_ERROR_INVALID_VALUE;
+  auto deep = [](const Rectangle::Side& s) {
+    return Box::Side{s.x, s.y, 0, 0, s.type, s.host, s.device, s.array, nullptr, s.pitch, 0};
   };
-  copy_box({deep(it.source), deep(it.target), it.width, it.height, 1});
+  Box box = {deep(it->source), deep(it->target), it->width, it->height, 1};
+  return copy(&box, stream, timing);
 }
 
-template <class T>
-Result fill(char* start, size_t pitch, T value, size_t width, size_t height, Stream* stream) {
-  return in_stream(stream, [&] {
-    if (!width || !height) return;
-    require(uintptr_t(start) % sizeof(T) == 0 && width <= SIZE_MAX / sizeof(T) &&
-            (height == 1 || pitch >= width * sizeof(T)));
-    check(start, (height - 1) * pitch + width * sizeof(T), kDevice);
-    for (size_t y = 0; y < height; y++)
-      std::fill_n(reinterpret_cast<T*>(start + y * pitch), width, value);
+Result fill(const Fill::Parameters& given, Stream* stream, Timing timing) {
+  return in_stream(stream, [&](Stream& it) {
+    if (!given.width || !given.height) return;
+    auto task = std::make_shared<Fill>(given);
+    bool waits = timing == kBlocking && is_host_visible(task->kind);
+    submit(it, task, haste_for(given.width * given.height * given.element_size, waits));
   });
 }
 
 }  // namespace
 
-#define COPIES(name, async_name, version, to, from)                                           \
-  ENTRY(name, version, char* target, const char* source, size_t size) {                       \
-    return copy(target, to, source, from, size);                                              \
-  }                                                                                           \
-  ENTRY(async_name, version, char* target, const char* source, size_t size, Stream* stream) { \
-    return copy(target, to, source, from, size, stream);                                      \
+std::optional<MemoryKind> check_range(const char* start, size_t size, MemoryType type,
+                                      Access access) {
+  auto found = memory().find(start);
+  require(found || (start && type != kDevice));
+  if (!found) return {};
+  // Mappings that lie side by side make one range.
+  while (require((found->access & access) == access), !found->holds(start, size)) {
+    bool mapped = found->kind == MemoryKind::kMapped;
+    size -= found->start + found->size - start, start = found->start + found->size;
+    found = memory().find(start);
+    require(mapped && found && found->kind == MemoryKind::kMapped);
   }
+  return found->kind;
+}
+
+Copy::Copy(const Box& box) : Task(TaskType::kCopy), given(box) {
+  if (!box.width || !box.height || !box.depth) return;
+  source = rows_of(box.source, box, kRead), target = rows_of(box.target, box, kReadWrite);
+}
+
+void Copy::run(Context&) const {
+  if (size()) move_rows(given, source, target);
+}
+
+void Copy::stage() {
+  staged.resize(size());
+  Rows packed = {staged.data(), given.width, given.height, {}};
+  move_rows(given, source, packed), source = packed;
+}
+
+Fill::Fill(const Parameters& it) : Task(TaskType::kFill), given(it) {
+  require(it.element_size == 1 || it.element_size == 2 || it.element_size == 4);
+  size_t row = multiply_add(it.width, it.element_size, 0);
+  require(row && it.height && uintptr_t(it.start) % it.element_size == 0);
+  require(it.height == 1 || (it.pitch >= row && it.pitch % it.element_size == 0));
+  kind = check_range(it.start, multiply_add(it.height - 1, it.pitch, row), kDevice, kReadWrite);
+}
+
+void Fill::run(Context&) const {
+  for (size_t y = 0; y < given.height; y++) {
+    char* row = given.start + y * given.pitch;
+    if (given.element_size == 1 || !given.value)
+      memset(row, given.value, given.width * given.element_size);
+    else if (given.element_size == 2)
+      std::fill_n(reinterpret_cast<uint16_t*>(row), given.width, given.value);
+    else std::fill_n(reinterpret_cast<uint32_t*>(row), given.width, given.value);
+  }
+}
+
+// A call and its asynchronous twin: their names, version, action, its arguments, and theirs.
+#define LIST(...) __VA_ARGS__
+#define TWINS(name, async_name, version, action, arguments, ...)   \
+  DEFAULT_STREAM_ENTRY(name, version, __VA_ARGS__) {               \
+    return action(LIST arguments, nullptr, kBlocking);             \
+  }                                                                \
+  STREAM_ENTRY(async_name, version, __VA_ARGS__, Stream* stream) { \
+    return action(LIST arguments, stream, kAsynchronous);          \
+  }
+
+#define COPIES(name, async_name, version, to, from)                                        \
+  TWINS(name, async_name, version, copy, (linear(to, target), linear(from, source), size), \
+        char* target, const char* source, size_t size)
+
+#define FILLS(bits)                                                                  \
+  TWINS(cuMemsetD2D##bits##_v2, cuMemsetD2D##bits##Async, 3020, fill,                \
+        ({start, pitch, value, bits / 8, width, height}), char* start, size_t pitch, \
+        uint##bits##_t value, size_t width, size_t height)                           \
+  TWINS(cuMemsetD##bits##_v2, cuMemsetD##bits##Async, 3020, fill,                    \
+        ({start, 0, value, bits / 8, count, 1}), char* start, uint##bits##_t value, size_t count)
+
+// clang-format off
 COPIES(cuMemcpy, cuMemcpyAsync, 4000, kUnified, kUnified)
 COPIES(cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2, 3020, kDevice, kHost)
 COPIES(cuMemcpyDtoH_v2, cuMemcpyDtoHAsync_v2, 3020, kHost, kDevice)
 COPIES(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2, 3020, kDevice, kDevice)
-
-ENTRY(cuMemcpy2DAsync_v2, 3020, const Copy2D* it, Stream* stream) {
-  return in_stream(stream, [&] { copy_rectangle(out(it)); });
-}
-ENTRY(cuMemcpy2D_v2, 3020, const Copy2D* it) { return cuMemcpy2DAsync_v2(it, nullptr); }
-ENTRY(cuMemcpy2DUnaligned_v2, 3020, const Copy2D* it) { return cuMemcpy2D_v2(it); }
-ENTRY(cuMemcpy3DAsync_v2, 3020, const Copy3D* it, Stream* stream) {
-  return in_stream(stream, [&] { copy_box(out(it)); });
-}
-ENTRY(cuMemcpy3D_v2, 3020, const Copy3D* it) { return cuMemcpy3DAsync_v2(it, nullptr); }
-
-// Copies between the first row of an array and other memory.
-#define SIDE(type, place, array, offset) \
-  {offset, 0, type, const_cast<char*>(place), const_cast<char*>(place), array, 0}
-#define ROW_COPIES(into, out_of, type, ...)                                                     \
-  ENTRY(into, 3020, Array* array, size_t offset, const char* source,                            \
-        size_t size __VA_OPT__(, ) __VA_ARGS__) {                                               \
-    Copy2D it = {SIDE(type, source, nullptr, 0), SIDE(kArray, source, array, offset), size, 1}; \
-    return cuMemcpy2D_v2(&it);                                                                  \
-  }                                                                                             \
-  ENTRY(out_of, 3020, char* target, Array* array, size_t offset,                                \
-        size_t size __VA_OPT__(, ) __VA_ARGS__) {                                               \
-    Copy2D it = {SIDE(kArray, target, array, offset), SIDE(type, target, nullptr, 0), size, 1}; \
-    return cuMemcpy2D_v2(&it);                                                                  \
-  }
-ROW_COPIES(cuMemcpyHtoA_v2, cuMemcpyAtoH_v2, kHost)
-ROW_COPIES(cuMemcpyHtoAAsync_v2, cuMemcpyAtoHAsync_v2, kHost, Stream*)
-ROW_COPIES(cuMemcpyDtoA_v2, cuMemcpyAtoD_v2, kDevice)
-
-#define FILLS(bits)                                                                      \
-  ENTRY(cuMemsetD2D##bits##Async, 3020, char* start, size_t pitch, uint##bits##_t value, \
-        size_t width, size_t height, Stream* stream) {                                   \
-    return fill(start, pitch, value, width, height, stream);                             \
-  }                                                                                      \
-  ENTRY(cuMemsetD2D##bits##_v2, 3020, char* start, size_t pitch, uint##bits##_t value,   \
-        size_t width, size_t height) {                                                   \
-    return fill(start, pitch, value, width, height, nullptr);                            \
-  }                                                                                      \
-  ENTRY(cuMemsetD##bits##Async, 3020, char* start, uint##bits##_t value, size_t count,   \
-        Stream* stream) {                                                                \
-    return fill(start, 0, value, count, 1, stream);                                      \
-  }                                                                                      \
-  ENTRY(cuMemsetD##bits##_v2, 3020, char* start, uint##bits##_t value, size_t count) {   \
-    return fill(start, 0, value, count, 1, nullptr);                                     \
-  }
+TWINS(cuMemcpyPeer, cuMemcpyPeerAsync, 4000, copy,
+      (linear(kDevice, target), linear(kDevice, source), size),
+      char* target, Context*, const char* source, Context*, size_t size)
+TWINS(cuMemcpy2D_v2, cuMemcpy2DAsync_v2, 3020, copy, (it), const Rectangle* it)
+TWINS(cuMemcpy3D_v2, cuMemcpy3DAsync_v2, 3020, copy, (it), const Box* it)
+TWINS(cuMemcpy3DPeer, cuMemcpy3DPeerAsync, 4000, copy, (it), const Box* it)
+TWINS(cuMemcpyHtoA_v2, cuMemcpyHtoAAsync_v2, 3020, copy,
+      (in_array(array, offset), linear(kHost, source), size),
+      Array* array, size_t offset, const char* source, size_t size)
+TWINS(cuMemcpyAtoH_v2, cuMemcpyAtoHAsync_v2, 3020, copy,
+      (linear(kHost, target), in_array(array, offset), size),
+      char* target, Array* array, size_t offset, size_t size)
 FILLS(8)
 FILLS(16)
 FILLS(32)
+// clang-format on
+
+DEFAULT_STREAM_ENTRY(cuMemcpy2DUnaligned_v2, 3020, const Rectangle* it) {
+  return cuMemcpy2D_v2(it);
+}
+
+DEFAULT_STREAM_ENTRY(cuMemcpyDtoA_v2, 3020, Array* array, size_t offset, const char* source,
+                     size_t size) {
+  return copy(in_array(array, offset), linear(kDevice, source), size, nullptr, kBlocking);
+}
+DEFAULT_STREAM_ENTRY(cuMemcpyAtoD_v2, 3020, char* target, Array* array, size_t offset,
+                     size_t size) {
+  return copy(linear(kDevice, target), in_array(array, offset), size, nullptr, kBlocking);
+}
+DEFAULT_STREAM_ENTRY(cuMemcpyAtoA_v2, 3020, Array* target, size_t to, Array* source, size_t from,
+                     size_t size) {
+  return copy(in_array(target, to), in_array(source, from), size, nullptr, kBlocking);
+}
+
+// CUmemcpyAttributes.
+struct BatchAttributes {
+  enum { kInStreamOrder = 1, kDuringCall, kAnyOrder } source_access;
+  Location hints[2];
+  unsigned flags;
+};
+
+STREAM_ENTRY(cuMemcpyBatchAsync_v2, 13000, char** targets, char** sources, size_t* sizes,
+             size_t count, const BatchAttributes* attributes, size_t* firsts, size_t kinds,
+             Stream* stream) {
+  return in_stream(stream, [&](Stream& it) {
+    require(targets && sources && sizes && attributes && firsts && kinds && kinds <= count);
+    require(it.order != Timeline::kLegacy), require_not_capturing(it);
+    for (size_t i = 0, kind = 0; i < count; i++) {
+      kind += kind + 1 < kinds && firsts[kind + 1] == i;
+      auto task = std::make_shared<Copy>(
+          Box{linear(kUnified, sources[i]), linear(kUnified, targets[i]), sizes[i], 1, 1});
+      if (attributes[kind].source_access == BatchAttributes::kDuringCall) task->stage();
+      submit(it, task);
+    }
+  });
+}
 
 }  // namespace cubinkit

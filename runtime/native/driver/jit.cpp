@@ -19,7 +19,7 @@ struct Link {
   std::string inputs = {}, output = {};
 };
 
-Link& get(Link* link) { return immortal<Handles<Link>>().get(link); }
+Link& get(Link* link) { return handles<Link>().get(link); }
 
 // The rest of the translator's answer, if it has not failed.
 std::string ask(std::string_view data, const char* question, const std::string& failed) {
@@ -74,7 +74,7 @@ std::string file_content(const char* path) {
 ENTRY(cuLinkCreate_v2, 6050, unsigned count, int* options, void** values, Link** link) {
   return in_context([&] {
     require(link);
-    *link = immortal<Handles<Link>>().create(Link{JitLogs(count, options, values)});
+    *link = handles<Link>().create(Link{JitLogs(count, options, values)});
   });
 }
 
@@ -90,6 +90,10 @@ ENTRY(cuLinkAddFile_v2, 6050, Link* link, int type, const char* path) {
   return guarded([&] { add(get(link), type, file_content(path), path); });
 }
 
+SAME(cuLinkCreate, 5050, cuLinkCreate_v2);
+SAME(cuLinkAddData, 5050, cuLinkAddData_v2);
+SAME(cuLinkAddFile, 5050, cuLinkAddFile_v2);
+
 ENTRY(cuLinkComplete, 5050, Link* link, const void** image, size_t* size) {
   return guarded([&] {
     get(link).logs.record([&] {
@@ -100,7 +104,7 @@ ENTRY(cuLinkComplete, 5050, Link* link, const void** image, size_t* size) {
 }
 
 ENTRY(cuLinkDestroy, 5050, Link* link) {
-  return guarded([&] { immortal<Handles<Link>>().destroy(link); });
+  return guarded([&] { handles<Link>().destroy(link); });
 }
 
 }  // namespace cubinkit

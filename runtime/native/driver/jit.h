@@ -2,7 +2,7 @@
 #pragma once
 #include <chrono>
 
-#include "api.h"
+#include "context.h"
 
 namespace cubinkit {
 

@@ -2,15 +2,24 @@
 #include <cstring>
 
 #include "api.h"
+#include "handles.h"
 
 namespace cubinkit {
 namespace {
 
-// For each name, its functions by the version that brought them.
-struct Directory : std::map<std::string, std::map<int, void*>> {};
+constexpr uint64_t kPerThreadStreams = 2;
 
-void* find_function(const std::string& name, int version) {
-  auto versions = immortal<Directory>().find(name);
+// For each name, and whether it is the per-thread twin: its functions by the version that brought
+// them.
+struct Directory : std::map<std::pair<std::string, bool>, std::map<int, void*>> {};
+
+struct LogListener {
+  void (*function)(void* data, int level, const char* message, size_t length);
+  void* data;
+};
+
+void* find_function(const std::string& name, int version, bool per_thread) {
+  auto versions = immortal<Directory>().find({name, per_thread});
   if (versions == immortal<Directory>().end()) return nullptr;
   auto newer = versions->second.upper_bound(version);
   return newer == versions->second.begin() ? nullptr : std::prev(newer)->second;
@@ -30,19 +39,23 @@ Result describe(Result code, const char** text, bool as_name) {
 }  // namespace
 
 Registration::Registration(const char* symbol, int version, void* function) {
-  immortal<Directory>()[std::string(symbol, strcspn(symbol, "_"))][version] = function;
+  std::string name(symbol, strcspn(symbol, "_"));
+  immortal<Directory>()[{name, strstr(symbol, "_pt")}][version] = function;
 }
 
 void explain(const std::string& message) {
   if (!last_failure.quiet && message != last_failure.message) report(message);
   last_failure.message = message;
+  for (auto& each : handles<LogListener>().all())
+    each->function(each->data, 0, message.c_str(), message.size());
 }
 
-ENTRY(cuGetProcAddress_v2, 12000, const char* name, void** function, int version, uint64_t,
+ENTRY(cuGetProcAddress_v2, 12000, const char* name, void** function, int version, uint64_t flags,
       int* status) {
   return guarded([&] {
     require(name);
-    out(function) = find_function(name, version);
+    out(function) = find_function(name, version, flags == kPerThreadStreams);
+    if (!*function) *function = find_function(name, version, false);
     out_if_given(status, *function ? 0 : 1);
   });
 }
@@ -55,6 +68,17 @@ ENTRY(cuGetProcAddress, 11030, const char* name, void** function, int version, u
 ENTRY(cuGetErrorName, 6000, Result code, const char** text) { return describe(code, text, true); }
 ENTRY(cuGetErrorString, 6000, Result code, const char** text) {
   return describe(code, text, false);
+}
+
+ENTRY(cuLogsRegisterCallback, 12090, decltype(LogListener::function) function, void* data,
+      void** handle) {
+  return guarded([&] {
+    require(function),
+        out_if_given(handle, handles<LogListener>().create(LogListener{function, data}));
+  });
+}
+ENTRY(cuLogsUnregisterCallback, 12090, void* handle) {
+  return guarded([&] { handles<LogListener>().destroy(static_cast<LogListener*>(handle)); });
 }
 
 // For the Python API, which raises exceptions in place of messages and leaves the environment

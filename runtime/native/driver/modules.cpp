@@ -1,7 +1,8 @@
 // Modules and libraries, which are one kind of object here, as are functions and kernels.
-#include "../loader/module.h"
+#include "modules.h"
+
+#include "../engine/timeline.h"
 #include "../loader/translator.h"
-#include "api.h"
 #include "jit.h"
 
 namespace cubinkit {
@@ -9,28 +10,38 @@ namespace {
 
 constexpr int kLazyLoading = 2;
 
-Module& get(Module* module) { return immortal<Handles<Module>>().get(module); }
+Module& get(Module* module) { return handles<Module>().get(module); }
 
 // Unlike a library, a module is checked when it is loaded.
 template <class... Args>
-void load_module(Module** handle, Args... args) {
+void load_checked(Module** handle, Args... args) {
   require(handle);
-  Module* module = immortal<Handles<Module>>().create(std::move(args)...);
-  try {
-    module->kernels();
-  } catch (...) {
-    immortal<Handles<Module>>().destroy(module);
-    throw;
-  }
-  *handle = module;
+  auto module = std::make_shared<Module>(std::move(args)...);
+  module->kernels();
+  *handle = handles<Module>().adopt(module);
 }
+
+template <class... Arch>
+void load_module(Module** handle, std::string image, Arch... arch) {
+  load_checked(handle, std::move(image), &usable_context(), current_device(), arch...);
+}
+
+OnClear forget_modules([](Context& context) {
+  handles<Module>().destroy_if([&](Module& it) { return it.owner == &context; });
+  if (&context != primary_context(context.device)) return;
+  for (auto& each : handles<Module>().all())
+    if (!each->owner) each->reset_data(context.device);
+});
 
 }  // namespace
 
 Module& find_module(Module* module) { return get(module); }
 
-void reset_modules() {
-  immortal<Handles<Module>>().for_each([](Module& module) { module.reset_data(); });
+Result load_lazily(Module** module, const void* image) {
+  return in_context([&] {
+    require(module);
+    *module = handles<Module>().create(copy_image(image), &usable_context(), current_device());
+  });
 }
 
 ENTRY(cuModuleGetLoadingMode, 11070, int* mode) {
@@ -60,8 +71,8 @@ ENTRY(cuLibraryLoadData, 12000, Module** library, const void* pointer, int* opti
     require(library);
     JitLogs(count, options, values).record([&] {
       std::string image = copy_image(pointer);
-      if (is_text(image)) load_module(library, std::move(image));
-      else *library = immortal<Handles<Module>>().create(std::move(image));
+      if (is_text(image)) load_checked(library, std::move(image), nullptr, 0);
+      else *library = handles<Module>().create(std::move(image), nullptr, 0);
     });
   });
 }
@@ -69,14 +80,16 @@ ENTRY(cuLibraryLoadData, 12000, Module** library, const void* pointer, int* opti
 ENTRY(cuLibraryLoadFromFile, 12000, Module** library, const char* path, int* options, void** values,
       unsigned count) {
   return on_device(0, [&] {
-    JitLogs(count, options, values).record([&] { load_module(library, file_content(path)); });
+    JitLogs(count, options, values).record([&] {
+      load_checked(library, file_content(path), nullptr, 0);
+    });
   });
 }
 
 ENTRY(cuLibraryUnload, 12000, Module* library) {
-  return guarded([&] { immortal<Handles<Module>>().destroy(library); });
+  return guarded([&] { after_all_work([kept = handles<Module>().destroy(library)] {}); });
 }
-ENTRY(cuModuleUnload, 2000, Module* module) { return cuLibraryUnload(module); }
+SAME(cuModuleUnload, 2000, cuLibraryUnload);
 ENTRY(cuLibraryGetModule, 12000, Module** module, Module* library) {
   return guarded([&] { out(module) = &get(library); });
 }
@@ -85,7 +98,7 @@ ENTRY(cuLibraryGetKernel, 12000, Kernel** kernel, Module* library, const char* n
   return guarded([&] { out(kernel) = &get(library).kernel(name); });
 }
 ENTRY(cuModuleGetFunction, 2000, Kernel** kernel, Module* module, const char* name) {
-  return cuLibraryGetKernel(kernel, module, name);
+  return guarded([&] { out(kernel) = &get(module).on_device(current_device()).kernel(name); });
 }
 
 ENTRY(cuLibraryGetKernelCount, 12040, unsigned* count, Module* library) {
@@ -107,7 +120,7 @@ ENTRY(cuModuleEnumerateFunctions, 12040, Kernel** kernels, unsigned room, Module
 
 ENTRY(cuLibraryGetGlobal, 12000, char** address, size_t* size, Module* library, const char* name) {
   return guarded([&] {
-    const Variable& variable = get(library).variable(name);
+    const Variable& variable = get(library).on_device(current_device()).variable(name);
     out_if_given(address, variable.address), out_if_given(size, variable.size);
   });
 }

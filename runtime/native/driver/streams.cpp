@@ -1,155 +1,173 @@
-// Streams and events. Every operation runs at once, which is one of the orders that CUDA allows.
-#include <chrono>
-#include <optional>
+#include "streams.h"
+
+#include <algorithm>
 
 #include "../engine/imports.h"
-#include "api.h"
+#include "capture.h"
 
 namespace cubinkit {
-
-struct Stream {
-  explicit Stream(unsigned flags) : flags(flags), context(&usable_context()) {
-    static std::atomic<uint64_t> last_id = 2;
-    id = ++last_id;
-  }
-  unsigned flags;
-  Context* context;
-  uint64_t id;
-};
-
-struct Event {
-  explicit Event(unsigned flags) : flags(flags) {}
-  unsigned flags;
-  std::optional<std::chrono::steady_clock::time_point> recorded;
-};
-
 namespace {
 
-constexpr unsigned kDisableTiming = 2;
+constexpr uintptr_t kLegacyHandle = 1, kPerThreadHandle = 2;
+constexpr int kGreatestPriority = -5;
 
-// Null, and the handles of the legacy and per-thread default streams.
-bool is_default(Stream* stream) { return reinterpret_cast<uintptr_t>(stream) <= 2; }
+// Hints that are kept, and change nothing: the access policy window, the synchronization policy,
+// the priority, and two for memory domains.
+void require_stream_attribute(int id) { require(id == 1 || id == 3 || (id >= 8 && id <= 10)); }
 
-Event& get(Event* event) { return immortal<Handles<Event>>().get(event); }
+OnClear forget_streams([](Context& context) {
+  std::lock_guard hold(graph_lock());
+  abandon_captures(context);
+  handles<Stream>().destroy_if([&](Stream& it) { return &it.context == &context; });
+  std::lock_guard hold_context(context.lock);
+  context.default_streams.clear();
+});
 
 }  // namespace
 
-void require_stream(Stream* stream) {
-  if (!is_default(stream)) immortal<Handles<Stream>>().get(stream);
+Stream::Stream(Context& context, Timeline::Order order, int priority)
+    : context(context), order(order), timeline(std::make_shared<Timeline>(&context, order)) {
+  attributes[kPriority][0] = std::clamp(priority, kGreatestPriority, 0);
 }
 
-ENTRY(cuStreamCreate, 2000, Stream** stream, unsigned flags) {
+std::shared_ptr<Stream> find_stream(Stream* handle) {
+  uintptr_t number = reinterpret_cast<uintptr_t>(handle);
+  if (number > kPerThreadHandle) {
+    require_device();
+    auto stream = handles<Stream>().share(handle);
+    stream->context.require_healthy();
+    return stream;
+  }
+  bool legacy = number == kLegacyHandle || (!number && !null_is_per_thread);
+  Context& context = usable_context();
+  std::lock_guard hold(context.lock);
+  auto& stream = context.default_streams[legacy ? std::thread::id() : std::this_thread::get_id()];
+  if (!stream)
+    stream = std::make_shared<Stream>(context, legacy ? Timeline::kLegacy : Timeline::kBlocking);
+  return stream;
+}
+
+void Task::enqueue(Stream& stream, Haste haste) const {
+  stream.timeline->add(
+      [task = shared_from_this(), &context = stream.context] {
+        if (!context.sticky_error) task->run(context);
+      },
+      haste);
+}
+
+void submit(Stream& stream, const TaskPtr& task, Haste haste) {
+  if (capture(stream, task)) return;
+  task->enqueue(stream, haste);
+  if (haste == Haste::kWait) flush_device_output(), stream.context.require_healthy();
+}
+
+void poll(Context& context, const std::function<bool()>& is_done) {
+  for (int pause = 1; !is_done() && !context.sticky_error; pause = std::min(2 * pause, 500))
+    std::this_thread::sleep_for(std::chrono::microseconds(pause));
+}
+
+void HostCall::run(Context&) const { flush_device_output(), given.function(given.data); }
+
+ENTRY(cuCtxGetStreamPriorityRange, 5050, int* least, int* greatest) {
+  return in_context([&] { out_if_given(least, 0), out_if_given(greatest, kGreatestPriority); });
+}
+
+ENTRY(cuStreamCreateWithPriority, 5050, Stream** stream, unsigned flags, int priority) {
   return in_context([&] {
     require(stream && flags <= 1);
-    *stream = immortal<Handles<Stream>>().create(flags);
+    auto order = flags ? Timeline::kIndependent : Timeline::kBlocking;
+    *stream = handles<Stream>().create(usable_context(), order, priority);
   });
 }
-ENTRY(cuStreamCreateWithPriority, 5050, Stream** stream, unsigned flags, int) {
-  return cuStreamCreate(stream, flags);
+ENTRY(cuStreamCreate, 2000, Stream** stream, unsigned flags) {
+  return cuStreamCreateWithPriority(stream, flags, 0);
 }
+
 ENTRY(cuStreamDestroy_v2, 4000, Stream* stream) {
-  return guarded([&] { immortal<Handles<Stream>>().destroy(stream); });
+  return guarded([&] { leave_capture(*handles<Stream>().destroy(stream)); });
 }
-ENTRY(cuStreamQuery, 2000, Stream* stream) {
-  return in_stream(stream, [] {});
+SAME(cuStreamDestroy, 2000, cuStreamDestroy_v2);
+
+STREAM_ENTRY(cuStreamQuery, 2000, Stream* stream) {
+  return in_stream(stream, [](Stream& it) {
+    require_not_capturing(it);
+    bool done = it.timeline->ends().empty();
+    it.context.require_healthy(), require(done, CUDA_ERROR_NOT_READY);
+  });
 }
-ENTRY(cuStreamSynchronize, 2000, Stream* stream) {
-  return flush_device_output(), cuStreamQuery(stream);
+
+STREAM_ENTRY(cuStreamSynchronize, 2000, Stream* stream) {
+  return in_stream(stream, [](Stream& it) {
+    require_not_capturing(it);
+    for (const Marker& end : it.timeline->ends()) end.wait();
+    flush_device_output(), it.context.require_healthy();
+  });
 }
-ENTRY(cuStreamWaitEvent, 3020, Stream* stream, Event* event, unsigned) {
-  return in_stream(stream, [&] { get(event); });
+
+STREAM_ENTRY(cuStreamGetAttribute, 11000, Stream* stream, int id, AttributeValue* value) {
+  return in_stream(stream, [&](Stream& it) {
+    std::lock_guard hold(graph_lock());
+    require_stream_attribute(id), out(value) = it.attributes[id];
+  });
 }
-ENTRY(cuStreamGetPriority, 5050, Stream* stream, int* priority) {
-  return in_stream(stream, [&] { out(priority) = 0; });
+
+STREAM_ENTRY(cuStreamSetAttribute, 11000, Stream* stream, int id, const AttributeValue* value) {
+  return in_stream(stream, [&](Stream& it) {
+    std::lock_guard hold(graph_lock());
+    require_stream_attribute(id), it.attributes[id] = out(value);
+  });
 }
-ENTRY(cuStreamGetDevice, 12080, Stream* stream, int* device) {
-  return in_stream(stream, [&] { out(device) = 0; });
+
+STREAM_ENTRY(cuStreamCopyAttributes, 11000, Stream* target, Stream* source) {
+  return in_stream(target, [&](Stream& it) {
+    std::lock_guard hold(graph_lock());
+    it.attributes = find_stream(source)->attributes;
+  });
+}
+
+STREAM_ENTRY(cuStreamGetPriority, 5050, Stream* stream, int* priority) {
+  return in_stream(stream, [&](Stream& it) {
+    std::lock_guard hold(graph_lock());
+    out(priority) = it.attributes[kPriority][0];
+  });
+}
+STREAM_ENTRY(cuStreamGetDevice, 12080, Stream* stream, int* device) {
+  return in_stream(stream, [&](Stream& it) { out(device) = it.context.device; });
 }
 ENTRY(cuStreamGetGreenCtx, 12040, Stream* stream, void** green) {
-  return in_stream(stream, [&] { out(green) = nullptr; });
+  return in_stream(stream, [&](Stream&) { out(green) = nullptr; });
+}
+STREAM_ENTRY(cuStreamGetFlags, 5050, Stream* stream, unsigned* flags) {
+  return in_stream(stream, [&](Stream& it) { out(flags) = it.order == Timeline::kIndependent; });
+}
+STREAM_ENTRY(cuStreamGetId, 12000, Stream* stream, uint64_t* id) {
+  return in_stream(stream, [&](Stream& it) { out(id) = it.id; });
 }
 
-ENTRY(cuStreamGetFlags, 5050, Stream* stream, unsigned* flags) {
-  return in_stream(stream, [&] { out(flags) = is_default(stream) ? 0 : stream->flags; });
+STREAM_ENTRY(cuStreamGetCtx_v2, 12050, Stream* stream, Context** context, void** green) {
+  return in_stream(stream,
+                   [&](Stream& it) { out(context) = &it.context, out_if_given(green, nullptr); });
 }
-
-ENTRY(cuStreamGetId, 12000, Stream* stream, uint64_t* id) {
-  return in_stream(stream, [&] {
-    out(id) = !is_default(stream) ? stream->id : stream ? reinterpret_cast<uintptr_t>(stream) : 1;
-  });
-}
-
-ENTRY(cuStreamGetCtx_v2, 12050, Stream* stream, Context** context, void** green) {
-  return in_stream(stream, [&] {
-    out(context) = is_default(stream) ? &usable_context() : stream->context;
-    out_if_given(green, nullptr);
-  });
-}
-ENTRY(cuStreamGetCtx, 9020, Stream* stream, Context** context) {
+STREAM_ENTRY(cuStreamGetCtx, 9020, Stream* stream, Context** context) {
   return cuStreamGetCtx_v2(stream, context, nullptr);
 }
 
-// No stream can be capturing. The later arguments are set only for one that is.
-ENTRY(cuStreamIsCapturing, 10000, Stream* stream, int* status) {
-  return in_stream(stream, [&] { out(status) = 0; });
-}
-ENTRY(cuStreamGetCaptureInfo, 10010, Stream* stream, int* status) {
-  return cuStreamIsCapturing(stream, status);
-}
-ENTRY(cuStreamGetCaptureInfo_v2, 11030, Stream* stream, int* status) {
-  return cuStreamIsCapturing(stream, status);
-}
-ENTRY(cuStreamGetCaptureInfo_v3, 12030, Stream* stream, int* status) {
-  return cuStreamIsCapturing(stream, status);
-}
-
-ENTRY(cuThreadExchangeStreamCaptureMode, 10010, int* mode) {
-  thread_local int current = 0;
-  return guarded([&] { std::swap(out(mode), current); });
-}
-
-ENTRY(cuLaunchHostFunc, 10000, Stream* stream, void (*function)(void*), void* data) {
-  return in_stream(stream, [&] { require(function), flush_device_output(), function(data); });
-}
-
-ENTRY(cuStreamAddCallback, 5000, Stream* stream, void (*function)(Stream*, Result, void*),
-      void* data, unsigned flags) {
-  return in_stream(stream, [&] {
-    require(function && !flags), flush_device_output(), function(stream, CUDA_SUCCESS, data);
+STREAM_ENTRY(cuLaunchHostFunc, 10000, Stream* stream, void (*function)(void*), void* data) {
+  return in_stream(stream, [&](Stream& it) {
+    submit(it, std::make_shared<HostCall>(HostCall::Parameters{function, data}));
   });
 }
 
-ENTRY(cuEventCreate, 2000, Event** event, unsigned flags) {
-  return in_context([&] {
-    require(event);
-    *event = immortal<Handles<Event>>().create(flags);
+STREAM_ENTRY(cuStreamAddCallback, 5000, Stream* stream, void (*function)(Stream*, Result, void*),
+             void* data, unsigned flags) {
+  return in_stream(stream, [&](Stream& it) {
+    require(function && !flags), require_not_capturing(it);
+    it.timeline->add(
+        [=, &context = it.context] {
+          flush_device_output(), function(stream, context.sticky_error, data);
+        },
+        Haste::kCallback);
   });
-}
-ENTRY(cuEventDestroy_v2, 4000, Event* event) {
-  return guarded([&] { immortal<Handles<Event>>().destroy(event); });
-}
-
-ENTRY(cuEventRecord, 2000, Event* event, Stream* stream) {
-  return in_stream(stream, [&] { get(event).recorded = std::chrono::steady_clock::now(); });
-}
-ENTRY(cuEventRecordWithFlags, 11010, Event* event, Stream* stream, unsigned) {
-  return cuEventRecord(event, stream);
-}
-ENTRY(cuEventQuery, 2000, Event* event) {
-  return in_context([&] { get(event); });
-}
-ENTRY(cuEventSynchronize, 2000, Event* event) { return flush_device_output(), cuEventQuery(event); }
-
-ENTRY(cuEventElapsedTime, 2000, float* milliseconds, Event* start, Event* end) {
-  return in_context([&] {
-    for (Event* event : {start, end})
-      require(get(event).recorded && !(event->flags & kDisableTiming), CUDA_ERROR_INVALID_HANDLE);
-    out(milliseconds) =
-        std::chrono::duration<float, std::milli>(*end->recorded - *start->recorded).count();
-  });
-}
-ENTRY(cuEventElapsedTime_v2, 12080, float* milliseconds, Event* start, Event* end) {
-  return cuEventElapsedTime(milliseconds, start, end);
 }
 
 }  // namespace cubinkit

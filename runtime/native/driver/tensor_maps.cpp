@@ -1,6 +1,6 @@
 // Descriptions of tensors, for the copy engine of sm_90 and later.
 #include "../engine/tensor_map.h"
-#include "api.h"
+#include "context.h"
 
 namespace cubinkit {
 namespace {

@@ -2,7 +2,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "../memory.h"
+#include "../engine/timeline.h"
+#include "../memory/ledger.h"
 #include "arrays.h"
 
 namespace cubinkit {
@@ -38,6 +39,8 @@ struct Sampler {
 struct Object : Texture {
   Resource resource;
   Sampler sampler;
+  const Context* context = &usable_context();
+  uint64_t handle = 0;
 };
 
 Texture layout_of(unsigned format, unsigned channels, size_t width, size_t height, size_t depth) {
@@ -90,7 +93,8 @@ uint64_t create(const Resource& resource, const Sampler& sampler) {
     it.addressing[axis] = kept ? Texture::Addressing(mode) : Texture::kClamp;
   }
   std::copy_n(sampler.border, it.channels, it.border);
-  return publish_texture(immortal<Handles<Object>>().create(it));
+  Object* object = handles<Object>().create(it);
+  return object->handle = publish_texture(object);
 }
 
 Object& get_object(uint64_t handle) {
@@ -99,9 +103,15 @@ Object& get_object(uint64_t handle) {
   return const_cast<Object&>(*found);
 }
 
+OnClear forget_textures([](Context& context) {
+  handles<Object>().destroy_if(
+      [&](Object& it) { return it.context == &context && (withdraw_texture(it.handle), true); });
+  handles<Array>().destroy_if([&](Array& it) { return it.context == &context; });
+});
+
 }  // namespace
 
-Array::Array(const ArrayShape& it) : shape(it) {
+Array::Array(const ArrayShape& it) : context(&usable_context()), shape(it) {
   if (it.flags & ~(kLayered | kForSurfaces | kCubemap | kForGather))
     throw Failure{CUDA_ERROR_NOT_SUPPORTED, "array flags " + hex(it.flags) + " are not supported"};
   bool layered = it.flags & (kLayered | kCubemap);
@@ -111,12 +121,12 @@ Array::Array(const ArrayShape& it) : shape(it) {
   layout = layout_of(it.format, it.channels, it.width, it.height, layered ? 0 : it.depth);
   layout.layers = layered ? it.depth : 1;
   size = layout.layer_stride * std::max<size_t>(it.depth, 1);
-  layout.data = immortal<Memory>().allocate(size, MemoryKind::kModule, nullptr);
+  layout.data = memory().allocate({size, MemoryKind::kModule, context->device});
 }
 
-Array::~Array() { immortal<Memory>().release(layout.data, MemoryKind::kModule); }
+Array::~Array() { memory().release(layout.data, MemoryKind::kModule); }
 
-Array& get_array(Array* handle) { return immortal<Handles<Array>>().get(handle); }
+Array& get_array(Array* handle) { return handles<Array>().get(handle); }
 
 // CUDA_ARRAY_DESCRIPTOR.
 struct FlatShape {
@@ -125,8 +135,7 @@ struct FlatShape {
 };
 
 ENTRY(cuArray3DCreate_v2, 3020, Array** array, const ArrayShape* shape) {
-  return in_context(
-      [&] { out(array) = nullptr, *array = immortal<Handles<Array>>().create(out(shape)); });
+  return in_context([&] { out(array) = nullptr, *array = handles<Array>().create(out(shape)); });
 }
 ENTRY(cuArrayCreate_v2, 3020, Array** array, const FlatShape* it) {
   if (!it) return CUDA_ERROR_INVALID_VALUE;
@@ -134,7 +143,7 @@ ENTRY(cuArrayCreate_v2, 3020, Array** array, const FlatShape* it) {
   return cuArray3DCreate_v2(array, &shape);
 }
 ENTRY(cuArrayDestroy, 2000, Array* array) {
-  return guarded([&] { immortal<Handles<Array>>().destroy(array); });
+  return guarded([&] { finish_group(get_array(array).context), handles<Array>().destroy(array); });
 }
 ENTRY(cuArray3DGetDescriptor_v2, 3020, ArrayShape* shape, Array* array) {
   return guarded([&] { out(shape) = get_array(array).shape; });
@@ -164,9 +173,8 @@ ENTRY(cuSurfObjectCreate, 5000, uint64_t* handle, const Resource* resource) {
 ENTRY(cuTexObjectDestroy, 5000, uint64_t handle) {
   return guarded([&] {
     if (!handle) return;
-    Object* object = &get_object(handle);
-    withdraw_texture(handle);
-    immortal<Handles<Object>>().destroy(object);
+    auto object = handles<Object>().destroy(&get_object(handle));
+    after_all_work([object] { withdraw_texture(object->handle); });
   });
 }
 ENTRY(cuSurfObjectDestroy, 5000, uint64_t handle) { return cuTexObjectDestroy(handle); }

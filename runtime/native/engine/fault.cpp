@@ -38,18 +38,35 @@ void on_signal(int signal, siginfo_t* info, void* context) {
   }
 }
 
-void install_handlers() {
-  struct sigaction ours = {};
-  ours.sa_sigaction = on_signal;
-  ours.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK;
-  for (int signal : {SIGSEGV, SIGBUS}) sigaction(signal, &ours, &host_handlers[signal]);
-}
+std::mutex watch_lock;
+int watchers;
 
 }  // namespace
 
+FaultWatch::FaultWatch() {
+  std::lock_guard hold(watch_lock);
+  if (watchers++) return;
+  struct sigaction ours = {}, found;
+  ours.sa_sigaction = on_signal;
+  ours.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK;
+  for (int signal : {SIGSEGV, SIGBUS}) {
+    sigaction(signal, &ours, &found);
+    if (found.sa_sigaction != on_signal) host_handlers[signal] = found;
+  }
+}
+
+FaultWatch::~FaultWatch() {
+  std::lock_guard hold(watch_lock);
+  if (--watchers) return;
+  for (int signal : {SIGSEGV, SIGBUS}) {
+    struct sigaction found;
+    sigaction(signal, &host_handlers[signal], &found);
+    // The host has set a new one meanwhile.
+    if (found.sa_sigaction != on_signal) sigaction(signal, &found, nullptr);
+  }
+}
+
 std::optional<Failure> run_guarded(const std::function<void()>& body) {
-  static std::once_flag installed;
-  std::call_once(installed, install_handlers);
   Guard guard;
   active_guard = &guard;
   if (sigsetjmp(guard.exit, 0) == 0) {

@@ -278,7 +278,10 @@ void trap(int reason, uint32_t address) {
 
 }  // namespace
 
-std::optional<Failure> run_grid(const Grid& grid) { return Run(grid).finish(); }
+std::optional<Failure> run_grid(const Grid& grid) {
+  FaultWatch watch;
+  return Run(grid).finish();
+}
 
 Dim3 current_block() {
   const uint32_t* id = running->info.block_id;

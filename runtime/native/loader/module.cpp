@@ -6,7 +6,7 @@
 #include <set>
 
 #include "../engine/imports.h"
-#include "../memory.h"
+#include "../memory/ledger.h"
 #include "digest.h"
 #include "record.h"
 #include "translator.h"
@@ -34,8 +34,7 @@ Code::~Code() {
 }
 
 Module::~Module() {
-  for (auto& [name, section] : sections_)
-    immortal<Memory>().release(section.address, MemoryKind::kModule);
+  for (auto& [name, section] : sections_) memory().release(section.address, MemoryKind::kModule);
   auto& live = immortal<LiveKernels>();
   std::lock_guard hold(live.lock);
   for (auto& [name, kernel] : kernels_) live.handles.erase(&kernel);
@@ -45,8 +44,8 @@ void Module::describe() {
   std::lock_guard hold(lock_);
   if (unusable_) throw *unusable_;
   if (described_) return;
-  digest_ = digest(image_);
-  std::string record = ask_translator(image_, digest_, arch_, "module");
+  digest_ = digest(*image_);
+  std::string record = ask_translator(*image_, digest_, arch_, "module");
   try {
     read_description(record);
   } catch (const Failure& failure) {
@@ -61,8 +60,29 @@ void Module::describe() {
 
 // The translator has checked every name and range that it gives.
 char* Module::read_place(RecordReader& in) {
-  char* start = sections_.at(in.text()).address;
-  return start + in.number();
+  std::string section = in.text();
+  size_t offset = in.number();
+  char* managed = library_ ? library_->managed_place(section, offset) : nullptr;
+  return managed ? managed : sections_.at(section).address + offset;
+}
+
+char* Module::managed_place(const std::string& section, size_t offset) {
+  describe();
+  std::lock_guard hold(lock_);
+  if (!sections_.contains(section)) return nullptr;
+  char* place = sections_[section].address + offset;
+  for (auto& [name, it] : variables_)
+    if (it.managed && place >= it.address && place < it.address + it.size) return place;
+  return nullptr;
+}
+
+Module& Module::on_device(int device) {
+  if (owner || device == device_) return *this;
+  if (library_) return library_->on_device(device);
+  std::lock_guard hold(lock_);
+  auto& copy = copies_[device];
+  if (!copy) copy = std::make_unique<Module>(*this, device);
+  return *copy;
 }
 
 // Several kernels may bring the same section. Only the first counts.
@@ -72,8 +92,7 @@ void Module::read_data(RecordReader& in) {
     std::string name = in.text();
     Section section = {nullptr, in.number(), in.text()};
     if (sections_.contains(name)) return;
-    section.address =
-        immortal<Memory>().allocate(section.size + kPadding, MemoryKind::kModule, nullptr);
+    section.address = memory().allocate({section.size + kPadding, MemoryKind::kModule, device_});
     added[name] = &(sections_[name] = std::move(section));
   });
   auto relocate = [&](auto read_value) {
@@ -119,9 +138,11 @@ void Module::Section::write() const {
   for (auto [offset, value] : relocations) memcpy(address + offset, &value, sizeof value);
 }
 
-void Module::reset_data() {
-  std::lock_guard hold(lock_);
-  for (auto& [name, section] : sections_) memset(section.address, 0, section.size), section.write();
+void Module::reset_data(int device) {
+  Module& it = on_device(device);
+  std::lock_guard hold(it.lock_);
+  for (auto& [name, section] : it.sections_)
+    memset(section.address, 0, section.size), section.write();
 }
 
 std::map<std::string, Kernel>& Module::kernels() {
@@ -189,7 +210,7 @@ const Code& Module::code(Kernel& kernel, Dim3 block, bool in_clusters) {
     std::string question = "kernel ";
     for (uint32_t number : {block[0], block[1], block[2], uint32_t(in_clusters)})
       question += std::to_string(number) + " ";
-    load_code(entry->second, ask_translator(image_, digest_, arch_, question + kernel.name));
+    load_code(entry->second, ask_translator(*image_, digest_, arch_, question + kernel.name));
   } catch (...) {
     kernel.code.erase(entry);
     throw;

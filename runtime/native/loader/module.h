@@ -57,12 +57,26 @@ struct Variable {
   bool managed;
 };
 
-class Module {
+class Module : public std::enable_shared_from_this<Module> {
  public:
-  // `arch` is the GPU whose code is taken from the image.
-  explicit Module(std::string image, std::string arch = setting("CUBINKIT_DEVICE_ARCH"))
-      : image_(std::move(image)), arch_(std::move(arch)) {}
+  // A library has no `owner`, which is a context. `arch` is the GPU whose code is taken.
+  Module(std::string image, const void* owner, int device,
+         std::string arch = setting("CUBINKIT_DEVICE_ARCH"))
+      : owner(owner),
+        device_(device),
+        image_(std::make_shared<std::string>(std::move(image))),
+        arch_(std::move(arch)) {}
+  Module(Module& library, int device)
+      : owner(nullptr),
+        device_(device),
+        library_(&library),
+        image_(library.image_),
+        arch_(library.arch_) {}
   ~Module();
+
+  // A library has a copy on each device, with variables of its own, except for the managed ones.
+  Module& on_device(int device);
+  Module& library() { return library_ ? *library_ : *this; }
 
   // These ask for the module's description on first use, and throw if it cannot be used.
   std::map<std::string, Kernel>& kernels();
@@ -72,8 +86,10 @@ class Module {
   // Translates the kernel if this is its first launch with that shape.
   const Code& code(Kernel& kernel, Dim3 block, bool in_clusters);
 
-  // Gives the variables their initial values.
-  void reset_data();
+  // Gives a library's variables on a device their initial values.
+  void reset_data(int device);
+
+  const void* const owner;
 
  private:
   struct Relocation {
@@ -91,11 +107,16 @@ class Module {
   void describe();
   void read_data(RecordReader& in);
   char* read_place(RecordReader& in);
+  char* managed_place(const std::string& section, size_t offset);
   void read_description(std::string_view record);
   void load_code(Code& code, std::string_view record);
 
   std::mutex lock_;
-  std::string image_, arch_, digest_;
+  int device_;
+  Module* library_ = nullptr;
+  std::shared_ptr<const std::string> image_;
+  std::string arch_, digest_;
+  std::map<int, std::unique_ptr<Module>> copies_;
   bool described_ = false;
   std::optional<Failure> unusable_;
   std::map<std::string, Section> sections_;

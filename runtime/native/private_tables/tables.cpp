@@ -7,8 +7,8 @@
 
 #include <cstring>
 
-#include "../driver/api.h"
-#include "../loader/module.h"
+#include "../driver/context.h"
+#include "../driver/modules.h"
 #include "md2.h"
 
 namespace cubinkit {
@@ -28,7 +28,8 @@ std::string from_hex(std::string_view digits) {
 
 template <size_t Index>
 Result not_supported() {
-  if (is_verbose()) report("slot " + std::to_string(Index) + " of a private table is not supported");
+  if (is_verbose())
+    report("slot " + std::to_string(Index) + " of a private table is not supported");
   return CUDA_ERROR_NOT_SUPPORTED;
 }
 
@@ -40,8 +41,10 @@ std::vector<void*> empty_table(std::index_sequence<Indices...>) {
 Result acknowledge() { return CUDA_SUCCESS; }
 
 Result get_primary_context(Context** context, int device) {
-  return on_device(device, [&] { out(context) = primary_context(); });
+  return on_device(device, [&] { out(context) = primary_context(device); });
 }
+
+Result load_fatbin(const void* image, Module** module) { return load_lazily(module, image); }
 
 Result get_current_context(Context** context) {
   return guarded([&] { out(context) = current_context_or_null(); });
@@ -90,7 +93,7 @@ Result get_attachment(void** value, Context* context, void* key) {
 int visit_kernels(Context*, Module* module, void (*visit)(void*, Kernel*, Module*), void* user) {
   int count = 0;
   guarded([&] {
-    for (auto& [name, kernel] : find_module(module).kernels())
+    for (auto& [name, kernel] : find_module(module).on_device(current_device()).kernels())
       visit(user, &kernel, module), count++;
   });
   return count;
@@ -108,7 +111,13 @@ struct Slot {
 class Tables {
  public:
   Tables() {
-    add(kRuntimeId, 13, {{2, get_primary_context}, {12, acknowledge}});
+    add(kRuntimeId, 13,
+        {{1, load_lazily},
+         {2, get_primary_context},
+         {6, load_lazily},
+         {7, acknowledge},
+         {8, load_fatbin},
+         {12, acknowledge}});
     add("a094798c2e742e7493f20800200c0a66", 7,
         {{2, get_tool_flags<1024>}, {6, get_tool_flags<14>}});
     add("42d85a8123f6cb478298f6e78a3aecdc", 4, {{2, get_current_context}});
@@ -144,8 +153,8 @@ Result handshake(uint32_t code, uint64_t time, char* answer) {
     void** own = immortal<Tables>().find(from_hex(kHandshakeId));
     append(kDriverVersion, code, uint32_t(getpid()), uint32_t(pthread_self()));
     append(immortal<Tables>().find(from_hex(kRuntimeId)), own, own[1], time);
-    append(kDeviceUuid, device_attribute(kPciDomain), device_attribute(kPciBus),
-           device_attribute(kPciDevice));
+    for (int device = 0; device < device_count(); device++)
+      append(uuid_of(machine_index(device)), 0, device_attribute(kPciBus, device), 0);
     hmac_md2(from_hex(kHandshakeKey), message).copy(&out(answer), 16);
   });
 }

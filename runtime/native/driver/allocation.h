@@ -1,0 +1,29 @@
+// Allocations, as the driver's calls see them.
+#pragma once
+#include "../memory/ledger.h"
+#include "context.h"
+
+namespace cubinkit {
+
+Allocation allocation_at(const char* address, Result otherwise = CUDA_ERROR_INVALID_VALUE);
+
+inline bool is_freed_by_device_calls(const Allocation& it) {
+  using enum MemoryKind;
+  return it.kind == kDevice || it.kind == kManaged || it.kind == kImported;
+}
+
+// Waits for the work of its context, the current one, and its device's primary one.
+void finish_users_of(const Allocation& allocation);
+
+// CUipcMemHandle, CUipcEventHandle and CUmemPoolPtrExportData.
+struct MemoryHandle {
+  Ticket ticket;
+  uint64_t size;  // 0 for an event
+  char reserved[40] = {};
+};
+static_assert(sizeof(MemoryHandle) == 64);
+
+MemoryHandle export_memory(const Allocation& allocation);
+char* import_memory(const MemoryHandle& handle, int device, const Context* owner);
+
+}  // namespace cubinkit

@@ -1,0 +1,67 @@
+// Contexts. They share one address space.
+#pragma once
+#include <atomic>
+#include <set>
+#include <thread>
+
+#include "device.h"
+#include "handles.h"
+
+namespace cubinkit {
+
+struct Stream;
+
+// A context is never freed, because it may still be another thread's current one.
+struct Context {
+  // What CUDA runtimes keep in a context; see private_tables/.
+  struct Attachment {
+    void* value;
+    void (*destructor)(Context*, void* key, void* value);
+  };
+
+  explicit Context(int device, unsigned flags = 0);
+  // Waits for its work, then frees all that it owns.
+  void clear();
+  // Records a kernel's fault, which later calls return. It is shown at once unless `quiet` is set.
+  void fail(const Failure& fault, bool quiet);
+  void require_healthy();
+
+  const int device;
+  std::atomic<uint64_t> id;
+  std::atomic<unsigned> flags;
+  std::atomic<bool> destroyed = false;
+  std::atomic<Result> sticky_error = CUDA_SUCCESS;
+  std::atomic<size_t> limits[7];
+  std::atomic<unsigned> cache_config = 0;
+
+  std::mutex lock;  // for the rest
+  std::string fault;
+  std::map<void*, Attachment> attachments;
+  std::set<Context*> peers;
+  // By thread; the legacy one under no thread.
+  std::map<std::thread::id, std::shared_ptr<Stream>> default_streams;
+};
+template <>
+inline constexpr Result kStale<Context> = CUDA_ERROR_INVALID_CONTEXT;
+constexpr int kStackLimit = 0;
+
+// Registers what frees one kind of object when its context is cleared.
+struct OnClear {
+  explicit OnClear(void (*forget)(Context&));
+};
+
+Context* primary_context(int device);
+Context* current_context_or_null();
+// The device of the current context, or the first.
+int current_device();
+// The given context, or for null this thread's. Throws if there is none.
+Context& resolve(Context* context);
+// This thread's context. Throws also if a kernel has faulted in it.
+Context& usable_context();
+
+template <class F>
+Result in_context(F body) {
+  return guarded([&] { usable_context(), body(); });
+}
+
+}  // namespace cubinkit

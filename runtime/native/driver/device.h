@@ -1,0 +1,49 @@
+// The devices that a program sees.
+#pragma once
+#include <span>
+
+#include "../machine.h"
+#include "api.h"
+
+namespace cubinkit {
+
+enum DeviceAttribute {
+  kMaxThreadsPerBlock = 1,
+  kMaxBlockDimX = 2,
+  kMaxGridDimX = 5,
+  kMultiprocessorCount = 16,
+  kPciBus = 33,
+  kMaxThreadsPerMultiprocessor = 39,
+  kMajor = 75,
+  kMinor = 76,
+  kSharedPerMultiprocessor = 81,
+  kRegistersPerMultiprocessor = 82,
+  kMaxSharedPerBlock = 97,
+  kMaxBlocksPerMultiprocessor = 106,
+  kReservedShared = 111,
+  kClusterLaunch = 120,
+  kTensorMaps = 127,
+};
+
+// CUmemLocation.
+struct Location {
+  enum { kNone, kDevice, kHost, kHostNuma } type;
+  int id;
+};
+
+// The rest work once cuInit has run.
+void require_device(int ordinal = 0);
+int device_count();
+int machine_index(int ordinal);
+int device_attribute(int attribute, int ordinal = 0);
+// The device of a location. Memory in any other place is not supported.
+int device_at(const Location& location);
+// The sizes in KiB that a multiprocessor's shared memory can be set to.
+std::span<const int> shared_capacities();
+
+template <class F>
+Result on_device(int ordinal, F body) {
+  return guarded([&] { require_device(ordinal), body(); });
+}
+
+}  // namespace cubinkit

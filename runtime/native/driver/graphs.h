@@ -1,0 +1,58 @@
+// Graphs of tasks. Callers hold the graph lock.
+#pragma once
+#include "capture.h"
+
+namespace cubinkit {
+
+struct Graph;
+struct UserObject;
+
+struct Node {
+  Graph* graph;
+  TaskPtr task;
+  std::vector<Edge> after;
+  uint64_t original = 0;  // the id of the node that it is a clone of
+  uint64_t id = unique_id();
+};
+
+struct Graph {
+  Graph() = default;
+  Graph(const Graph&) = delete;
+  ~Graph();
+
+  Node* add(TaskPtr task, std::vector<Edge> after);
+  // Checks that they are distinct nodes of this graph. `data` may be null.
+  std::vector<Edge> edges_from(Node* const* given, const uint64_t* data, size_t count);
+  Graph* clone() const;
+  bool has_memory_nodes() const;
+
+  std::vector<Node*> nodes;
+  std::multiset<std::shared_ptr<UserObject>> objects;
+  bool capturing = false, is_child = false;
+};
+
+template <>
+inline constexpr Result kStale<Graph> = CUDA_ERROR_INVALID_VALUE;
+template <>
+inline constexpr Result kStale<Node> = CUDA_ERROR_INVALID_VALUE;
+
+// Unlike other tasks it may change, since the program can edit its graph.
+struct ChildGraph : Task {
+  // It takes a clone.
+  explicit ChildGraph(Graph* given);
+  ~ChildGraph();
+  Graph* graph;
+};
+
+template <class F>
+Result with_graphs(F body) {
+  return on_device(0, [&] {
+    std::lock_guard hold(graph_lock());
+    body();
+  });
+}
+
+// Gives the node of an executable graph another task of its type.
+void replace_task(struct Executable* executable, Node* node, const TaskPtr& task);
+
+}  // namespace cubinkit

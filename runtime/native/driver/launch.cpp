@@ -1,0 +1,152 @@
+#include "launch.h"
+
+#include <cstring>
+
+#include "events.h"
+
+namespace cubinkit {
+namespace {
+
+enum LaunchAttributeId {
+  kCooperative = 2,
+  kProgrammaticEvent = 7,
+  kCompletionEvent = 12,
+  kDeviceUpdatable,
+};
+enum Extra : uintptr_t { kEnd, kBufferPointer, kBufferSize };
+constexpr size_t kStackAlignment = 16;
+
+thread_local const Refusal* last_refusal;
+
+uint32_t checked_threads(const Shape& shape, const Kernel& kernel) {
+  for (int axis = 0; axis < 3; axis++) {
+    require(shape.block[axis] - 1 < uint32_t(device_attribute(kMaxBlockDimX + axis)));
+    require(shape.grid[axis] - 1 < uint32_t(device_attribute(kMaxGridDimX + axis)));
+  }
+  uint32_t threads = shape.block[0] * shape.block[1] * shape.block[2];
+  require(threads <= (kernel.max_threads ? kernel.max_threads : ~0u) &&
+          threads <= uint32_t(device_attribute(kMaxThreadsPerBlock)));
+  require(!kernel.required_block[0] || kernel.required_block == shape.block);
+  require(shape.shared_size <= kernel.max_dynamic_shared_size &&
+          kernel.shared_size <= size_t(device_attribute(kMaxSharedPerBlock)));
+  require(threads <= max_threads(kernel), CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
+  if (shape.find(kDeviceUpdatable) && *shape.find(kDeviceUpdatable))
+    refuse("updating a graph from a kernel is");
+  return threads;
+}
+
+void pack_parameters(const Kernel& kernel, void** values, void** extra, char* packed) {
+  require(!(values && extra));
+  if (!extra) {
+    for (auto [offset, size] : kernel.parameters)
+      memcpy(packed + offset, &out(static_cast<char*>(out(values++))), size);
+    return;
+  }
+  char* buffer = nullptr;
+  size_t size = 0;
+  for (; uintptr_t(extra[0]) != kEnd; extra += 2) {
+    require(uintptr_t(extra[0]) == kBufferPointer || uintptr_t(extra[0]) == kBufferSize);
+    if (uintptr_t(extra[0]) == kBufferPointer) buffer = static_cast<char*>(extra[1]);
+    else size = out(static_cast<size_t*>(extra[1]));
+  }
+  require(size >= kernel.parameter_size);
+  if (kernel.parameter_size) memcpy(packed, &out(buffer), kernel.parameter_size);
+}
+
+}  // namespace
+
+Shape LaunchConfig::shape() const {
+  Shape it = {grid, block, shared_size, {}};
+  require(attributes || !attribute_count);
+  for (auto& [id, value] : std::span(attributes, attribute_count)) it.attributes[id] = value;
+  return it;
+}
+
+Launch::Launch(Context& context, Kernel* handle, Shape wanted, void** given, void** extra)
+    : Task(TaskType::kKernel), context(context), kernel(handle), shape(std::move(wanted)) {
+  Kernel& it = kernel_on(handle, context.device);
+  library_ = it.module->library().shared_from_this();
+  uint32_t threads = checked_threads(shape, it);
+  parameters_.resize(it.parameter_size + 2 * kPadding);
+  char* packed = &parameters_[kPadding];
+  pack_parameters(it, given, extra, packed);
+  for (auto [offset, size] : it.parameters) values.push_back(packed + offset);
+  std::optional<Dim3> asked = cluster_of(shape, it);
+  Dim3 cluster = asked.value_or(Dim3{1, 1, 1});
+  cooperative_ = shape.find(kCooperative) && *shape.find(kCooperative);
+  uint64_t blocks = uint64_t(shape.grid[0]) * shape.grid[1] * shape.grid[2];
+  require(!cooperative_ || blocks <= resident_in_device(shape, it),
+          CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
+  const Code& code = it.module->code(it, shape.block, cluster != Dim3{1, 1, 1});
+  if (code.refusal) {
+    last_refusal = &*code.refusal;
+    throw Failure{CUDA_ERROR_NO_BINARY_FOR_GPU, code.refusal->message};
+  }
+  uint32_t local_size = round_up(
+      code.local_size + (code.recursive ? context.limits[kStackLimit].load() : 0), kStackAlignment);
+  LaunchInfo info = {{},
+                     {shape.grid[0], shape.grid[1], shape.grid[2]},
+                     shape.shared_size,
+                     local_size,
+                     code.symbols.data(),
+                     uint64_t(local_size) * code.width,
+                     nullptr,
+                     {cluster[0], cluster[1], cluster[2]},
+                     0,
+                     asked.has_value(),
+                     0,
+                     uint32_t(device_attribute(kMultiprocessorCount)),
+                     0};
+  grid_ = {code.entry, code.mode, code.width,  code.frame_size, threads,
+           info,       packed,    code.placed, code.from_ptx};
+}
+
+// As on a GPU, the launch has succeeded, and a fault shows in the calls that follow.
+void Launch::run(Context& running) const {
+  uint32_t workspace[2] = {sizeof workspace, 0};  // its size, and the grid's barrier
+  Grid grid = grid_;
+  if (cooperative_) grid.info.grid_workspace = workspace;
+  if (auto fault = run_grid(grid))
+    running.fail({fault->code, "kernel " + kernel->name + " stopped: " + fault->message}, quiet_);
+}
+
+STREAM_ENTRY(cuLaunchKernelEx, 11060, const LaunchConfig* config, Kernel* kernel, void** values,
+             void** extra) {
+  last_refusal = nullptr;
+  return in_stream(config ? config->stream : nullptr, [&](Stream& it) {
+    auto launch = std::make_shared<Launch>(it.context, kernel, out(config).shape(), values, extra);
+    submit(it, launch);
+    // These may come before the kernel's end, and need not.
+    for (int id : {kProgrammaticEvent, kCompletionEvent}) {
+      Event* event;
+      if (auto* value = launch->shape.find(id))
+        memcpy(&event, value, sizeof event), record_event(event, it);
+    }
+  });
+}
+
+STREAM_ENTRY(cuLaunchKernel, 4000, Kernel* kernel, unsigned grid_x, unsigned grid_y,
+             unsigned grid_z, unsigned x, unsigned y, unsigned z, unsigned shared_size,
+             Stream* stream, void** values, void** extra) {
+  LaunchConfig config = {{grid_x, grid_y, grid_z}, {x, y, z}, shared_size, stream, nullptr, 0};
+  return cuLaunchKernelEx(&config, kernel, values, extra);
+}
+
+STREAM_ENTRY(cuLaunchCooperativeKernel, 9000, Kernel* kernel, unsigned grid_x, unsigned grid_y,
+             unsigned grid_z, unsigned x, unsigned y, unsigned z, unsigned shared_size,
+             Stream* stream, void** values) {
+  LaunchConfig::Attribute cooperative = {kCooperative, {1}};
+  LaunchConfig config = {{grid_x, grid_y, grid_z}, {x, y, z}, shared_size, stream, &cooperative, 1};
+  return cuLaunchKernelEx(&config, kernel, values, nullptr);
+}
+
+// For the Python API: why this thread's last launch was refused, if it was.
+EXPORT int cubinkit_refusal(const char** reason, const char** instruction, const char** advice,
+                            int64_t* address) {
+  if (!last_refusal) return false;
+  *reason = last_refusal->reason.c_str(), *instruction = last_refusal->instruction.c_str();
+  *advice = last_refusal->advice.c_str(), *address = last_refusal->address;
+  return true;
+}
+
+}  // namespace cubinkit

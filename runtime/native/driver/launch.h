@@ -1,0 +1,57 @@
+// Launches, and what limits them.
+#pragma once
+#include "../loader/module.h"
+#include "streams.h"
+
+namespace cubinkit {
+
+struct Shape {
+  Dim3 grid, block;
+  unsigned shared_size;
+  Attributes attributes;
+
+  const uint32_t* find(int id) const {
+    auto found = attributes.find(id);
+    return found == attributes.end() ? nullptr : found->second.data();
+  }
+};
+
+// CUlaunchConfig.
+struct LaunchConfig {
+  Dim3 grid, block;
+  unsigned shared_size;
+  Stream* stream;
+  struct Attribute {
+    int id;
+    alignas(8) AttributeValue value;
+  }* attributes;
+  unsigned attribute_count;
+
+  Shape shape() const;
+};
+
+// The kernel of a handle, as it is on a device.
+Kernel& kernel_on(Kernel* handle, int device = current_device());
+size_t max_threads(const Kernel& kernel);
+uint64_t resident_in_device(const Shape& shape, const Kernel& kernel);
+// The shape of a launch's clusters, if it has asked for any.
+std::optional<Dim3> cluster_of(const Shape& shape, const Kernel& kernel);
+
+// Making one translates the kernel, so that a refusal comes from the call that asked for it.
+struct Launch : Task {
+  Launch(Context& context, Kernel* handle, Shape shape, void** given, void** extra);
+  void run(Context& context) const override;
+
+  Context& context;
+  Kernel* kernel;
+  Shape shape;
+  std::vector<void*> values;
+
+ private:
+  std::shared_ptr<Module> library_;
+  std::vector<char> parameters_;
+  Grid grid_;
+  bool cooperative_, quiet_ = last_failure.quiet;
+};
+
+}  // namespace cubinkit

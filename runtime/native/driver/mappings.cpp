@@ -1,0 +1,202 @@
+// Virtual memory: reserving addresses, and mapping physical memory to them.
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "allocation.h"
+#include "pools.h"
+
+namespace cubinkit {
+
+// CUmemAllocationProp.
+struct PhysicalProperties {
+  int type, handle_types;
+  Location location;
+  void* metadata;
+  unsigned char compression, flags[7];
+};
+
+struct Physical {
+  Physical(const PhysicalProperties& properties, std::unique_ptr<SharedFile> given, size_t charged)
+      : properties(properties), file(std::move(given)), pages(*file), charged(charged) {
+    memory().charge(properties.location.id, charged);
+    if (!properties.handle_types) file = nullptr;  // descriptors are scarce
+  }
+  ~Physical() { memory().refund(properties.location.id, charged); }
+
+  PhysicalProperties properties;
+  std::unique_ptr<SharedFile> file;
+  SharedPages pages;
+  size_t charged;
+  int references = 1;
+};
+template <>
+inline constexpr Result kStale<Physical> = CUDA_ERROR_INVALID_VALUE;
+
+namespace {
+
+constexpr size_t kGranularity = kHugePage;
+
+struct Mapping : Holder {
+  explicit Mapping(std::shared_ptr<Physical> physical) : physical(std::move(physical)) {}
+  std::shared_ptr<Physical> physical;
+  Access access[kMaxDevices] = {};
+};
+
+struct AddressSpace {
+  std::mutex lock;
+  std::map<char*, size_t> reserved;
+};
+
+template <class F>
+Result with_addresses(F body) {
+  return on_device(0, [&] {
+    auto& space = immortal<AddressSpace>();
+    std::lock_guard hold(space.lock);
+    body(space.reserved);
+  });
+}
+
+int device_for(const PhysicalProperties* it) {
+  require(out(it).type == kPinnedType);
+  if (it->handle_types & ~kDescriptorHandle) refuse("that type of handle is");
+  return device_at(it->location);
+}
+
+Mapping& mapping_of(const Allocation& it) {
+  require(it.kind == MemoryKind::kMapped);
+  return static_cast<Mapping&>(*it.holder);
+}
+
+// The range must be made up of whole mappings.
+std::vector<Allocation> mappings_in(char* start, size_t size) {
+  std::vector<Allocation> found;
+  for (require(size); size; start += found.back().size, size -= found.back().size) {
+    Allocation& next = found.emplace_back(allocation_at(start));
+    require(next.kind == MemoryKind::kMapped && next.start == start && next.size <= size);
+  }
+  return found;
+}
+
+}  // namespace
+
+ENTRY(cuMemGetAllocationGranularity, 10020, size_t* granularity, const PhysicalProperties* it) {
+  return guarded([&] { device_for(it), out(granularity) = kGranularity; });
+}
+
+ENTRY(cuMemAddressReserve, 10020, char** address, size_t size, size_t alignment, char*,
+      uint64_t flags) {
+  return with_addresses([&](auto& reserved) {
+    require(address && size && size % page_size() == 0 && std::popcount(alignment) <= 1 && !flags);
+    *address = reserve_addresses(size, std::max(alignment, kGranularity));
+    require(*address, CUDA_ERROR_OUT_OF_MEMORY), reserved[*address] = size;
+  });
+}
+
+ENTRY(cuMemAddressFree, 10020, char* address, size_t size) {
+  return with_addresses([&](auto& reserved) {
+    require(reserved.contains(address) && reserved[address] == size);
+    require(!memory().overlaps(address, size));
+    munmap(address, size), reserved.erase(address);
+  });
+}
+
+ENTRY(cuMemCreate, 10020, Physical** handle, size_t size, const PhysicalProperties* properties,
+      uint64_t flags) {
+  return on_device(0, [&] {
+    device_for(properties), require(handle && size && size % kGranularity == 0 && !flags);
+    require(size <= machine().capacity, CUDA_ERROR_OUT_OF_MEMORY);
+    *handle = handles<Physical>().create(*properties, std::make_unique<SharedFile>(size), size);
+    (*handle)->properties.compression = 0;
+  });
+}
+
+ENTRY(cuMemRelease, 10020, Physical* handle) {
+  return with_addresses([&](auto&) {
+    if (!--handles<Physical>().get(handle).references) handles<Physical>().destroy(handle);
+  });
+}
+
+ENTRY(cuMemRetainAllocationHandle, 11000, Physical** handle, char* address) {
+  return with_addresses([&](auto&) {
+    auto physical = mapping_of(allocation_at(address)).physical;
+    require(handle), physical->references++, *handle = handles<Physical>().adopt(physical);
+  });
+}
+
+ENTRY(cuMemGetAllocationPropertiesFromHandle, 10020, PhysicalProperties* it, Physical* handle) {
+  return guarded([&] { out(it) = handles<Physical>().get(handle).properties; });
+}
+
+ENTRY(cuMemExportToShareableHandle, 10020, int* descriptor, Physical* handle, int type) {
+  return guarded([&] {
+    require(handles<Physical>().get(handle).file && descriptor && type == kDescriptorHandle);
+    *descriptor = handle->file->duplicate();
+  });
+}
+
+ENTRY(cuMemImportFromShareableHandle, 10020, Physical** handle, intptr_t descriptor, int type) {
+  return on_device(0, [&] {
+    require(handle && type == kDescriptorHandle);
+    PhysicalProperties it = {kPinnedType, type, {Location::kDevice, current_device()}, {}, 0, {}};
+    auto file = std::make_unique<SharedFile>(SharedFile::Borrowed{int(descriptor)});
+    *handle = handles<Physical>().create(it, std::move(file), 0);
+  });
+}
+
+ENTRY(cuMemMap, 10020, char* address, size_t size, size_t offset, Physical* handle,
+      uint64_t flags) {
+  return with_addresses([&](auto& reserved) {
+    auto physical = handles<Physical>().share(handle);
+    require(size && (uintptr_t(address) | size) % kGranularity == 0 && !offset && !flags);
+    require(size <= physical->pages.size);
+    for (char* at = address; at < address + size;) {
+      auto after = reserved.upper_bound(at);
+      require(after != reserved.begin());
+      auto [start, length] = *std::prev(after);
+      require(at < start + length), at = start + length;
+    }
+    require(memory().adopt({size, MemoryKind::kMapped, physical->properties.location.id, nullptr, 0,
+                            nullptr, std::make_shared<Mapping>(physical), address, kNoAccess}));
+    // With an old size of 0, this makes a second mapping of the same pages.
+    if (mremap(physical->pages.start, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, address) ==
+        MAP_FAILED)
+      memory().release(address, MemoryKind::kMapped), throw Failure{CUDA_ERROR_MAP_FAILED};
+    mprotect(address, size, PROT_NONE);
+  });
+}
+
+ENTRY(cuMemUnmap, 10020, char* address, size_t size) {
+  return on_device(0, [&] {
+    for (const Allocation& each : mappings_in(address, size)) {
+      finish_users_of(each);
+      replace_pages(each.start, each.size, false), memory().release(each.start, each.kind);
+    }
+  });
+}
+
+// The pages allow what any device is allowed.
+ENTRY(cuMemSetAccess, 10020, char* address, size_t size, const AccessRule* rules, size_t count) {
+  return with_addresses([&](auto&) {
+    for (const Allocation& each : mappings_in(address, size)) {
+      auto& by_device = mapping_of(each).access;
+      for (auto [location, access] : std::span(&out(rules), count)) {
+        require(access == kNoAccess || access == kRead || access == kReadWrite);
+        by_device[device_at(location)] = access;
+      }
+      Access most = std::ranges::max(by_device);
+      static_assert(kRead == PROT_READ && kReadWrite == (PROT_READ | PROT_WRITE));
+      require(!mprotect(each.start, each.size, most), CUDA_ERROR_OUT_OF_MEMORY);
+      memory().change(each.start, [&](Allocation& it) { it.access = most; });
+    }
+  });
+}
+
+ENTRY(cuMemGetAccess, 10020, uint64_t* access, const Location* location, char* address) {
+  return with_addresses([&](auto&) {
+    out(access) = mapping_of(allocation_at(address)).access[device_at(out(location))];
+  });
+}
+
+}  // namespace cubinkit

@@ -1,0 +1,91 @@
+// Streams, and the tasks that are put into them or into graphs.
+#pragma once
+#include <array>
+
+#include "../engine/timeline.h"
+#include "context.h"
+
+namespace cubinkit {
+
+struct Capture;
+struct Node;
+
+// CUgraphNodeType.
+enum class TaskType {
+  kKernel,
+  kCopy,
+  kFill,
+  kHost,
+  kGraph,
+  kEmpty,
+  kWait,
+  kRecord,
+  kAllocate = 10,
+  kFree,
+  kValues,
+};
+
+// A task has been checked, and never changes.
+struct Task : std::enable_shared_from_this<Task> {
+  explicit Task(TaskType type) : type(type) {}
+  virtual ~Task() = default;
+  // By default, has `run` called in its turn, unless a kernel has faulted by then.
+  virtual void enqueue(Stream& stream, Haste haste) const;
+  virtual void run(Context&) const {}
+  const TaskType type;
+};
+using TaskPtr = std::shared_ptr<const Task>;
+
+// CUlaunchAttributeValue, by its id.
+using AttributeValue = std::array<uint32_t, 16>;
+using Attributes = std::map<int, AttributeValue>;
+constexpr int kPriority = 8;
+
+// A node that another waits for. `data` is a CUgraphEdgeData.
+struct Edge {
+  Node* node;
+  uint64_t data = 0;
+};
+
+struct Stream {
+  Stream(Context& context, Timeline::Order order, int priority = 0);
+
+  Context& context;
+  const Timeline::Order order;
+  const uint64_t id = unique_id();
+  const std::shared_ptr<Timeline> timeline;
+
+  // The graph lock guards the rest.
+  Attributes attributes;
+  std::shared_ptr<Capture> capture;
+  std::vector<Edge> frontier;
+};
+
+// The stream of a handle, which may stand for a default one. Throws if its context has faulted.
+std::shared_ptr<Stream> find_stream(Stream* handle);
+
+template <class F>
+Result in_stream(Stream* handle, F body) {
+  return guarded([&] { body(*find_stream(handle)); });
+}
+
+// Adds the task to the stream, or to the graph that the stream is capturing.
+void submit(Stream& stream, const TaskPtr& task, Haste haste = Haste::kLater);
+
+// Polls, for what another process or a kernel writes. Gives up if the context faults.
+void poll(Context& context, const std::function<bool()>& is_done);
+
+struct HostCall : Task {
+  // CUDA_HOST_NODE_PARAMS.
+  struct Parameters {
+    void (*function)(void*);
+    void* data;
+  } given;
+  explicit HostCall(const Parameters& given) : Task(TaskType::kHost), given(given) {
+    require(given.function);
+  }
+  void enqueue(Stream& stream, Haste) const override { Task::enqueue(stream, Haste::kCallback); }
+  void run(Context&) const override;
+};
+
+}  // namespace cubinkit

@@ -1,0 +1,93 @@
+// Device memory is host memory. This keeps the books, so that the driver can check pointers.
+#pragma once
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "../machine.h"
+#include "heap.h"
+#include "shared.h"
+
+namespace cubinkit {
+
+enum class MemoryKind {
+  kDevice,
+  kManaged,
+  kPinned,
+  kModule,
+  kGraph,
+  // The ledger does not own the pages of these.
+  kRegistered,
+  kMapped,
+  kImported,
+};
+enum Access { kNoAccess = 0, kRead = 1, kReadWrite = 3 };
+
+// Whoever is to be told of an allocation's end, or must live until then.
+struct Holder {
+  virtual ~Holder() = default;
+};
+
+struct Allocation {
+  size_t size;
+  MemoryKind kind;
+  int device = 0;
+  const void* owner = nullptr;  // the context, if it is freed with one
+  unsigned flags = 0;
+  void* pool = nullptr;
+  std::shared_ptr<Holder> holder = {};
+  char* start = nullptr;
+  Access access = kReadWrite;
+  uint64_t id = 0;
+  bool synchronous = false;
+  bool is_doomed = false;                 // a stream is going to free it
+  std::shared_ptr<SharedFile> file = {};  // once other processes may map it
+
+  bool is_host() const { return kind == MemoryKind::kPinned || kind == MemoryKind::kRegistered; }
+  bool holds(const char* first, size_t count) const {
+    return count <= size_t(start + size - first);
+  }
+};
+
+class Memory {
+ public:
+  size_t used(int device);
+  // Counts memory that is not in the books against a device, or gives it back.
+  void charge(int device, size_t size);
+  void refund(int device, size_t size);
+
+  // Zeroed, and aligned to 512 bytes.
+  char* allocate(Allocation wanted);
+  // Enters memory that exists. False if it overlaps an allocation.
+  bool adopt(Allocation given);
+
+  // False unless an allocation of that kind starts there.
+  bool release(const void* start, MemoryKind kind);
+  void release_all(const void* owner);
+
+  bool overlaps(const char* start, size_t size);
+  // The allocation that holds the address.
+  std::optional<Allocation> find(const void* address);
+  void change(const void* address, const std::function<void(Allocation&)>& edit);
+
+  // Moves a device allocation's pages to a file, at the same addresses. Nothing may be using them.
+  std::shared_ptr<SharedFile> share(const void* address);
+
+ private:
+  using Table = std::map<const char*, Allocation>;
+  bool is_taken(const char* start, size_t size);
+  Allocation* locate(const void* address);
+  size_t& account(const Allocation& allocation);
+  Table::node_type remove(Table::iterator entry);
+
+  std::mutex lock_;
+  Heap heap_;
+  Table table_;
+  size_t used_[kMaxDevices] = {}, host_used_ = 0;
+  uint64_t last_id_ = 0;
+};
+inline Memory& memory() { return immortal<Memory>(); }
+
+}  // namespace cubinkit

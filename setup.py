@@ -19,6 +19,8 @@ def library(name: str, sources: set[str]) -> Extension:
         language="c++",
         extra_compile_args=[
             *("-std=c++20", "-O2", "-g0", "-fvisibility=hidden", "-pthread", "-Wall", "-Wextra"),
+            # Verbose mode finds a failing entry point's name on the stack.
+            *("-fno-optimize-sibling-calls", "-fno-reorder-blocks-and-partition"),
             *(["-Werror"] if os.environ.get("CUBINKIT_WERROR") else []),
         ],
         extra_link_args=["-pthread", "-Wl,-Bsymbolic", "-Wl,-z,nodelete"],

@@ -15,7 +15,7 @@ from .names import demangle
 
 _NOTE = struct.Struct("<III")
 _TOOL_NOTE = struct.Struct("<8xIIII")
-_VERSION_NOTE = struct.Struct("<HHI")
+_VERSION_NOTE = struct.Struct("<HHH")
 _ABI_7 = 7
 
 

@@ -134,11 +134,17 @@ class Code:
                 if "a" in instruction.operands:
                     return Transfer("call", self._address_taken, falls)
                 target = target_of(instruction, address)
-                return Transfer("call" if target in self.subroutines else "jump", (target,), falls)
+                returns = target in self.subroutines or self._saves_return(address)
+                return Transfer("call" if returns else "jump", (target,), falls)
             case "RET" | "EXIT" | "BPT" as name:
                 return Transfer({"RET": "return", "EXIT": "exit", "BPT": "trap"}[name], (), falls)
             case _:
                 return None
+
+    def _saves_return(self, call: int) -> bool:
+        """A call may be a mere jump. Hand-written code has real ones to places with no symbol."""
+        before = self.instructions.get(call - INSTRUCTION_SIZE)
+        return before is not None and before.mnemonic == "LEPC"
 
     def _absolute_targets(self, address: int) -> tuple[int, ...]:
         """None, for a call to the driver."""

@@ -118,8 +118,9 @@ class _FunctionLifter:
     def __init__(self, owner: "KernelLifter", entry: int, is_callee: bool) -> None:
         self.owner, self.code = owner, owner.code
         self.is_callee = is_callee
-        name = self.code.subroutines.get(entry, self.code.kernel.symbol).name
-        self.function = Function(name)
+        symbol = self.code.kernel.symbol if entry == self.code.entry else None
+        symbol = self.code.subroutines.get(entry, symbol)
+        self.function = Function(symbol.name if symbol else f"subroutine_{entry:x}")
         self.m = Machine(self.function, owner.banks, self.code.kernel.cubin.arch.sm, self.is_callee)
         self.start = Place(Copy(self.code.cycles[entry], None), entry)
         self.leave = Block()

@@ -63,6 +63,8 @@ struct LastFailure {
 };
 inline thread_local LastFailure last_failure;
 void explain(const std::string& message);
+// In verbose mode, names the entry point that is about to return an error.
+void trace_failure(Result code);
 
 template <class F>
 Result guarded(F body) {
@@ -71,7 +73,7 @@ Result guarded(F body) {
     return CUDA_SUCCESS;
   } catch (const Failure& failure) {
     if (!failure.message.empty()) explain(failure.message);
-    return failure.code;
+    return trace_failure(failure.code), failure.code;
   } catch (const std::bad_alloc&) {
     return CUDA_ERROR_OUT_OF_MEMORY;
   } catch (const std::exception& error) {

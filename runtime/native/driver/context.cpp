@@ -12,6 +12,7 @@ namespace {
 
 // Stack, printf buffer, heap, two for dynamic parallelism, and two for the L2 cache.
 constexpr size_t kDefaultLimits[] = {1024, 1 << 20, 8 << 20, 2, 2048, 64, 0};
+enum ReadOnlyLimit { kSharedLimit = 7, kGraphicsLimit, kGraphicsFallbackLimit };
 constexpr size_t kMaxStack = 512 * 1024;
 
 constexpr unsigned kAllFlags = 0xff, kFourByteBanks = 1;
@@ -220,7 +221,11 @@ ENTRY(cuCtxGetApiVersion, 3020, Context* context, unsigned* version) {
 }
 
 ENTRY(cuCtxGetLimit, 3010, size_t* value, int which) {
-  return guarded([&] { out(value) = limit(which); });
+  return in_context([&] {
+    if (which == kSharedLimit) out(value) = device_attribute(kSharedPerMultiprocessor);
+    else if (which == kGraphicsLimit || which == kGraphicsFallbackLimit) out(value) = 0;
+    else out(value) = limit(which);
+  });
 }
 
 ENTRY(cuCtxSetLimit, 3010, int which, size_t value) {

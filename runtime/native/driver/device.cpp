@@ -54,6 +54,8 @@ constexpr std::pair<int, int> kAttributes[] = {
     {99, 1},    // host registration
     {102, 1},   // virtual memory
     {103, 1},   // handles that are file descriptors
+    {108, 2 << 20},  // L2 cache that may be set aside, which is a hint
+    {109, 128 << 20},  // and its window
     {115, 1},   // memory pools
     {119, 1},   // pools' handles that are file descriptors
     {122, 1},   // 64-bit stream memory operations

@@ -1,5 +1,9 @@
 // Finding entry points by name, and the texts of errors.
+#include <dlfcn.h>
+#include <execinfo.h>
+
 #include <cstring>
+#include <span>
 
 #include "api.h"
 #include "handles.h"
@@ -48,6 +52,20 @@ void explain(const std::string& message) {
   last_failure.message = message;
   for (auto& each : handles<LogListener>().all())
     each->function(each->data, 0, message.c_str(), message.size());
+}
+
+void trace_failure(Result code) {
+  static const bool verbose = is_verbose();
+  if (!verbose || code == CUDA_ERROR_NOT_READY) return;
+  void* frames[8];
+  Dl_info own, caller;
+  dladdr(reinterpret_cast<void*>(trace_failure), &own);
+  const char *entry = nullptr, *name;
+  for (void* frame : std::span(frames, backtrace(frames, std::size(frames))))
+    if (dladdr(frame, &caller) && caller.dli_fbase == own.dli_fbase && caller.dli_sname &&
+        !strncmp(caller.dli_sname, "cu", 2))
+      entry = caller.dli_sname;
+  if (entry && !describe(code, &name, true)) report(std::string(entry) + " returns " + name);
 }
 
 ENTRY(cuGetProcAddress_v2, 12000, const char* name, void** function, int version, uint64_t flags,

@@ -47,6 +47,16 @@ std::shared_ptr<Stream> find_stream(Stream* handle) {
   return stream;
 }
 
+Stream* stream_with_id(Context& context, uint64_t id) {
+  for (auto& each : handles<Stream>().all())
+    if (each->id == id) return each.get();
+  std::lock_guard hold(context.lock);
+  for (auto& [thread, each] : context.default_streams)
+    if (each->id == id && (each->order == Timeline::kLegacy || thread == std::this_thread::get_id()))
+      return reinterpret_cast<Stream*>(each->order == Timeline::kLegacy ? kLegacyHandle : kPerThreadHandle);
+  throw Failure{CUDA_ERROR_INVALID_HANDLE};
+}
+
 void Task::enqueue(Stream& stream, Haste haste) const {
   stream.timeline->add(
       [task = shared_from_this(), &context = stream.context] {

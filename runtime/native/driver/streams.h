@@ -63,6 +63,8 @@ struct Stream {
 
 // The stream of a handle, which may stand for a default one. Throws if its context has faulted.
 std::shared_ptr<Stream> find_stream(Stream* handle);
+// The handle of a stream that still exists.
+Stream* stream_with_id(Context& context, uint64_t id);
 
 template <class F>
 Result in_stream(Stream* handle, F body) {

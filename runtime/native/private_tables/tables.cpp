@@ -7,8 +7,8 @@
 
 #include <cstring>
 
-#include "../driver/context.h"
 #include "../driver/modules.h"
+#include "../driver/streams.h"
 #include "md2.h"
 
 namespace cubinkit {
@@ -51,6 +51,12 @@ Result get_current_context(Context** context) {
 }
 Result get_context_id(Context* context, uint64_t* id) {
   return guarded([&] { out(id) = resolve(context).id; });
+}
+Result get_stream_id(Context*, Stream* stream, uint64_t* id) {
+  return in_stream(stream, [&](Stream& it) { out(id) = it.id; });
+}
+Result get_stream_by_id(Context* context, uint64_t id, Stream** stream) {
+  return guarded([&] { out(stream) = stream_with_id(resolve(context), id); });
 }
 Result check_context(Context*, uint32_t* problem, void**) {
   return guarded([&] { out(problem) = 0; });
@@ -124,8 +130,9 @@ class Tables {
     add("c693336e1121df11a8c368f355d89593", 4, {{0, attach}, {1, detach}, {2, get_attachment}});
     add("263e88607cd2614392f6bbd5006dfa7e", 4, {{2, check_context}, {3, acknowledge}});
     add(kHandshakeId, 3, {{1, handshake}});
-    add("21318c60971432488ca641ff7324c8f2", 100, {{4, get_context_id}});
+    add("21318c60971432488ca641ff7324c8f2", 100, {{4, get_context_id}, {39, get_stream_by_id}, {51, get_stream_id}});
     add("6e163fbeb958444d835ce182aff1991e", 100, {{7, visit_kernels}});
+    add("1734dc26800d47458726c0f1e7dd8bca", 100, {});
   }
 
   void** find(const std::string& uuid) {
@@ -162,10 +169,9 @@ Result handshake(uint32_t code, uint64_t time, char* answer) {
 }  // namespace
 
 ENTRY(cuGetExportTable, 3000, void*** table, const char* uuid) {
-  return guarded([&] {
-    out(table) = immortal<Tables>().find(std::string(&out(uuid), 16));
-    require(*table, CUDA_ERROR_NOT_SUPPORTED);
-  });
+  if (!table || !uuid) return CUDA_ERROR_INVALID_VALUE;
+  *table = immortal<Tables>().find(std::string(uuid, 16));
+  return *table ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED;
 }
 
 }  // namespace cubinkit

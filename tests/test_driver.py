@@ -3,13 +3,14 @@
 import re
 from ctypes import CDLL, byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 
+import call_table
 import pytest
 from toolkit import CUDA, REPOSITORY, succeed
 
 from cubinkit.runtime import CudaError, core
 from cubinkit.runtime.environment import DRIVER
 
-EXPORTED = re.findall(r" T (cu[A-Z]\w+)", succeed("nm", "-D", DRIVER))
+EXPORTED = re.findall(r" [Ti] (cu[A-Z]\w+)", succeed("nm", "-D", DRIVER))
 
 
 def look_up(name, version):
@@ -31,9 +32,15 @@ def test_a_lookup_gives_the_symbol_that_the_header_would_link():
     assert look_up("cuCtxSynchronize", 12090) != look_up("cuCtxSynchronize", 13000)
 
 
-def test_every_function_in_the_header_can_be_linked():
-    declared = re.findall(r"CUresult\s+(cu\w+)\s*\(", succeed("c++", "-E", CUDA / "include/cuda.h"))
+@pytest.mark.parametrize("flags", [[], ["-DCUDA_API_PER_THREAD_DEFAULT_STREAM"]])
+def test_every_function_in_the_header_can_be_linked(flags):
+    header = succeed("c++", "-E", *flags, CUDA / "include/cuda.h")
+    declared = re.findall(r"CUresult\s+(cu\w+)\s*\(", header)
     assert len(declared) > 400 and set(declared) <= set(EXPORTED)
+
+
+def test_the_documented_table_is_current():
+    assert call_table.PAGE.read_text().endswith(call_table.MARK + call_table.table())
 
 
 def test_largest_block_with_full_occupancy(sample):

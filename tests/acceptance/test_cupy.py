@@ -53,6 +53,6 @@ def test_raw_kernel_replayed_from_a_graph():
 def test_arrays_pass_to_and_from_our_api():
     ours = runtime.to_device(np.arange(100, dtype="f4"))
     theirs = cupy.asarray(ours) + 1
-    ptx, _ = cupy.cuda.compiler.compile_using_nvrtc(SCALE)
-    runtime.load(ptx)["scale"][1, 100](theirs, 3.0)
+    cubin, _ = cupy.cuda.compiler.compile_using_nvrtc(SCALE)  # without its last zero byte
+    runtime.load(cubin + b"\0")["scale"][1, 100](theirs, 3.0)
     np.testing.assert_array_equal(theirs.get(), 3 * np.arange(1, 101))

@@ -46,7 +46,8 @@ def test_uniform(name):
 @every
 def test_normal(name):
     got, want = generate(name, "GenerateNormalDouble", "f8", c_double(0), c_double(1))
-    np.testing.assert_allclose(got, want, atol=1e-9)
+    # The host twin of MTGP32 rounds these to single precision.
+    np.testing.assert_allclose(got, want, atol=1e-6 if name == "MTGP32" else 1e-9)
     assert scipy.stats.kstest(got, "norm").pvalue > 0.001
 
 

@@ -77,9 +77,9 @@ Result copy(const Box* box, Stream* stream, Timing timing) {
   });
 }
 
-Box::Side linear(MemoryType type, const char* start) {
+Box::Side linear(MemoryType type, const char* start, void* context = nullptr) {
   char* place = const_cast<char*>(start);
-  return {0, 0, 0, 0, type, place, place, nullptr, nullptr, 0, 0};
+  return {0, 0, 0, 0, type, place, place, nullptr, context, 0, 0};
 }
 
 Box::Side in_array(Array* array, size_t offset) {
@@ -98,6 +98,22 @@ Result copy(const Rectangle* it, Stream* stream, Timing timing) {
   };
   Box box = {deep(it->source), deep(it->target), it->width, it->height, 1};
   return copy(&box, stream, timing);
+}
+
+// A blocking one is in order with all the work of both contexts.
+Result copy_between_peers(const Box* box, Stream* stream, Timing timing) {
+  if (!box || timing == kAsynchronous) return copy(box, stream, timing);
+  return guarded([&] {
+    for (void* each : {box->source.context, box->target.context})
+      finish_group(&resolve(static_cast<Context*>(each)));
+    succeed(copy(box, stream, timing)), finish_group(&usable_context());
+  });
+}
+
+Result copy_between_peers(Box::Side target, Box::Side source, size_t size, Stream* stream,
+                          Timing timing) {
+  Box box = {source, target, size, 1, 1};
+  return copy_between_peers(&box, stream, timing);
 }
 
 Result fill(const Fill::Parameters& given, Stream* stream, Timing timing) {
@@ -186,12 +202,12 @@ COPIES(cuMemcpy, cuMemcpyAsync, 4000, kUnified, kUnified)
 COPIES(cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2, 3020, kDevice, kHost)
 COPIES(cuMemcpyDtoH_v2, cuMemcpyDtoHAsync_v2, 3020, kHost, kDevice)
 COPIES(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2, 3020, kDevice, kDevice)
-TWINS(cuMemcpyPeer, cuMemcpyPeerAsync, 4000, copy,
-      (linear(kDevice, target), linear(kDevice, source), size),
-      char* target, Context*, const char* source, Context*, size_t size)
+TWINS(cuMemcpyPeer, cuMemcpyPeerAsync, 4000, copy_between_peers,
+      (linear(kDevice, target, to), linear(kDevice, source, from), size),
+      char* target, Context* to, const char* source, Context* from, size_t size)
 TWINS(cuMemcpy2D_v2, cuMemcpy2DAsync_v2, 3020, copy, (it), const Rectangle* it)
 TWINS(cuMemcpy3D_v2, cuMemcpy3DAsync_v2, 3020, copy, (it), const Box* it)
-TWINS(cuMemcpy3DPeer, cuMemcpy3DPeerAsync, 4000, copy, (it), const Box* it)
+TWINS(cuMemcpy3DPeer, cuMemcpy3DPeerAsync, 4000, copy_between_peers, (it), const Box* it)
 TWINS(cuMemcpyHtoA_v2, cuMemcpyHtoAAsync_v2, 3020, copy,
       (in_array(array, offset), linear(kHost, source), size),
       Array* array, size_t offset, const char* source, size_t size)

@@ -45,25 +45,25 @@ constexpr std::pair<int, int> kAttributes[] = {
     {79, 1},        // global L1 cache
     {80, 1},        // local L1 cache
     {kRegistersPerMultiprocessor, 65536},
-    {83, 1},    // managed memory
-    {87, 2},    // single to double performance ratio
-    {89, 1},    // concurrent managed access
-    {90, 1},    // preemption
-    {91, 1},    // registered memory has its host address
-    {95, 1},    // cooperative launches
-    {99, 1},    // host registration
-    {102, 1},   // virtual memory
-    {103, 1},   // handles that are file descriptors
-    {108, 2 << 20},  // L2 cache that may be set aside, which is a hint
+    {83, 1},           // managed memory
+    {87, 2},           // single to double performance ratio
+    {89, 1},           // concurrent managed access
+    {90, 1},           // preemption
+    {91, 1},           // registered memory has its host address
+    {95, 1},           // cooperative launches
+    {99, 1},           // host registration
+    {102, 1},          // virtual memory
+    {103, 1},          // handles that are file descriptors
+    {108, 2 << 20},    // L2 cache that may be set aside, which is a hint
     {109, 128 << 20},  // and its window
-    {115, 1},   // memory pools
-    {119, 1},   // pools' handles that are file descriptors
-    {122, 1},   // 64-bit stream memory operations
-    {123, 1},   // waiting for a NOR
-    {125, 1},   // events between processes
-    {126, 1},   // memory synchronization domains
-    {131, -1},  // NUMA id
-    {134, -1},  // host NUMA id
+    {115, 1},          // memory pools
+    {119, 1},          // pools' handles that are file descriptors
+    {122, 1},          // 64-bit stream memory operations
+    {123, 1},          // waiting for a NOR
+    {125, 1},          // events between processes
+    {126, 1},          // memory synchronization domains
+    {131, -1},         // NUMA id
+    {134, -1},         // host NUMA id
 };
 
 // The limits of textures and surfaces: the numbers of their attributes, and the value.

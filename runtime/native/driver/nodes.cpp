@@ -68,8 +68,8 @@ KernelNode kernel_node(Node* node) {
   const Launch& it = task_of<Launch>(node);
   auto values = const_cast<void**>(it.values.data());
   return {{it.kernel, it.shape.grid, it.shape.block, it.shape.shared_size, values, nullptr},
-          nullptr,
-          nullptr};
+          it.kernel,
+          &it.context};
 }
 
 void set_attributes(Node* node, const Attributes& attributes) {

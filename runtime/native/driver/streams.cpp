@@ -52,8 +52,10 @@ Stream* stream_with_id(Context& context, uint64_t id) {
     if (each->id == id) return each.get();
   std::lock_guard hold(context.lock);
   for (auto& [thread, each] : context.default_streams)
-    if (each->id == id && (each->order == Timeline::kLegacy || thread == std::this_thread::get_id()))
-      return reinterpret_cast<Stream*>(each->order == Timeline::kLegacy ? kLegacyHandle : kPerThreadHandle);
+    if (each->id == id &&
+        (each->order == Timeline::kLegacy || thread == std::this_thread::get_id()))
+      return reinterpret_cast<Stream*>(each->order == Timeline::kLegacy ? kLegacyHandle
+                                                                        : kPerThreadHandle);
   throw Failure{CUDA_ERROR_INVALID_HANDLE};
 }
 

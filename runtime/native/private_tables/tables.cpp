@@ -18,6 +18,9 @@ constexpr size_t kMaxSlots = 100;
 constexpr std::string_view kRuntimeId = "6bd5fb6c5bf4e74a8987d93912fd9df9";
 constexpr std::string_view kHandshakeId = "d4082055bde6704b8d34ba123c66e1f2";
 constexpr std::string_view kHandshakeKey = "146addae53a9a752aa0841360bf55a9f";
+// A runtime asks three times, with its version plus 0, 1 and 2. The first two answers never change.
+constexpr std::string_view kFixedAnswers[] = {"5c67cb031c184133e8d14c1faa83d38e",
+                                              "5c67cb031c184118e8d14c1faa83d38e"};
 
 std::string from_hex(std::string_view digits) {
   std::string bytes;
@@ -130,7 +133,8 @@ class Tables {
     add("c693336e1121df11a8c368f355d89593", 4, {{0, attach}, {1, detach}, {2, get_attachment}});
     add("263e88607cd2614392f6bbd5006dfa7e", 4, {{2, check_context}, {3, acknowledge}});
     add(kHandshakeId, 3, {{1, handshake}});
-    add("21318c60971432488ca641ff7324c8f2", 100, {{4, get_context_id}, {39, get_stream_by_id}, {51, get_stream_id}});
+    add("21318c60971432488ca641ff7324c8f2", 100,
+        {{4, get_context_id}, {39, get_stream_by_id}, {51, get_stream_id}});
     add("6e163fbeb958444d835ce182aff1991e", 100, {{7, visit_kernels}});
     add("1734dc26800d47458726c0f1e7dd8bca", 100, {});
   }
@@ -153,6 +157,8 @@ class Tables {
 
 Result handshake(uint32_t code, uint64_t time, char* answer) {
   return guarded([&] {
+    if (code % 10 < std::size(kFixedAnswers))
+      return void(from_hex(kFixedAnswers[code % 10]).copy(&out(answer), 16));
     std::string message;
     auto append = [&](const auto&... fields) {
       (message.append(reinterpret_cast<const char*>(&fields), sizeof fields), ...);

@@ -153,7 +153,8 @@ _declare(
     dimensions=int,
 )  # fmt: skip
 
-# Barrier number and thread count, where 0 means every thread of the block that has not exited.
+# Barrier number, below 24, and thread count,
+# where 0 means every thread of the block that has not exited.
 _declare(Kind.WAIT, "barrier arrive", "i32 i32 ->")
 _declare(Kind.WAIT, "barrier_count", "i32 i32 i1 -> i32")  # how many threads passed true
 # Waits for the live lanes in the mask. `together`: they must wait at this very operation.

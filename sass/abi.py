@@ -158,6 +158,7 @@ _HOPPER = Abi(
     | {0x18C: _zero},  # picks the scope of a proxy fence
     {
         0x20: _window("local"),
+        0xC0: _bank_0,
         0xD0: _bank_3,
         0x198: _window("param"),
         0x1A0: _last_parameter_byte,

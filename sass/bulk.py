@@ -107,7 +107,7 @@ def without_numbers(code: bytes, arch: Arch) -> bytes:
                 values = _values(bits, halves)
                 chosen = (values >= ordinary.start) & (values < ordinary.stop)
                 change = np.where(chosen, values ^ np.uint64(ordinary.start), np.uint64(0))
-                half, shift = divmod(bits.ranges[0][0], _HALF)
+                half, shift = divmod(next(iter(bits.ranges))[0], _HALF)
                 np.bitwise_xor(halves[half], change << np.uint64(shift), out=halves[half])
         words[found, 0], words[found, 1] = halves
     return words.tobytes()

@@ -28,6 +28,10 @@ def test_two_devices(code, tmp_path):
     passes("--devices", 2, build_program(HOSTS / "devices.cu", tmp_path / "devices", code=code))
 
 
+def test_the_grid_barrier_of_the_device_runtime(tmp_path):
+    passes(build_program(HOSTS / "grid_calls.cu", tmp_path / "grid", "-rdc=true"))
+
+
 def test_per_thread_default_streams(tmp_path):
     passes(build_program(HOSTS / "streams.cu", tmp_path / "own", "-default-stream=per-thread"))
 

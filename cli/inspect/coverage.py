@@ -156,7 +156,10 @@ def _page(found: Row) -> str:
     ]
     data = json.dumps(found | {"kernels": rows, "texts": list(texts)}).replace("<", "\\u003c")
     return (
-        files(__package__).joinpath("coverage.html").read_text("utf-8").replace("DATA_HERE", data)
+        files(__package__ or "")
+        .joinpath("coverage.html")
+        .read_text("utf-8")
+        .replace("DATA_HERE", data)
     )
 
 

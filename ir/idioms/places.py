@@ -9,6 +9,7 @@ from ..ops import RANK_SHIFT
 # Each block has this much shared memory for the system, in two areas. It is given out in units.
 RESERVED_SHARED, SECOND_RESERVED_AREA, SHARED_UNIT = 0x400, 0x100, 128
 _HOST_FUNCTIONS = ("vprintf", "__assertfail", "malloc", "free", "__cuda_syscall_cp_async_bulk.*")
+_HOST_FUNCTIONS += ("__cuda_syscall_CGS_get_intrinsic_handle", "__cuda_syscall_CGS_sync")
 _FIRST_HOST_FUNCTION = 0xFFFD0000 << 32  # their addresses count up from here, as in the core
 
 

@@ -6,6 +6,7 @@ from . import (  # noqa: F401
     copies,
     estimates,
     integer,
+    tensor_maps,
     textures,
     video,
     warp,

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from ...ir import I32, I64, TRUE, Block, Builder, Const, Program, Unsupported, Value
 from ...ir import Function as IrFunction
 from ...ir.cfg import Flow, components
+from ...ir.idioms.meetings import call_driver
 from ...ir.idioms.places import host_function_address
 from ...ir.verify import allowed_in_callee
 from ..module import Module
@@ -277,7 +278,7 @@ class _FunctionLifter:
             raise Unsupported(f"it calls a function that the module does not define ({name})")
         values = [b.pack(*fitted(words, 2)) for words in arguments[:_HOST_ARGUMENTS]]
         values += [Const(I64, 0)] * (_HOST_ARGUMENTS - len(values))
-        result = b.make("host_call", I64, Const(I64, address), *values)
+        result = call_driver(b, self.m.variables, Const(I64, address), values)
         return [[b.low(result), b.high(result)]]
 
     def _call_outlined(

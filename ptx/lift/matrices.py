@@ -4,6 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from ...ir import I32, Builder, Const, Unsupported, Value
+from ...ir.idioms.meetings import await_warpgroup
 from ...ir.idioms.tiles import load_matrices, store_matrices, summation, transpose
 from ...ir.matrices import FORMATS, operand_words
 from ..syntax import Group
@@ -132,9 +133,13 @@ def wgmma(m: Machine, b: Builder) -> None:
 
 
 @lifts("wgmma.fence wgmma.commit_group", "", 0, TOGETHER)
-@lifts("wgmma.wait_group", "", 1, TOGETHER)
 def order_products(m: Machine, b: Builder) -> None:
     """These order products that are under way, and here each is done at once."""
+
+
+@lifts("wgmma.wait_group", "", 1, TOGETHER, branches=True)
+def await_products(m: Machine, b: Builder) -> None:
+    await_warpgroup(b)
 
 
 _MOVE = f"{TOGETHER} m8n8 x1 x2 x4 trans {SHARED}"

@@ -17,7 +17,7 @@ ROUNDINGS = {"rn": "nearest", "rz": "zero", "rm": "down", "rp": "up"}
 ORDERS = "relaxed acquire release acq_rel cta cluster gpu sys"
 SHARED = "shared shared::cta"
 # The instructions of the ISA that have no lifter at all.
-NOT_LIFTED = frozenset(("istypep", "multimem", "tcgen05", "tensormap"))
+NOT_LIFTED = frozenset(("istypep", "multimem", "tcgen05"))
 
 
 class Lifter(NamedTuple):

@@ -13,9 +13,10 @@ from typing import NamedTuple
 from ...fatbin import Kernel
 from ...fatbin.attributes import Code as Attribute
 from ...fatbin.cubin import holds_data
-from ...ir import I32, I64, TRUE, Block, Builder, Function, Program, Unsupported, Value
+from ...ir import I32, TRUE, Block, Builder, Function, Program, Unsupported, Value
 from ...ir.cfg import Flow, reverse_postorder
 from ...ir.idioms.lanes import ballot
+from ...ir.idioms.meetings import call_driver
 from ...ir.idioms.places import host_function_address
 from ...ir.verify import allowed_in_callee
 from ..abi import (
@@ -69,7 +70,7 @@ def call_host(m: Machine, b: Builder) -> None:
     function = m.pair("a") if m.has("a") else m.banks.host_function(b.address)
     numbers = range(FIRST_ARGUMENT, FIRST_ARGUMENT + HOST_ARGUMENT_REGISTERS, 2)
     args = [b.pack(m.get(("R", number)), m.get(("R", number + 1))) for number in numbers]
-    result = b.make("host_call", I64, function, *args)
+    result = call_driver(b, m.variables, function, args)
     m.put(("R", FIRST_ARGUMENT), b.low(result))
     m.put(("R", FIRST_ARGUMENT + 1), b.high(result))
 

@@ -73,7 +73,7 @@ def tile_copy(m: Machine, b: Builder) -> None:
         _end(m, "tile", "S"),
         _end(m, "address", "G"),
         in_cluster(b, _word(m, "tile", 1)) if loads else _NULL,
-        b("and", m.word("c"), 0xFFFF) if m.modifier("multicast") else _ZERO,
+        b("lshr", m.word("c"), 16) if m.modifier("multicast") else _ZERO,
         *(_word(m, "tile", 1 + loads + axis) for axis in range(dimensions)),
     ]
     operation = _TILE_OPERATIONS.get(name, name.lower())

@@ -3,6 +3,7 @@
 from ...ir import I32, Builder, Unsupported, Value
 from ...ir.idioms.bits import field, joined
 from ...ir.idioms.lanes import lane_of
+from ...ir.idioms.meetings import await_warpgroup
 from ...ir.idioms.tiles import load_matrices, store_matrices, summation, transpose
 from ..operands import Address
 from ..tables.matrices import shape_of
@@ -74,10 +75,12 @@ def product(m: Machine, b: Builder) -> None:
     # fmt: on
 
 
-@lifts("WARPGROUP", knows="operation LE")
+@lifts("WARPGROUP", knows="operation LE", branches=True)
 def warpgroup(m: Machine, b: Builder) -> None:
-    """It orders products that are under way, and here each is done at once."""
+    """Each warp does its share of a product at once, but may be ahead of the others."""
     m.ignore("barrier", "count")
+    if m.modifier("operation") != "ARRIVE":
+        await_warpgroup(b)
 
 
 @lifts("LDSM", knows="16 M88 MT88 count", branches=True)

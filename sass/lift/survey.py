@@ -154,7 +154,7 @@ def survey(kernel: Kernel) -> Survey:
         for word, b.address in _distinct(code):
             _, blocker, reads, has_effect = outcome(word)
             acts |= has_effect
-            if blocker := blocker or (reads and _unreadable(banks, b, reads)):
+            if blocker := blocker or (_unreadable(banks, b, reads) if reads else ""):
                 blockers.append(failing.setdefault(word, blocker))
         small = _expanded(code) <= MAX_INSTRUCTIONS
         stack_size = lifter.stack_size() + lifter.stack_reserve if small else None

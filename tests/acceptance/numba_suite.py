@@ -1,5 +1,6 @@
 """Runs the `cudapy` tests of the numba-cuda wheel, each module in a process of its own."""
 
+import importlib
 import os
 import pkgutil
 import shlex
@@ -13,6 +14,7 @@ from xml.etree import ElementTree
 import click
 import pytest
 
+from cubinkit.fatbin import Arch
 from cubinkit.runtime import program_environment
 
 PACKAGE = "numba.cuda.tests.cudapy"
@@ -34,6 +36,17 @@ exec(sys.argv.pop(1))
 def initialize_from_pytest_config(request):
     """The suite needs this from its conftest.py, which the wheel leaves out."""
     request.cls._dump_failed_filechecks = False
+
+
+class Imported(pytest.Module):
+    """By its real name, which the processes that some tests start must be able to import."""
+
+    def _getobj(self):
+        return importlib.import_module(f"{PACKAGE}.{self.path.stem}")
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    return Imported.from_parent(parent, path=module_path)
 
 
 def without_launches(folder):
@@ -59,16 +72,17 @@ def outcomes(report):
 @click.option("--only", multiple=True, help="A module's name.")
 @click.option("--baseline", is_flag=True, help="Make launches do nothing.")
 @click.option("--jobs", default=2)
-def main(folder, only, baseline, jobs):
+@click.option("--arch", default="sm_90", help="Some tests need at least this one.")
+def main(folder, only, baseline, jobs, arch):
     """`folder` gets each module's log and report."""
     folder.mkdir(parents=True, exist_ok=True)
-    environment = program_environment(sys.executable, devices=2)
+    environment = program_environment(sys.executable, Arch.parse(arch), devices=2)
     environment |= without_launches(folder) if baseline else {}
     paths = [str(Path(__file__).parent), *filter(None, [os.environ.get("PYTHONPATH")])]
     environment["PYTHONPATH"] = os.pathsep.join(paths)
 
     def run(module):
-        options = f"-p {Path(__file__).stem} --import-mode=importlib --timeout=900 --tb=short"
+        options = f"-p {Path(__file__).stem} --import-mode=importlib --timeout=600 --tb=short"
         command = [sys.executable, "-m", "pytest", *options.split(), f"--junit-xml={module}.xml"]
         command += ["--pyargs", f"{PACKAGE}.{module}"]
         (report := folder / f"{module}.xml").unlink(missing_ok=True)

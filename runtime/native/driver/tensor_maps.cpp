@@ -7,15 +7,19 @@ namespace {
 
 constexpr unsigned kLastSwizzle = 3, kMaxBox = 256, kMaxStep = 8, kAlignment = 16;
 
-void set_address(TensorMap& map, char* data) {
+// CUtensorMap.
+struct Encoded {
+  TensorMap::Words words, unused = {};
+};
+
+void encode(TensorMap& map, char* data, Encoded* result) {
   require(data && uintptr_t(data) % kAlignment == 0);
-  map.data = data;
-  map.checksum = map.compute_checksum();
+  map.data = data, out(result) = {map.pack()};
 }
 
 }  // namespace
 
-ENTRY(cuTensorMapEncodeTiled, 12000, TensorMap* result, unsigned type, unsigned rank, char* data,
+ENTRY(cuTensorMapEncodeTiled, 12000, Encoded* result, unsigned type, unsigned rank, char* data,
       const uint64_t* extents, const uint64_t* strides, const uint32_t* box, const uint32_t* steps,
       unsigned interleave, unsigned swizzle, unsigned, unsigned fill) {
   return in_context([&] {
@@ -26,8 +30,7 @@ ENTRY(cuTensorMapEncodeTiled, 12000, TensorMap* result, unsigned type, unsigned 
     require(rank >= 1 && rank <= TensorMap::kMaxRank && extents && box && steps &&
             (strides || rank == 1));
     require(fill <= (type >= TensorMap::kF16));
-    TensorMap map;
-    memset(&map, 0, sizeof map);
+    TensorMap map = {};
     map.type = TensorMap::Type(type), map.rank = rank, map.fills_nan = fill;
     map.swizzle_size = swizzle ? kAlignment << swizzle : 0;
     for (unsigned axis = 0; axis < rank; axis++) {
@@ -40,15 +43,14 @@ ENTRY(cuTensorMapEncodeTiled, 12000, TensorMap* result, unsigned type, unsigned 
     }
     uint32_t row_size = box[0] * map.stride[0];
     require(row_size % kAlignment == 0 && (!swizzle || row_size <= map.swizzle_size));
-    set_address(map, data);
-    memcpy(&out(result), &map, sizeof map);
+    encode(map, data, result);
   });
 }
 
-ENTRY(cuTensorMapReplaceAddress, 12000, TensorMap* map, char* data) {
+ENTRY(cuTensorMapReplaceAddress, 12000, Encoded* encoded, char* data) {
   return in_context([&] {
-    require(out(map).checksum == map->compute_checksum());
-    set_address(*map, data);
+    TensorMap map;
+    require(map.unpack(out(encoded).words)), encode(map, data, encoded);
   });
 }
 

@@ -110,10 +110,11 @@ void tile_copy(Row* rows, const TileCopy& it, const char*, uint32_t mask, uint32
   int lane = *Lanes{mask};
   Ends ends(rows, lane);
   TensorMap map;
-  memcpy(&map, ends.source, sizeof map);
-  if (map.checksum != map.compute_checksum() || map.rank != it.dimensions)
+  TensorMap::Words words;
+  memcpy(&words, ends.source, sizeof words);
+  if (!map.unpack(words) || map.rank != it.dimensions)
     abort_kernel(CUDA_ERROR_NOT_SUPPORTED,
-                 "a tensor map that is not as cuTensorMapEncodeTiled made it, or has another rank");
+                 "a tensor map with an unsupported mode, or another rank");
   uint32_t size = TensorMap::kSizes[map.type];
   ends.deliver([&](char* tile) {
     uint32_t at[TensorMap::kMaxRank] = {}, bytes = 0;

@@ -78,6 +78,8 @@ struct Workspace {
 };
 
 thread_local std::unique_ptr<Workspace> workspace;
+class Run;
+thread_local Run* active_run;
 thread_local Block* running;
 
 class Run {
@@ -101,6 +103,15 @@ class Run {
       thread.join();
     }
     return failure_;
+  }
+
+  // It holds up the host thread, so every block needs one.
+  void await_all() {
+    if (cluster_size_ > 1) abort_kernel(CUDA_ERROR_NOT_SUPPORTED, "a grid's barrier in clusters");
+    for (uint64_t goal = (arrivals_++ / clusters_ + 1) * clusters_; arrivals_ < goal;) {
+      if (failed_) abort_kernel(CUDA_ERROR_LAUNCH_FAILED, "another block's fault");
+      add_thread(), sched_yield();
+    }
   }
 
  private:
@@ -154,10 +165,11 @@ class Run {
   // Clusters start in order, as on a GPU, so one may wait for an earlier one.
   void run_clusters(std::span<Block> blocks) {
     uint64_t shares = 4 * immortal<Pool>().size();
-    running = &blocks[0];
+    active_run = this, running = &blocks[0];
+    bool may_wait = grid_.mode == Mode::kScheduled || grid_.info.grid_workspace;
     while (!failed_) {
       uint64_t left = clusters_ - std::min(clusters_, next_.load(std::memory_order_relaxed));
-      uint64_t count = grid_.mode == Mode::kScheduled ? 1 : std::max<uint64_t>(left / shares, 1);
+      uint64_t count = may_wait ? 1 : std::max<uint64_t>(left / shares, 1);
       uint64_t first = next_.fetch_add(count);
       if (first >= clusters_) return;
       Dim3 id = {uint32_t(first % dim_[0]), uint32_t(first / dim_[0] % dim_[1]),
@@ -248,6 +260,7 @@ class Run {
   uint64_t clusters_ = 1;
   uint32_t warps_, cluster_size_ = 1;
   std::atomic<uint32_t> places_ = 0;
+  std::atomic<uint64_t> arrivals_ = 0;
   alignas(64) std::atomic<uint64_t> next_ = 0;
   alignas(64) std::atomic<bool> failed_ = false;
   std::optional<Failure> failure_;
@@ -282,6 +295,9 @@ std::optional<Failure> run_grid(const Grid& grid) {
   FaultWatch watch;
   return Run(grid).finish();
 }
+
+const void* grid_handle() { return running->info.grid_workspace; }
+void await_grid() { active_run->await_all(); }
 
 Dim3 current_block() {
   const uint32_t* id = running->info.block_id;

@@ -27,6 +27,11 @@ struct Grid {
 // Runs every block, on this thread and the pool. Returns the first fault, if there is one.
 std::optional<Failure> run_grid(const Grid& grid);
 
+// For a kernel's calls: what is not null in a cooperative launch; and, for one thread of each
+// block, waiting for all the others.
+const void* grid_handle();
+void await_grid();
+
 // The block that this thread is running, for messages.
 Dim3 current_block();
 

@@ -1,4 +1,4 @@
-// The functions that the driver gives to kernels: vprintf, __assertfail, malloc and free.
+// The functions that the driver gives to kernels: vprintf, malloc and the like.
 #include <cstdlib>
 #include <cstring>
 #include <iterator>
@@ -119,6 +119,16 @@ uint64_t device_free(const Thread&, const uint64_t* args) {
 uint64_t remote_bulk_copy(const Thread&, const uint64_t*) {
   abort_kernel(CUDA_ERROR_NOT_SUPPORTED, "an unsupported bulk copy into another block");
 }
+
+// What libcudadevrt's grid functions, which Numba uses, ask of the driver.
+uint64_t get_grid_handle(const Thread&, const uint64_t*) { return uintptr_t(grid_handle()); }
+
+uint64_t synchronize_grid(const Thread&, const uint64_t* args) {
+  if (!grid_handle()) return CUDA_ERROR_UNKNOWN;
+  if (args[2]) await_grid();
+  return CUDA_SUCCESS;
+}
+
 constexpr char kRemoteBulkCopy[] = "__cuda_syscall_cp_async_bulk";
 
 const struct {
@@ -127,6 +137,8 @@ const struct {
 } kFunctions[] = {
     {"vprintf", device_printf}, {"__assertfail", assertion_failed},  {"malloc", device_malloc},
     {"free", device_free},      {kRemoteBulkCopy, remote_bulk_copy},
+    {"__cuda_syscall_CGS_get_intrinsic_handle", get_grid_handle},
+    {"__cuda_syscall_CGS_sync", synchronize_grid},
 };
 
 // Row 0 has each lane's function, and gets its result. The next rows have the arguments.

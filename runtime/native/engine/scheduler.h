@@ -29,7 +29,7 @@ class Scheduler {
   Progress plan();
 
  private:
-  static constexpr int kBarriers = 16;
+  static constexpr int kBarriers = 24;  // the named ones, then one for each warpgroup
 
   struct Warp {
     // Each waiting lane is in one of these sets.

@@ -1,8 +1,7 @@
-// What `cuTensorMapEncodeTiled` writes. NVIDIA's layout is opaque, so this one is our own.
+// The description of a tensor, for tiled copies.
 #pragma once
-#include <cstddef>
+#include <array>
 #include <cstdint>
-#include <cstring>
 
 namespace cubinkit {
 
@@ -34,16 +33,12 @@ struct TensorMap {
   Type type;
   uint8_t rank, swizzle_size;
   bool fills_nan;
-  // Tells our maps from any that a program has made or changed by itself.
-  uint64_t checksum;
 
-  uint64_t compute_checksum() const {
-    uint64_t words[offsetof(TensorMap, checksum) / 8], sum = 0xcbf29ce484222325;
-    memcpy(words, this, sizeof words);
-    for (uint64_t word : words) sum = (sum ^ word ^ sum >> 32) * 0x100000001b3;
-    return sum;
-  }
+  // The form in memory, which libraries and kernels also write by themselves.
+  using Words = std::array<uint32_t, 16>;
+  Words pack() const;
+  // False if it has a mode that we do not know.
+  bool unpack(const Words& words);
 };
-static_assert(sizeof(TensorMap) <= 128);
 
 }  // namespace cubinkit

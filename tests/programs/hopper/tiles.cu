@@ -145,7 +145,74 @@ __global__ void __cluster_dims__(2) multicast(const int* from, int* out) {
 #endif
 }
 
+// The same for a tile, through a map that the kernel has changed.
+__global__ void __cluster_dims__(2) multicast_tile(CUtensorMap* map, const half* rows, half* out) {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  __shared__ alignas(128) half tile[32];
+  __shared__ uint64_t barrier;
+  if (threadIdx.x == 0) {
+    ptx::mbarrier_init(&barrier, 1);
+    ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, &barrier, 64);
+  }
+  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;");
+  __shared__ alignas(128) CUtensorMap draft;
+  if (threadIdx.x == 0) {
+    draft = map[2];
+    ptx::tensormap_replace_global_address(ptx::space_shared, &draft, rows);
+    ptx::tensormap_replace_global_stride(ptx::space_shared, &draft, ptx::n32_t<0>(), 4ull * kColumns);
+    ptx::tensormap_replace_box_dim(ptx::space_shared, &draft, ptx::n32_t<1>(), 4);
+  }
+  __syncwarp();
+  map += blockIdx.x;
+  ptx::tensormap_cp_fenceproxy(ptx::sem_release, ptx::scope_gpu, map, &draft, ptx::n32_t<128>());
+  if (threadIdx.x == 0 && blockIdx.x == 1) {
+    ptx::tensormap_replace_global_dim(ptx::space_global, map, ptx::n32_t<1>(), 3);
+    ptx::fence_proxy_tensormap_generic(ptx::sem_acquire, ptx::scope_gpu, map, ptx::n32_t<128>());
+    ptx::cp_async_bulk_tensor(ptx::space_cluster, ptx::space_global, tile, map, {0, 0}, &barrier,
+                              uint16_t(3));
+  }
+  while (!ptx::mbarrier_try_wait_parity(&barrier, 0)) {
+  }
+  out[32 * blockIdx.x + threadIdx.x] = tile[threadIdx.x];
+#endif
+}
+
+// The first warp overwrites an operand as soon as it has waited for the product.
+__global__ void reuse_operand(float* out) {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  __shared__ alignas(128) half ones[128];
+  ones[threadIdx.x] = 1;
+  asm volatile("fence.proxy.async;");
+  __syncthreads();
+  float d[4] = {};
+  asm volatile(
+      "wgmma.fence.sync.aligned;"
+      "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0, %1, %2, %3}, {%4, %4, %4, %4}, %5, "
+      "0, 1, 1, 0;"
+      "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;"
+      : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
+      : "r"(0x3c003c00), "l"(uint64_t(__cvta_generic_to_shared(ones) % (1 << 18) / 16 | 8 << 16))
+      : "memory");
+  for (int i = 0; threadIdx.x == 0 && i < 128; i++) ((volatile half*)ones)[i] = half(0);
+  out[threadIdx.x] = d[0];
+#endif
+}
+
+std::vector<float> widened(const Buffer<half>& buffer) {
+  auto halves = buffer.get();
+  return tabulate(halves.size(), [&](int i) { return float(halves[i]); });
+}
+
 void only_on_hopper(const int* squares) {
+  Buffer<half> tensor(tabulate(kRows * kColumns, [](int i) { return half(i % 1000); })), tiles(64);
+  Buffer<CUtensorMap> map(std::vector(3, map_of(tensor, 8, 9, CU_TENSOR_MAP_SWIZZLE_NONE)));
+  multicast_tile<<<2, 32>>>(map, tensor + kColumns, tiles);
+  require_same("tiles", widened(tiles), tabulate(64, [](int i) {
+                 return i % 32 < 24 ? (1 + i % 32 / 8 * 2) * kColumns + i % 8 : 0.f;
+               }));
+  Buffer<float> sums(128);
+  reuse_operand<<<1, 128>>>(sums);
+  require_same("sums", sums.get(), std::vector<float>(128, 16));
   Buffer<int> copies(64);
   multicast<<<2, 32>>>(squares, copies);
   require_same("multicast", copies.get(), tabulate(64, [](int i) { return i % 32 * (i % 32); }));
@@ -156,11 +223,6 @@ void only_on_hopper(const int* squares) {
                  for (int k = 0; k < 16; k++) sum += element(i / 8, k) * element(5 + i % 8, k);
                  return sum;
                }));
-}
-
-std::vector<float> widened(const Buffer<half>& buffer) {
-  auto halves = buffer.get();
-  return tabulate(halves.size(), [&](int i) { return float(halves[i]); });
 }
 
 int main() {

@@ -73,7 +73,7 @@ def native(program, grid, block, *args, width=32):
         )
     core.call("cuModuleGetFunction", ctypes.byref(function), module, b"k")
     core.launch(function, "k", (*grid, *block), 0, [packed])
-    core.unload(module)
+    core.call_quietly("cuModuleUnload", module)
 
 
 def one_lane(program, grid, block, *args):

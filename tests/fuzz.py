@@ -16,13 +16,13 @@ with instrumented:
     from cubinkit import fatbin
     from cubinkit.fatbin.lines import source_lines
     from cubinkit.ir import Unsupported
-    from cubinkit.translate.module import describe
+    from cubinkit.translate.choice import Module
 
 
 def _describe(image):
     source_lines(image.cubin())
     with contextlib.suppress(Unsupported):
-        describe(image.cubin())
+        Module([image], image.arch).describe()
 
 
 def read_everything(path):

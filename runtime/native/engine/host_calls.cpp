@@ -135,8 +135,11 @@ const struct {
   const char* name;
   uint64_t (*call)(const Thread&, const uint64_t*);
 } kFunctions[] = {
-    {"vprintf", device_printf}, {"__assertfail", assertion_failed},  {"malloc", device_malloc},
-    {"free", device_free},      {kRemoteBulkCopy, remote_bulk_copy},
+    {"vprintf", device_printf},
+    {"__assertfail", assertion_failed},
+    {"malloc", device_malloc},
+    {"free", device_free},
+    {kRemoteBulkCopy, remote_bulk_copy},
     {"__cuda_syscall_CGS_get_intrinsic_handle", get_grid_handle},
     {"__cuda_syscall_CGS_sync", synchronize_grid},
 };

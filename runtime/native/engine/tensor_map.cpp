@@ -48,7 +48,8 @@ TensorMap::Words TensorMap::pack() const {
 
 bool TensorMap::unpack(const Words& words) {
   memcpy(&data, words.data(), sizeof data);
-  const uint8_t *first = kTypeCodes + (kRounds.read(words) ? kTf32 : kU8), *end = std::end(kTypeCodes);
+  const uint8_t *first = kTypeCodes + (kRounds.read(words) ? kTf32 : kU8),
+                *end = std::end(kTypeCodes);
   type = Type(std::find(first, end, kType.read(words)) - kTypeCodes);
   rank = kRank.read(words) + 1, fills_nan = kFillsNan.read(words);
   swizzle_size = kSwizzle.read(words) ? kUnit << kSwizzle.read(words) : 0;
@@ -56,8 +57,10 @@ bool TensorMap::unpack(const Words& words) {
   for (int axis = 0; axis < rank; axis++) {
     extent[axis] = kExtent[axis].read(words) + 1, box[axis] = kBox[axis].read(words) + 1;
     step[axis] = kStep[axis].read(words) + 1;
-    stride[axis] = !axis ? kSizes[type]
-                         : kUnit * (kStrideHigh[axis - 1].read(words) << 32 | kStrideLow[axis - 1].read(words));
+    stride[axis] =
+        !axis
+            ? kSizes[type]
+            : kUnit * (kStrideHigh[axis - 1].read(words) << 32 | kStrideLow[axis - 1].read(words));
   }
   return !swizzle_size || box[0] * stride[0] <= swizzle_size;
 }

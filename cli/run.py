@@ -2,12 +2,70 @@
 
 import os
 import signal
+import time
+from contextlib import ExitStack
+from typing import NoReturn
 
 import click
 
 from ..fatbin import Arch
 from ..runtime import program_environment
+from ..translate import cache
 from .common import SETTINGS, ArchType, InputError, printable
+
+# `Check` in `translate/passes/checks.py`, which is slow to import.
+_CHECKS = {"memory": 1, "race": 2}
+
+
+def _manage_cache(context: click.Context, _: click.Parameter, action: str | None) -> None:
+    if not action:
+        return
+    from .inspect.report import amount
+
+    try:
+        found, limit = cache.entries(cache.root()), cache.limit()
+        if action == "clear":
+            cache.trim(cache.root(), 0)
+    except (OSError, ValueError) as error:
+        raise InputError(printable(f"cannot {action} the cache: {error}")) from None
+    held = f"{len(found):,} entries, {amount(sum(each.size for each in found))}"
+    state = f"removed {held}" if action == "clear" else f"{held} of at most {amount(limit)}"
+    click.echo(f"{printable(str(cache.root()))}: {state}")
+    context.exit()
+
+
+def _run_and_report(
+    command: list[str], environment: dict[str, str], checked: bool, profile: str | None
+) -> NoReturn:
+    import tempfile
+
+    from .profile import Profile
+    from .supervisor import end_as, entries, supervise
+
+    with ExitStack() as files:
+        journal = files.enter_context(tempfile.TemporaryFile())
+        try:
+            trace = files.enter_context(open(profile, "a")) if profile else None
+        except OSError as error:
+            raise InputError(printable(f"cannot write {profile}: {error.strerror}")) from None
+        start = time.monotonic_ns()
+        status = supervise(command, environment, journal)
+        if checked:
+            count = sum(each["kind"] == "finding" for each in entries(journal))
+            if count:
+                click.echo(f"cubinkit: {count:,} finding{'s' * (count > 1)}", err=True)
+            status = status or int(count > 0)
+        if trace:
+            try:
+                if os.path.isfile(trace.name):
+                    trace.truncate(0)
+                (summary := Profile()).write(entries(journal), trace, start)
+                trace.close()
+            except OSError as error:
+                files.pop_all()
+                raise InputError(printable(f"cannot write {profile}: {error.strerror}")) from None
+            click.echo("\n".join(summary.lines()), err=True)
+    end_as(status)
 
 
 @click.command(context_settings={**SETTINGS, "allow_interspersed_args": False})
@@ -43,6 +101,48 @@ from .common import SETTINGS, ArchType, InputError, printable
     help="The memory of each GPU, such as 8G. Default: an equal share of the host's.",
 )
 @click.option(
+    "--check",
+    "checks",
+    type=click.Choice(list(_CHECKS)),
+    multiple=True,
+    envvar="CUBINKIT_CHECK",
+    help="Look for bad accesses and leaks, or for races and missed barriers. May be given twice. "
+    "A finding makes the exit status 1.",
+)
+@click.option(
+    "--ignore-leaks",
+    is_flag=True,
+    envvar="CUBINKIT_IGNORE_LEAKS",
+    help="Do not count memory that is never freed as a finding.",
+)
+@click.option(
+    "--profile",
+    type=click.Path(dir_okay=False),
+    envvar="CUBINKIT_PROFILE",
+    help="Print each kernel's CPU time, and write a trace for Perfetto to this file.",
+)
+@click.option(
+    "--perf-map",
+    is_flag=True,
+    envvar="CUBINKIT_PERF_MAP",
+    help="Write /tmp/perf-PID.map, so that perf names the kernels.",
+)
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, 1e9, min_open=True),
+    metavar="SECONDS",
+    envvar="CUBINKIT_TIMEOUT",
+    help="End a kernel that runs for longer, with the launch-timeout error.",
+)
+@click.option(
+    "--cache",
+    type=click.Choice(["show", "clear"]),
+    is_eager=True,
+    expose_value=False,
+    callback=_manage_cache,
+    help="Show or clear the cache of translated kernels, and exit.",
+)
+@click.option(
     "-v",
     "--verbose",
     is_flag=True,
@@ -58,6 +158,11 @@ def main(
     threads: int | None,
     devices: int | None,
     memory: str | None,
+    checks: tuple[str, ...],
+    ignore_leaks: bool,
+    profile: str | None,
+    perf_map: bool,
+    timeout: float | None,
     verbose: bool,
     program: str,
     args: tuple[str, ...],
@@ -69,10 +174,23 @@ def main(
       cubin-run ./saxpy
 
     Each option can also be set as a variable, such as CUBINKIT_THREADS. CUBINKIT_CACHE_DIR moves
-    the cache of translated kernels.
+    the cache of translated kernels, and CUBINKIT_CACHE_SIZE bounds it.
     """
     try:
         environment = program_environment(program, arch, source, threads, verbose, devices, memory)
+        tools = {
+            "CHECKS": sum(_CHECKS[each] for each in set(checks)),
+            "IGNORE_LEAKS": int(ignore_leaks),
+            "PROFILING": int(bool(profile)),
+            "PERF_MAP": int(perf_map),
+            "TIMEOUT": timeout,
+        }
+        # A cubin-run inside this one must not start a report of its own.
+        for name in ("CHECK", "PROFILE", "IGNORE_LEAKS", "PERF_MAP"):
+            environment.pop(f"CUBINKIT_{name}", None)
+        environment |= {f"CUBINKIT_{name}": str(value) for name, value in tools.items() if value}
+        if checks or profile:
+            _run_and_report([program, *args], environment, bool(checks), profile)
         # Python ignores these, and the program would inherit that.
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from elftools.common.exceptions import DWARFError, ELFError
 from elftools.common.utils import struct_parse
 from elftools.construct import ConstructError
-from elftools.dwarf.lineprogram import LineProgram
+from elftools.dwarf import constants as dwarf
 from elftools.dwarf.structs import DWARFStructs
 
 from .cubin import Cubin
@@ -18,11 +18,14 @@ from .errors import FormatError
 _SECTION_SHIFT, _ADDRESS_SIZE = 32, 8
 _LAST_VERSION = 4
 _LENGTH_SIZE, _BEFORE_HEADER_LENGTH = 4, 6
+_STRUCTS = DWARFStructs(little_endian=True, dwarf_format=32, address_size=_ADDRESS_SIZE)
+_INLINED_CALL = 0x90  # gives the caller's row, counting from 1
 
 
 class SourceLine(NamedTuple):
     path: str
     number: int
+    inlined_at: "SourceLine | None" = None
 
 
 def _relocated(cubin: Cubin) -> bytes:
@@ -36,16 +39,57 @@ def _relocated(cubin: Cubin) -> bytes:
     return bytes(data)
 
 
-def _programs(data: bytes) -> Iterator[Any]:
+def _unsigned(stream: io.BytesIO) -> int:
+    return struct_parse(_STRUCTS.Dwarf_uleb128(""), stream)
+
+
+def _rows(header: Any, code: bytes) -> Iterator[tuple[int, SourceLine]]:
+    """Run a line program. pyelftools would skip NVIDIA's operation for inlined calls."""
+    folders = [b"", *header["include_directory"]]
+    joined = (posixpath.join(folders[each.dir_index], each.name) for each in header["file_entry"])
+    paths = [each.decode("utf-8", "backslashreplace") for each in joined]
+    stream, base, span = io.BytesIO(code), header["opcode_base"], header["line_range"]
+    unit, rows = header["minimum_instruction_length"], list[SourceLine]()
+    address, file, line, caller = 0, 1, 1, 0
+    while byte := stream.read(1):
+        if (opcode := byte[0]) >= base:
+            address += (opcode - base) // span * unit
+            line += header["line_base"] + (opcode - base) % span
+        elif not opcode:
+            extended = stream.read(min(_unsigned(stream), len(code)))
+            if extended[0] == dwarf.DW_LNE_end_sequence:
+                address, file, line, caller, rows = 0, 1, 1, 0, []
+            elif extended[0] == dwarf.DW_LNE_set_address:
+                address = int.from_bytes(extended[1:], "little")
+            elif extended[0] == _INLINED_CALL:
+                caller = _unsigned(io.BytesIO(extended[1:]))
+        elif opcode == dwarf.DW_LNS_advance_pc:
+            address += _unsigned(stream) * unit
+        elif opcode == dwarf.DW_LNS_const_add_pc:
+            address += (255 - base) // span * unit
+        elif opcode == dwarf.DW_LNS_fixed_advance_pc:
+            address += int.from_bytes(stream.read(2), "little")
+        elif opcode == dwarf.DW_LNS_advance_line:
+            line += struct_parse(_STRUCTS.Dwarf_sleb128(""), stream)
+        elif opcode == dwarf.DW_LNS_set_file:
+            file = _unsigned(stream)
+        else:
+            for _ in range(header["standard_opcode_lengths"][opcode - 1]):
+                _unsigned(stream)
+        if opcode >= base or opcode == dwarf.DW_LNS_copy:
+            rows.append(SourceLine(paths[file - 1], line, rows[caller - 1] if caller else None))
+            yield address, rows[-1]
+
+
+def _programs(data: bytes) -> Iterator[tuple[Any, bytes]]:
     stream, start = io.BytesIO(data), 0
-    structs = DWARFStructs(little_endian=True, dwarf_format=32, address_size=_ADDRESS_SIZE)
     while start < len(data):
-        header = struct_parse(structs.Dwarf_lineprog_header, stream, start)
+        header = struct_parse(_STRUCTS.Dwarf_lineprog_header, stream, start)
         if header["version"] > _LAST_VERSION:
             raise FormatError(f"line tables of DWARF {header['version']} are not supported")
         first = start + _BEFORE_HEADER_LENGTH + _LENGTH_SIZE + header["header_length"]
         start += _LENGTH_SIZE + header["unit_length"]
-        yield LineProgram(header, stream, structs, first, start)
+        yield header, data[first:start]
 
 
 def source_lines(cubin: Cubin) -> dict[int, dict[int, SourceLine]]:
@@ -53,13 +97,9 @@ def source_lines(cubin: Cubin) -> dict[int, dict[int, SourceLine]]:
     found: dict[int, dict[int, SourceLine]] = {}
     try:
         for program in _programs(_relocated(cubin)):
-            folders = [b"", *program["include_directory"]]
-            paths = [posixpath.join(folders[f.dir_index], f.name) for f in program["file_entry"]]
-            for state in (entry.state for entry in program.get_entries()):
-                if state and not state.end_sequence:
-                    section, address = divmod(state.address, 1 << _SECTION_SHIFT)
-                    path = paths[state.file - 1].decode("utf-8", "backslashreplace")
-                    found.setdefault(section, {})[address] = SourceLine(path, state.line)
+            for place, line in _rows(*program):
+                section, address = divmod(place, 1 << _SECTION_SHIFT)
+                found.setdefault(section, {})[address] = line
     except (DWARFError, ELFError, ConstructError, LookupError, ZeroDivisionError) as error:
         raise FormatError(f"damaged line table: {error}") from None
     return found

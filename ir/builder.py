@@ -5,7 +5,7 @@ from typing import Any
 
 from .floats import to_bits
 from .nodes import I1, I32, I64, TRUE, Block, Const, Edge, Op, Type, Value
-from .ops import KIND, Kind
+from .ops import KIND, PARTLY, Kind
 from .peephole import RULES, fold
 
 Operand = Value | int | float
@@ -122,5 +122,7 @@ class Builder:
         types: Sequence[Type],
         guard: Value = TRUE,
         volatile: int = 0,
+        partly: bool = False,
     ) -> list[Value]:
-        return self.append("load", [address, guard], types, space=space, volatile=volatile)
+        attrs = {"space": space, "volatile": volatile} | ({PARTLY: 1} if partly else {})
+        return self.append("load", [address, guard], types, **attrs)

@@ -52,6 +52,8 @@ TRAPS = ("trap", "bad_branch", "stack_overflow")
 # In registers, as `mma` has it; in quad pairs, as on sm_70; or in shared memory, by descriptor.
 LAYOUTS = ("fragments", "quads", "quads_transposed", "shared", "shared_transposed")
 SHAPES = ("line", "plane", "volume", "cube")
+# "strong" accesses do not race with each other. A "poll" or a "signal" may be what orders others.
+ACCESSES = ("read", "write", "strong_read", "strong_write", "poll", "signal")
 RANK_SHIFT = 24
 BOOLEAN, AXES = (0, 1), (0, 1, 2)
 
@@ -172,6 +174,17 @@ _declare(Kind.WAIT, "reconverge", "->", shares=BOOLEAN)
 # A spinning thread lets other warps run and, with `to_lanes`, lets its own warp's lanes pass.
 _declare(Kind.WAIT, "yield", "->", to_lanes=BOOLEAN)
 
+# Only `translate/passes/checks.py` makes these. They come before an access or a barrier, which
+# `site` numbers, and have its first two arguments. The third says if a store changes the memory.
+_declare(
+    Kind.EFFECT, "check_access", "A i1 ->",
+    site=int, space=SPACES, access=ACCESSES, size=int, alignment=int,
+)  # fmt: skip
+_declare(
+    Kind.EFFECT, "note_access", "A i1 i1 ->", site=int, space=SPACES, access=ACCESSES, size=int
+)
+_declare(Kind.EFFECT, "note_barrier", "i32 i32 ->", site=int)
+
 _declare(Kind.EFFECT, "call", "* -> *", callee=str)
 _declare(Kind.EFFECT, "host_call", "i64* -> i64")  # a runtime function's address, and arguments
 
@@ -180,6 +193,9 @@ _declare(Kind.TERMINATOR, "branch", "i1 ->")  # the first edge if true
 _declare(Kind.TERMINATOR, "switch", "i32 ->", cases=tuple)  # an edge per case, then the default
 _declare(Kind.TERMINATOR, "return", "* ->")
 _declare(Kind.TERMINATOR, "trap", "->", reason=TRAPS)
+
+# A load may have this attribute too: only some of its first bytes are wanted.
+PARTLY = "partly"
 
 KIND = {name: signature.kind for name, signature in SIGNATURES.items()}
 REMOVABLE = frozenset(

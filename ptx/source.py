@@ -17,15 +17,18 @@ class PtxError(ValueError):
         return f"line {self.line}, column {self.column}: {self.cause}"
 
 
+def decode(data: bytes) -> str:
+    text = data.rstrip(b"\0").decode("utf-8-sig", "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
 class Source:
     """`text` has no comments and nothing inside its strings. All else keeps its line and column."""
 
     def __init__(self, data: bytes) -> None:
         if len(data) > MAX_SIZE:
             raise PtxError(1, 1, f"the text has more than the limit of {MAX_SIZE} bytes")
-        self.text = data.rstrip(b"\0").decode("utf-8-sig", "replace")
-        if "\r" in self.text:
-            self.text = self.text.replace("\r\n", "\n").replace("\r", "\n")
+        self.text = decode(data)
         self.text = _NOT_CODE.sub(self._blanked, self.text)
 
     def _blanked(self, match: re.Match[str]) -> str:

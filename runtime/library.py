@@ -99,6 +99,10 @@ class Kernel:
             buffers = [each for each in arguments if isinstance(each, DeviceArray)]
             for buffer in buffers:
                 buffer._settle(stream)
+            if os.environ.get("CUBINKIT_CHECKS"):
+                for array in (each for each in plain if hasattr(each, "ctypes")):
+                    place = ctypes.c_void_p(array.ctypes.data), ctypes.c_size_t(array.nbytes)
+                    core.call("cubinkit_lend", *place)
             if not stream:
                 return core.launch(self._function, self.name, shape, shared, values)
             stream._launch([self, plain], self._function, self.name, shape, shared, values)

@@ -52,12 +52,15 @@ def shared_allocation(b: Builder, kernel: Kernel) -> Value:
     return b("add", b("and", used, -SHARED_UNIT), trailing)
 
 
-def _reserved(offset: int) -> Entry:
-    return lambda b, kernel: (
-        Const(I32, offset)
-        if shared_start(kernel)
-        else b("add", shared_allocation(b, kernel), offset - RESERVED_SHARED)
-    )
+class _Reserved(NamedTuple):
+    """A place in the system's shared memory."""
+
+    offset: int
+
+    def __call__(self, b: Builder, kernel: Kernel) -> Value:
+        if shared_start(kernel):
+            return Const(I32, self.offset)
+        return b("add", shared_allocation(b, kernel), self.offset - RESERVED_SHARED)
 
 
 def _launch(name: str, **attrs: int) -> Entry:
@@ -107,8 +110,8 @@ def _common(
 def _reservation(size: int, end: int) -> dict[int, Entry]:
     return {
         size: lambda b, kernel: Const(I32, RESERVED_SHARED),
-        end: _reserved(RESERVED_SHARED),
-        end + 4: _reserved(SECOND_RESERVED_AREA),
+        end: _Reserved(RESERVED_SHARED),
+        end + 4: _Reserved(SECOND_RESERVED_AREA),
     }
 
 
@@ -186,6 +189,12 @@ ABIS: dict[int, Abi] = {
 
 def parameter_base(kernel: Kernel) -> int:
     return kernel.parameter_base or ABIS[kernel.cubin.arch.sm].parameter_base
+
+
+def reservation_words(kernel: Kernel) -> set[int]:
+    """The offsets in bank 0 that say where the system's shared memory is."""
+    words = ABIS[kernel.cubin.arch.sm].words
+    return {offset for offset, entry in words.items() if isinstance(entry, _Reserved)}
 
 
 def driver_word(b: Builder, kernel: Kernel, offset: int) -> Value | None:

@@ -66,7 +66,10 @@ def test_python_raises_the_refusal(tmp_path):
 def test_a_fault_is_a_sticky_error(kernel, error, message, program):
     done = cubin_run(program, kernel)
     assert (done.returncode, done.stdout) == (0, f"cudaSuccess {error} -1\n")
-    assert message in done.stderr and f"{kernel}Pi stopped" in done.stderr
+    assert message in done.stderr and re.search(
+        rf"kernel {kernel}\(int\*\) \(_Z\d+{kernel}Pi\) stopped: .* in block \(0, 0, 0\)",
+        done.stderr,
+    )
 
 
 def test_a_crash_of_the_host_program_stays_a_crash(program):

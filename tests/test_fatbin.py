@@ -6,7 +6,6 @@ from toolkit import CURAND, TESTS, nvidia
 
 from cubinkit import fatbin
 from cubinkit.fatbin import Arch, Cubin, FormatError, Image
-from cubinkit.translate.module import describe
 
 OLD_ABI = TESTS / "fixtures/sample_abi7.cubin"
 
@@ -94,7 +93,7 @@ def test_a_cut_file_names_the_cause(specimens):
     (module,) = fatbin.scan((specimens / "fatbin").read_bytes()[:-1])
     assert len(module.images) == 2 and "a fatbin entry needs" in module.problems[0].cause
     with pytest.raises(FormatError, match="the section table needs"):
-        describe(Cubin(OLD_ABI.read_bytes()[:2000]))
+        list(Cubin(OLD_ABI.read_bytes()[:2000]).kernels)
 
 
 def test_a_huge_claimed_size_is_refused():

@@ -20,6 +20,7 @@ MAY_IMPORT = {
 VIEWS = (
     ["fatbin", "lines"],
     ["sass", "listing"],
+    ["translate", "cache"],
     ["translate", "stages"],
     ["translate", "coverage"],
 )

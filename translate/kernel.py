@@ -3,8 +3,10 @@
 from ..fatbin import Kernel
 from ..ir import Program
 from ..sass.lift import lift
+from .builds import Build
 from .cpu.backend import Shape3, compile_lowered, lower
 from .memory import Binding
+from .passes.checks import Check, add_checks
 from .passes.pipeline import optimize
 from .record import Field
 
@@ -12,6 +14,13 @@ from .record import Field
 def to_ir(kernel: Kernel) -> Program:
     optimize(program := lift(kernel))
     return program
+
+
+def with_checks(build: Build, name: str, program: Program, checks: int) -> Field:
+    """Add run-time checks to an optimised program, and describe them."""
+    from .sites import describe_checks  # the reader of line tables is slow to load
+
+    return describe_checks(build, name, program, add_checks(program, Check(checks)))
 
 
 def to_native(

@@ -1,22 +1,15 @@
-"""The translator process. The native core starts it, with a socket as its standard input.
+"""The questions that the native core asks the translator, and their answers."""
 
-A request is five fields, each after its length. The answer is one record, after its length.
-"""
-
-import gc
-import os
-import socket
 from collections.abc import Callable
 from enum import IntEnum
 from functools import lru_cache
-from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from ..fatbin import Arch, FormatError, Image, demangle, scan
 from ..ir import Program, Unsupported
 from ..ptx import PtxError
 from ..ptx.check import check
-from . import cache, linking
+from . import linking
 from .builds import Build, PtxBuild
 from .choice import Choice, Module, as_refusal, summarise
 from .memory import Binding
@@ -37,7 +30,7 @@ class Request(NamedTuple):
     arch: str
     source: str
     # "module", "input", "link", or "kernel" and then a block's three sizes, 1 if its clusters have
-    # several blocks, and a name.
+    # several blocks, and a name. "checked" has a number for the checks first.
     question: str
     cache_path: str
 
@@ -79,15 +72,19 @@ def _refusal(module: Module, name: str, choice: Choice[Field]) -> Field:
 
 
 def _compile(request: Request) -> Field:
-    from .kernel import optimize, to_native  # LLVM takes a while to load
+    from .kernel import optimize, to_native, with_checks  # LLVM takes a while to load
 
     module = _module(request.image, request.device, request.source)
-    *numbers, name = request.question.split(" ", 5)[1:]
+    kind, question = request.question.split(" ", 1)
+    checks, question = question.split(" ", 1) if kind == "checked" else (0, question)
+    *numbers, name = question.split(" ", 4)
     x, y, z, in_clusters = map(int, numbers)
 
     def finish(build: Build, program: Program) -> Field:
         optimize(program)
-        return to_native(program, (x, y, z), None, bool(in_clusters), Binding(build, module.main))
+        plan = with_checks(build, name, program, int(checks)) if checks else ()
+        binding = Binding(build, module.main)
+        return to_native(program, (x, y, z), None, bool(in_clusters), binding), plan
 
     choice = module.choose(name, finish)
     if choice.build is None or choice.result is None:
@@ -104,6 +101,7 @@ def _check_input(request: Request) -> Field:
 _QUESTIONS: dict[str, Callable[[Request], Field]] = {
     "module": _describe,
     "kernel": _compile,
+    "checked": _compile,
     "input": _check_input,
     "link": lambda it: (Status.SUCCESS, linking.link(split(it.image), it.device, it.source)),
 }
@@ -120,31 +118,3 @@ def answer(request: Request) -> tuple[bytes, bool]:
         reason = as_refusal(error).reason
         record = encode((Status.NO_BINARY_FOR_GPU, reason, reason, "", "", -1))
         return record, isinstance(error, Unsupported)
-
-
-def _receive(stream: BinaryIO) -> Request | None:
-    fields: list[bytes] = []
-    for _ in Request._fields:
-        header = stream.read(8)
-        fields.append(stream.read(size := int.from_bytes(header, "little")))
-        if len(header) < 8 or len(fields[-1]) < size:
-            return None
-    return Request(fields[0], *map(os.fsdecode, fields[1:]))
-
-
-def serve() -> None:
-    """Answer requests until the host program closes the socket."""
-    os.setsid()  # Ctrl-C is for the host program; its end then ends us.
-    os.closerange(3, os.sysconf("SC_OPEN_MAX"))
-    gc.set_threshold(100_000)
-    can_store = True
-    with socket.socket(fileno=0) as connection, connection.makefile("rb") as stream:
-        try:
-            while request := _receive(stream):
-                record, lasting = answer(request)
-                if lasting and can_store and request.cache_path:
-                    can_store = cache.store(Path(request.cache_path), record)
-                connection.sendall(encode(record))
-        except ConnectionError:
-            pass
-    os._exit(0)

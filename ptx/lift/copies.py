@@ -38,7 +38,8 @@ def copy(m: Machine, b: Builder) -> None:
         wanted = m.get(3, "u32")
     reads = b.compare("ne", wanted, 0)
     # The source is aligned to the size, so with any of its bytes all can be read.
-    words = b.load(*address(m, 1, "global"), [I32] * (size.bits // 4), b("and", m.guard, reads))
+    types, guard = [I32] * (size.bits // 4), b("and", m.guard, reads)
+    words = b.load(*address(m, 1, "global"), types, guard, partly=wanted is not size)
     for index, word in enumerate(words):
         left = b("sub", wanted, 4 * index)
         part = b.invert(b("shl", -1, b("shl", b("smax", left, 0), 3)))

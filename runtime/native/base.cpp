@@ -1,9 +1,13 @@
 #include "base.h"
 
+#include <cxxabi.h>
+
 #include <atomic>
 #include <cstdlib>
 #include <map>
+#include <memory>
 #include <mutex>
+#include <sstream>
 
 namespace cubinkit {
 namespace {
@@ -15,13 +19,24 @@ struct Overrides {
 
 }  // namespace
 
-void report(const std::string& message) {
-  std::string line = "cubinkit: ";
-  for (unsigned char c : message) {
+std::string printable(const std::string& text) {
+  std::string line;
+  for (unsigned char c : text) {
     if (c >= ' ' && c < 0x7f) line += c;
     else line += "\\x" + hex(0x100 | c).substr(3);
   }
-  fprintf(stderr, "%s\n", line.c_str());
+  return line;
+}
+
+void report(const std::string& message) {
+  fprintf(stderr, "cubinkit: %s\n", printable(message).c_str());
+}
+
+std::string demangled(const std::string& name) {
+  if (!name.starts_with("_Z")) return name;
+  std::unique_ptr<char, void (*)(void*)> text(
+      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), free);
+  return text ? text.get() : name;
 }
 
 std::string setting(const std::string& name) {
@@ -37,6 +52,13 @@ void configure(const std::string& name, const std::string& value) {
   auto& overrides = immortal<Overrides>();
   std::lock_guard hold(overrides.lock);
   overrides.values[name] = value;
+}
+
+double seconds_setting(const std::string& name) {
+  std::istringstream text(setting(name));
+  text.imbue(std::locale::classic());
+  double seconds = 0;
+  return text >> seconds && seconds > 0 ? seconds : 0;
 }
 
 bool is_verbose() {

@@ -33,6 +33,7 @@ namespace cubinkit {
   X(600, ERROR_NOT_READY, "the work has not finished")                                  \
   X(700, ERROR_ILLEGAL_ADDRESS, "a kernel accessed an illegal address")                 \
   X(701, ERROR_LAUNCH_OUT_OF_RESOURCES, "the launch needs too many resources")          \
+  X(702, ERROR_LAUNCH_TIMEOUT, "a kernel ran for too long")                             \
   X(704, ERROR_PEER_ACCESS_ALREADY_ENABLED, "peer access is enabled already")           \
   X(705, ERROR_PEER_ACCESS_NOT_ENABLED, "peer access is not enabled")                   \
   X(709, ERROR_CONTEXT_IS_DESTROYED, "the context is destroyed")                        \
@@ -78,15 +79,20 @@ inline void require(bool condition, Result code = CUDA_ERROR_INVALID_VALUE) {
   throw Failure{CUDA_ERROR_NOT_SUPPORTED, what + " not supported"};
 }
 
-// Writes a line to stderr. Control characters, as a binary's names may have, are escaped.
+// With control characters, as a binary's names may have, escaped.
+std::string printable(const std::string& text);
+// Writes a line to stderr, made printable.
 void report(const std::string& message);
 
 // A CUBINKIT_* variable, unless `configure` has overridden it; empty if neither is set.
 std::string setting(const std::string& name);
 void configure(const std::string& name, const std::string& value);
+// 0 unless it is a positive number.
+double seconds_setting(const std::string& name);
 bool is_verbose();
 
 std::string hex(uint64_t number);
+std::string demangled(const std::string& name);
 
 // Programs call the driver from their exit handlers, so global state is never destroyed.
 template <class T>

@@ -18,7 +18,8 @@ def ldgsts(m: Machine, b: Builder) -> None:
     size, source, reads = int(m.modifier("size") or 32) // 8, address_of(m), m.predicate("s")
     zeros = b("and", b.low(source), size - 1)
     source = b("and", source, -size) if m.modifier("zfill") else source
-    words = b.load("global", source, [I32] * (size // 4), b("and", m.guard, reads))
+    guard, partly = b("and", m.guard, reads), bool(m.modifier("zfill"))
+    words = b.load("global", source, [I32] * (size // 4), guard, partly=partly)
     for index in range(len(words)) if m.modifier("zfill") else ():
         cut = b("smax", b("add", zeros, 4 * (index + 1) - size), 0)
         kept = b.select(b.compare("uge", cut, 4), 0, b("lshr", -1, b("shl", cut, 3)))

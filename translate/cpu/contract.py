@@ -1,4 +1,4 @@
-"""What generated code and the native core agree on. `runtime/native/contract.h` is its twin."""
+"""What generated code and the native core agree on. The core has it in `engine/contract.h`."""
 
 from enum import IntEnum
 
@@ -22,8 +22,10 @@ LAUNCH_FIELDS = {
     "multiprocessor": 76,
     "multiprocessors": 80,
     "first_warp_slot": 84,
+    "safe_ranges": 88,
 }
-LAUNCH_INFO_SIZE = 88
+LAUNCH_INFO_SIZE = 96
+SAFE_RANGE_SIZE = 16
 WARP_FIELDS = {"running": 0, "resume": 4, "live": 8, "waiting": 12, "count": 16}
 WARP_STATE_SIZE = 20
 FRAME_ALIGNMENT = 64

@@ -11,6 +11,7 @@ from ...ir.ops import MEMORY_ACCESSES, TRAPS
 from ..analysis.divergence import ends_at_once
 from ..analysis.uniformity import Uniformity, wait_of
 from .arithmetic import write_pure
+from .checks import write_check
 from .collective import COLLECTIVES, SERVICES, receive, send, write_call
 from .lanes import Forms, Lanes
 from .memory import write_access
@@ -129,6 +130,8 @@ class BodyWriter:
             write_pure(lanes, op)
         elif op.name in MEMORY_ACCESSES:
             write_access(lanes, op)
+        elif op.name == "check_access":
+            write_check(lanes, op)
         elif op.name in COLLECTIVES:
             lanes.define(op.results[0], COLLECTIVES[op.name](lanes, op))
         elif op.name in ("call", "host_call", *SERVICES):

@@ -6,7 +6,8 @@
 - anything else: the core gathers or scatters.
 """
 
-from functools import lru_cache
+from collections.abc import Iterator
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 from ...ir import I1, I32, I64, TRUE, Const, Op, Value
@@ -54,6 +55,20 @@ def find_pattern(address: Shape, size: int, storing: bool) -> Pattern:
         places = (i * span + d - min(deltas) for i, deltas in enumerate(groups) for d in deltas)
         return Pattern(shape, True, span, tuple(map(min, groups)), tuple(places))
     return spread_pattern(address, size)
+
+
+def wrap_tests(lanes: Lanes, address: Value, shape: Shape) -> Iterator[str]:
+    """For each group, whether the 32-bit index of an address wraps among its lanes."""
+    for first in shape.firsts if shape.index else ():
+        assert shape.index
+        deltas = shape.index.deltas[first : first + shape.group_size]
+        bias = I32.signed(min(deltas) + (shape.index.signed << 31))
+        lowest = lanes.w(f"add i32 {lanes.index(address, first)}, {bias}")
+        yield lanes.w(f"icmp ugt i32 {lowest}, {I32.signed(~(max(deltas) - min(deltas)))}")
+
+
+def any_of(lanes: Lanes, tests: list[str]) -> str | None:
+    return reduce(lambda x, y: lanes.w(f"or i1 {x}, {y}"), tests) if tests else None
 
 
 class _Access:
@@ -114,21 +129,9 @@ class _Access:
 
     def is_irregular(self, pattern: Pattern) -> str | None:
         """Whether some lane sits out or an index wraps; None if neither can happen."""
-        w, shape = self.w, pattern.shape
-        tests = (
-            []
-            if self.mask == self.lanes.full
-            else [w(f"icmp ne i32 {self.mask}, {self.lanes.full}")]
-        )
-        for first in shape.firsts if shape.index else ():
-            assert shape.index
-            deltas = shape.index.deltas[first : first + shape.group_size]
-            bias = I32.signed(min(deltas) + (shape.index.signed << 31))
-            lowest = w(f"add i32 {self.lanes.index(self.address, first)}, {bias}")
-            tests.append(w(f"icmp ugt i32 {lowest}, {I32.signed(~(max(deltas) - min(deltas)))}"))
-        while len(tests) > 1:
-            tests.append(w(f"or i1 {tests.pop()}, {tests.pop()}"))
-        return tests[0] if tests else None
+        lanes, partial = self.lanes, self.mask != self.lanes.full
+        tests = [self.w(f"icmp ne i32 {self.mask}, {lanes.full}")] if partial else []
+        return any_of(lanes, [*tests, *wrap_tests(lanes, self.address, pattern.shape)])
 
     def walk(self, name: str, pattern: Pattern) -> None:
         """Have the core copy each running lane's data between memory and the scratch buffer."""

@@ -32,13 +32,13 @@ def _retries_swap(condition: Value, params: dict[Value, list[Value]]) -> bool:
     return False
 
 
-def _polls(flow: Flow, loop: Loop, marked: bool) -> bool:
-    """Whether only a write by another thread may be able to end the loop."""
+def _polls(flow: Flow, loop: Loop, marked: bool) -> list[Op]:
+    """The accesses by which only a write of another thread may be able to end the loop."""
     ops = [op for block in loop.blocks for op in block.ops]
     if marked and any(
         op.name == "compare_swap" and not isinstance(op.args[2], Const) for op in ops
     ):
-        return False
+        return []
     fenced = any(op.name == "fence" for op in ops)
     sources = {result: op.args for op in ops for result in op.results}
     params = {
@@ -77,12 +77,23 @@ def _polls(flow: Flow, loop: Loop, marked: bool) -> bool:
     )
     if not marked and (picked or not all(flow.dominates(e, at) for e in exits for at in latches)):
         deciding = conditions(loop.blocks)
-    return any(value.op and is_poll(value.op) for value in deciding)
+    return [value.op for value in deciding if value.op and is_poll(value.op)]
 
 
 def _watches(loop: Loop) -> bool:
     ops = (op for block in loop.blocks for op in block.ops)
     return any(sees_other_threads(op) or op.name == "fence" for op in ops)
+
+
+def find_polls(function: Function, marked: bool) -> set[Op]:
+    flow = Flow(function)
+    loops = (loop for block, loop in flow.loop_of.items() if loop.header is block)
+    spinning = (
+        loop
+        for loop in loops
+        if any(op.name == "yield" for block in loop.blocks for op in block.ops)
+    )
+    return {op for loop in spinning for op in _polls(flow, loop, marked)}
 
 
 def place_yields(function: Function, marked: bool = True) -> None:

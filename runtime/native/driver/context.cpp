@@ -3,6 +3,7 @@
 
 #include <iterator>
 
+#include "../checks/bounds.h"
 #include "../engine/imports.h"
 #include "../memory/ledger.h"
 #include "capture.h"
@@ -62,6 +63,7 @@ void Context::clear() {
   for (auto& [key, attachment] : attached)
     if (attachment.destructor) attachment.destructor(this, key, attachment.value);
   for (auto forget : immortal<Forgetters>()) forget(*this);
+  report_leaks(this);
   memory().release_all(this);
   for (auto& other : handles<Context>().all()) {
     std::lock_guard hold_other(other->lock);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "../journal.h"
 #include "capture.h"
 
 namespace cubinkit {
@@ -56,6 +57,11 @@ void move_rows(const Box& box, const Copy::Rows& source, const Copy::Rows& targe
 bool is_host_visible(std::optional<MemoryKind> kind) {
   using enum MemoryKind;
   return !kind || kind == kPinned || kind == kRegistered || kind == kManaged || kind == kModule;
+}
+
+std::string side_text(const Copy::Rows& rows) {
+  using enum MemoryKind;
+  return !rows.kind || rows.kind == kPinned || rows.kind == kRegistered ? "host" : "device";
 }
 
 Haste haste_for(size_t size, bool waits) {
@@ -148,7 +154,14 @@ Copy::Copy(const Box& box) : Task(TaskType::kCopy), given(box) {
 }
 
 void Copy::run(Context&) const {
-  if (size()) move_rows(given, source, target);
+  if (!size()) return;
+  auto start = is_profiling() ? JournalEntry::Time::clock::now() : JournalEntry::Time();
+  move_rows(given, source, target);
+  if (is_profiling())
+    JournalEntry("copy", start)
+        .add("name", side_text(source) + " to " + side_text(target))
+        .add("bytes", size())
+        .write();
 }
 
 void Copy::stage() {

@@ -12,7 +12,7 @@
 namespace cubinkit {
 namespace {
 
-constexpr int kLastAttribute = 147;
+constexpr int kLastAttribute = 147, kHasTimeLimit = 17;
 constexpr std::pair<int, int> kAttributes[] = {
     {kMaxThreadsPerBlock, 1024},
     {kMaxBlockDimX, 1024},
@@ -150,6 +150,11 @@ int device_at(const Location& location) {
   return require_device(location.id), location.id;
 }
 
+double kernel_time_limit() {
+  static const double seconds = seconds_setting("CUBINKIT_TIMEOUT");
+  return seconds;
+}
+
 std::span<const int> shared_capacities() { return multiprocessor().shared; }
 
 int device_attribute(int attribute, int ordinal) {
@@ -164,6 +169,7 @@ int device_attribute(int attribute, int ordinal) {
     case kReservedShared: return reserved;
     case kSharedPerMultiprocessor: return shared_capacities().back() * 1024;
     case kMaxSharedPerBlock: return shared_capacities().back() * 1024 - reserved;
+    case kHasTimeLimit: return kernel_time_limit() > 0;
     case kClusterLaunch:
     case kTensorMaps: return sm >= 90;
   }

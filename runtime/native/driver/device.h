@@ -34,6 +34,8 @@ struct Location {
 // The rest work once cuInit has run.
 void require_device(int ordinal = 0);
 int device_count();
+// In seconds; 0 if there is none.
+double kernel_time_limit();
 int machine_index(int ordinal);
 int device_attribute(int attribute, int ordinal = 0);
 // The device of a location. Memory in any other place is not supported.

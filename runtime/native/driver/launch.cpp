@@ -2,6 +2,10 @@
 
 #include <cstring>
 
+#include "../checks/checker.h"
+#include "../engine/pool.h"
+#include "../journal.h"
+#include "../memory/ledger.h"
 #include "events.h"
 
 namespace cubinkit {
@@ -17,6 +21,7 @@ enum Extra : uintptr_t { kEnd, kBufferPointer, kBufferSize };
 constexpr size_t kStackAlignment = 16;
 
 thread_local const Refusal* last_refusal;
+thread_local std::vector<Range> lent_arrays;
 
 uint32_t checked_threads(const Shape& shape, const Kernel& kernel) {
   for (int axis = 0; axis < 3; axis++) {
@@ -99,6 +104,21 @@ Launch::Launch(Context& context, Kernel* handle, Shape wanted, void** given, voi
                      0};
   grid_ = {code.entry, code.mode, code.width,  code.frame_size, threads,
            info,       packed,    code.placed, code.from_ptx};
+  grid_.code = {static_cast<char*>(code.mapping), code.mapping_size};
+  grid_.time_limit = Seconds(kernel_time_limit());
+  if (code.checks) {
+    std::vector<Range> ranges = std::exchange(lent_arrays, {});
+    ranges.insert(ranges.begin(), {uintptr_t(packed), round_up(it.parameter_size, 4)});
+    checked_.emplace(
+        CheckedLaunch{demangled(it.name), *code.checks, shape.block, code.recursive, ranges});
+    grid_.observe = [this](LaunchInfo& info, const char* shared) {
+      return make_checker(*checked_, info, shared);
+    };
+  }
+  if (is_profiling())
+    grid_.after_share = [this](Clock::time_point start) {
+      JournalEntry("work", start).add("name", kernel->name).write();
+    };
 }
 
 // As on a GPU, the launch has succeeded, and a fault shows in the calls that follow.
@@ -106,8 +126,19 @@ void Launch::run(Context& running) const {
   uint32_t workspace[2] = {sizeof workspace, 0};  // its size, and the grid's barrier
   Grid grid = grid_;
   if (cooperative_) grid.info.grid_workspace = workspace;
-  if (auto fault = run_grid(grid))
-    running.fail({fault->code, "kernel " + kernel->name + " stopped: " + fault->message}, quiet_);
+  Clock::time_point start = is_profiling() ? Clock::now() : Clock::time_point();
+  std::optional<Failure> fault = run_grid(grid);
+  if (is_profiling())
+    JournalEntry("launch", start)
+        .add("name", kernel->name)
+        .add("grid", dim3_text(shape.grid))
+        .add("block", dim3_text(shape.block))
+        .add("workers", immortal<Pool>().size())
+        .write();
+  if (!fault) return;
+  std::string name = demangled(kernel->name);
+  if (name != kernel->name) name += " (" + kernel->name + ")";
+  running.fail({fault->code, "kernel " + name + " stopped: " + fault->message}, quiet_);
 }
 
 STREAM_ENTRY(cuLaunchKernelEx, 11060, const LaunchConfig* config, Kernel* kernel, void** values,
@@ -138,6 +169,13 @@ STREAM_ENTRY(cuLaunchCooperativeKernel, 9000, Kernel* kernel, unsigned grid_x, u
   LaunchConfig::Attribute cooperative = {kCooperative, {1}};
   LaunchConfig config = {{grid_x, grid_y, grid_z}, {x, y, z}, shared_size, stream, &cooperative, 1};
   return cuLaunchKernelEx(&config, kernel, values, nullptr);
+}
+
+// For the Python API: this thread's next launch may use an array of the host's.
+EXPORT Result cubinkit_lend(const char* start, size_t size) {
+  return guarded([&] {
+    if (wanted_checks() && !memory().find(start)) lent_arrays.push_back({uintptr_t(start), size});
+  });
 }
 
 // For the Python API: why this thread's last launch was refused, if it was.

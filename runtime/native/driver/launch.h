@@ -1,5 +1,6 @@
 // Launches, and what limits them.
 #pragma once
+#include "../checks/subject.h"
 #include "../loader/module.h"
 #include "streams.h"
 
@@ -51,6 +52,7 @@ struct Launch : Task {
   std::shared_ptr<Module> library_;
   std::vector<char> parameters_;
   Grid grid_;
+  std::optional<CheckedLaunch> checked_;
   bool cooperative_, quiet_ = last_failure.quiet;
 };
 

@@ -33,6 +33,7 @@ struct LaunchInfo {
   void* grid_workspace;
   uint32_t cluster_dim[3], cluster_rank, clustered;
   uint32_t multiprocessor, multiprocessors, first_warp_slot;
+  void* safe_ranges = nullptr;  // for `--check memory`
 };
 
 // One value of every lane, as calls pass it.

@@ -5,11 +5,14 @@
 #include <mutex>
 #include <utility>
 
+#include "signal_context.h"
+
 namespace cubinkit {
 namespace {
 
 struct Guard {
   sigjmp_buf exit;
+  std::string_view generated;
   Result code;
   const char* what;
   std::optional<uint64_t> address;
@@ -19,23 +22,21 @@ struct Guard {
 [[gnu::tls_model("initial-exec")]] thread_local Guard* active_guard;
 struct sigaction host_handlers[NSIG];
 
+bool is_sent(const siginfo_t* info) { return info->si_code <= 0; }
+
 void on_signal(int signal, siginfo_t* info, void* context) {
-  bool sent_by_a_process = info->si_code <= 0;
-  if (active_guard && !sent_by_a_process) {
-    // The processor does not say which address it was if that is outside the address space.
-    if (info->si_code == SI_KERNEL) abort_kernel(CUDA_ERROR_ILLEGAL_ADDRESS, "an illegal address");
-    abort_kernel(CUDA_ERROR_ILLEGAL_ADDRESS, "illegal address",
-                 reinterpret_cast<uint64_t>(info->si_addr));
+  if (info->si_code == SI_QUEUE && info->si_value.sival_ptr == host_handlers) {
+    std::string_view code = active_guard ? active_guard->generated : "";
+    if (program_counter(context) - uintptr_t(code.data()) < code.size())
+      abort_kernel(CUDA_ERROR_LAUNCH_FAILED, "stopped");
+    return;
   }
-  const struct sigaction& host = host_handlers[signal];
-  if (host.sa_handler == SIG_DFL || host.sa_handler == SIG_IGN) {
-    sigaction(signal, &host, nullptr);
-    if (sent_by_a_process) raise(signal);
-  } else if (host.sa_flags & SA_SIGINFO) {
-    host.sa_sigaction(signal, info, context);
-  } else {
-    host.sa_handler(signal);
-  }
+  if (!active_guard || is_sent(info)) return pass_on(host_handlers[signal], signal, info, context);
+  auto operand = info->si_code == SI_KERNEL ? impossible_operand(context)
+                                            : Operand{uintptr_t(info->si_addr), true};
+  if (!operand) abort_kernel(CUDA_ERROR_ILLEGAL_ADDRESS, "an illegal address");
+  abort_kernel(CUDA_ERROR_ILLEGAL_ADDRESS,
+               operand->is_exact ? "illegal address" : "illegal address near", operand->address);
 }
 
 std::mutex watch_lock;
@@ -43,12 +44,27 @@ int watchers;
 
 }  // namespace
 
+void pass_on(const struct sigaction& host, int signal, siginfo_t* info, void* context) {
+  if (host.sa_handler == SIG_DFL || host.sa_handler == SIG_IGN) {
+    sigaction(signal, &host, nullptr);
+    if (is_sent(info)) raise(signal);
+  } else if (host.sa_flags & SA_SIGINFO) {
+    host.sa_sigaction(signal, info, context);
+  } else {
+    host.sa_handler(signal);
+  }
+}
+
+void try_to_stop(pthread_t thread) {
+  pthread_sigqueue(thread, SIGBUS, {.sival_ptr = host_handlers});
+}
+
 FaultWatch::FaultWatch() {
   std::lock_guard hold(watch_lock);
   if (watchers++) return;
   struct sigaction ours = {}, found;
   ours.sa_sigaction = on_signal;
-  ours.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK;
+  ours.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK | SA_RESTART;
   for (int signal : {SIGSEGV, SIGBUS}) {
     sigaction(signal, &ours, &found);
     if (found.sa_sigaction != on_signal) host_handlers[signal] = found;
@@ -66,8 +82,9 @@ FaultWatch::~FaultWatch() {
   }
 }
 
-std::optional<Failure> run_guarded(const std::function<void()>& body) {
+std::optional<Failure> run_guarded(std::string_view code, const std::function<void()>& body) {
   Guard guard;
+  guard.generated = code;
   active_guard = &guard;
   if (sigsetjmp(guard.exit, 0) == 0) {
     body();

@@ -69,6 +69,7 @@ struct Block {
   bool finished, by_line;
   WarpState warps[kMaxWarps];
   Scheduler scheduler;
+  std::unique_ptr<Observer> observer;
 };
 
 // What a host thread needs to run one cluster at a time. Most clusters are a single block.
@@ -93,6 +94,7 @@ class Run {
   }
 
   std::optional<Failure> finish() {
+    Watched watched(grid_.time_limit, [this](Watched::Reason reason) { stop(reason); });
     auto work = [this] { take_clusters(); };
     if (clusters_ == 1) work();
     else immortal<Pool>().run(work);
@@ -110,7 +112,7 @@ class Run {
     if (cluster_size_ > 1) abort_kernel(CUDA_ERROR_NOT_SUPPORTED, "a grid's barrier in clusters");
     for (uint64_t goal = (arrivals_++ / clusters_ + 1) * clusters_; arrivals_ < goal;) {
       if (failed_) abort_kernel(CUDA_ERROR_LAUNCH_FAILED, "another block's fault");
-      add_thread(), sched_yield();
+      end_if_stopped(), add_thread(), sched_yield();
     }
   }
 
@@ -120,21 +122,54 @@ class Run {
     fegetenv(&host_environment);
     fesetenv(FE_DFL_ENV);
     std::optional<Failure> failure;
+    Clock::time_point start = grid_.after_share ? Clock::now() : Clock::time_point();
+    enlist();
     try {
       if (!workspace) workspace = std::make_unique<Workspace>();
       std::span blocks = prepare(*workspace);
-      if (!blocks.empty() && (failure = run_guarded([&] { run_clusters(blocks); }))) {
-        auto [x, y, z] = current_block();
-        failure->message += " in block (" + std::to_string(x) + ", " + std::to_string(y) + ", " +
-                            std::to_string(z) + ")";
+      if (!blocks.empty()) failure = run_guarded(grid_.code, [&] { run_clusters(blocks); });
+      if (failure) {
+        if (auto reason = stopped_.load()) failure = why_stopped(*reason);
+        const uint32_t* id = running->info.block_id;
+        failure->message += " in block " + dim3_text({id[0], id[1], id[2]});
       }
+      for (Block& block : blocks) block.observer.reset();
     } catch (const std::exception&) {
       failure = Failure{CUDA_ERROR_OUT_OF_MEMORY, "there is no memory or thread to run it with"};
     } catch (const Failure& error) {
       failure = Failure{error.code, "there is no address space for its shared or local memory"};
     }
+    withdraw();
     fesetenv(&host_environment);
+    if (grid_.after_share) grid_.after_share(start);
     if (failure && !failed_.exchange(true)) failure_ = failure;
+  }
+
+  void enlist() {
+    std::lock_guard hold(lock_);
+    threads_.push_back(pthread_self());
+  }
+
+  // A signal that is on its way must arrive while our handler is in place.
+  void withdraw() {
+    std::lock_guard hold(lock_);
+    std::erase(threads_, pthread_self());
+    if (stopped_.load()) sched_yield();
+  }
+
+  void stop(Watched::Reason reason) {
+    std::lock_guard hold(lock_);
+    stopped_ = reason;
+    for (pthread_t thread : threads_) try_to_stop(thread);
+  }
+
+  static Failure why_stopped(Watched::Reason reason) {
+    if (reason == Watched::kInterrupt) return {CUDA_ERROR_LAUNCH_FAILED, "interrupted"};
+    return {CUDA_ERROR_LAUNCH_TIMEOUT, "the time limit has passed"};
+  }
+
+  void end_if_stopped() {
+    if (stopped_.load(std::memory_order_relaxed)) abort_kernel(CUDA_ERROR_LAUNCH_FAILED, "stopped");
   }
 
   // This thread's blocks; none if the device has no place left for them.
@@ -158,6 +193,7 @@ class Run {
       block.info.first_warp_slot = (first + rank) / multiprocessors * warps_;
       block.shared = shared + (rank << kRankShift);
       block.locals = locals + rank * local_size, block.frames = frames + rank * frame_size;
+      block.observer = grid_.observe ? grid_.observe(block.info, block.shared) : nullptr;
     }
     return {mine.blocks.data(), cluster_size_};
   }
@@ -180,8 +216,8 @@ class Run {
         if (grid_.mode == Mode::kScheduled) schedule(blocks);
         else
           for (Block& block : blocks)
-            while (sweep(block)) {
-            }
+            while (sweep(block))
+              if (block.observer) block.observer->pass_barrier(0, ~0u, true);
         for (int axis = 0; axis < 3 && ++id[axis] == dim_[axis]; axis++) id[axis] = 0;
       }
     }
@@ -199,7 +235,9 @@ class Run {
       block.warps[warp] = {lanes, 0, lanes, 0, 0};
     }
     block.finished = false;
-    if (grid_.mode == Mode::kScheduled) block.scheduler.start(block.warps, warps_);
+    if (block.observer) block.observer->start_block();
+    if (grid_.mode == Mode::kScheduled)
+      block.scheduler.start(block.warps, warps_, block.observer.get());
   }
 
   bool sweep(Block& block) {
@@ -231,9 +269,13 @@ class Run {
     for (uint32_t spins = 0; !failed_;) {
       Scheduler::Progress progress = take_turns(blocks);
       if (progress == Scheduler::Progress::kFinished) return;
-      if (progress == Scheduler::Progress::kBlocked)
+      if (progress == Scheduler::Progress::kBlocked) {
+        for (Block& block : blocks)
+          if (block.observer) block.observer->deadlock();
         abort_kernel(CUDA_ERROR_LAUNCH_FAILED,
                      "deadlock: its threads wait for each other at barriers");
+      }
+      end_if_stopped();
       if (progress == Scheduler::Progress::kWorking || ++spins % 64) continue;
       sched_yield();
       auto now = std::chrono::steady_clock::now();
@@ -263,8 +305,10 @@ class Run {
   std::atomic<uint64_t> arrivals_ = 0;
   alignas(64) std::atomic<uint64_t> next_ = 0;
   alignas(64) std::atomic<bool> failed_ = false;
+  std::atomic<std::optional<Watched::Reason>> stopped_;
   std::optional<Failure> failure_;
   std::mutex lock_;
+  std::vector<pthread_t> threads_;
   std::list<std::thread> extra_threads_;
   size_t extra_count_ = 0;
 };
@@ -299,9 +343,11 @@ std::optional<Failure> run_grid(const Grid& grid) {
 const void* grid_handle() { return running->info.grid_workspace; }
 void await_grid() { active_run->await_all(); }
 
-Dim3 current_block() {
-  const uint32_t* id = running->info.block_id;
-  return {id[0], id[1], id[2]};
+Observer* current_observer() { return running->observer.get(); }
+
+std::string dim3_text(Dim3 dim) {
+  auto [x, y, z] = dim;
+  return "(" + std::to_string(x) + ", " + std::to_string(y) + ", " + std::to_string(z) + ")";
 }
 
 void add_block_imports(Imports& imports) {

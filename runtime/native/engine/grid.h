@@ -1,10 +1,14 @@
 // Running a kernel's blocks.
 #pragma once
 #include <array>
+#include <memory>
 #include <optional>
+#include <string_view>
 
 #include "../base.h"
 #include "contract.h"
+#include "observer.h"
+#include "watchdog.h"
 
 namespace cubinkit {
 
@@ -22,6 +26,11 @@ struct Grid {
   const void* params;
   bool placed;   // whether the kernel asks where it runs, so that only so many blocks can at once
   bool by_line;  // whether its places are lines of PTX, and not addresses
+  std::string_view code = {};  // where it lies; it can be stopped only there
+  Seconds time_limit = {};
+  // These are for `--check` and `--profile`. The second is told when a thread began its share.
+  std::function<std::unique_ptr<Observer>(LaunchInfo&, const char* shared)> observe = {};
+  std::function<void(Clock::time_point)> after_share = {};
 };
 
 // Runs every block, on this thread and the pool. Returns the first fault, if there is one.
@@ -32,7 +41,6 @@ std::optional<Failure> run_grid(const Grid& grid);
 const void* grid_handle();
 void await_grid();
 
-// The block that this thread is running, for messages.
-Dim3 current_block();
+std::string dim3_text(Dim3 dim);
 
 }  // namespace cubinkit

@@ -107,11 +107,14 @@ uint64_t assertion_failed(const Thread& thread, const uint64_t* args) {
 }
 
 uint64_t device_malloc(const Thread&, const uint64_t* args) {
-  return reinterpret_cast<uint64_t>(malloc(args[0]));
+  Observer* observer = current_observer();
+  return uintptr_t(observer ? observer->allocate(args[0]) : malloc(args[0]));
 }
 
 uint64_t device_free(const Thread&, const uint64_t* args) {
-  free(reinterpret_cast<void*>(args[0]));
+  void* start = reinterpret_cast<void*>(args[0]);
+  if (Observer* observer = current_observer()) observer->free(start);
+  else free(start);
   return 0;
 }
 

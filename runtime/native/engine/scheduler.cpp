@@ -55,9 +55,10 @@ void exchange_at_once(Row* rows, uint32_t operation, uint32_t lanes) {
   }
 }
 
-void Scheduler::start(WarpState* states, int count) {
+void Scheduler::start(WarpState* states, int count, Observer* observer) {
   states_ = states;
   count_ = count;
+  observer_ = observer;
   for (int warp = 0; warp < count; warp++) memset(&warps_[warp], 0, offsetof(Warp, points));
   memset(barriers_, 0, sizeof barriers_);
 }
@@ -132,6 +133,7 @@ void Scheduler::release_barrier(int number) {
   }
   uint32_t arrived = __builtin_popcount(complete) * kWarpSize;
   if (barrier.threads ? arrived < barrier.threads : (alive & ~complete) != 0) return;
+  if (observer_) observer_->pass_barrier(number, complete, !barrier.threads);
   barrier.in_use = false;
   for (int warp = 0; warp < count_; warp++) {
     if (complete >> warp & 1) {
@@ -168,6 +170,7 @@ bool Scheduler::has_arrived_for_cluster() const {
 }
 
 void Scheduler::release_for_cluster() {
+  if (observer_) observer_->pass_cluster_barrier();
   for (int warp = 0; warp < count_; warp++) {
     warps_[warp].arrived_for_cluster = 0;
     warps_[warp].ready |= std::exchange(warps_[warp].at_cluster, 0);

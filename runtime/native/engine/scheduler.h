@@ -1,6 +1,7 @@
 // Decides which lanes of a block run next, for kernels in Mode::kScheduled.
 #pragma once
 #include "contract.h"
+#include "observer.h"
 
 namespace cubinkit {
 
@@ -12,7 +13,7 @@ class Scheduler {
  public:
   enum class Progress { kFinished, kWorking, kOnlySpinning, kBlocked };
 
-  void start(WarpState* states, int count);
+  void start(WarpState* states, int count, Observer* observer);
 
   // Lanes have reached a wait. Returns whether they must stop there.
   bool wait(int warp, uint32_t lanes, uint32_t point, Wait kind, uint32_t first, uint32_t second,
@@ -54,6 +55,7 @@ class Scheduler {
 
   WarpState* states_;
   int count_;
+  Observer* observer_;
   Warp warps_[kMaxWarps];
   Barrier barriers_[kBarriers];
 };

@@ -5,7 +5,9 @@
 #include <cstring>
 #include <set>
 
+#include "../checks/checker.h"
 #include "../engine/imports.h"
+#include "../journal.h"
 #include "../memory/ledger.h"
 #include "digest.h"
 #include "record.h"
@@ -45,7 +47,7 @@ void Module::describe() {
   if (unusable_) throw *unusable_;
   if (described_) return;
   digest_ = digest(*image_);
-  std::string record = ask_translator(*image_, digest_, arch_, "module");
+  std::string record = ask_translator(*image_, digest_, arch_, "module").record;
   try {
     read_description(record);
   } catch (const Failure& failure) {
@@ -92,7 +94,9 @@ void Module::read_data(RecordReader& in) {
     std::string name = in.text();
     Section section = {nullptr, in.number(), in.text()};
     if (sections_.contains(name)) return;
-    section.address = memory().allocate({section.size + kPadding, MemoryKind::kModule, device_});
+    Allocation wanted = {section.size + kPadding, MemoryKind::kModule, device_};
+    wanted.padding = kPadding;
+    section.address = memory().allocate(wanted);
     added[name] = &(sections_[name] = std::move(section));
   });
   auto relocate = [&](auto read_value) {
@@ -193,10 +197,12 @@ void Module::load_code(Code& code, std::string_view record) {
   void** slot = static_cast<void**>(mapping);
   in.each([&] {
     std::string name = in.text();
-    if (!(*slot++ = find_import(name)))
+    void* function = find_import(name);
+    if (!(*slot++ = function ? function : find_check_import(name)))
       throw Failure{CUDA_ERROR_NO_BINARY_FOR_GPU,
                     "a kernel needs " + name + ", which this host lacks"};
   });
+  if (wanted_checks()) code.checks.emplace(in);
   if (mprotect(mapping, image.size(), PROT_READ | PROT_EXEC))
     throw Failure{CUDA_ERROR_UNKNOWN, "this process may not execute generated code"};
   __builtin___clear_cache(start, start + image.size());
@@ -207,10 +213,23 @@ const Code& Module::code(Kernel& kernel, Dim3 block, bool in_clusters) {
   auto [entry, is_new] = kernel.code.try_emplace({block, in_clusters});
   if (!is_new) return entry->second;
   try {
-    std::string question = "kernel ";
+    Clock::time_point start = Clock::now();
+    unsigned checks = wanted_checks();
+    std::string question = checks ? "checked " + std::to_string(checks) + " " : "kernel ";
     for (uint32_t number : {block[0], block[1], block[2], uint32_t(in_clusters)})
       question += std::to_string(number) + " ";
-    load_code(entry->second, ask_translator(*image_, digest_, arch_, question + kernel.name));
+    Answer answer = ask_translator(*image_, digest_, arch_, question + kernel.name);
+    Code& code = entry->second;
+    load_code(code, answer.record);
+    if (code.mapping) add_to_perf_map(code.mapping, code.mapping_size, demangled(kernel.name));
+    if (is_profiling())
+      JournalEntry("translation", start)
+          .add("name", kernel.name)
+          .add("cached", answer.is_cached)
+          .add("source", code.refusal    ? "refused"
+                         : code.from_ptx ? "PTX"
+                                         : "SASS")
+          .write();
   } catch (...) {
     kernel.code.erase(entry);
     throw;

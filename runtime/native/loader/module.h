@@ -5,12 +5,12 @@
 #include <mutex>
 #include <vector>
 
+#include "../checks/plan.h"
 #include "../engine/grid.h"
 
 namespace cubinkit {
 
 class Module;
-class RecordReader;
 
 // Why a kernel cannot run.
 struct Refusal {
@@ -33,6 +33,7 @@ struct Code {
   size_t frame_size;
   bool recursive, placed, from_ptx;
   std::vector<uint64_t> symbols;
+  std::optional<CheckPlan> checks;
 };
 
 struct Kernel {

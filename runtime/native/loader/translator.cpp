@@ -1,16 +1,23 @@
 #include "translator.h"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
+#include <cmath>
+#include <csignal>
 #include <cstring>
 #include <mutex>
+#include <utility>
 
 #include "../base.h"
+#include "../engine/watchdog.h"
 #include "digest.h"
 
 namespace cubinkit {
@@ -21,23 +28,42 @@ constexpr const char* kStartUp =
     "import os, sys\n"
     "if os.fork(): os._exit(0)\n"
     "sys.path[:] = sys.argv[1].split(os.pathsep)\n"
-    "from cubinkit.translate.server import serve\n"
+    "from cubinkit.translate.process import serve\n"
     "serve()";
+
+constexpr uint64_t kSignOfLife = -1;
+constexpr int kPollMilliseconds = 100;
+constexpr double kLongestSilence = 20, kDefaultLimit = 3600;
 
 class Connection {
  public:
+  // Another thread may have held the lock. The parent's translator stays the parent's.
+  Connection() {
+    pthread_atfork(nullptr, nullptr, [] {
+      Connection& it = immortal<Connection>();
+      if (it.socket_ >= 0) close(it.socket_);
+      new (&it.lock_) std::mutex, it.socket_ = -1;
+    });
+  }
+
   std::string exchange(std::initializer_list<std::string_view> request) {
     std::lock_guard hold(lock_);
-    if (owner_ != getpid()) start();
+    pollfd ended = {socket_, POLLRDHUP, 0};
+    if (socket_ >= 0 && poll(&ended, 1, 0) > 0) close(std::exchange(socket_, -1));
+    if (socket_ < 0) start();
+    limit_ = seconds_setting("CUBINKIT_TRANSLATION_TIMEOUT"), stopped_ = std::nullopt;
+    if (!limit_) limit_ = kDefaultLimit;
+    Watched watched(Seconds(limit_), [this](Watched::Reason reason) { stopped_ = reason; });
     for (std::string_view field : request) {
       uint64_t size = field.size();
       send_all({reinterpret_cast<char*>(&size), sizeof size});
       send_all(field);
     }
-    uint64_t size;
-    receive_all(reinterpret_cast<char*>(&size), sizeof size);
+    uint64_t size = kSignOfLife;
+    while (size == kSignOfLife) receive_all(reinterpret_cast<char*>(&size), sizeof size);
     std::string answer(size, '\0');
     receive_all(answer.data(), size);
+    reap();
     return answer;
   }
 
@@ -54,15 +80,16 @@ class Connection {
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
     posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
     const char* argv[] = {python.c_str(), "-E", "-P", "-c", kStartUp, path.c_str(), nullptr};
-    pid_t child;
-    int error = posix_spawn(&child, argv[0], &actions, nullptr, const_cast<char**>(argv), environ);
+    // Ctrl-C is for the host program; its end then ends the translator.
+    posix_spawnattr_t apart;
+    posix_spawnattr_init(&apart);
+    posix_spawnattr_setflags(&apart, POSIX_SPAWN_SETSID);
+    int error = posix_spawn(&group_, argv[0], &actions, &apart, const_cast<char**>(argv), environ);
+    posix_spawnattr_destroy(&apart);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
     if (error) close(ends[0]), cannot_start(python, error);
-    while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
-    }
-    socket_ = ends[0];
-    owner_ = getpid();
+    socket_ = ends[0], is_reaped_ = false;
   }
 
   [[noreturn]] static void cannot_start(const std::string& python, int error) {
@@ -70,36 +97,63 @@ class Connection {
                   "cannot start the translator, " + python + ": " + strerror(error)};
   }
 
+  void reap() {
+    while (!std::exchange(is_reaped_, true) && waitpid(group_, nullptr, 0) < 0 && errno == EINTR)
+      is_reaped_ = false;
+  }
+
+  [[noreturn]] void give_up(const std::string& why) {
+    kill(-group_, SIGKILL), reap();
+    close(std::exchange(socket_, -1));
+    throw Failure{CUDA_ERROR_JIT_COMPILER_NOT_FOUND, "the translator process " + why};
+  }
+
+  // Turns are counted, and not time, which also passes while the whole job is suspended.
+  void await(short event) {
+    pollfd ready = {socket_, event, 0};
+    for (int turns = 0, count = 0; count <= 0; turns += !count) {
+      if (stopped_.load() == Watched::kInterrupt) give_up("was interrupted");
+      if (stopped_.load())
+        give_up("has not answered in " + std::to_string(std::lround(limit_)) +
+                " s; CUBINKIT_TRANSLATION_TIMEOUT sets that limit");
+      if (turns * kPollMilliseconds > kLongestSilence * 1000) give_up("hangs");
+      count = poll(&ready, 1, kPollMilliseconds);
+    }
+  }
+
   size_t transferred(ssize_t count) {
     if (count > 0) return count;
-    if (count < 0 && errno == EINTR) return 0;
-    close(socket_);
-    owner_ = 0;
-    throw Failure{CUDA_ERROR_JIT_COMPILER_NOT_FOUND,
-                  "the translator process ended without an answer"};
+    if (count < 0 && (errno == EINTR || errno == EAGAIN)) return 0;
+    give_up("ended without an answer");
   }
 
   void send_all(std::string_view data) {
-    while (!data.empty())
-      data.remove_prefix(transferred(send(socket_, data.data(), data.size(), MSG_NOSIGNAL)));
+    while (!data.empty()) {
+      await(POLLOUT);
+      ssize_t count = send(socket_, data.data(), data.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+      data.remove_prefix(transferred(count));
+    }
   }
 
   void receive_all(char* data, size_t size) {
     for (size_t done = 0; done < size;)
-      done += transferred(recv(socket_, data + done, size - done, 0));
+      await(POLLIN), done += transferred(recv(socket_, data + done, size - done, MSG_DONTWAIT));
   }
 
   std::mutex lock_;
-  pid_t owner_ = 0;
   int socket_ = -1;
+  pid_t group_ = 0;
+  bool is_reaped_ = true;
+  double limit_ = 0;
+  std::atomic<std::optional<Watched::Reason>> stopped_;
 };
 
-// An entry is its content's digest, then the content.
-std::optional<std::string> read_cache(const std::string& path) {
+// An entry is a digest of its name and its content, then the content.
+std::optional<std::string> read_cache(const std::string& path, const std::string& name) {
   std::optional<std::string> entry = read_file(path);
   if (!entry || entry->size() < kDigestLength) return {};
   std::string content = entry->substr(kDigestLength);
-  return entry->starts_with(digest(content)) ? std::optional(content) : std::nullopt;
+  return entry->starts_with(digest(name + content)) ? std::optional(content) : std::nullopt;
 }
 
 }  // namespace
@@ -114,15 +168,15 @@ std::optional<std::string> read_file(const std::string& path) {
   return content;
 }
 
-std::string ask_translator(std::string_view image, const std::string& image_digest,
-                           const std::string& arch, const std::string& question) {
+Answer ask_translator(std::string_view image, const std::string& image_digest,
+                      const std::string& arch, const std::string& question) {
   std::string source = setting("CUBINKIT_SOURCE");
   std::string path = setting("CUBINKIT_CACHE_PATH");
   if (!path.empty()) {
-    path += "/" + digest(image_digest + " " + arch + " " + source + " " + question);
-    if (auto cached = read_cache(path)) return *cached;
+    std::string name = digest(image_digest + " " + arch + " " + source + " " + question);
+    if (auto cached = read_cache(path += "/" + name, name)) return {*cached, true};
   }
-  return immortal<Connection>().exchange({image, arch, source, question, path});
+  return {immortal<Connection>().exchange({image, arch, source, question, path}), false};
 }
 
 }  // namespace cubinkit

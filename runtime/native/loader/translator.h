@@ -6,9 +6,14 @@
 
 namespace cubinkit {
 
+struct Answer {
+  std::string record;
+  bool is_cached;
+};
+
 // `translate/server.py` lists the questions.
-std::string ask_translator(std::string_view image, const std::string& image_digest,
-                           const std::string& arch, const std::string& question);
+Answer ask_translator(std::string_view image, const std::string& image_digest,
+                      const std::string& arch, const std::string& question);
 
 std::optional<std::string> read_file(const std::string& path);
 

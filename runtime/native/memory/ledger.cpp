@@ -1,22 +1,41 @@
 #include "ledger.h"
 
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include <algorithm>
 #include <cstring>
 #include <vector>
+
+#include "../checks/plan.h"
 
 namespace cubinkit {
 namespace {
 
+constexpr size_t kLargestMargin = 64 << 10, kMaxFreed = 8192, kMaxFreedSize = size_t(64) << 30;
+
 // Managed memory may be more than the device holds.
 bool counts_against_host(MemoryKind kind) {
-  return kind == MemoryKind::kPinned || kind == MemoryKind::kManaged;
+  return kind == MemoryKind::kPinned || kind == MemoryKind::kManaged || kind == MemoryKind::kKernel;
 }
 
 // Device memory has pages of its own, so that it can be shared later.
 size_t footprint(const Allocation& it) {
-  return it.kind == MemoryKind::kDevice ? round_up(it.size, page_size()) : it.size;
+  bool in_pages = it.kind == MemoryKind::kDevice || wanted_checks() & kMemoryCheck;
+  return in_pages ? round_up(it.size, page_size()) : it.size;
+}
+
+size_t margin(const Allocation& it) {
+  if (!(wanted_checks() & kMemoryCheck) || it.kind >= MemoryKind::kRegistered) return 0;
+  return round_up(std::min(it.size, kLargestMargin), page_size());
 }
 
 }  // namespace
+
+Memory::Memory() {
+  pthread_atfork([] { memory().lock_.lock(); }, [] { memory().lock_.unlock(); },
+                 [] { memory().inherited_id_ = memory().last_id_, memory().lock_.unlock(); });
+}
 
 size_t Memory::used(int device) {
   std::lock_guard hold(lock_);
@@ -41,8 +60,10 @@ size_t& Memory::account(const Allocation& it) {
 char* Memory::allocate(Allocation it) {
   size_t capacity = counts_against_host(it.kind) ? host_capacity() : machine().capacity;
   std::lock_guard hold(lock_);
-  it.start = it.size <= capacity - account(it) ? heap_.obtain(footprint(it)) : nullptr;
+  require(it.size <= capacity - account(it), CUDA_ERROR_OUT_OF_MEMORY);
+  it.start = heap_.obtain(footprint(it) + 2 * margin(it));
   require(it.start, CUDA_ERROR_OUT_OF_MEMORY);
+  it.start += margin(it);
   account(it) += it.size;
   it.id = ++last_id_;
   return table_.emplace(it.start, it).first->second.start;
@@ -71,9 +92,52 @@ Memory::Table::node_type Memory::remove(Table::iterator entry) {
   if (it.kind < MemoryKind::kRegistered) {
     account(it) -= it.size;
     if (!it.file || replace_pages(it.start, footprint(it), true))
-      heap_.give_back(it.start, footprint(it));
+      margin(it) ? quarantine(it) : give_back(it);
   }
   return table_.extract(entry);
+}
+
+void Memory::give_back(const Allocation& it) {
+  heap_.give_back(it.start - margin(it), footprint(it) + 2 * margin(it));
+}
+
+void Memory::quarantine(const Allocation& it) {
+  madvise(it.start, footprint(it), MADV_DONTNEED);
+  Allocation& kept = freed_[it.start] = {it.size, it.kind};
+  kept.start = it.start, kept.padding = it.padding;
+  freeing_order_.push_back(it.start), freed_size_ += it.size;
+  while (freed_.size() > kMaxFreed || freed_size_ > kMaxFreedSize) {
+    Allocation oldest = freed_.extract(freeing_order_.front()).mapped();
+    freeing_order_.pop_front(), freed_size_ -= oldest.size, give_back(oldest);
+  }
+}
+
+std::optional<Memory::Neighbour> Memory::nearest(uintptr_t address) {
+  std::optional<Neighbour> best;
+  uintptr_t least = UINTPTR_MAX;
+  std::lock_guard hold(lock_);
+  for (Table* table : {&table_, &freed_}) {
+    auto consider = [&](const Allocation& it) {
+      uintptr_t first = uintptr_t(it.start), last = first + it.size - it.padding;
+      uintptr_t distance = address < first ? first - address : address - std::min(address, last);
+      if (distance < least) least = distance, best = {it, table == &freed_, margin(it)};
+    };
+    auto after = table->upper_bound(reinterpret_cast<const char*>(address));
+    if (after != table->begin()) consider(std::prev(after)->second);
+    if (after != table->end()) consider(after->second);
+  }
+  return best;
+}
+
+std::vector<Allocation> Memory::leaks(const void* owner) {
+  std::vector<Allocation> found;
+  std::lock_guard hold(lock_);
+  for (auto& [start, it] : table_) {
+    bool is_programs = it.kind <= MemoryKind::kPinned || it.kind == MemoryKind::kKernel;
+    if (is_programs && !it.is_doomed && it.id > inherited_id_ && (!owner || it.owner == owner))
+      found.push_back(it);
+  }
+  return found;
 }
 
 bool Memory::release(const void* start, MemoryKind kind) {

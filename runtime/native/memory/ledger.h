@@ -1,5 +1,6 @@
 // Device memory is host memory. This keeps the books, so that the driver can check pointers.
 #pragma once
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -18,6 +19,7 @@ enum class MemoryKind {
   kPinned,
   kModule,
   kGraph,
+  kKernel,  // from a kernel's malloc, under `--check`
   // The ledger does not own the pages of these.
   kRegistered,
   kMapped,
@@ -44,6 +46,7 @@ struct Allocation {
   bool synchronous = false;
   bool is_doomed = false;                 // a stream is going to free it
   std::shared_ptr<SharedFile> file = {};  // once other processes may map it
+  size_t padding = 0;                     // the last bytes of `size`, if they are not the program's
 
   bool is_host() const { return kind == MemoryKind::kPinned || kind == MemoryKind::kRegistered; }
   bool holds(const char* first, size_t count) const {
@@ -53,6 +56,7 @@ struct Allocation {
 
 class Memory {
  public:
+  Memory();
   size_t used(int device);
   // Counts memory that is not in the books against a device, or gives it back.
   void charge(int device, size_t size);
@@ -75,18 +79,33 @@ class Memory {
   // Moves a device allocation's pages to a file, at the same addresses. Nothing may be using them.
   std::shared_ptr<SharedFile> share(const void* address);
 
+  // For `--check memory`. Then each allocation has a margin on both sides, and the addresses of
+  // freed ones are not given out again for a long time.
+  struct Neighbour {
+    Allocation allocation;
+    bool is_freed;
+    size_t margin;
+  };
+  std::optional<Neighbour> nearest(uintptr_t address);
+  // What the program has allocated in this process and not freed. A null `owner` means anyone's.
+  std::vector<Allocation> leaks(const void* owner);
+
  private:
   using Table = std::map<const char*, Allocation>;
   bool is_taken(const char* start, size_t size);
   Allocation* locate(const void* address);
   size_t& account(const Allocation& allocation);
   Table::node_type remove(Table::iterator entry);
+  void give_back(const Allocation& allocation);
+  void quarantine(const Allocation& allocation);
 
   std::mutex lock_;
   Heap heap_;
-  Table table_;
+  Table table_, freed_;
+  std::deque<const char*> freeing_order_;
+  size_t freed_size_ = 0;
   size_t used_[kMaxDevices] = {}, host_used_ = 0;
-  uint64_t last_id_ = 0;
+  uint64_t last_id_ = 0, inherited_id_ = 0;
 };
 inline Memory& memory() { return immortal<Memory>(); }
 

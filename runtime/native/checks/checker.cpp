@@ -1,0 +1,83 @@
+#include "checker.h"
+
+#include "../engine/imports.h"
+#include "../memory/ledger.h"
+#include "bounds.h"
+#include "races.h"
+
+namespace cubinkit {
+namespace {
+
+struct Checker : Observer {
+  explicit Checker(const Subject& given) : subject(given) {
+    if (wanted_checks() & kRaceCheck) races.emplace(subject);
+  }
+
+  void start_block() override {
+    if (races) races->start_block();
+  }
+  void pass_barrier(int number, uint32_t warps, bool of_all) override {
+    if (races) races->pass_barrier(number, warps, of_all);
+  }
+  void pass_cluster_barrier() override {
+    if (races) races->order_all();
+  }
+  void deadlock() override {
+    if (races) races->deadlock();
+  }
+
+  void* allocate(size_t size) override {
+    try {
+      return memory().allocate({std::max<size_t>(size, 1), MemoryKind::kKernel});
+    } catch (const Failure&) {
+      return nullptr;
+    }
+  }
+  void free(void* start) override {
+    if (!start || memory().release(start, MemoryKind::kKernel)) return;
+    if (wanted_checks() & kMemoryCheck && is_new_finding(subject.launch.kernel + " free"))
+      report_finding({"a free of " + hex(uintptr_t(start)) +
+                          ", which is freed already or is not from a kernel's malloc",
+                      "in " + subject.block_text()});
+  }
+
+  const Subject subject;
+  BoundsCheck bounds{subject};
+  std::optional<RaceCheck> races;
+};
+
+Checker& checker() { return static_cast<Checker&>(*current_observer()); }
+
+// A condition's row has a mask in its first word. In one-lane code, `thread` is within a warp.
+void check_access(Row* rows, const SiteAccess& access, const char*, uint32_t mask,
+                  uint32_t thread) {
+  checker().bounds.check(access, rows[0], mask & rows[1].words[0], thread);
+}
+
+void note_access(Row* rows, const uint32_t* settings, const char*, uint32_t mask, uint32_t thread) {
+  SiteAccess access = {settings[0], Space(settings[1]), Use(settings[2]), settings[3], 1};
+  checker().races->note(access, rows[0], mask & rows[1].words[0], rows[2].words[0], thread);
+}
+
+void note_barrier(Row* rows, const uint32_t& site, const char*, uint32_t mask, uint32_t thread) {
+  checker().races->arrive(site, rows[0].words[*Lanes{mask}], mask, thread);
+}
+
+}  // namespace
+
+std::unique_ptr<Observer> make_checker(const CheckedLaunch& launch, LaunchInfo& info,
+                                       const char* shared) {
+  auto made = std::make_unique<Checker>(Subject{launch, info, uintptr_t(shared)});
+  info.safe_ranges = made->bounds.safe_ranges();
+  return made;
+}
+
+void* find_check_import(const std::string& name) {
+  Imports imports;
+  imports.add("service.check_access", check_access);
+  imports.add("service.note_access", note_access);
+  imports.add("service.note_barrier", note_barrier);
+  return imports.functions[name];
+}
+
+}  // namespace cubinkit

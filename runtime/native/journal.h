@@ -1,0 +1,26 @@
+// What the core tells `cubin-run`: findings, and events for a profile. Each is a line of JSON.
+#pragma once
+#include <chrono>
+#include <string>
+
+namespace cubinkit {
+
+bool is_profiling();
+
+class JournalEntry {
+ public:
+  using Time = std::chrono::steady_clock::time_point;
+  // It lasted from `start` until now, on this thread.
+  explicit JournalEntry(const char* kind, Time start = Time::clock::now());
+  JournalEntry& add(const char* key, uint64_t number);
+  JournalEntry& add(const char* key, const std::string& text);
+  void write() const;
+
+ private:
+  std::string line_;
+};
+
+// Names generated code for `perf`, if that was asked for.
+void add_to_perf_map(const void* start, size_t size, const std::string& name);
+
+}  // namespace cubinkit

@@ -1,0 +1,120 @@
+"""The passes of `cubin-run --check`. Each puts a call of the core before what it watches.
+
+They run on optimised IR, and change nothing that a kernel computes.
+"""
+
+from collections.abc import Hashable
+from enum import IntFlag
+from functools import reduce
+
+from ...ir import KIND, TRUE, Builder, Const, Function, Kind, Op, Program, Value
+from ...ir.ops import MEMORY_ACCESSES, PARTLY
+from .simplify import rewrite
+from .spins import find_polls
+
+_BARRIERS = ("barrier", "barrier_count", "arrive")
+_COUNTS = ("count_arrival", "count_transaction")
+_EXPRESSION_DEPTH = 6
+
+
+class Check(IntFlag):
+    MEMORY = 1
+    RACE = 2
+
+
+def _expression(value: Value, depth: int = _EXPRESSION_DEPTH) -> Hashable:
+    """Equal for values that different blocks compute in the same way."""
+    op = value.op
+    if not op or not depth or KIND[op.name] not in (Kind.PURE, Kind.LAUNCH):
+        return value
+    return op.name, *op.attrs.values(), *(_expression(arg, depth - 1) for arg in op.args)
+
+
+def _first_guesses(function: Function) -> set[Op]:
+    """The loads that only say what a compare-and-swap is to expect."""
+    sources: dict[Value, list[Value]] = {}
+    for edge in (edge for block in function.blocks for edge in block.edges):
+        for param, arg in zip(edge.target.params, edge.args, strict=True):
+            sources.setdefault(param, []).append(arg)
+    work, seen = [op.args[2] for op in function.ops() if op.name == "compare_swap"], set[Value]()
+    while work:
+        if (value := work.pop()) not in seen:
+            seen.add(value)
+            moved = value.made_by("bitcast", "pack", "select", "trunc", "zext", "high")
+            work += moved.args[moved.name == "select" :] if moved else sources.get(value, ())
+    return {op for value in seen if (op := value.made_by("load"))}
+
+
+class _Watcher:
+    def __init__(self, program: Program, function: Function, sites: list[int]) -> None:
+        self.sites = sites
+        self.used = {value for op in function.ops() for value in op.operands()}
+        self.polls = find_polls(function, program.spins_marked)
+        self.polled = {_expression(op.args[0]) for op in self.polls}
+        self.guesses = _first_guesses(function)
+        self.orders = any(
+            op.name == "fence" or op.attrs.get("operation") in _COUNTS for op in program.ops()
+        )
+
+    def site(self, op: Op) -> int:
+        self.sites.append(op.address)
+        return len(self.sites) - 1
+
+    def extent(self, op: Op) -> tuple[int, int]:
+        """The bytes that the source asks for, and those of the instruction."""
+        values = op.args[2:] if op.name == "store" else op.results
+        count, size = len(values), values[0].type.size
+        if op.attrs.get(PARTLY):
+            return 1, count * size
+        # ptxas widens loads from memory whose layout it knows.
+        while op.name == "load" and op.attrs["space"] != "global" and count > 1:
+            if values[count - 1] in self.used:
+                break
+            count -= 1
+        return count * size, len(values) * size
+
+    def check(self, b: Builder, op: Op) -> None:
+        if op.name in MEMORY_ACCESSES and op.attrs["space"] != "param":
+            (size, whole), space = self.extent(op), op.attrs["space"]
+            access = {"load": "read", "store": "write"}.get(op.name, "strong_write")
+            details = {"space": space, "access": access, "size": size, "alignment": whole & -whole}
+            b.append("check_access", op.args[:2], site=self.site(op), **details)
+
+    def role(self, op: Op) -> str:
+        if op.name == "store":
+            return "strong_write" if op.attrs["volatile"] else "write"
+        # The first turn of a loop may have been put before it.
+        polls = op in self.polls or (self.polled and _expression(op.args[0]) in self.polled)
+        if op.name != "load":
+            orders = op.attrs.get("operation") in _COUNTS or op.results[0] in self.used
+            return "signal" if polls or (self.orders and orders) else "strong_write"
+        if polls or (self.orders and op.attrs["volatile"]):
+            return "poll"
+        return "strong_read" if op.attrs["volatile"] or op in self.guesses else "read"
+
+    def note(self, b: Builder, op: Op) -> None:
+        if op.name in _BARRIERS:
+            b.append("note_barrier", op.args[:2], site=self.site(op))
+        if op.name not in MEMORY_ACCESSES or op.attrs["space"] in ("local", "param", "const"):
+            return
+        (address, guard, *stored), role, space = op.args, self.role(op), op.attrs["space"]
+        if space == "global" and op.name in ("load", "store") and role != "poll":
+            return
+        changes: Value = TRUE
+        if role == "write":
+            before = b.load(space, address, [each.type for each in stored], guard)
+            tests = map(lambda old, new: b.compare("ne", old, new), before, stored)
+            changes = reduce(lambda x, y: b("or", x, y), tests, Const(TRUE.type, 0))
+        details = {"space": space, "access": role, "size": self.extent(op)[0]}
+        b.append("note_access", [address, guard, changes], site=self.site(op), **details)
+
+
+def add_checks(program: Program, checks: Check) -> list[int]:
+    """Returns the address of each site."""
+    sites: list[int] = []
+    for function in program.functions:
+        watcher = _Watcher(program, function, sites)
+        for check, watch in ((Check.MEMORY, watcher.check), (Check.RACE, watcher.note)):
+            if check in checks:
+                rewrite(function, watch)
+    return sites

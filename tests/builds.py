@@ -17,14 +17,14 @@ BUILDS += [f"{sm}:{kind}" for kind in ("debug", "linked") for sm in (80, 90, 120
 BUILDS += [f"{sm}:optimised-ptx" for sm in (75, 80, 90, 120)] + ["80:debug-ptx", "90:linked-ptx"]
 
 
-def failure(source, build):
+def failure(source, build, *options):
     """What went wrong with a build such as "90:debug", or None."""
     sm, kind = build.split(":")
     with tempfile.TemporaryDirectory() as folder:
         target = sm + "a" * (source in HOPPER_PROGRAMS)
         code = "ptx" if kind.endswith("ptx") else "sass"
         program = build_program(source, Path(folder, "program"), *KINDS[kind], sm=target, code=code)
-        done = cubin_run("--source", code, program, timeout=600)
+        done = cubin_run("--source", code, *options, program, timeout=600)
     passed = (done.returncode, done.stdout, done.stderr) == (0, "ok\n", "")
     return None if passed else f"{done.returncode}: {done.stdout}{done.stderr}"
 
@@ -37,10 +37,11 @@ def programs_for(build):
 @click.argument("builds", nargs=-1)
 @click.option("--only", multiple=True, help="A program's name.")
 @click.option("--jobs", default=2)
-def main(builds, only, jobs):
+@click.option("--check", is_flag=True, help="Run with both checks, and allow no finding.")
+def main(builds, only, jobs, check):
     def run(pair):
         start = time.monotonic()
-        problem = failure(*pair)
+        problem = failure(*pair, *["--check=memory", "--check=race"] * check)
         print(
             f"{pair[1]} {pair[0].stem} {time.monotonic() - start:.0f} s: {problem or 'ok':.400}",
             flush=True,

@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from toolkit import TESTS, run
+from toolkit import TESTS, cubin_run, run
 
 from cubinkit.runtime import program_environment
 from cubinkit.translate import cache
@@ -70,3 +70,45 @@ def test_another_cpu_or_version_gets_another_folder(folder, monkeypatch):
     monkeypatch.setattr(cache, "_PACKAGES", ("ir",))
     folders.append(cache.prepare_folder())
     assert folders[0] == folders[1] and len(set(folders)) == 3
+
+
+def test_an_entry_under_another_name_is_made_again(folder, launch):
+    launch()
+    good = entries(folder)
+    for path, data in zip(good, reversed(good.values()), strict=True):
+        path.write_bytes(data)
+    assert launch().stdout == "ok\n" and entries(folder) == good
+    assert {path.stat().st_mode & 0o777 for path in good} == {0o600}
+
+
+def test_the_longest_unused_entries_go_first(folder, monkeypatch):
+    monkeypatch.setenv("CUBINKIT_CACHE_SIZE", "10K")
+    writer, place = cache.Writer(), cache.prepare_folder()
+    paths = [place / f"{number:040x}" for number in range(40)]
+    for number, path in enumerate(paths):
+        writer.store(path, bytes(1000))
+        os.utime(path, (number or 100, number))
+        assert sum(each.stat().st_size for each in place.iterdir()) <= 10 * 1024
+    assert set(entries(folder)) == {paths[0], *paths[-8:]}
+    writer.store(place / ("f" * 40), bytes(11 * 1024))
+    assert len(entries(folder)) == 9
+
+
+def test_show_and_clear_touch_only_entries(folder, launch):
+    launch()
+    (other := next(folder.iterdir()) / "notes.txt").write_text("mine")
+    assert f"{folder}: 2 entries" in cubin_run("--cache", "show").stdout
+    assert "removed 2 entries" in cubin_run("--cache", "clear").stdout
+    assert list(entries(folder)) == [other] and launch().stdout == "ok\n"
+
+
+def test_a_bad_limit_is_refused():
+    done = cubin_run("true", env={"CUBINKIT_CACHE_SIZE": "lots"})
+    assert done.returncode == 2 and "CUBINKIT_CACHE_SIZE: 'lots' is not a size" in done.stderr
+
+
+def test_a_full_disk_leaves_no_part_of_an_entry(folder, built):
+    program = built(TESTS / "programs/bfs.cu")
+    done = cubin_run("sh", "-c", 'ulimit -f 1; exec "$0"', program)
+    assert (done.stdout, done.stderr.count("running without the cache")) == ("ok\n", 1)
+    assert not any(path.suffix for path in entries(folder))

@@ -7,11 +7,7 @@ from functools import cache
 import pytest
 from toolkit import REPOSITORY, TESTS, build_program, cubin_run, nvidia
 
-BUILDS = {
-    "sm_80": {},
-    "sm_120": {"sm": 120},
-    "ptx": {"code": "ptx"},
-}
+BUILDS = {"sm_80": {}, "sm_120": {"sm": 120}, "ptx": {"code": "ptx"}}
 
 
 def planted(check):

@@ -6,12 +6,13 @@ import re
 
 import pytest
 from against_nvdisasm import PLAIN_SCHEDULING, differences, distinct_words
+from fuzz_code import random_word
 from toolkit import CURAND, TESTS, nvcc, nvidia
 
 from cubinkit import fatbin, sass
 from cubinkit.fatbin import Arch
 from cubinkit.sass.decoder import split_words
-from cubinkit.sass.encoding import OPCODE, SCHEDULING, mask_of
+from cubinkit.sass.encoding import OPCODE, SCHEDULING
 from cubinkit.sass.lift.machine import LIFTERS
 from cubinkit.sass.tables import ARCHITECTURES, GENERATIONS, forms
 
@@ -25,16 +26,6 @@ def mnemonic(word, sm):
 
 def as_code(words):
     return b"".join(word.to_bytes(16, "little") for word in words)
-
-
-def random_word(form, chance):
-    word = chance.getrandbits(128)
-    for low in (16, 24, 32, 40, 64):  # the zero registers have many rules of their own
-        word |= (0xFF << low) * (chance.random() < 0.1)
-    for choice in form.choices:
-        word = word & ~choice.bits.mask | choice.bits.holding(chance.choice([*choice.spellings]))
-    scheduling = SCHEDULING.mask & ~mask_of(*form.operands.values())
-    return form.fixed | word & ~form.fixed_mask & ~scheduling | PLAIN_SCHEDULING
 
 
 @pytest.mark.parametrize("sm", GENERATIONS)

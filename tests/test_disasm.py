@@ -16,6 +16,9 @@ from toolkit import (
     run,
 )
 
+from cubinkit import fatbin
+from cubinkit.fatbin.lines import source_lines
+
 SAXPY = REPOSITORY / "examples/saxpy.cubin"
 
 
@@ -55,6 +58,26 @@ def test_source_lines_are_nvdisasm_s(flags, tmp_path):
     path = nvcc(SAMPLE, tmp_path / "k.cubin", "-cubin", *flags.split())
     ours = lines(cubin_inspect("disasm", path, "--lines").stdout)
     assert ours == lines(nvidia("nvdisasm", "-c", "-g", path)) and ours[0][1]
+
+
+def test_inlined_calls_are_nvdisasm_s(tmp_path):
+    path = nvcc(TESTS / "programs/atomics.cu", tmp_path / "k.cubin", "-cubin", "-lineinfo")
+    cubin, expected = fatbin.Cubin(path.read_bytes()), {}
+    for text in nvidia("nvdisasm", "-c", "-gi", path).split("\t.section\t.text.")[1:]:
+        for notes, address in re.findall(r"((?:\t//## .*\n)+)(?:\S+:\n)* +/\*(\w{4})\*/", text):
+            chain = re.findall(r'//## File "(.*?)", line (\d+)', notes)
+            expected[text.partition(",")[0], int(address, 16)] = [(p, int(n)) for p, n in chain]
+    assert max(map(len, expected.values())) > 2
+    sections, found = (
+        {each.name: each.section.number for each in cubin.code_sections},
+        source_lines(cubin),
+    )
+    for (name, address), chain in expected.items():
+        line = found[sections[name]][address]
+        for place in chain:
+            assert line[:2] == place
+            line = line.inlined_at
+        assert line is None
 
 
 def test_scheduling():

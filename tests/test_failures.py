@@ -1,18 +1,15 @@
 """What cannot be translated is refused, and a kernel's fault is an error code, not a crash."""
 
-import contextlib
-import random
 import re
 import signal
 
 import numpy as np
 import pytest
+from fuzz_code import SOURCES, TARGETS, is_accepted
 from toolkit import REPOSITORY, SAMPLE, TESTS, build_cubin, cubin_run, nvidia, old_cubin
 
 from cubinkit import fatbin, runtime, sass
 from cubinkit.ir import Unsupported
-from cubinkit.ir.verify import verify
-from cubinkit.translate.cpu.backend import lower
 from cubinkit.translate.kernel import to_ir
 
 SOURCE = TESTS / "fixtures/failures.cu"
@@ -106,17 +103,6 @@ def test_older_machine_code_is_refused(tmp_path):
         library["rotate"][1, 1](None)
 
 
-def test_damaged_code_is_translated_or_refused(program):
-    (image,) = (i for module in fatbin.read(program) for i in module.images if i.cubin().kernels)
-    chance, refused = random.Random(0), 0
-    for _ in range(1500):
-        original = chance.choice(list(image.cubin().kernels.values()))
-        data = bytearray(image.data())
-        data[original.section.offset + chance.randrange(original.section.size // 2)] ^= (
-            1 << chance.randrange(8)
-        )
-        refused += 1
-        with contextlib.suppress(Unsupported):
-            lower(to_ir(fatbin.Cubin(bytes(data)).kernels[original.name]), (32, 1, 1), check=verify)
-            refused -= 1
-    assert 300 < refused < 1200
+@pytest.mark.parametrize("target", TARGETS)
+def test_damaged_code_is_translated_or_refused(target):
+    assert 100 < sum(is_accepted(target, seed, SOURCES[:1]) for seed in range(1500)) < 1400

@@ -1,7 +1,5 @@
 """PTX as people and compilers write it. Whatever is meant to be valid goes through ptxas too."""
 
-import contextlib
-import random
 import re
 from ctypes import byref, c_void_p
 
@@ -10,13 +8,10 @@ import llvmlite.binding as llvm
 import numpy as np
 import pytest
 from driver import HEAD
-from toolkit import CUDA, SAMPLE, TESTS, nvcc, run
+from toolkit import CUDA, SAMPLE, nvcc, run
 
 from cubinkit import ptx, runtime
-from cubinkit.ir import Unsupported
-from cubinkit.ir.verify import verify
 from cubinkit.ptx.check import check
-from cubinkit.ptx.lift import lift
 
 
 def kernel(body, before=""):
@@ -265,29 +260,3 @@ def test_a_trap_names_its_line():
 def test_input_past_a_limit(text):
     with pytest.raises(ptx.PtxError, match=r"limit|may have"):
         check(ptx.Module(text.encode()))
-
-
-def mutants(text, count, seed=0):
-    """The text with a token dropped, or replaced by another of its own."""
-    tokens, chance = re.split(r"([\w%$]+|\S)", re.sub("//.*", "", text)), random.Random(seed)
-    for _ in range(count):
-        at = 2 * chance.randrange(len(tokens) // 2) + 1
-        other = chance.choice(tokens[1::2]) if chance.random() < 0.8 else ""
-        yield "".join([*tokens[:at], other, *tokens[at + 1 :]])
-
-
-def lift_all(text):
-    module = ptx.Module(text.encode())
-    check(module)
-    for each in module.kernels.values():
-        verify(lift(module, each, 90))
-
-
-def test_damaged_text_is_lifted_or_refused(tmp_path):
-    text = nvcc(TESTS / "fixtures/failures.cu", tmp_path / "k.ptx", "-ptx", "-arch=sm_80")
-    lifted = 0
-    for mutant in mutants(text.read_text(), 1500):
-        with contextlib.suppress(ptx.PtxError, Unsupported):
-            lift_all(mutant)
-            lifted += 1
-    assert 20 < lifted < 750

@@ -1,5 +1,6 @@
 """What the core must know to check a kernel: where its memory ends, and what each site is."""
 
+import re
 from bisect import bisect
 from collections.abc import Callable
 from contextlib import suppress
@@ -21,11 +22,15 @@ from .record import Field
 
 T = TypeVar("T")
 _STACK_ALIGNMENT = 16
+_ALIGNED = re.compile(r"\bbar\.|\.aligned")
 
 
 class Site(NamedTuple):
+    """A barrier `is_aligned` if all threads must reach that very one, as with `__syncthreads()`."""
+
     instruction: str
     source: str
+    is_aligned: bool = False
 
 
 class _Kernel(NamedTuple):
@@ -68,7 +73,10 @@ def _from_sass(build: SassBuild, name: str) -> _Kernel:
         offset, find = address - piece.base, _cubin_lines(build).get(piece.function.section.number)
         text = format_word(code.words[address], build.cubin.arch, offset)
         within = f" in {piece.function.demangled}" if piece.base else ""
-        return Site(f"{offset:#06x} `{text}`{within}", _chain(_callers(find and find(offset))))
+        source = _chain(_callers(find(offset) if find else None))
+        # Older code does not say. There, only lines can tell two barriers from copies of one.
+        marked = "DEFER_BLOCKING" in text if build.cubin.arch.sm >= 80 else bool(source)
+        return Site(f"{offset:#06x} `{text}`{within}", source, marked)
 
     operands = (each for it in code.instructions.values() for each in it.operands.values())
     asks = any(isinstance(it, Constant) and not it.bank and it.offset in words for it in operands)
@@ -82,7 +90,9 @@ def _from_ptx(build: PtxBuild) -> _Kernel:
 
     def site(line: int) -> Site:
         text = " ".join(lines[line - 1].split()).removesuffix(";")
-        return Site(f"PTX line {line} `{text}`", _chain(find(line) or []))
+        return Site(
+            f"PTX line {line} `{text}`", _chain(find(line) or []), bool(_ALIGNED.search(text))
+        )
 
     return _Kernel(site, RESERVED_SHARED, "%reserved_smem" in source.text)
 

@@ -16,11 +16,12 @@ _COUNTS = {"": "1+r", "A1T0": "1+0", "A0T1": "0+1", "A0TR": "0+r", "A0TX": "0-r"
 def update_of(name: str, kind: str) -> tuple[str, int]:
     """The IR's name for an operation on a type, and the bytes that it updates at a time."""
     size = 8 if "64" in kind else 4
-    if "F16" in kind:
+    if "F16" in kind and name in ("ADD", "MIN", "MAX"):
         return f"f{name.lower()}_{'bf16x2' if kind.startswith('B') else 'f16x2'}", size
-    if kind.startswith("F") and name == "ADD":
+    is_float = "F" in kind
+    if is_float and name == "ADD":
         return "fadd_flush" if "FTZ" in kind else "fadd", size
-    if not kind.startswith("F") and kind != "128" and name in (*_INTEGERS, "MIN", "MAX"):
+    if not is_float and kind != "128" and name in (*_INTEGERS, "MIN", "MAX"):
         return _INTEGERS.get(name) or ("s" if kind.startswith("S") else "u") + name.lower(), size
     raise Unsupported(f"the atomic operation {name} on {kind or 'U32'} is not supported")
 

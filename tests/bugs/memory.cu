@@ -77,9 +77,9 @@ __global__ void shared_misaligned(int* p, int n) {
   __syncthreads(), p[threadIdx.x] = bytes[threadIdx.x];
 }
 __global__ void local_past_end(int* p, int n) {
-  volatile int own[10];
-  for (int i = 0; i < 10; i++) own[i] = i;
-  int last = own[n - 240];  // local_past_end: out-of-bounds read of 4 bytes in local memory, at offset 40
+  volatile int own[100];
+  for (int i = 0; i < n; i++) own[i * i % 10] = i;
+  int last = own[n - 150];  // local_past_end: out-of-bounds read of 4 bytes in local memory, at offset 400
   p[threadIdx.x] = last;
 }
 __global__ void local_before(int* p, int n) {

@@ -27,6 +27,7 @@ struct Range {
 
 struct Site {
   std::string instruction, source;
+  bool is_aligned;  // of a barrier: all threads must reach this very one
   std::string text() const { return instruction + (source.empty() ? "" : ", " + source); }
   // A compiler makes many instructions of one line.
   const std::string& identity() const { return source.empty() ? instruction : source; }
@@ -40,7 +41,7 @@ struct CheckPlan {
         uses_system_memory(in.number()),
         stack_start(in.number()),
         stack_end(in.number()) {
-    in.each([&] { sites.push_back({in.text(), in.text()}); });
+    in.each([&] { sites.push_back({in.text(), in.text(), in.number() != 0}); });
   }
   uint64_t shared_start, shared_end;
   bool uses_system_memory;

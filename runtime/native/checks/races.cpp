@@ -117,6 +117,11 @@ void RaceCheck::deadlock() {
   for (int number = 0; number < kBarriers; number++) check_attendance(number, true);
 }
 
+bool RaceCheck::are_apart(uint32_t one, uint32_t other) const {
+  const Site &first = subject_.site(one), &second = subject_.site(other);
+  return first.is_aligned && second.is_aligned && first.identity() != second.identity();
+}
+
 // After one such finding in a block, its threads are out of step, and the next would mislead.
 void RaceCheck::check_attendance(int number, bool is_stuck) {
   struct Group {
@@ -129,10 +134,8 @@ void RaceCheck::check_attendance(int number, bool is_stuck) {
       first_absent = absent++ ? first_absent : thread;
       continue;
     }
-    // The compiler may have copied a barrier. Only __syncthreads() must be one line for all.
     uint32_t site = barrier_sites_[thread];
-    if (last == ~0u || (!number && site != last &&
-                        subject_.site(site).identity() != subject_.site(last).identity()))
+    if (last == ~0u || (site != last && (is_stuck || (!number && are_apart(site, last)))))
       last = site;
     groups.try_emplace(last, Group{thread, 0}).first->second.count++;
   }

@@ -41,6 +41,7 @@ class RaceCheck {
   void touch(const SiteAccess& access, uint32_t offset, uint32_t thread, bool changes);
   void report_race(const SiteAccess& access, uint32_t offset, uint32_t thread, Record other,
                    Use use);
+  bool are_apart(uint32_t barrier_site, uint32_t other) const;
   void check_attendance(int number, bool is_stuck);
 
   const Subject& subject_;

@@ -149,6 +149,8 @@ std::optional<MemoryKind> check_range(const char* start, size_t size, MemoryType
 }
 
 Copy::Copy(const Box& box) : Task(TaskType::kCopy), given(box) {
+  for (const Box::Side* side : {&box.source, &box.target})
+    if (side->type == kArray) get_array(side->array);
   if (!box.width || !box.height || !box.depth) return;
   source = rows_of(box.source, box, kRead), target = rows_of(box.target, box, kReadWrite);
 }

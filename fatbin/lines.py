@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from elftools.common.exceptions import DWARFError, ELFError
 from elftools.common.utils import struct_parse
 from elftools.construct import ConstructError
-from elftools.dwarf import constants as dwarf
 from elftools.dwarf.structs import DWARFStructs
 
 from .cubin import Cubin
@@ -19,6 +18,8 @@ _SECTION_SHIFT, _ADDRESS_SIZE = 32, 8
 _LAST_VERSION = 4
 _LENGTH_SIZE, _BEFORE_HEADER_LENGTH = 4, 6
 _STRUCTS = DWARFStructs(little_endian=True, dwarf_format=32, address_size=_ADDRESS_SIZE)
+_COPY, _ADVANCE_PC, _ADVANCE_LINE, _SET_FILE, _CONST_ADD_PC, _FIXED_ADVANCE_PC = 1, 2, 3, 4, 8, 9
+_END_SEQUENCE, _SET_ADDRESS = 1, 2
 _INLINED_CALL = 0x90  # gives the caller's row, counting from 1
 
 
@@ -57,26 +58,26 @@ def _rows(header: Any, code: bytes) -> Iterator[tuple[int, SourceLine]]:
             line += header["line_base"] + (opcode - base) % span
         elif not opcode:
             extended = stream.read(min(_unsigned(stream), len(code)))
-            if extended[0] == dwarf.DW_LNE_end_sequence:
+            if extended[0] == _END_SEQUENCE:
                 address, file, line, caller, rows = 0, 1, 1, 0, []
-            elif extended[0] == dwarf.DW_LNE_set_address:
+            elif extended[0] == _SET_ADDRESS:
                 address = int.from_bytes(extended[1:], "little")
             elif extended[0] == _INLINED_CALL:
                 caller = _unsigned(io.BytesIO(extended[1:]))
-        elif opcode == dwarf.DW_LNS_advance_pc:
+        elif opcode == _ADVANCE_PC:
             address += _unsigned(stream) * unit
-        elif opcode == dwarf.DW_LNS_const_add_pc:
+        elif opcode == _CONST_ADD_PC:
             address += (255 - base) // span * unit
-        elif opcode == dwarf.DW_LNS_fixed_advance_pc:
+        elif opcode == _FIXED_ADVANCE_PC:
             address += int.from_bytes(stream.read(2), "little")
-        elif opcode == dwarf.DW_LNS_advance_line:
+        elif opcode == _ADVANCE_LINE:
             line += struct_parse(_STRUCTS.Dwarf_sleb128(""), stream)
-        elif opcode == dwarf.DW_LNS_set_file:
+        elif opcode == _SET_FILE:
             file = _unsigned(stream)
         else:
             for _ in range(header["standard_opcode_lengths"][opcode - 1]):
                 _unsigned(stream)
-        if opcode >= base or opcode == dwarf.DW_LNS_copy:
+        if opcode >= base or opcode == _COPY:
             rows.append(SourceLine(paths[file - 1], line, rows[caller - 1] if caller else None))
             yield address, rows[-1]
 

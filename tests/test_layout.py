@@ -23,6 +23,8 @@ VIEWS = (
     ["translate", "cache"],
     ["translate", "stages"],
     ["translate", "coverage"],
+    ["translate", "ahead"],
+    ["translate", "targets"],
 )
 
 

@@ -98,6 +98,10 @@ def cubin_inspect(*args, **options):
     return run(SCRIPTS / "cubin-inspect", *args, **options)
 
 
+def cubin_translate(*args, **options):
+    return run(SCRIPTS / "cubin-translate", *args, **options)
+
+
 def fatbin_of(output, sm, cubin, text):
     images = f"--image3=kind=elf,sm={sm},file={cubin}", f"--image3=kind=ptx,sm={sm},file={text}"
     nvidia("fatbinary", f"--create={output}", *images)

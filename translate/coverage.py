@@ -1,11 +1,8 @@
 """What would become of each kernel of some modules, found on all cores."""
 
-import gc
 import multiprocessing
 import os
 import re
-import signal
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -27,6 +24,7 @@ from .builds import Build, PtxBuild, SassBuild
 from .choice import EMPTY, MAX_LOCAL_SIZE, Choice, Module, as_refusal, summarise
 from .linking import images_of
 from .memory import Binding, describe_data
+from .workers import become_worker
 
 __all__ = ["Covered", "Options", "Surveyor", "Verdict", "default_arch", "modules_for"]
 
@@ -162,16 +160,7 @@ _options = Options()
 def _start_worker(options: Options) -> None:
     global _options
     _options = options
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    gc.set_threshold(100_000)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent
-    parent.join()
-    os._exit(1)
+    become_worker()
 
 
 class Surveyor(ProcessPoolExecutor):

@@ -4,9 +4,12 @@ import gc
 import random
 import re
 import sys
+import tempfile
 from collections import Counter
+from pathlib import Path
 
 import click
+from toolkit import CUDA, run
 
 from cubinkit import fatbin
 from cubinkit.cli.common import ArchType
@@ -15,6 +18,8 @@ from cubinkit.ir.verify import verify
 from cubinkit.translate.builds import PtxBuild, SassBuild
 from cubinkit.translate.kernel import optimize, to_native
 from cubinkit.translate.memory import Binding
+from cubinkit.translate.targets import Settings, make_target
+from cubinkit.translate.targets.base import Job
 
 
 def kernels_in(images, sample=None, seed=0):
@@ -45,7 +50,19 @@ def _compile(build, name):
     to_native(program, block, binding=Binding(build, build))
 
 
-STAGES = {"lift": lambda build, name: verify(build.lift(name)), "native": _compile}
+def _carry(build, name):
+    """Back to PTX, which ptxas must take for two newer GPUs."""
+    target = make_target("ptx", Settings())
+    optimize(program := build.lift(name))
+    piece = target.kernel(Job(program, build.launch(name), build, build, 0))
+    with tempfile.NamedTemporaryFile(suffix=".ptx") as file:
+        Path(file.name).write_bytes(target.combine([target.variables(build, 0), piece]))
+        for sm in (90, 120):
+            done = run(CUDA / "bin/ptxas", f"-arch=sm_{sm}", file.name, "-o", "/dev/null")
+            assert done.returncode == 0, done.stderr.partition(";")[2] or done.stderr
+
+
+STAGES = {"lift": lambda build, name: verify(build.lift(name)), "native": _compile, "ptx": _carry}
 
 
 @click.command(help=__doc__)

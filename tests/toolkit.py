@@ -102,6 +102,15 @@ def cubin_translate(*args, **options):
     return run(SCRIPTS / "cubin-translate", *args, **options)
 
 
+def carried(binary, sm=None, *options):
+    """A binary's machine code as PTX or, with `sm`, as a cubin for that GPU."""
+    text, cubin = binary.with_suffix(".carried.ptx"), binary.with_suffix(f".carried_{sm}.cubin")
+    succeed(SCRIPTS / "cubin-translate", binary, "--target", "ptx", "--jobs", 1, "-o", text, *options)
+    if sm:
+        nvidia("ptxas", f"-arch=sm_{sm}", text, "-o", cubin)
+    return cubin if sm else text
+
+
 def fatbin_of(output, sm, cubin, text):
     images = f"--image3=kind=elf,sm={sm},file={cubin}", f"--image3=kind=ptx,sm={sm},file={text}"
     nvidia("fatbinary", f"--create={output}", *images)

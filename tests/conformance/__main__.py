@@ -12,7 +12,7 @@ import numpy as np
 
 from . import CASES
 from .case import agrees, expected, mismatches
-from .run import Driver, Interpreter, build
+from .run import Driver, Interpreter, build, carry
 
 BATCH = 50
 
@@ -31,9 +31,10 @@ def differences(name, recorded, results, threads, exactly):
                 yield f"thread {thread} differs from the record"
 
 
-def check(engines, names, sm, level, record, golden):
+def check(engines, names, sm, level, record, golden, convert=None):
     with tempfile.TemporaryDirectory() as folder:
         image = build(names, sm, level, Path(folder))
+        image = convert(image, Path(folder)) if convert else image
     for engine in engines:
         module = engine.load(image)
         for index, name in enumerate(names):
@@ -47,7 +48,8 @@ def check(engines, names, sm, level, record, golden):
                 record.write(json.dumps(entry) + "\n")
             recorded = golden.get((name, sm, 3 if level is None else level))
             if results is not None and not wrong and recorded:
-                wrong = list(differences(name, recorded, results, threads, level is not None))
+                exactly = level is not None and not convert and isinstance(engine, Driver | Interpreter)
+                wrong = list(differences(name, recorded, results, threads, exactly))
             if wrong:
                 where = f"sm_{sm} {way(level)} {type(engine).__name__}"
                 yield f"{where}: {name}: {len(wrong)}: {wrong[0]}"
@@ -63,21 +65,25 @@ def check(engines, names, sm, level, record, golden):
 @click.option("--interpret", is_flag=True, help="Run each on cubinkit's interpreter too.")
 @click.option("--record", type=click.File("w"), help="Write the driver's results as JSON lines.")
 @click.option("--golden", type=click.File(), help="Compare with such a record too, bit for bit.")
-def main(levels, ptx, match, sample, interpret, record, golden):
+@click.option("--carry", "origin", type=int, metavar="SM", help="Build for it, and go back to PTX.")
+def main(levels, ptx, match, sample, interpret, record, golden, origin):
     entries = map(json.loads, golden or ())
     golden = {(each["case"], each["sm"], each["level"]): each["results"] for each in entries}
-    sm = (driver := Driver()).sm
+    driver = Driver()
+    sm, as_text = origin or driver.sm, ptx and not origin
+    convert = origin and (lambda image, folder: carry(image, None if ptx else driver.sm, folder))
     engines, failures = [driver, *[Interpreter(sm)] * interpret], 0
-    for level in [None] if ptx else levels:
+    for level in [None] if as_text else levels:
         names = [name for name, case in CASES.items() if sm in case.sms and re.search(match, name)]
         names = (
-            random.Random(10 * sm + (1 if ptx else level)).sample(names, sample)
+            random.Random(10 * sm + (1 if as_text else level)).sample(names, sample)
             if sample
             else names
         )
         before = failures
         for start in range(0, len(names), BATCH):
-            for line in check(engines, names[start : start + BATCH], sm, level, record, golden):
+            batch = names[start : start + BATCH]
+            for line in check(engines, batch, sm, level, record, golden, convert):
                 print(line, flush=True)
                 failures += 1
         print(f"sm_{sm} {way(level)}: {len(names)} cases, {failures - before} failures", flush=True)

@@ -3,7 +3,7 @@
 import ctypes
 
 import numpy as np
-from toolkit import CUDA, OLD_PTXAS, succeed
+from toolkit import CUDA, OLD_PTXAS, carried, succeed
 
 from .case import CASES, THREADS, inputs
 
@@ -22,6 +22,12 @@ def build(names, sm, level, folder):
     ptxas = OLD_PTXAS if old else CUDA / "bin/ptxas"
     succeed(ptxas, f"-arch={target}", f"-O{level}", source, "-o", folder / "cases.cubin")
     return (folder / "cases.cubin").read_bytes()
+
+
+def carry(image, sm, folder):
+    """The PTX that cubinkit makes of a cubin or, with `sm`, what ptxas makes of that."""
+    (source := folder / "source.cubin").write_bytes(image)
+    return carried(source, sm, "--skip-refused").read_bytes()
 
 
 def rows_for(name):

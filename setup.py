@@ -19,6 +19,8 @@ def library(name: str, sources: set[str]) -> Extension:
         language="c++",
         extra_compile_args=[
             *("-std=c++20", "-O2", "-g0", "-fvisibility=hidden", "-pthread", "-Wall", "-Wextra"),
+            # As on x86-64, so that every host gives the same results.
+            *("-ffp-contract=off", "-fsigned-char"),
             # Verbose mode finds a failing entry point's name on the stack.
             *("-fno-optimize-sibling-calls", "-fno-reorder-blocks-and-partition"),
             *(["-Werror"] if os.environ.get("CUBINKIT_WERROR") else []),
@@ -29,8 +31,10 @@ def library(name: str, sources: set[str]) -> Extension:
 
 
 NVML = set(glob("runtime/native/nvml/*.cpp"))
+# This is installed as source, for `cubin-translate --core`.
+STANDALONE = set(glob("runtime/native/standalone/*.cpp"))
 LIBRARIES = [
-    library("libcuda", set(glob("runtime/native/**/*.cpp", recursive=True)) - NVML),
+    library("libcuda", set(glob("runtime/native/**/*.cpp", recursive=True)) - NVML - STANDALONE),
     library("libnvidia-ml", NVML | set(glob("runtime/native/*.cpp"))),
 ]
 

@@ -105,7 +105,9 @@ def cubin_translate(*args, **options):
 def carried(binary, sm=None, *options):
     """A binary's machine code as PTX or, with `sm`, as a cubin for that GPU."""
     text, cubin = binary.with_suffix(".carried.ptx"), binary.with_suffix(f".carried_{sm}.cubin")
-    succeed(SCRIPTS / "cubin-translate", binary, "--target", "ptx", "--jobs", 1, "-o", text, *options)
+    succeed(
+        SCRIPTS / "cubin-translate", binary, "--target", "ptx", "--jobs", 1, "-o", text, *options
+    )
     if sm:
         nvidia("ptxas", f"-arch=sm_{sm}", text, "-o", cubin)
     return cubin if sm else text

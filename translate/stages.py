@@ -27,6 +27,10 @@ _DEBUG_INFO = [
     '!12 = !{i32 2, !"Debug Info Version", i32 3}',
 ]
 _FIRST_SCOPE = 20
+_DISASSEMBLERS = {
+    "EM_X86_64": (capstone.CS_ARCH_X86, capstone.CS_MODE_64),
+    "EM_AARCH64": (capstone.CS_ARCH_ARM64, capstone.CS_MODE_ARM),
+}
 
 
 def build_of(image: Image) -> Build:
@@ -86,7 +90,7 @@ def native_lines(build: Build, name: str, block: Shape3) -> dict[int, list[str]]
     states = (entry.state for program in programs for entry in program.get_entries())
     origins = {state.address: state.line - 1 for state in states if state and state.line}
     code = next(section.data() for section in elf.iter_sections() if section.name == ".text")
-    disassembler = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
+    disassembler = capstone.Cs(*_DISASSEMBLERS[elf["e_machine"]])
     disassembler.skipdata = True
     found, origin = defaultdict[int, list[str]](list), 0
     for offset, _, mnemonic, operands in disassembler.disasm_lite(code, 0):

@@ -48,7 +48,9 @@ def check(engines, names, sm, level, record, golden, convert=None):
                 record.write(json.dumps(entry) + "\n")
             recorded = golden.get((name, sm, 3 if level is None else level))
             if results is not None and not wrong and recorded:
-                exactly = level is not None and not convert and isinstance(engine, Driver | Interpreter)
+                exactly = (
+                    level is not None and not convert and isinstance(engine, Driver | Interpreter)
+                )
                 wrong = list(differences(name, recorded, results, threads, exactly))
             if wrong:
                 where = f"sm_{sm} {way(level)} {type(engine).__name__}"

@@ -14,7 +14,9 @@ from ..passes.structure import close_loops, drop_idle_reconvergence, split_at_wa
 from .contract import WARP_SIZE, Mode
 from .entry import ENTRY_NAME, KernelWriter, write_callee
 from .link import Linked, link
-from .machine import emit_object
+from .machine import Machine, emit_object, host
+from .ordering import order_accesses
+from .sizes import Size
 from .spaces import interleave_local, resolve_generic
 from .width import scalar_is_faster, threads_are_independent
 from .writer import Module
@@ -32,7 +34,7 @@ class Lowered(NamedTuple):
     symbols: list[str]
 
 
-def _legalize(program: Program, block: Shape3, in_clusters: bool) -> None:
+def _legalize(program: Program, block: Shape3, in_clusters: bool, strict: bool) -> None:
     def lower(b: Builder, op: Op) -> list[Value] | None:
         if op.name in ("cluster_rank", "cluster_dim") and not in_clusters:
             return [Const(I32, op.name == "cluster_dim")]
@@ -48,6 +50,8 @@ def _legalize(program: Program, block: Shape3, in_clusters: bool) -> None:
     for function in program.functions:
         canonicalize_nans(function)
         rewrite(function, lower)
+        if strict:
+            rewrite(function, order_accesses)
         drop_idle_reconvergence(function)
         simplify(function)
 
@@ -66,13 +70,17 @@ def lower(
     width: int | None = None,
     check: Callable[[Program], None] = lambda program: None,
     in_clusters: bool = False,
+    size: Size = Size.FIXED,
+    machine: Machine | None = None,
 ) -> Lowered:
     """Specialise a program for one block shape, changing it in place.
 
     `width` forces the number of lanes, 1 or 32. `check` sees the program after each stage.
-    `in_clusters` says that a cluster may have more than one block.
+    `in_clusters` says that a cluster may have more than one block. Unless `size` is fixed, a
+    launch may have only the first threads of `block`.
     """
-    _legalize(program, block, in_clusters)
+    strict = (machine or host()).is_strict
+    _legalize(program, block, in_clusters, strict)
     check(program)
     can_be_scalar = width != WARP_SIZE and threads_are_independent(program)
     spare = program.copy() if can_be_scalar else None
@@ -80,10 +88,10 @@ def lower(
     if spare and (width == 1 or facts[0].geometry.threads == 1 or scalar_is_faster(facts[0])):
         program, facts = spare, _analyze(spare, Geometry(block, 1))
     check(program)
-    module = Module()
+    module = Module(strict)
     for function, callee in zip(program.functions[1:], facts[1:], strict=True):
         write_callee(module, function.name, callee)
-    kernel = KernelWriter(module, facts[0])
+    kernel = KernelWriter(module, facts[0], size)
     kernel.write()
     width = facts[0].geometry.width
     return Lowered(module.text(), kernel.mode, width, kernel.frame_size, list(module.symbols))

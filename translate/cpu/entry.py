@@ -12,13 +12,15 @@ from .contract import (
     LAUNCH_FIELDS,
     LAUNCH_INFO_SIZE,
     WARP_FIELDS,
+    WARP_SIZE,
     WARP_STATE_SIZE,
     Mode,
     Wait,
 )
 from .control import DONE, BodyWriter
 from .lanes import Forms
-from .writer import Module, literal
+from .sizes import THREADS_OFFSET, Size
+from .writer import Module
 
 ENTRY_NAME = "kernel"
 _ENTRY_PARAMS = (
@@ -58,7 +60,7 @@ def _is_plain_barrier(op: Op) -> bool:
 
 
 class KernelWriter(BodyWriter):
-    def __init__(self, module: Module, facts: Uniformity) -> None:
+    def __init__(self, module: Module, facts: Uniformity, size: Size) -> None:
         # While a warp's lanes are all together, waiting for each other is nothing to do.
         self.waits = {
             block: wait
@@ -69,7 +71,8 @@ class KernelWriter(BodyWriter):
         }
         super().__init__(module, facts, facts.liveness.live_into(self.waits))
         self.points = {block: number for number, block in enumerate(self.waits, start=1)}
-        self.starts_full = facts.geometry.threads % facts.geometry.width == 0
+        self.size = size
+        self.starts_full |= size is not Size.ANY and facts.geometry.threads % WARP_SIZE == 0
         self.again = self.w.variable("i32")
         if not self.waits:
             self.mode = Mode.STRAIGHT
@@ -146,8 +149,9 @@ class KernelWriter(BodyWriter):
         w.do(f"%thread = mul nuw nsw i32 %warp, {geometry.width}")
         w.do("%index = zext i32 %warp to i64")
         if self.mode is Mode.STRAIGHT:
-            tail = literal(I32, (1 << (geometry.threads - 1) % geometry.width + 1) - 1)
-            last = w(f"icmp eq i32 %warp, {geometry.vectors - 1}")
+            absent = w(f"and i32 {w('sub i32 0, %threads')}, {geometry.width - 1}")
+            tail = self.lanes.full if self.starts_full else w(f"lshr i32 -1, {absent}")
+            last = w("icmp eq i32 %warp, %last")
             w.do("%local = getelementptr i8, ptr %locals, i64 0")
             self.reset(w(f"select i1 {last}, i32 {tail}, i32 {self.lanes.full}"))
             return
@@ -172,7 +176,11 @@ class KernelWriter(BodyWriter):
         w.label("start")
 
     def write(self) -> None:
-        w = self.w
+        w, geometry = self.w, self.facts.geometry
+        fixed = self.size is Size.FIXED
+        threads = geometry.threads if fixed else w.load("i32", w.offset("%param", THREADS_OFFSET))
+        w.do(f"%threads = add i32 {threads}, 0")
+        w.do(f"%last = udiv i32 {w('sub i32 %threads, 1')}, {geometry.width}")
         w.store("i32", "0", self.again)
         w.go("sweep")
         w.label("sweep")
@@ -186,8 +194,8 @@ class KernelWriter(BodyWriter):
         w.go("next")
         w.label("next")
         w.do("%following = add nuw nsw i32 %warp, 1")
-        w.branch(w(f"icmp ult i32 %following, {self.facts.geometry.vectors}"), "sweep", "end")
+        w.branch(w("icmp ule i32 %following, %last"), "sweep", "end")
         w.label("end")
         w.do(f"ret i32 {w.load('i32', self.again)}")
         w.prologue.append(f"  %frame_size = add i64 {self.frame_size}, 0")
-        w.finish(f"i32 @{ENTRY_NAME}({_ENTRY_PARAMS}) {_ATTRIBUTES}")
+        w.finish(f"signext i32 @{ENTRY_NAME}({_ENTRY_PARAMS}) {_ATTRIBUTES}")

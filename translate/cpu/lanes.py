@@ -1,5 +1,6 @@
 """Values in generated code: as scalars where their shape allows, else as vectors or lane masks."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -239,7 +240,10 @@ class Lanes:
             place = w.offset(table, 8 * w.module.symbol(op.attrs["name"]))
         else:
             place = w.offset("%launch", LAUNCH_FIELDS[op.name] + 4 * op.attrs.get("axis", 0))
-        return Forms([w(f"load {result.type}, ptr {place}, align 1, !invariant.load !{{}}")])
+        alignment = math.gcd(op.attrs.get("offset", 0), result.type.size)
+        return Forms(
+            [w(f"load {result.type}, ptr {place}, align {alignment}, !invariant.load !{{}}")]
+        )
 
     # Definitions and storage
 

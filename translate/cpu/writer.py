@@ -9,6 +9,7 @@ from ...ir.floats import to_float
 from .contract import IMPORTS
 
 _FLOAT_NAMES = {F16: "half", F32: "float", F64: "double"}
+_SIZES = {_FLOAT_NAMES.get(type, type.text): type.size for type in Type} | {"ptr": 8}
 RARELY, USUALLY = ", !prof !0", ", !prof !1"
 # A comment that gives the SASS address of the instructions after it.
 ADDRESS_NOTE = "; at "
@@ -45,8 +46,16 @@ def vector_literal(type: Type, values: Iterable[int]) -> str:
     return "<" + ", ".join(f"{name} {item}" for item in items) + ">"
 
 
+def declared_parameters(types: str) -> list[str]:
+    """On RISC-V, C code expects even an unsigned word to be sign-extended."""
+    return [f"{each} signext" if each == "i32" else each for each in types.split(", ") if each]
+
+
 class Module:
-    def __init__(self) -> None:
+    """If it is `aligned`, each access says that its elements are, as they are on a GPU."""
+
+    def __init__(self, aligned: bool = False) -> None:
+        self.aligned = aligned
         self.functions: list[str] = []
         self.declarations: dict[str, None] = {}
         self.symbols: dict[str, int] = {}
@@ -126,12 +135,18 @@ class Writer:
     def offset(self, pointer: str, distance: int | str) -> str:
         return self(f"getelementptr i8, ptr {pointer}, i64 {distance}") if distance else pointer
 
+    def _alignment(self, type: str, least: int) -> int:
+        element = type.rstrip(">").rpartition(" ")[2]
+        return max(least, _SIZES.get(element, 1)) if self.module.aligned else least
+
     def load(self, type: str, pointer: str, alignment: int = 4, volatile: bool = False) -> str:
+        alignment = self._alignment(type, alignment)
         return self(f"load {'volatile ' * volatile}{type}, ptr {pointer}, align {alignment}")
 
     def store(
         self, type: str, value: str, pointer: str, alignment: int = 4, volatile: bool = False
     ) -> None:
+        alignment = self._alignment(type, alignment)
         self.do(f"store {'volatile ' * volatile}{type} {value}, ptr {pointer}, align {alignment}")
 
     def shuffle(self, type: str, first: str, second: str, picks: Iterable[int]) -> str:
@@ -146,7 +161,8 @@ class Writer:
     def runtime(self, name: str, *args: str | int) -> str:
         """Call a function of the native core."""
         result, params = IMPORTS[name.partition(".")[0]]
-        self.module.declarations[f'declare {result} @"ck.{name}"({params}) nounwind'] = None
+        declared = ", ".join(declared_parameters(params))
+        self.module.declarations[f'declare {result} @"ck.{name}"({declared}) nounwind'] = None
         listed = ", ".join(f"{t} {v}" for t, v in zip(params.split(", "), args, strict=False))
         call = f'call {result} @"ck.{name}"({listed})'
         if result == "void":

@@ -1,15 +1,14 @@
 """The back ends that write files."""
 
 from ..choice import SOURCES
+from . import objects, ptx
 from .base import Settings, Target, TargetError
 
 __all__ = ["SOURCES", "Settings", "Target", "TargetError", "make_target", "target_names"]
 
 
 def _classes() -> dict[str, type[Target]]:
-    from . import ptx  # LLVM takes a while to load
-
-    return {**ptx.TARGETS}
+    return objects.TARGETS | ptx.TARGETS
 
 
 def target_names() -> list[str]:

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <mutex>
 #include <type_traits>
 #include <vector>
 
@@ -133,11 +134,29 @@ struct Updates : std::vector<void (*)(T*, const T*, T* const*, uint32_t)> {
   }
 };
 
+using Wide = unsigned __int128;
+
+#ifdef __riscv
+// It has no instruction for this. Volatile accesses of 16 bytes come here too, so a lock will do.
+Wide compare_swap(Wide* place, Wide expected, Wide value) {
+  static std::mutex locks[64];
+  // A fault must come before the lock is taken.
+  __atomic_fetch_or(reinterpret_cast<uint64_t*>(place), 0, __ATOMIC_SEQ_CST);
+  std::lock_guard hold(locks[uintptr_t(place) / sizeof(Wide) % std::size(locks)]);
+  Wide found = *place;
+  if (found == expected && found != value) *place = value;
+  return found;
+}
+#else
 #ifdef __x86_64__
 [[gnu::target("cx16")]]
 #endif
+Wide compare_swap(Wide* place, Wide expected, Wide value) {
+  return __sync_val_compare_and_swap(place, expected, value);
+}
+#endif
+
 void wide_swap(Row* rows, const int& always, const char*, uint32_t mask, uint32_t) {
-  using Wide = unsigned __int128;
   Row addresses = rows[0];
   for (int lane : Lanes{mask}) {
     Wide expected = 0, value = 0, found;
@@ -145,8 +164,7 @@ void wide_swap(Row* rows, const int& always, const char*, uint32_t mask, uint32_
       expected = expected << 32 | rows[1 + i].words[lane],
       value = value << 32 | rows[5 + i].words[lane];
     auto* place = reinterpret_cast<Wide*>(addresses.longs[lane]);
-    while ((found = __sync_val_compare_and_swap(place, expected, value)) != expected && always)
-      expected = found;
+    while ((found = compare_swap(place, expected, value)) != expected && always) expected = found;
     for (int i = 0; i < 4; i++) rows[i].words[lane] = found >> 32 * i;
   }
 }

@@ -1,6 +1,7 @@
 // Work on single lanes that is too irregular, or too rare, to be worth generating code for.
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cfenv>
 #include <chrono>
 #include <cmath>
@@ -25,6 +26,14 @@ void for_lanes(uint32_t mask, F visit) {
   }
 }
 
+// Told nothing of alignment, a compiler for RISC-V copies byte by byte, and a volatile word tears.
+template <size_t Size>
+void copy_whole(void* to, const void* from) {
+  constexpr size_t kAlignment = std::min<size_t>(Size, 8);
+  memcpy(__builtin_assume_aligned(to, kAlignment), __builtin_assume_aligned(from, kAlignment),
+         Size);
+}
+
 template <size_t Size>
 bool contiguous(char* const* addresses, uint32_t mask) {
   auto at = [&](int lane) { return reinterpret_cast<uintptr_t>(addresses[lane]) - lane * Size; };
@@ -38,13 +47,13 @@ bool contiguous(char* const* addresses, uint32_t mask) {
 template <size_t Size>
 const char* gather(char* buffer, char* const* addresses, uint32_t mask) {
   if (contiguous<Size>(addresses, mask)) return addresses[0];
-  for_lanes(mask, [=](int lane) { memcpy(buffer + lane * Size, addresses[lane], Size); });
+  for_lanes(mask, [=](int lane) { copy_whole<Size>(buffer + lane * Size, addresses[lane]); });
   return buffer;
 }
 
 template <size_t Size>
 void scatter(const char* buffer, char* const* addresses, uint32_t mask) {
-  for_lanes(mask, [=](int lane) { memcpy(addresses[lane], buffer + lane * Size, Size); });
+  for_lanes(mask, [=](int lane) { copy_whole<Size>(addresses[lane], buffer + lane * Size); });
 }
 
 template <size_t Size, bool Write>
@@ -52,7 +61,7 @@ void walk(char* buffer, const Pattern* pattern, uintptr_t first, uint32_t index,
   auto copy = [=](int lane, uint64_t correction) {
     char* memory = reinterpret_cast<char*>(first + pattern->deltas[lane] + correction);
     char* place = buffer + pattern->places[lane];
-    memcpy(Write ? memory : place, Write ? place : memory, Size);
+    copy_whole<Size>(Write ? memory : place, Write ? place : memory);
   };
   if (!pattern->index_scale) return for_lanes(mask, [=](int lane) { copy(lane, 0); });
   // With the bias, a signed index wraps where an unsigned one does: outside [0, 2^32).

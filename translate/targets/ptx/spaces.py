@@ -153,6 +153,8 @@ class Spaces:
         space = op.attrs.get("space", "")
         if op.name == "local_size":
             return [Const(I32, stack_size(self.program))]
+        if op.name == "cluster_rank" and self.launch.sm < _FIRST_WITH_CLUSTERS:
+            return [Const(I32, 0)]
         if op.name == "window":
             if space not in _WINDOWS:
                 raise Unsupported("the address of a parameter has no PTX form", op.address)

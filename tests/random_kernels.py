@@ -278,26 +278,33 @@ def _reference(generator, inputs, scalars):
     return out
 
 
+def source_of(generators):
+    return PRELUDE + "\n".join(line for generator in generators for line in generator.c)
+
+
+def case_of(generator):
+    """The inputs, the scalars and the expected output."""
+    numbers = np.random.default_rng(generator.seed)
+    inputs = numbers.integers(0, 2**32, INPUTS, np.uint32) >> numbers.choice([0, 22, 27], INPUTS)
+    inputs = inputs.astype(np.uint32)
+    scalars = (
+        np.uint64(2**32 * 77 - 100),
+        np.uint32(numbers.choice(CONSTANTS)),
+        np.uint32(numbers.integers(100)),
+    )
+    return inputs, scalars, _reference(generator, inputs, scalars)
+
+
 def check(seeds, folder, runners, sm=80):
     """`sm` may be "ptx", to start from the compiler's PTX."""
     generators = [Generator(seed) for seed in seeds]
-    source = PRELUDE + "\n".join(line for generator in generators for line in generator.c)
+    source = source_of(generators)
     path = folder / "random.cubin"
     flags = ("-ptx", "-arch=sm_80") if sm == "ptx" else ("-cubin", f"-arch=sm_{sm}")
     old_cubin(source, path, sm) if sm == 70 else nvcc(source, path, *flags, "-w")
     build = Module(fatbin.read(path)[0].images, fatbin.Arch(80)).main
     for generator in generators:
-        numbers = np.random.default_rng(generator.seed)
-        inputs = numbers.integers(0, 2**32, INPUTS, np.uint32) >> numbers.choice(
-            [0, 22, 27], INPUTS
-        )
-        inputs = inputs.astype(np.uint32)
-        scalars = (
-            np.uint64(2**32 * 77 - 100),
-            np.uint32(numbers.choice(CONSTANTS)),
-            np.uint32(numbers.integers(100)),
-        )
-        expected = _reference(generator, inputs, scalars)
+        inputs, scalars, expected = case_of(generator)
         optimize(program := build.lift(f"k{generator.seed}"))
         verify(program)
         lower(program.copy(), generator.block, check=verify)

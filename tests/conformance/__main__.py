@@ -9,10 +9,11 @@ from pathlib import Path
 
 import click
 import numpy as np
+from ways import CPUS, Toolchain
 
 from . import CASES
 from .case import agrees, expected, mismatches
-from .run import Driver, Interpreter, build, carry
+from .run import Cross, Driver, Interpreter, build, carry
 
 BATCH = 50
 
@@ -48,9 +49,9 @@ def check(engines, names, sm, level, record, golden, convert=None):
                 record.write(json.dumps(entry) + "\n")
             recorded = golden.get((name, sm, 3 if level is None else level))
             if results is not None and not wrong and recorded:
-                exactly = (
-                    level is not None and not convert and isinstance(engine, Driver | Interpreter)
-                )
+                exactly = level is not None
+                if convert or isinstance(engine, Cross):
+                    exactly = "f64" not in CASES[name].results
                 wrong = list(differences(name, recorded, results, threads, exactly))
             if wrong:
                 where = f"sm_{sm} {way(level)} {type(engine).__name__}"
@@ -68,13 +69,18 @@ def check(engines, names, sm, level, record, golden, convert=None):
 @click.option("--record", type=click.File("w"), help="Write the driver's results as JSON lines.")
 @click.option("--golden", type=click.File(), help="Compare with such a record too, bit for bit.")
 @click.option("--carry", "origin", type=int, metavar="SM", help="Build for it, and go back to PTX.")
-def main(levels, ptx, match, sample, interpret, record, golden, origin):
+@click.option("--target", "cpu", type=click.Choice(CPUS), help="Run objects for it, under qemu.")
+@click.option("--zig", is_flag=True, help="Build and link those with the ziglang wheel.")
+def main(levels, ptx, match, sample, interpret, record, golden, origin, cpu, zig):
     entries = map(json.loads, golden or ())
     golden = {(each["case"], each["sm"], each["level"]): each["results"] for each in entries}
     driver = Driver()
     sm, as_text = origin or driver.sm, ptx and not origin
     convert = origin and (lambda image, folder: carry(image, None if ptx else driver.sm, folder))
     engines, failures = [driver, *[Interpreter(sm)] * interpret], 0
+    if cpu:
+        folder = click.get_current_context().with_resource(tempfile.TemporaryDirectory())
+        engines[0] = Cross(Toolchain(cpu, Path(folder), zig, "-O2"), sm)
     for level in [None] if as_text else levels:
         names = [name for name, case in CASES.items() if sm in case.sms and re.search(match, name)]
         names = (

@@ -69,6 +69,22 @@ class Driver:
         return rows[len(CASES[name].sources) :], range(THREADS)
 
 
+class Cross:
+    """An object for some CPU, under qemu."""
+
+    def __init__(self, toolchain, sm):
+        self.toolchain, self.sm = toolchain, sm
+
+    def load(self, image):
+        (binary := self.toolchain.core / "cases.bin").write_bytes(image)
+        return self.toolchain.open(binary, "--arch", self.sm)
+
+    def run(self, launcher, kernel, name):
+        rows = rows_for(name)
+        launcher.launch(kernel, [1], [THREADS], rows, np.zeros(64 * THREADS, np.uint8))
+        return rows[len(CASES[name].sources) :], range(THREADS)
+
+
 class Interpreter:
     def __init__(self, sm):
         self.sm = sm

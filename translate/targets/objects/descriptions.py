@@ -10,6 +10,7 @@ from ...cpu.contract import IMPORTS, PADDING
 from ...cpu.writer import declared_parameters
 from ..base import Job
 from .blocks import Variant
+from .merge import START_SECTION
 
 if TYPE_CHECKING:
     from ...cpu.backend import Lowered
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 Globals = dict[str, str]
 _POINTER_SIZE, _DATA_ALIGNMENT = 8, 512
 _ESCAPES = [chr(c) if chr(c).isalnum() and c < 128 else f"\\{c:02X}" for c in range(256)]
-_EARLY = 101  # the first priority that is not the system's
 
 
 def _quoted(data: bytes) -> str:
@@ -131,10 +131,9 @@ def catalogue(known: Globals, kernels: list[str], imports: list[str], register: 
         _constant(known, "@kernels", [*kernels, "null"]),
         _constant(known, "@imports", [*slots, "null"]),
     )
-    start = f"{{ i32, ptr, ptr }} {{ i32 {_EARLY}, ptr @announce, ptr null }}"
     return "\n".join([
         *known.values(), *map(_thunk, imports), f"declare void @{register}(ptr, ptr)",
         "define internal void @announce() nounwind {",
         f"  call void @{register}(ptr {lists[0]}, ptr {lists[1]})", "  ret void", "}",
-        f"@llvm.global_ctors = appending global [1 x {{ i32, ptr, ptr }}] [{start}]", "",
+        f'@start = internal global ptr @announce, section "{START_SECTION}", align 8', "",
     ])  # fmt: skip

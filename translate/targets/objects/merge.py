@@ -4,6 +4,8 @@ import struct
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+# Functions to call before `main`, at the first priority that is not the system's.
+START_SECTION = ".init_array.00101"
 _HEADER, _SECTION = struct.Struct("<16sHHIQQQIHHHHHH"), struct.Struct("<IIQQQQIIQQ")
 _SYMBOL, _RELOCATION = struct.Struct("<IBBHQQ"), struct.Struct("<QIIq")
 _PROGBITS, _SYMTAB, _STRTAB, _RELA, _NOBITS, _INIT_ARRAY = 1, 2, 3, 4, 8, 14
@@ -39,7 +41,7 @@ def _outputs() -> list[_Section]:
         _Section(".rodata", _PROGBITS, _ALLOC),
         _Section(".data", _PROGBITS, _ALLOC | _WRITE),
         _Section(".bss", _NOBITS, _ALLOC | _WRITE),
-        _Section(".init_array.00101", _INIT_ARRAY, _ALLOC | _WRITE),
+        _Section(START_SECTION, _INIT_ARRAY, _ALLOC | _WRITE),
     ]
 
 

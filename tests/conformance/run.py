@@ -3,7 +3,7 @@
 import ctypes
 
 import numpy as np
-from toolkit import CUDA, OLD_PTXAS, succeed
+from toolkit import CUDA, OLD_PTXAS, carried, succeed
 
 from .case import CASES, THREADS, inputs
 
@@ -22,6 +22,12 @@ def build(names, sm, level, folder):
     ptxas = OLD_PTXAS if old else CUDA / "bin/ptxas"
     succeed(ptxas, f"-arch={target}", f"-O{level}", source, "-o", folder / "cases.cubin")
     return (folder / "cases.cubin").read_bytes()
+
+
+def carry(image, sm, folder):
+    """The PTX that cubinkit makes of a cubin or, with `sm`, what ptxas makes of that."""
+    (source := folder / "source.cubin").write_bytes(image)
+    return carried(source, sm, "--skip-refused").read_bytes()
 
 
 def rows_for(name):
@@ -60,6 +66,22 @@ class Driver:
         self._call("cuMemcpyHtoD_v2", self._buffers[0], host, size)
         self._call("cuLaunchKernel", function, 1, 1, 1, THREADS, 1, 1, 0, None, parameters, None)
         self._call("cuMemcpyDtoH_v2", host, self._buffers[0], size)
+        return rows[len(CASES[name].sources) :], range(THREADS)
+
+
+class Cross:
+    """An object for some CPU, under qemu."""
+
+    def __init__(self, toolchain, sm):
+        self.toolchain, self.sm = toolchain, sm
+
+    def load(self, image):
+        (binary := self.toolchain.core / "cases.bin").write_bytes(image)
+        return self.toolchain.open(binary, "--arch", self.sm)
+
+    def run(self, launcher, kernel, name):
+        rows = rows_for(name)
+        launcher.launch(kernel, [1], [THREADS], rows, np.zeros(64 * THREADS, np.uint8))
         return rows[len(CASES[name].sources) :], range(THREADS)
 
 

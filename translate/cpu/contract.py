@@ -52,7 +52,7 @@ class Wait(IntEnum):
 
 # The core's functions, by the part of their name before the first dot.
 IMPORTS = {
-    "gather": ("ptr", "ptr, ptr, i32"),
+    "gather": ("void", "ptr, ptr, i32"),
     "scatter": ("void", "ptr, ptr, i32"),
     "read_pattern": ("void", "ptr, ptr, ptr, i32, i32"),
     "write_pattern": ("void", "ptr, ptr, ptr, i32, i32"),

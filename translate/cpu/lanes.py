@@ -68,6 +68,8 @@ class Lanes:
     # Masks
 
     def expand(self, mask: str) -> str:
+        if self.w.module.has_masks and self.width == WARP_SIZE:
+            return self.w(f"bitcast i32 {mask} to {self.vector_type(I1)}")
         shifts = vector_literal(I32, (31 - lane for lane in range(self.width)))
         words = self.vector_type(I32)
         moved = self.w(f"shl {words} {self.splat(I32, mask)}, {shifts}")

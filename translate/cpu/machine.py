@@ -20,6 +20,11 @@ class Machine(NamedTuple):
         """Whether it needs to be told of order and alignment in memory. x86 does not."""
         return not self.triple.startswith("x86_64")
 
+    @property
+    def has_masks(self) -> bool:
+        """Whether loads, stores and gathers cost little more when some lanes sit out."""
+        return {"+avx512bw", "+avx512vl"} <= set(self.features.split(","))
+
 
 @cache
 def host() -> Machine:

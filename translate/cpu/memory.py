@@ -3,18 +3,23 @@
 - equal addresses: one scalar access for each group of lanes;
 - a known pattern: one vector access for each group if the pattern is compact and every lane
   takes part, or else the core walks the pattern and copies to or from a buffer;
-- anything else: the core gathers or scatters.
+- anything else: one vector access if the lanes turn out to lie in a row, or else a gather or a
+  scatter by the core.
+
+A CPU with mask registers also does rows in which some lanes sit out, and gathers of words.
 """
 
 from collections.abc import Iterator
-from functools import lru_cache, reduce
+from contextlib import nullcontext
+from functools import cached_property, lru_cache, reduce
 from typing import NamedTuple
 
 from ...ir import I1, I32, I64, TRUE, Const, Op, Value
 from ...ir.ops import OFFSET_SPACES
-from ..analysis.shapes import Shape, groupings
+from ..analysis.shapes import Shape, flat_shape, groupings
 from .contract import WARP_SIZE
 from .lanes import Forms, Lanes
+from .strides import Indexed, lane_pointers, probe, split_address, split_offset
 from .writer import RARELY
 
 # How many times the bytes that it needs a vector load may read.
@@ -84,6 +89,38 @@ class _Access:
         self.mask = lanes.where(self.guard)
         # Only one host thread uses these spaces, and they are padded.
         self.is_private = self.space in OFFSET_SPACES
+        self.has_masks = self.w.module.has_masks and lanes.width > 1 and not self.volatile
+
+    def is_masked(self, pattern: Pattern) -> bool:
+        """Whether one access for each group leaves out the lanes that are not running."""
+        in_order = pattern.places == tuple(range(0, self.size * self.lanes.width, self.size))
+        return self.has_masks and self.count == 1 and in_order and self.mask != self.lanes.full
+
+    def flags(self, group: int, groups: int) -> tuple[str, str]:
+        size, lanes = self.lanes.width // groups, self.lanes
+        picks = range(group * size, (group + 1) * size)
+        flags = self.w.shuffle(lanes.vector_type(I1), lanes.expand(self.mask), "poison", picks)
+        return lanes.vector_type(I1, size), flags
+
+    @cached_property
+    def indexed(self) -> Indexed:
+        if self.is_private:
+            return split_offset(self.lanes, self.space, self.address)
+        return split_address(self.lanes, self.address)
+
+    def rows(self) -> Pattern:
+        """Lanes side by side, in as many groups as the block has rows in a warp."""
+        width, row = self.lanes.width, self.lanes.facts.geometry.block[0]
+        groups = width // row if row in (8, 16) else 1
+        return spread_pattern(flat_shape(I64, width, groups), self.size)
+
+    def guess(self, rows: Pattern) -> tuple[str, list[str]] | None:
+        """Whether the access is not one of `rows`, and else their pointers."""
+        found = probe(self.lanes, self.indexed, self.size, rows.shape.groups, self.mask)
+        if found and self.mask != self.lanes.full and not self.is_masked(rows):
+            partial = self.w(f"icmp ne i32 {self.mask}, {self.lanes.full}")
+            return self.w(f"or i1 {found[0]}, {partial}"), found[1]
+        return found
 
     def pointer(self, lane: int, distance: int = 0) -> str:
         lanes, w, address = self.lanes, self.w, self.address
@@ -112,14 +149,8 @@ class _Access:
         return self.w(f"select i1 {wanted}, ptr {pointer}, ptr {self.lanes.scratch}")
 
     def spill_addresses(self) -> str:
-        lanes, w, kind = self.lanes, self.w, self.lanes.vector_type(I64)
-        vector = lanes.vector(self.address)
-        if self.is_private:
-            base = lanes.splat(I64, w(f"ptrtoint ptr %{self.space} to i64"))
-            vector = w(
-                f"add {kind} {base}, {w(f'sext {lanes.vector_type(I32)} {vector} to {kind}')}"
-            )
-        w.store(kind, vector, lanes.addresses)
+        lanes = self.lanes
+        self.w.store(f"<{lanes.width} x ptr>", lane_pointers(lanes, self.indexed), lanes.addresses)
         return lanes.addresses
 
     def flat_shape(self) -> Shape | None:
@@ -129,7 +160,7 @@ class _Access:
 
     def is_irregular(self, pattern: Pattern) -> str | None:
         """Whether some lane sits out or an index wraps; None if neither can happen."""
-        lanes, partial = self.lanes, self.mask != self.lanes.full
+        lanes, partial = self.lanes, self.mask != self.lanes.full and not self.is_masked(pattern)
         tests = [self.w(f"icmp ne i32 {self.mask}, {lanes.full}")] if partial else []
         return any_of(lanes, [*tests, *wrap_tests(lanes, self.address, pattern.shape)])
 
@@ -160,12 +191,31 @@ class _Access:
         groups = range(pattern.shape.groups)
         return [self.w.offset(self.lanes.scratch, group * pattern.piece_size) for group in groups]
 
+    def direct_or_scratch(self, doubt: str, direct: list[str], pattern: Pattern) -> list[str]:
+        pairs = zip(self.scratch_pieces(pattern), direct, strict=True)
+        return [self.w(f"select i1 {doubt}, ptr {x}, ptr {y}") for x, y in pairs]
+
     # Loads
 
-    def _pick(self, pointers: list[str], size: int, places: range | tuple[int, ...]) -> list[Forms]:
-        elements, unit = size // self.type.size, self.type.size
-        kind = self.lanes.vector_type(self.type, elements)
-        pieces = [self.w.load(kind, pointer, 1, self.volatile) for pointer in pointers]
+    def _pick(self, pointers: list[str], pattern: Pattern) -> list[Forms]:
+        elements, unit, places = (
+            pattern.piece_size // self.type.size,
+            self.type.size,
+            pattern.places,
+        )
+        w, kind = self.w, self.lanes.vector_type(self.type, elements)
+        pieces = [
+            w.intrinsic(
+                "masked.load",
+                kind,
+                ("ptr", at),
+                self.flags(i, len(pointers)),
+                (kind, "zeroinitializer"),
+            )
+            if self.is_masked(pattern)
+            else w.load(kind, at, 1, self.volatile)
+            for i, at in enumerate(pointers)
+        ]
         whole = self.lanes.concatenate(self.type, pieces, elements)
         kind = self.lanes.vector_type(self.type, elements * len(pieces))
         return [
@@ -179,18 +229,38 @@ class _Access:
             self.walk("read_pattern", pattern)
             return self.scratch_pieces(pattern)
         direct = self.pieces(pattern)
-        if self.is_private:
+        if self.is_private and not self.is_masked(pattern):
             return [
                 self.or_scratch(p, shape, at) for p, at in zip(direct, shape.firsts, strict=True)
             ]
         if not (irregular := self.is_irregular(pattern)):
             return direct
-        buffered, before = self.scratch_pieces(pattern), w.current
         with w.only_if(irregular, RARELY):
             self.walk("read_pattern", pattern)
-            inside = w.current
-        pairs = zip(direct, buffered, strict=True)
-        return [w(f"phi ptr [{x}, %{before}], [{y}, %{inside}]") for x, y in pairs]
+        return self.direct_or_scratch(irregular, direct, pattern)
+
+    @property
+    def _gathers_itself(self) -> bool:
+        return self.has_masks and self.type.size >= 4 and self.count == 1
+
+    def _gather(self) -> str:
+        lanes, kind = self.lanes, self.lanes.vector_type(self.type)
+        pointers = f"<{lanes.width} x ptr>", lane_pointers(lanes, self.indexed)
+        zeros = kind, "zeroinitializer"
+        return self.w.intrinsic("masked.gather", kind, pointers, self.flags(0, 1), zeros)
+
+    def _load_scattered(self) -> list[Forms]:
+        lanes, w, rows = self.lanes, self.w, self.rows()
+        guess = None if self.shape else self.guess(rows)
+        if not guess and self._gathers_itself:
+            return [Forms(vector=self._gather())]
+        with w.only_if(guess[0]) if guess else nullcontext():
+            if self._gathers_itself:
+                w.store(lanes.vector_type(self.type), self._gather(), lanes.scratch)
+            else:
+                w.runtime(f"gather.{self.size}", lanes.scratch, self.spill_addresses(), self.mask)
+        pointers = self.direct_or_scratch(*guess, rows) if guess else self.scratch_pieces(rows)
+        return self._pick(pointers, rows)
 
     def _read_row(self, pointer: str) -> list[str]:
         """One lane's values. Another thread must never see half of a volatile access."""
@@ -204,16 +274,13 @@ class _Access:
         return [w(f"extractelement {kind} {row}, i32 {index}") for index in indices]
 
     def load(self) -> list[Forms]:
-        lanes, w = self.lanes, self.w
         if flat := self.flat_shape():
             pointers = [self.or_scratch(self.pointer(at), flat, at) for at in flat.firsts]
             return [Forms(list(each)) for each in zip(*map(self._read_row, pointers), strict=True)]
-        if self.shape:
-            pattern = find_pattern(self.shape, self.size, storing=False)
-            return self._pick(self._readable(pattern), pattern.piece_size, pattern.places)
-        source = w.runtime(f"gather.{self.size}", lanes.scratch, self.spill_addresses(), self.mask)
-        total = self.size * lanes.width
-        return self._pick([source], total, range(0, total, self.size))
+        pattern = self.shape and find_pattern(self.shape, self.size, storing=False)
+        if pattern and (pattern.compact or not self._gathers_itself):
+            return self._pick(self._readable(pattern), pattern)
+        return self._load_scattered()
 
     # Stores
 
@@ -251,35 +318,44 @@ class _Access:
             old, test = w.load(kind, pointer, 1), lanes.vector_type(I1, len(picks))
             w.store(kind, w(f"select {test} {flags}, {kind} {data}, {kind} {old}"), pointer, 1)
 
-    def _store_pattern(self, pattern: Pattern) -> None:
-        w, shape = self.w, pattern.shape
+    def _owners(self, pattern: Pattern) -> list[list[int]]:
+        """For each piece, the lanes whose data it has."""
         owner = {place: lane for lane, place in enumerate(pattern.places)}
-        starts = range(0, pattern.piece_size * shape.groups, pattern.piece_size)
-        owners = [[owner[at + s] for at in range(0, pattern.piece_size, self.size)] for s in starts]
-        irregular = self.is_irregular(pattern)
-        if irregular and self.is_private and len(owner) == self.lanes.width:
-            self._blend(pattern, owners)
-            return
-        targets = self.pieces(pattern)
-        if irregular and len(owner) == self.lanes.width:
-            pairs = zip(self.scratch_pieces(pattern), targets, strict=True)
-            targets = [w(f"select i1 {irregular}, ptr {x}, ptr {y}") for x, y in pairs]
-        elif irregular:
+        size = pattern.piece_size
+        starts = range(0, size * pattern.shape.groups, size)
+        return [[owner[at + start] for at in range(0, size, self.size)] for start in starts]
+
+    def _put(self, targets: list[str], pattern: Pattern) -> None:
+        for index, (target, group) in enumerate(zip(targets, self._owners(pattern), strict=True)):
+            if self.is_masked(pattern):
+                flags = self.flags(index, len(targets))
+                self.w.intrinsic("masked.store", "void", self._woven(group), ("ptr", target), flags)
+            else:
+                self.w.store(*self._woven(group), target, 1, self.volatile)
+
+    def _store_pattern(self, pattern: Pattern) -> None:
+        if not (irregular := self.is_irregular(pattern)):
+            self._put(self.pieces(pattern), pattern)
+        elif len(set(pattern.places)) < self.lanes.width:
             self._store_each_lane()
-            return
-        for target, group in zip(targets, owners, strict=True):
-            w.store(*self._woven(group), target, 1, self.volatile)
-        if irregular:
-            with w.only_if(irregular, RARELY):
+        elif self.is_private:
+            self._blend(pattern, self._owners(pattern))
+        else:
+            self._put(self.direct_or_scratch(irregular, self.pieces(pattern), pattern), pattern)
+            with self.w.only_if(irregular, RARELY):
                 self.walk("write_pattern", pattern)
 
     def _store_each_lane(self) -> None:
-        lanes = self.lanes
-        self.w.store(*self._woven(list(range(lanes.width))), lanes.scratch)
-        if self.shape:
-            self.walk("write_pattern", spread_pattern(self.shape, self.size))
-        else:
-            self.w.runtime(f"scatter.{self.size}", lanes.scratch, self.spill_addresses(), self.mask)
+        lanes, w, rows = self.lanes, self.w, self.rows()
+        guess = None if self.shape else self.guess(rows)
+        self._put(
+            self.direct_or_scratch(*guess, rows) if guess else self.scratch_pieces(rows), rows
+        )
+        with w.only_if(guess[0]) if guess else nullcontext():
+            if self.shape:
+                self.walk("write_pattern", spread_pattern(self.shape, self.size))
+            else:
+                w.runtime(f"scatter.{self.size}", lanes.scratch, self.spill_addresses(), self.mask)
 
     def store(self) -> None:
         if flat := self.flat_shape():

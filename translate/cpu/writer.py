@@ -54,8 +54,8 @@ def declared_parameters(types: str) -> list[str]:
 class Module:
     """If it is `aligned`, each access says that its elements are, as they are on a GPU."""
 
-    def __init__(self, aligned: bool = False) -> None:
-        self.aligned = aligned
+    def __init__(self, aligned: bool = False, has_masks: bool = False) -> None:
+        self.aligned, self.has_masks = aligned, has_masks
         self.functions: list[str] = []
         self.declarations: dict[str, None] = {}
         self.symbols: dict[str, int] = {}
@@ -156,7 +156,13 @@ class Writer:
 
     def intrinsic(self, name: str, result: str, *args: tuple[str, str]) -> str:
         """Call an intrinsic. LLVM's parser declares it and completes its name."""
-        return self(f"call {result} @llvm.{name}({', '.join(f'{t} {v}' for t, v in args)})")
+        return self._call(result, f"@llvm.{name}({', '.join(f'{t} {v}' for t, v in args)})")
+
+    def _call(self, result: str, callee: str) -> str:
+        if result != "void":
+            return self(f"call {result} {callee}")
+        self.do(f"call void {callee}")
+        return ""
 
     def runtime(self, name: str, *args: str | int) -> str:
         """Call a function of the native core."""
@@ -164,11 +170,7 @@ class Writer:
         declared = ", ".join(declared_parameters(params))
         self.module.declarations[f'declare {result} @"ck.{name}"({declared}) nounwind'] = None
         listed = ", ".join(f"{t} {v}" for t, v in zip(params.split(", "), args, strict=False))
-        call = f'call {result} @"ck.{name}"({listed})'
-        if result == "void":
-            self.do(call)
-            return ""
-        return self(call)
+        return self._call(result, f'@"ck.{name}"({listed})')
 
     def finish(self, header: str) -> None:
         body = [f"define {header} {{", "entry:", *self.prologue, *self.lines, "}"]

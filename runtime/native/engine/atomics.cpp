@@ -6,6 +6,7 @@
 #include <cstring>
 #include <mutex>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "../base.h"
@@ -66,6 +67,13 @@ uint64_t count_transaction(uint64_t old, uint64_t change) {
 // Replaces each lane's operand in `values` with what it found in memory.
 template <class T, class Function, bool Private>
 void atomic(T* values, const T* expected, T* const* addresses, uint32_t mask) {
+  if constexpr (Private) {
+    for (int lane : Lanes{mask}) {
+      T* address = addresses[lane];
+      values[lane] = std::exchange(*address, Function{}(*address, values[lane], expected[lane]));
+    }
+    return;
+  }
   while (mask) {
     T* address = addresses[*Lanes{mask}];
     T before = __atomic_load_n(address, __ATOMIC_RELAXED), now, found[kWarpSize];
@@ -76,9 +84,8 @@ void atomic(T* values, const T* expected, T* const* addresses, uint32_t mask) {
         found[*rest] = now;
         now = Function{}(now, values[*rest], expected[*rest]);
       }
-    } while (!Private && !__atomic_compare_exchange_n(address, &before, now, true, __ATOMIC_SEQ_CST,
-                                                      __ATOMIC_RELAXED));
-    if (Private) *address = now;
+    } while (!__atomic_compare_exchange_n(address, &before, now, true, __ATOMIC_SEQ_CST,
+                                          __ATOMIC_RELAXED));
     for (int lane : Lanes{mask ^ rest.mask}) values[lane] = found[lane];
     mask = rest.mask;
   }

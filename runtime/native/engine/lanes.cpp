@@ -35,20 +35,8 @@ void copy_whole(void* to, const void* from) {
 }
 
 template <size_t Size>
-bool contiguous(char* const* addresses, uint32_t mask) {
-  auto at = [&](int lane) { return reinterpret_cast<uintptr_t>(addresses[lane]) - lane * Size; };
-  if (mask != kAllLanes || at(kWarpSize - 1) != at(0)) return false;
-  uintptr_t different = 0;
-  for (int lane = 0; lane < kWarpSize; lane++) different |= at(lane) ^ at(0);
-  return !different;
-}
-
-// Returns where the lanes' data now lies in a row.
-template <size_t Size>
-const char* gather(char* buffer, char* const* addresses, uint32_t mask) {
-  if (contiguous<Size>(addresses, mask)) return addresses[0];
+void gather(char* buffer, char* const* addresses, uint32_t mask) {
   for_lanes(mask, [=](int lane) { copy_whole<Size>(buffer + lane * Size, addresses[lane]); });
-  return buffer;
 }
 
 template <size_t Size>

@@ -37,7 +37,7 @@ class Toolchain:
         )
         with self.core.with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            if (self.core / "launcher").exists():
+            if (self.core / "launcher.o").exists():
                 return
             succeed(SCRIPTS / "cubin-translate", "--target", cpu, "--core", self.core)
             strict = (optimization, "-Wall", "-Wextra", *(["-w"] if zig else ["-Werror"]))
@@ -46,7 +46,6 @@ class Toolchain:
             succeed("make", "-C", self.core, *settings, timeout=900)
             source = TESTS / "fixtures/launcher.c"
             succeed(*cc, *strict, f"-I{self.core}", "-c", source, "-o", self.core / "launcher.o")
-            (self.core / "launcher").touch()
 
     def link(self, program, *objects):
         parts = self.core / "launcher.o", *objects, self.core / "libcubinkit.a"

@@ -71,7 +71,8 @@ def check(engines, names, sm, level, record, golden, convert=None):
 @click.option("--carry", "origin", type=int, metavar="SM", help="Build for it, and go back to PTX.")
 @click.option("--target", "cpu", type=click.Choice(CPUS), help="Run objects for it, under qemu.")
 @click.option("--zig", is_flag=True, help="Build and link those with the ziglang wheel.")
-def main(levels, ptx, match, sample, interpret, record, golden, origin, cpu, zig):
+@click.option("--cores", type=Path, help="A folder that keeps the cross-built cores for next time.")
+def main(levels, ptx, match, sample, interpret, record, golden, origin, cpu, zig, cores):
     entries = map(json.loads, golden or ())
     golden = {(each["case"], each["sm"], each["level"]): each["results"] for each in entries}
     driver = Driver()
@@ -79,8 +80,8 @@ def main(levels, ptx, match, sample, interpret, record, golden, origin, cpu, zig
     convert = origin and (lambda image, folder: carry(image, None if ptx else driver.sm, folder))
     engines, failures = [driver, *[Interpreter(sm)] * interpret], 0
     if cpu:
-        folder = click.get_current_context().with_resource(tempfile.TemporaryDirectory())
-        engines[0] = Cross(Toolchain(cpu, Path(folder), zig, "-O2"), sm)
+        folder = Path(click.get_current_context().with_resource(tempfile.TemporaryDirectory()))
+        engines[0] = Cross(Toolchain(cpu, cores or folder, zig, "-O2"), sm, folder)
     for level in [None] if as_text else levels:
         names = [name for name, case in CASES.items() if sm in case.sms and re.search(match, name)]
         names = (

@@ -72,11 +72,11 @@ class Driver:
 class Cross:
     """An object for some CPU, under qemu."""
 
-    def __init__(self, toolchain, sm):
-        self.toolchain, self.sm = toolchain, sm
+    def __init__(self, toolchain, sm, folder):
+        self.toolchain, self.sm, self.folder = toolchain, sm, folder
 
     def load(self, image):
-        (binary := self.toolchain.core / "cases.bin").write_bytes(image)
+        (binary := self.folder / "cases.bin").write_bytes(image)
         return self.toolchain.open(binary, "--arch", self.sm)
 
     def run(self, launcher, kernel, name):

@@ -56,14 +56,14 @@ def _shift(s: Site, x: str, count: str) -> str:
 
 
 def _divide(s: Site, x: str, y: str) -> str:
-    """The host faults on a zero divisor and on overflow, and cannot divide vectors of integers."""
+    """x86 faults on a zero divisor and on overflow. Most CPUs cannot divide vectors of integers."""
     name, divisor = s.op.name, s.op.args[1]
     if isinstance(divisor, Const) and divisor.bits not in (0, s.source.mask):
         return s.binary(name, x, y)
     signed, zero = name[0] == "s", s.binary("icmp eq", y, s.constant(0))
     negates = s.binary("icmp eq", y, s.constant(-1)) if signed else s.constant(0, I1)
     safe = s.select(s.binary("or", zero, negates, I1), s.constant(1), y)
-    if s.width and s.source is not I64:
+    if s.width and s.source is not I64 and not s.w.module.traits.divides_vectors:
         reals = (s.cast(f"{name[0]}itofp", each, result=F64) for each in (x, safe))
         quotient = s.cast(f"fpto{name[0]}i", s.binary("fdiv", *reals, type=F64), F64)
     else:
@@ -95,6 +95,29 @@ def _convert(s: Site, x: str) -> str:
     return s.cast("fpext" if s.result.bits > s.source.bits else "fptrunc", x)
 
 
+def _truncates(s: Site) -> bool:
+    return s.w.module.traits.truncates or not s.width
+
+
+def _integral(s: Site, x: str) -> str:
+    if s.op.attrs["round"] != "zero" or _truncates(s):
+        return s.call(_ROUNDERS[s.op.attrs["round"]], x)
+    return s.call("copysign", s.call("floor", s.call("fabs", x)), x)
+
+
+def _truncated(s: Site, x: str) -> str:
+    """Of a number that the result can hold."""
+    if _truncates(s):
+        return s.cast("fptosi" if s.op.attrs["signed"] else "fptoui", x)
+    size = s.call("floor", s.call("fabs", x))
+    wraps = s.binary("fcmp oge", size, s.constant(2.0**63))
+    size = s.select(wraps, s.binary("fsub", size, s.constant(2.0**64)), size)
+    whole = s.w.intrinsic("llrint", s.kind(I64), (s.kind(), size))
+    negated = s.binary("sub", s.constant(0, I64), whole, I64)
+    whole = s.select(s.binary("fcmp olt", x, s.constant(0)), negated, whole, I64)
+    return whole if s.result is I64 else s.cast("trunc", whole, I64)
+
+
 def _to_integer(s: Site, x: str) -> str:
     """LLVM's saturating conversion works lane by lane; this stays a vector."""
     type, signed = s.result, s.op.attrs["signed"]
@@ -106,7 +129,7 @@ def _to_integer(s: Site, x: str) -> str:
         s.binary("fcmp olt", x, s.constant(limit)),
         I1,
     )
-    whole = s.cast("fptosi" if signed else "fptoui", s.select(inside, x, s.constant(0)))
+    whole = _truncated(s, s.select(inside, x, s.constant(0)))
     whole = s.select(s.binary("fcmp ole", x, s.constant(low)), s.constant(low, type), whole, type)
     return s.select(above, s.constant(limit - 1, type), whole, type)
 
@@ -157,7 +180,7 @@ _WRITERS: dict[str, Callable[..., str]] = {
     "leading_zeros": lambda s, x: s.w.intrinsic("ctlz", s.kind(), (s.kind(), x), ("i1", "false")),
     "high": lambda s, x: s.cast("trunc", s.binary("lshr", x, s.constant(32))),
     "fneg": lambda s, x: s.w(f"fneg {s.kind()} {x}"),
-    "fround": lambda s, x: s.call(_ROUNDERS[s.op.attrs["round"]], x),
+    "fround": _integral,
     "itof": lambda s, x: s.cast("sitofp" if s.op.attrs["signed"] else "uitofp", x),
     "select": Site.select,
     "carry": _carry,

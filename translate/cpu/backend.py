@@ -80,8 +80,7 @@ def lower(
     launch may have only the first threads of `block`.
     """
     machine = machine or host()
-    strict = machine.is_strict
-    _legalize(program, block, in_clusters, strict)
+    _legalize(program, block, in_clusters, machine.traits.strict)
     check(program)
     can_be_scalar = width != WARP_SIZE and threads_are_independent(program)
     spare = program.copy() if can_be_scalar else None
@@ -89,7 +88,7 @@ def lower(
     if spare and (width == 1 or facts[0].geometry.threads == 1 or scalar_is_faster(facts[0])):
         program, facts = spare, _analyze(spare, Geometry(block, 1))
     check(program)
-    module = Module(strict, machine.has_masks)
+    module = Module(machine.traits, machine.has_masks)
     for function, callee in zip(program.functions[1:], facts[1:], strict=True):
         write_callee(module, function.name, callee)
     kernel = KernelWriter(module, facts[0], size)

@@ -6,19 +6,17 @@ from typing import NamedTuple
 
 import llvmlite.binding as llvm
 
+from .writer import Traits
+
 
 class Machine(NamedTuple):
-    """All as LLVM names them."""
+    """The names are those of LLVM."""
 
     triple: str
     cpu: str
     features: str
     abi: str = ""
-
-    @property
-    def is_strict(self) -> bool:
-        """Whether it needs to be told of order and alignment in memory. x86 does not."""
-        return not self.triple.startswith("x86_64")
+    traits: Traits = Traits()
 
     @property
     def has_masks(self) -> bool:
@@ -31,7 +29,9 @@ def host() -> Machine:
     features = ""
     with suppress(RuntimeError):  # not every system tells
         features = llvm.get_host_cpu_features().flatten()
-    return Machine(llvm.get_default_triple(), llvm.get_host_cpu_name(), features)
+    triple = llvm.get_default_triple()
+    traits = Traits(strict=not triple.startswith("x86_64"))
+    return Machine(triple, llvm.get_host_cpu_name(), features, "", traits)
 
 
 @cache

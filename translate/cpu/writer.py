@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from ...ir import F16, F32, F64, I1, Type
 from ...ir.floats import to_float
@@ -51,11 +52,19 @@ def declared_parameters(types: str) -> list[str]:
     return [f"{each} signext" if each == "i32" else each for each in types.split(", ") if each]
 
 
-class Module:
-    """If it is `aligned`, each access says that its elements are, as they are on a GPU."""
+class Traits(NamedTuple):
+    """How a CPU differs, where that changes what is written."""
 
-    def __init__(self, aligned: bool = False, has_masks: bool = False) -> None:
-        self.aligned, self.has_masks = aligned, has_masks
+    # It must be told the order of accesses, and that their elements are aligned.
+    strict: bool = False
+    divides_vectors: bool = False
+    # Whether vectors of floats may be converted by an instruction that rounds toward zero.
+    truncates: bool = True
+
+
+class Module:
+    def __init__(self, traits: Traits, has_masks: bool) -> None:
+        self.traits, self.has_masks = traits, has_masks
         self.functions: list[str] = []
         self.declarations: dict[str, None] = {}
         self.symbols: dict[str, int] = {}
@@ -137,7 +146,7 @@ class Writer:
 
     def _alignment(self, type: str, least: int) -> int:
         element = type.rstrip(">").rpartition(" ")[2]
-        return max(least, _SIZES.get(element, 1)) if self.module.aligned else least
+        return max(least, _SIZES.get(element, 1)) if self.module.traits.strict else least
 
     def load(self, type: str, pointer: str, alignment: int = 4, volatile: bool = False) -> str:
         alignment = self._alignment(type, alignment)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...builds import Build
+from ...cpu.writer import Traits
 from ...memory import Binding, describe_data
 from ..base import Job, Settings, Target, TargetError
 from . import core, descriptions
@@ -12,11 +13,13 @@ from .blocks import variants_for
 
 HOST = "host"
 _LINUX = "-unknown-linux-gnu"
-# The triple, and the default CPU, features and ABI.
+# qemu 7 aborts at RISC-V's conversions of vectors toward zero.
+_RISCV = Traits(strict=True, divides_vectors=True, truncates=False)
+# The triple, the default CPU and features, the ABI and the traits.
 _MACHINES = {
-    "x86_64": (f"x86_64{_LINUX}", "x86-64-v3", ""),
-    "aarch64": (f"aarch64{_LINUX}", "generic", "+neon"),
-    "riscv64": (f"riscv64{_LINUX}", "generic-rv64", "+m,+a,+f,+d,+c,+v", "lp64d"),
+    "x86_64": (f"x86_64{_LINUX}", "x86-64-v3", "", "", Traits()),
+    "aarch64": (f"aarch64{_LINUX}", "generic", "+neon", "", Traits(strict=True)),
+    "riscv64": (f"riscv64{_LINUX}", "generic-rv64", "+m,+a,+f,+d,+c,+v", "lp64d", _RISCV),
 }
 
 

@@ -12,6 +12,7 @@ from ...cpu.entry import ENTRY_NAME
 from ...cpu.machine import Machine, emit_object, optimize, parse, target_machine
 from ..base import TargetError
 from .blocks import Variant
+from .halves import CONVERSIONS
 from .merge import merge
 
 _PROBE = """
@@ -63,7 +64,7 @@ class Compiler:
         return lowered, optimize(text, self.machine).as_bitcode()
 
     def combine(self, units: list[bytes], catalogue: str) -> bytes:
-        module, machine = parse(catalogue, self.machine), target_machine(self.machine)
+        module, machine = parse(catalogue + CONVERSIONS, self.machine), target_machine(self.machine)
         if self.form == "object":
             return merge([machine.emit_object(module), *units])
         for unit in units:

@@ -87,7 +87,7 @@ class _Merger:
             known[number] = name
             if section in places:
                 known[number] = len(self.symbols)
-                self.defined |= {name: len(self.symbols)} if info & _GLOBAL else {}
+                self.defined |= {name: len(self.symbols)} if info >= _GLOBAL else {}
                 index, start = places[section]
                 self.symbols.append(
                     _Symbol(name, type * (type != _STT_SECTION), index, start + value, size)

@@ -15,6 +15,7 @@ from ..fatbin import Arch, FormatError, demangle
 from ..translate.ahead import IrText, Outcome, Work
 from ..translate.coverage import default_arch, modules_for
 from ..translate.targets import SOURCES, Settings, Target, TargetError, make_target, target_names
+from ..translate.warming import fill_cache
 from .common import SETTINGS, ArchType, InputError, printable
 from .inspect.report import KERNEL, Report, counted
 from .outputs import check_writable, write_all
@@ -54,7 +55,8 @@ def _accepted(report: Report, work: Work, outcomes: Iterable[Outcome]) -> list[O
         if each.refusal:
             name = demangle(each.name)
             name += f" ({each.name})" * (name != each.name)
-            report.say(f"cannot translate kernel {name}: {each.refusal}", error=True)
+            head = f"cannot translate kernel {name}: "
+            report.say(head + each.refusal.removeprefix(head), error=True)
         else:
             accepted.append(each)
     report.stop_progress()
@@ -82,6 +84,13 @@ def _translate(report: Report, work: Work, target: Target, output: Path, **optio
     write_all(_files(target, accepted, output))
 
 
+def _warm(report: Report, work: Work, settings: Settings, **options: Any) -> None:
+    accepted = _accepted(report, work, fill_cache(work, settings.blocks, options["jobs"]))
+    report.say(f"The cache has {counted(len(accepted), 'kernel')} for {work.device}.")
+    if len(accepted) < len(work.kernels) and not options["skip_refused"]:
+        sys.exit(1)
+
+
 @click.command(context_settings=SETTINGS)
 @click.argument("file", required=False)
 @click.option("--target", "name", type=click.Choice(target_names()), default=target_names()[0],
@@ -98,7 +107,7 @@ def _translate(report: Report, work: Work, target: Target, output: Path, **optio
 @click.option("--cpu", metavar="NAME", default="", help="As LLVM names it, such as neoverse-v2.")
 @click.option("--features", metavar="LIST", default="", help="As LLVM has them, such as +zvfh,-c.")
 @click.option("--block", "blocks", type=_BlockType(), multiple=True,
-              help="A block shape that gets faster code of its own. May be repeated.")  # fmt: skip
+              help="A block shape to make the fastest code for. May be repeated.")  # fmt: skip
 @click.option("--skip-refused", is_flag=True, help="Write the kernels that do translate.")
 @click.option("--core", type=click.Path(path_type=Path, file_okay=False), metavar="DIR",
               help="Write the C header and the sources that launch the code.")  # fmt: skip
@@ -125,15 +134,15 @@ def main(
         shows_ir = settings.form in IrText.forms
         target = make_target(name, settings._replace(form="") if shows_ir else settings)
         runtime = {core / path: text for path, text in target.runtime().items()} if core else {}
-        source = options["source"] if target.source == "auto" else target.source
-        if options["source"] not in ("auto", source):
-            raise TargetError(f"the target {name} takes only {source.upper()}")
+        source = target.narrowed(options["source"])
         if file and output:
             check_writable(output, [file])
             work = _work(report, options["arch"], source)
             _translate(
                 report, work, IrText(name, settings) if shows_ir else target, output, **options
             )
+        elif file and target.is_host and settings == Settings(blocks=settings.blocks):
+            _warm(report, _work(report, options["arch"], source), settings, **options)
         elif file:
             raise click.UsageError("Say where to write with -o.")
         write_all(runtime)

@@ -27,19 +27,17 @@ from ways import CARRIED, CPUS, Loaded, open_as
 sys.path.append(str(REPOSITORY / "bench"))
 from workloads import WORKLOADS
 
-SMALL = {"saxpy": 4096, "sgemm": 48, "reduce": 4096, "mandelbrot": 64, "nbody": 256, "spmv": 1024}
-
 
 def build_benchmarks(folder):
     return build_cubin(REPOSITORY / "bench/kernels.cu", folder / "kernels.cubin")
 
 
-def check_benchmarks(binary, translated, sizes=SMALL):
+def check_benchmarks(binary, translated, sizes=None):
     """Each must agree with numpy, and have the very bits that the original has on the host."""
-    for name, make in WORKLOADS.items():
+    for name in sizes or WORKLOADS:
         outputs = []
         for kernels in (Loaded(binary), translated):
-            it = make(sizes[name]) if sizes else make()
+            it = WORKLOADS[name](*[sizes[name]] if sizes else [])
             kernels.launch(name, it.grid, it.block, *it.args)
             it.check(it.args[-1])
             outputs.append(it.args[-1].tobytes())
@@ -107,9 +105,7 @@ def benchmarks(ways, zig):
     with tempfile.TemporaryDirectory() as name:
         binary = build_benchmarks(folder := Path(name))
         for way in ways:
-            check_benchmarks(
-                binary, open_as(way, binary, folder, zig=zig, optimization="-O2"), None
-            )
+            check_benchmarks(binary, open_as(way, binary, folder, zig=zig, optimization="-O2"))
             print(f"{way}: {len(WORKLOADS)} kernels agree", flush=True)
 
 

@@ -25,6 +25,7 @@ VIEWS = (
     ["translate", "coverage"],
     ["translate", "ahead"],
     ["translate", "targets"],
+    ["translate", "warming"],
 )
 
 

@@ -123,7 +123,8 @@ def test_what_a_target_rebuilds(way, portable, shared_folder, capfd):
 def test_benchmark_kernels(tmp_path, shared_folder):
     binary = retargeted.build_benchmarks(tmp_path)
     for way in (*WEAK, "sm_90"):
-        retargeted.check_benchmarks(binary, open_as(way, binary, shared_folder))
+        translated = open_as(way, binary, shared_folder, "--kernel", "s[agp]*[ymv]")
+        retargeted.check_benchmarks(binary, translated, {"saxpy": 4096, "sgemm": 48, "spmv": 1024})
 
 
 def test_random_kernels_keep_their_lanes_in_ptx(tmp_path):

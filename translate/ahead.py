@@ -73,7 +73,7 @@ class Work:
         self, modules: Sequence[list[Container]], device: Arch, source: str,
         selects: Callable[[str], bool],
     ) -> None:  # fmt: skip
-        self._modules, self._device, self._source = modules, device, source
+        self.modules, self.device, self.source = modules, device, source
         self.module = lru_cache(maxsize=2)(self._open)
         self.kernels = [
             (number, name)
@@ -83,18 +83,18 @@ class Work:
         ]
 
     def _open(self, number: int) -> Module:
-        images = images_of([each.images for each in self._modules[number]], self._device)
-        return Module(images, self._device, self._source)
+        images = images_of([each.images for each in self.modules[number]], self.device)
+        return Module(images, self.device, self.source)
 
     def _names(self, number: int) -> list[str]:
         """Raises `FormatError` for a module that is damaged."""
         try:
             main = self.module(number).main
-            if isinstance(main, PtxBuild) and not self._modules[number][0].stored:
+            if isinstance(main, PtxBuild) and not self.modules[number][0].stored:
                 check(main.module)
             return list(main.names)
         except (FormatError, PtxError, Unsupported) as error:
-            raise FormatError(f"at {self._modules[number][0].offset:#x}: {error}") from None
+            raise FormatError(f"at {self.modules[number][0].offset:#x}: {error}") from None
 
     def _one(self, target: Target, task: tuple[int, str]) -> Outcome:
         number, name = task

@@ -20,10 +20,12 @@ from ..ptx import PtxError
 from ..ptx.check import check
 from ..ptx.lift import lift as lift_ptx
 from ..sass.lift.survey import Survey, survey
+from .ahead import finisher
 from .builds import Build, PtxBuild, SassBuild
 from .choice import EMPTY, MAX_LOCAL_SIZE, Choice, Module, as_refusal, summarise
 from .linking import images_of
 from .memory import Binding, describe_data
+from .targets import Target
 from .workers import become_worker
 
 __all__ = ["Covered", "Options", "Surveyor", "Verdict", "default_arch", "modules_for"]
@@ -37,6 +39,8 @@ class Options(NamedTuple):
     source: str = "auto"
     compiles: bool = False
     selects: Callable[[str], bool] | None = None
+    # With a target, each kernel goes all the way through its back end.
+    target: Target | None = None
 
 
 class Verdict(NamedTuple):
@@ -104,7 +108,8 @@ def _choose(module: Module, name: str, compiles: bool) -> Choice[None]:
             program, (x, y, z), None, any(launch.required_cluster), Binding(build, module.main)
         )
 
-    return module.choose(name, finish)
+    target = _options.target
+    return module.choose(name, finisher(target, module, 0, name) if target else finish)
 
 
 def _verdict(module: Module, name: str, compiles: bool) -> Verdict:
@@ -144,6 +149,8 @@ def _cover(images: list[list[Image]], device: Arch, alone: bool, share: slice) -
             check(module.main.module)
         try:
             describe_data(module.main)
+            if _options.target:
+                _options.target.variables(module.main, 0)
         except Unsupported as error:
             facts = str(module.main.image.arch), error.reason, [[error.reason]], module.main.source
             return Covered([Verdict(name, "rejected", *facts, 0, 0, 0) for name in names[share]])

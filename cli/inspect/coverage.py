@@ -59,7 +59,19 @@ def _share(totals: Row) -> str:
     return f"{10000 * (totals['sass'] + totals['ptx']) // max(totals['kernels'], 1) / 100:.2f}%"
 
 
-def _gather(report: Report, device: Arch | None, jobs: int | None, **settings: Any) -> Row:
+def _for_target(name: str, source: str) -> Row:
+    from ...translate.targets import Settings, TargetError, make_target
+
+    try:
+        target = make_target(name, Settings())
+        return {"target": target, "source": target.narrowed(source), "compiles": True}
+    except TargetError as error:
+        raise InputError(printable(str(error))) from None
+
+
+def _gather(
+    report: Report, device: Arch | None, jobs: int | None, target: str | None, **settings: Any
+) -> Row:
     from ...translate.coverage import Options, Surveyor, default_arch, modules_for
 
     kernels, inputs, started = list[Row](), dict[str, Row](), deque[tuple[str, int]]()
@@ -79,6 +91,7 @@ def _gather(report: Report, device: Arch | None, jobs: int | None, **settings: A
                 started.append((binary.name, containers[0].offset))
                 yield containers, arch
 
+    settings |= _for_target(target, settings["source"]) if target is not None else {}
     options = Options(**settings, selects=report.selects if report.pattern else None)
     with Surveyor(options, jobs) as surveyor:
         for covered in surveyor.cover(modules(report.binaries())):
@@ -93,6 +106,7 @@ def _gather(report: Report, device: Arch | None, jobs: int | None, **settings: A
     return {
         "note": NOTE,
         "compiled": options.compiles,
+        "target": target,
         "totals": _totals(kernels),
         "percent": _percent(_totals(kernels)),
         "instructions": {
@@ -139,6 +153,7 @@ def _sections(found: Row, every: bool) -> Iterator[list[str]]:
     left_out = {"other_modules": "for other GPUs", "unreadable_modules": "with no code to be read"}
     numbers = {why: sum(row[key] for row in found["files"]) for key, why in left_out.items()}
     totals, how = found["totals"], " to native code" * found["compiled"]
+    how = f" for {found['target']}" if found["target"] else how
     yield [
         *(f"Left out: {counted(n, 'module')} {why}." for why, n in numbers.items() if n),
         f"{_share(totals)} of {counted(totals['kernels'], 'kernel')} translate{how}.",
@@ -179,6 +194,7 @@ def _check_writable(path: Path) -> None:
 @click.option("--source", type=click.Choice(["auto", "sass", "ptx"]), default="auto",
               help="Which code may be taken, as for cubin-run.")  # fmt: skip
 @click.option("--compile", "compiles", is_flag=True, help="Make native code too. This is slow.")
+@click.option("--target", metavar="NAME", help="Make code for this target of cubin-translate.")
 @click.option("--html", type=click.Path(path_type=Path), metavar="PATH", help="Write a page too.")
 @click.option("--fail-under", type=click.FloatRange(0, 100), metavar="PERCENT",
               help="Exit with 1 if fewer kernels than this translate.")  # fmt: skip

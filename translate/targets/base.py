@@ -44,12 +44,20 @@ class Target(ABC, Generic[Piece]):
     forms: dict[str, str]
     # The code that it takes, as `--source` names it.
     source = "auto"
+    # Whether `cubin-run` runs its code, so that with no file to write it can fill the cache.
+    is_host = False
 
     def __init__(self, name: str, settings: Settings) -> None:
         self.name = name
         self.settings = settings._replace(form=settings.form or next(iter(self.forms)))
         if self.settings.form not in self.forms:
             raise TargetError(f"the target {name} cannot write {settings.form}")
+
+    def narrowed(self, source: str) -> str:
+        """What to take, given the user's `--source`."""
+        if "auto" not in (source, self.source) and source != self.source:
+            raise TargetError(f"the target {self.name} takes only {self.source.upper()}")
+        return self.source if source == "auto" else source
 
     @abstractmethod
     def kernel(self, job: Job) -> Piece:

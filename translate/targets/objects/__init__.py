@@ -40,10 +40,11 @@ class ObjectTarget(Target[Piece]):
         from .compiler import Compiler
 
         super().__init__(name, settings)
-        machine = host() if name == HOST else Machine(*_MACHINES[name])
+        self.is_host = name == HOST
+        machine = host() if self.is_host else Machine(*_MACHINES[name])
         if settings.cpu:
             machine = machine._replace(
-                cpu=settings.cpu, features="" if name == HOST else machine.features
+                cpu=settings.cpu, features="" if self.is_host else machine.features
             )
         features = ",".join(filter(None, [machine.features, settings.features]))
         self.compiler = Compiler(machine._replace(features=features), self.settings.form)

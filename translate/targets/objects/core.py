@@ -10,7 +10,6 @@ from ..base import TargetError
 
 _SOURCES = Path(__file__).parents[3] / "runtime/native"
 _OWN, _STAMP = Path("standalone"), Path("standalone/stamp.h")
-_AT_TOP = ("cubinkit.h", "Makefile")
 # They are reached by name, through `engine/imports.h`, and so have no header of their own.
 _SERVICES = ("lanes", "atomics", "host_calls", "matrices", "textures", "bulk_copies")
 
@@ -18,7 +17,7 @@ _SERVICES = ("lanes", "atomics", "host_calls", "matrices", "textures", "bulk_cop
 @cache
 def _needed() -> dict[Path, bytes]:
     """With all that they include, and the code of those headers."""
-    work = [_OWN / name for name in (*_AT_TOP, "launch.cpp")]
+    work = [_OWN / "launch.cpp"]
     work += (Path("engine", f"{name}.cpp") for name in _SERVICES)
     found: dict[Path, bytes] = {}
     for path in (each for each in work if each not in found and each != _STAMP):
@@ -40,6 +39,6 @@ def stamp() -> str:
 
 def files() -> dict[Path, bytes]:
     found = dict(_needed())
-    found[Path("Makefile")] = found.pop(_OWN / "Makefile")
+    found[Path("Makefile")] = Path(__file__).with_name("Makefile").read_bytes()
     found[Path("cubinkit.h")] = found[_OWN / "cubinkit.h"]
     return found | {_STAMP: f"#define CUBINKIT_REGISTER {stamp()}\n".encode()}

@@ -57,8 +57,10 @@ def add_data(known: Globals, module: int, data: Any) -> None:
     words = {at: f"ptr {place(module, (into, offset))}" for at, into, offset in pointers}
     words |= {at: f"i64 {host_function_address(name) or 0}" for at, name in imports}
     for section, size, content in sections:
-        fields, start, content = list[tuple[str, str]](), 0, content[:size]
-        for offset in [*sorted(at for name, at in words if name == section), None]:
+        offsets = sorted(at for name, at in words if name == section)
+        content = content[:size].ljust(offsets[-1] + _POINTER_SIZE if offsets else 0, b"\0")
+        fields, start = list[tuple[str, str]](), 0
+        for offset in [*offsets, None]:
             fields.append(
                 (f"[{len(content[start:offset])} x i8]", f"c{_quoted(content[start:offset])}")
             )

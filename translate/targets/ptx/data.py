@@ -104,11 +104,13 @@ class Data:
             **{offset: (place, addend) for offset, place, addend in data.pointers},
         }
 
-    def generic(self, place: Place) -> tuple[str, int]:
+    def generic(self, place: Place, addend: int) -> tuple[str, int]:
         """A variable's generic address as PTX writes it in an initialiser, and an offset."""
         part = self.find(place)
+        if not part.holds(place[1] + addend, 0):
+            raise Unsupported(f"it has a pointer that lies outside its variable {part.name}")
         self.points_to_constants |= place[0] == _USER_BANK
-        return f"generic({self.define(place[0], part)})", place[1] - part.start
+        return f"generic({self.define(place[0], part)})", place[1] + addend - part.start
 
     def _items(self, section: str, part: Part) -> tuple[str, list[str]]:
         """The type of the elements, and those up to the last that is not zero."""
@@ -118,8 +120,8 @@ class Data:
             if part.holds(offset, _POINTER_SIZE) and isinstance(word, int):
                 pointers[offset - part.start] = str(word)
             elif part.holds(offset, _POINTER_SIZE) and isinstance(word, tuple):
-                name, distance = self.generic(word[0])
-                pointers[offset - part.start] = f"{name}+{(distance + word[1]) % 2**64}"
+                name, distance = self.generic(*word)
+                pointers[offset - part.start] = f"{name}+{distance}"
         whole = not any(each % _POINTER_SIZE for each in (part.start, part.size, *pointers))
         unit = _POINTER_SIZE if whole else 1
         items = [

@@ -73,10 +73,10 @@ class Spaces:
         self.parameters = parameters_of(launch)
         self.shared = SHARED if program.shared_size else DYNAMIC
         self.windows = {op.attrs["space"] for op in program.ops() if op.name == "window"}
-        self._sections: dict[Value, str] = {}
+        self._symbols = {op.attrs["name"] for op in program.ops() if op.name == "symbol"}
 
-    def _address(self, b: Builder, place: Place) -> Value:
-        name, distance = self.data.generic(place)
+    def _address(self, b: Builder, place: Place, addend: int = 0) -> Value:
+        name, distance = self.data.generic(place, addend)
         return b("add", _symbol(b, name), distance)
 
     def _from_compilers_bank(self, b: Builder, section: str, offset: int, type: Type) -> Value:
@@ -89,11 +89,7 @@ class Spaces:
             if not start <= offset <= start + I64.size - type.size:
                 return None
             word = words[start]
-            value = (
-                Const(I64, word)
-                if isinstance(word, int)
-                else b("add", self._address(b, word[0]), word[1])
-            )
+            value = Const(I64, word) if isinstance(word, int) else self._address(b, *word)
             if (type, offset) == (I32, start + I32.size):
                 return b.high(value)
             return b.resize(b("lshr", value, 8 * (offset - start)), type)
@@ -120,18 +116,14 @@ class Spaces:
         return [self._constant(b, op)] if space == "const" else None
 
     def _pointer(self, b: Builder, op: Op) -> list[Value] | None:
-        """A section's address is of use only together with a variable's offset."""
-        if op.name == "symbol" and op.attrs["name"].startswith("."):
-            section, offset = self.data.build.locate(op.attrs["name"])
-            if offset is not None:
-                return [self._address(b, (section, offset))]
-            if len(self.data.parts(section)) == 1:
-                name, _ = self.data.generic((section, self.data.parts(section)[0].start))
-                return [b("sub", _symbol(b, name), self.data.parts(section)[0].start)]
-            self._sections[op.results[0]] = section
-        elif op.name == "add" and op.args[0] in self._sections and isinstance(op.args[1], Const):
-            return [self._address(b, (self._sections[op.args[0]], op.args[1].bits))]
-        return None
+        if op.name != "symbol" or op.attrs["name"] not in self._symbols:
+            return None
+        section, offset = self.data.build.locate(op.attrs["name"])
+        if offset is not None:
+            return [self._address(b, (section, offset))]
+        if len(parts := self.data.parts(section)) != 1:
+            raise Unsupported("a pointer into a constant bank has no PTX form", op.address)
+        return [b("sub", self._address(b, (section, parts[0].start)), parts[0].start)]
 
     def _generic(self, b: Builder, address: Value) -> Value:
         real = address
@@ -178,6 +170,3 @@ class Spaces:
         for lower in (self._read_only, self._pointer, self._writable):
             rewrite(kernel, lower)
             simplify(kernel)
-        for op in kernel.ops():
-            if not self._sections.keys().isdisjoint(op.operands()):
-                raise Unsupported("a pointer into a constant bank has no PTX form", op.address)

@@ -1,6 +1,6 @@
-#Builds libcubinkit.a.For another machine, set CXX and AR.
+# Builds libcubinkit.a. For another machine, set CXX and AR.
 CXXFLAGS ?= -O2
-#Without these, results would differ from machine to machine.
+# Without these, results would differ from machine to machine.
 EXACT := -std=c++20 -fPIC -pthread -fvisibility=hidden -ffp-contract=off -fsigned-char
 OBJECTS := $(patsubst %.cpp,%.o,$(wildcard *.cpp */*.cpp))
 

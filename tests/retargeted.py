@@ -132,7 +132,9 @@ def programs(ways, only):
     for source, way in ((s, w) for s in PROGRAMS for w in ways if s.stem in (only or [s.stem])):
         with tempfile.TemporaryDirectory() as name:
             try:
-                done = cubin_run(carried_program(source, Path(name), way))
+                done = cubin_run(
+                    "--arch", CARRIED[way] or 80, carried_program(source, Path(name), way)
+                )
                 outcome = done.stdout + done.stderr
                 failures += outcome != "ok\n"
             except AssertionError as error:

@@ -10,8 +10,6 @@ from typing import Any
 
 from .. import fatbin
 from ..fatbin.choice import default_arch
-from ..ptx import PtxError
-from ..translate import choice
 from . import core
 from .arguments import as_array, encode_arguments, split_signature
 from .buffers import DeviceArray
@@ -142,6 +140,10 @@ class Module:
 
     @cached_property
     def _contents(self) -> tuple[list[fatbin.KernelDetails], list[str]]:
+        # `cubin-run` imports this package, and must not wait for the front ends.
+        from ..ptx import PtxError
+        from ..translate import choice
+
         source = os.environ.get("CUBINKIT_SOURCE", "auto")
         try:
             main = choice.Module(self._container.images, self._device, source).main

@@ -79,7 +79,7 @@ def lower(
     `in_clusters` says that a cluster may have more than one block. Unless `size` is fixed, a
     launch may have only the first threads of `block`.
     """
-    machine = machine or host()
+    in_process, machine = machine is None, machine or host()
     _legalize(program, block, in_clusters, machine.traits.strict)
     check(program)
     can_be_scalar = width != WARP_SIZE and threads_are_independent(program)
@@ -88,7 +88,7 @@ def lower(
     if spare and (width == 1 or facts[0].geometry.threads == 1 or scalar_is_faster(facts[0])):
         program, facts = spare, _analyze(spare, Geometry(block, 1))
     check(program)
-    module = Module(machine.traits, machine.has_masks)
+    module = Module(machine.traits, machine.has_masks, in_process and not machine.traits.strict)
     for function, callee in zip(program.functions[1:], facts[1:], strict=True):
         write_callee(module, function.name, callee)
     kernel = KernelWriter(module, facts[0], size)

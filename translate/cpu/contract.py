@@ -1,5 +1,6 @@
 """What generated code and the native core agree on. The core has it in `engine/contract.h`."""
 
+import re
 from enum import IntEnum
 
 WARP_SIZE = 32
@@ -50,6 +51,8 @@ class Wait(IntEnum):
     CLUSTER_WAIT = 7
 
 
+# On x86, the core's functions with these names change no register.
+KEEP_REGISTERS = re.compile(r"(gather|scatter|read_pattern|write_pattern)\.[1248]")
 # The core's functions, by the part of their name before the first dot.
 IMPORTS = {
     "gather": ("void", "ptr, ptr, i32"),

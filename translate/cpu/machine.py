@@ -36,6 +36,8 @@ def host() -> Machine:
 
 @cache
 def target_machine(machine: Machine) -> llvm.TargetMachine:
+    # In long code this pass stretches live ranges, and register allocation becomes quadratic.
+    llvm.set_option("", "-disable-machine-sink")
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     return llvm.Target.from_triple(machine.triple).create_target_machine(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...ir import F16, F32, F64, I1, Type
 from ...ir.floats import to_float
-from .contract import IMPORTS
+from .contract import IMPORTS, KEEP_REGISTERS
 
 _FLOAT_NAMES = {F16: "half", F32: "float", F64: "double"}
 _SIZES = {_FLOAT_NAMES.get(type, type.text): type.size for type in Type} | {"ptr": 8}
@@ -63,8 +63,10 @@ class Traits(NamedTuple):
 
 
 class Module:
-    def __init__(self, traits: Traits, has_masks: bool) -> None:
-        self.traits, self.has_masks = traits, has_masks
+    """With `direct_calls` it is for x86, and no thunk comes between it and the core."""
+
+    def __init__(self, traits: Traits, has_masks: bool, direct_calls: bool) -> None:
+        self.traits, self.has_masks, self.direct_calls = traits, has_masks, direct_calls
         self.functions: list[str] = []
         self.declarations: dict[str, None] = {}
         self.symbols: dict[str, int] = {}
@@ -177,7 +179,9 @@ class Writer:
         """Call a function of the native core."""
         result, params = IMPORTS[name.partition(".")[0]]
         declared = ", ".join(declared_parameters(params))
-        self.module.declarations[f'declare {result} @"ck.{name}"({declared}) nounwind'] = None
+        keeps = self.module.direct_calls and KEEP_REGISTERS.fullmatch(name)
+        attributes = 'nounwind "no_caller_saved_registers"' if keeps else "nounwind"
+        self.module.declarations[f'declare {result} @"ck.{name}"({declared}) {attributes}'] = None
         listed = ", ".join(f"{t} {v}" for t, v in zip(params.split(", "), args, strict=False))
         return self._call(result, f'@"ck.{name}"({listed})')
 

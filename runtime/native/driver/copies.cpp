@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "../engine/pool.h"
 #include "../journal.h"
 #include "capture.h"
 
@@ -10,7 +11,7 @@ namespace cubinkit {
 namespace {
 
 // Shorter work is done sooner than it is handed to another thread.
-constexpr size_t kShort = 64 << 10, kMaxStaged = 16 << 20;
+constexpr size_t kShort = 64 << 10, kShare = 2 << 20, kMaxStaged = 16 << 20;
 enum Timing { kBlocking, kAsynchronous };
 
 // CUDA_MEMCPY2D.
@@ -47,11 +48,24 @@ Copy::Rows rows_of(Box::Side side, const Box& box, Access access) {
   return {start, side.pitch, side.height, kind};
 }
 
+// One thread cannot use all of the memory's bandwidth.
+void move_bytes(char* target, const char* source, size_t size) {
+  uintptr_t distance =
+      std::max<const char*>(target, source) - std::min<const char*>(target, source);
+  if (size < 2 * kShare || distance < size) return void(memmove(target, source, size));
+  size_t share = std::max(kShare, round_up(size / immortal<Pool>().size(), kShare));
+  std::atomic<size_t> next = 0;
+  immortal<Pool>().run([&] {
+    for (size_t at; (at = next.fetch_add(share)) < size;)
+      memcpy(target + at, source + at, std::min(share, size - at));
+  });
+}
+
 void move_rows(const Box& box, const Copy::Rows& source, const Copy::Rows& target) {
   for (size_t z = 0; z < box.depth; z++)
     for (size_t y = 0; y < box.height; y++)
-      memmove(target.first + (z * target.height + y) * target.pitch,
-              source.first + (z * source.height + y) * source.pitch, box.width);
+      move_bytes(target.first + (z * target.height + y) * target.pitch,
+                 source.first + (z * source.height + y) * source.pitch, box.width);
 }
 
 bool is_host_visible(std::optional<MemoryKind> kind) {

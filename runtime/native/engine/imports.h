@@ -13,6 +13,7 @@ struct Imports {
   }
 };
 
+void add_access_imports(Imports&);
 void add_lane_imports(Imports&);
 void add_atomic_imports(Imports&);
 void add_block_imports(Imports&);

@@ -1,7 +1,6 @@
 // Work on single lanes that is too irregular, or too rare, to be worth generating code for.
 #include <dlfcn.h>
 
-#include <algorithm>
 #include <cfenv>
 #include <chrono>
 #include <cmath>
@@ -14,63 +13,9 @@
 namespace cubinkit {
 namespace {
 
-constexpr uint32_t kAllLanes = ~0u;
-
-template <class F>
-void for_lanes(uint32_t mask, F visit) {
-  if (mask == kAllLanes) {
-#pragma GCC unroll 8
-    for (int lane = 0; lane < kWarpSize; lane++) visit(lane);
-  } else {
-    for (int lane : Lanes{mask}) visit(lane);
-  }
-}
-
-// Told nothing of alignment, a compiler for RISC-V copies byte by byte, and a volatile word tears.
-template <size_t Size>
-void copy_whole(void* to, const void* from) {
-  constexpr size_t kAlignment = std::min<size_t>(Size, 8);
-  memcpy(__builtin_assume_aligned(to, kAlignment), __builtin_assume_aligned(from, kAlignment),
-         Size);
-}
-
-template <size_t Size>
-void gather(char* buffer, char* const* addresses, uint32_t mask) {
-  for_lanes(mask, [=](int lane) { copy_whole<Size>(buffer + lane * Size, addresses[lane]); });
-}
-
-template <size_t Size>
-void scatter(const char* buffer, char* const* addresses, uint32_t mask) {
-  for_lanes(mask, [=](int lane) { copy_whole<Size>(addresses[lane], buffer + lane * Size); });
-}
-
-template <size_t Size, bool Write>
-void walk(char* buffer, const Pattern* pattern, uintptr_t first, uint32_t index, uint32_t mask) {
-  auto copy = [=](int lane, uint64_t correction) {
-    char* memory = reinterpret_cast<char*>(first + pattern->deltas[lane] + correction);
-    char* place = buffer + pattern->places[lane];
-    copy_whole<Size>(Write ? memory : place, Write ? place : memory);
-  };
-  if (!pattern->index_scale) return for_lanes(mask, [=](int lane) { copy(lane, 0); });
-  // With the bias, a signed index wraps where an unsigned one does: outside [0, 2^32).
-  int64_t biased = index ^ uint32_t(pattern->index_is_signed << 31);
-  uint64_t per_wrap = uint64_t(pattern->index_scale) << 32;
-  for_lanes(mask, [=](int lane) {
-    copy(lane, -((biased + pattern->index_deltas[lane]) >> 32) * per_wrap);
-  });
-}
-
-template <size_t Size>
-void add_accesses(Imports& imports) {
-  std::string size = std::to_string(Size);
-  imports.add("gather." + size, gather<Size>);
-  imports.add("scatter." + size, scatter<Size>);
-  imports.add("read_pattern." + size, walk<Size, false>);
-  imports.add("write_pattern." + size, walk<Size, true>);
-}
-
 void shuffle(const uint32_t* values, uint32_t* picks) {
-  for_lanes(kAllLanes, [=](int lane) { picks[lane] = values[picks[lane] % kWarpSize]; });
+#pragma GCC unroll 8
+  for (int lane = 0; lane < kWarpSize; lane++) picks[lane] = values[picks[lane] % kWarpSize];
 }
 
 void match(void* buffer, uint32_t mask) {
@@ -107,8 +52,9 @@ uint64_t nanoseconds() {
 
 struct AllImports : Imports {
   AllImports() {
-    for (auto add : {add_lane_imports, add_atomic_imports, add_block_imports, add_host_call_imports,
-                     add_matrix_imports, add_texture_imports, add_bulk_copy_imports})
+    for (auto add :
+         {add_access_imports, add_lane_imports, add_atomic_imports, add_block_imports,
+          add_host_call_imports, add_matrix_imports, add_texture_imports, add_bulk_copy_imports})
       add(*this);
   }
 };
@@ -116,9 +62,6 @@ struct AllImports : Imports {
 }  // namespace
 
 void add_lane_imports(Imports& imports) {
-  for (auto add :
-       {add_accesses<1>, add_accesses<2>, add_accesses<4>, add_accesses<8>, add_accesses<16>})
-    add(imports);
   imports.add("shuffle", shuffle);
   imports.add("match", match);
   add_directed<FE_TOWARDZERO>(imports, "zero");

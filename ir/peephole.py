@@ -229,6 +229,11 @@ def _pack(b: "Builder", type: Type, low: Value, high: Value) -> Value | None:
                 return b.invert(b.pack(b.invert(low), b.invert(high)))
     if isinstance(high, Const):
         return b("add", b.resize(low, I64), high.bits << 32)
+    total, carried = low.made_by("add"), high.made_by("add")
+    bit = carried and carried.args[1].made_by("zext")
+    carry = bit and bit.args[0].made_by("carry")
+    if total and carried and carry and carry.args == [*total.args, FALSE]:
+        return b("add", b.pack(total.args[0], carried.args[0]), b.resize(total.args[1], I64))
     first, second = low.made_by("select"), high.made_by("select")
     if first and second and first.args[0] is second.args[0]:
         arms = [b.pack(x, y) for x, y in zip(first.args[1:], second.args[1:], strict=True)]

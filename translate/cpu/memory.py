@@ -12,6 +12,7 @@ A CPU with mask registers also does rows in which some lanes sit out, and gather
 from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import cached_property, lru_cache, reduce
+from itertools import product
 from typing import NamedTuple
 
 from ...ir import I1, I32, I64, TRUE, Const, Op, Value
@@ -19,12 +20,12 @@ from ...ir.ops import OFFSET_SPACES
 from ..analysis.shapes import Shape, flat_shape, groupings
 from .contract import WARP_SIZE
 from .lanes import Forms, Lanes
-from .strides import Indexed, lane_pointers, probe, split_address, split_offset
+from .strides import SMALL_OFFSET, Indexed, lane_pointers, probe, split_address, split_offset
 from .writer import RARELY
 
 # How many times the bytes that it needs a vector load may read.
 _MAX_OVERREAD = 4
-_SMALL_OFFSET = 1 << 24
+_CACHE_LINE, _READ_INTO_LEVEL_2 = 64, [("i32", "0"), ("i32", "2"), ("i32", "1")]
 
 
 class Pattern(NamedTuple):
@@ -129,11 +130,7 @@ class _Access:
         # Keeping a small constant out of the 32-bit sum lets it become a displacement.
         if (op := address.made_by("add")) and isinstance(op.args[1], Const):
             step = I32.signed(op.args[1].bits)
-            if (
-                abs(step) < _SMALL_OFFSET
-                and op.args[0] in lanes.at_hand
-                and lanes.shape(op.args[0])
-            ):
+            if abs(step) < SMALL_OFFSET and op.args[0] in lanes.at_hand and lanes.shape(op.args[0]):
                 address, distance = op.args[0], distance + step
         offset = w(f"sext i32 {lanes.scalar(address, lane)} to i64")
         return w.offset(w.offset(f"%{self.space}", offset), distance)
@@ -183,9 +180,14 @@ class _Access:
             self.w.runtime(f"{name}.{self.size}", self.lanes.scratch, table, pointer, start, mask)
 
     def pieces(self, pattern: Pattern) -> list[str]:
-        return [
-            self.pointer(*pair) for pair in zip(pattern.shape.firsts, pattern.starts, strict=True)
-        ]
+        pairs = zip(pattern.shape.firsts, pattern.starts, strict=True)
+        pointers = [self.pointer(*pair) for pair in pairs]
+        # A block with several rows reads too many short runs for the CPU to see what comes next.
+        if not self.is_private and self.lanes.facts.geometry.block[1] > 1:
+            for pointer, at in product(pointers, range(0, pattern.piece_size, _CACHE_LINE)):
+                place = self.w.offset(pointer, 2 * max(pattern.piece_size, _CACHE_LINE) + at)
+                self.w.intrinsic("prefetch", "void", ("ptr", place), *_READ_INTO_LEVEL_2)
+        return pointers
 
     def scratch_pieces(self, pattern: Pattern) -> list[str]:
         groups = range(pattern.shape.groups)

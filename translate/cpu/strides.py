@@ -10,7 +10,7 @@ from ...ir import I32, I64, Const, Value
 from .lanes import Lanes
 from .writer import literal, vector_literal
 
-_LARGEST_SCALE, _SMALL_OFFSET = 1 << 10, 1 << 24
+_LARGEST_SCALE, SMALL_OFFSET = 1 << 10, 1 << 24
 
 
 class Indexed(NamedTuple):
@@ -31,7 +31,7 @@ def _operands(lanes: Lanes, value: Value, *names: str) -> list[Value]:
 
 def split_offset(lanes: Lanes, space: str, address: Value) -> Indexed:
     terms = _operands(lanes, address, "add")
-    if terms and isinstance(terms[1], Const) and abs(I32.signed(terms[1].bits)) < _SMALL_OFFSET:
+    if terms and isinstance(terms[1], Const) and abs(I32.signed(terms[1].bits)) < SMALL_OFFSET:
         return Indexed(lanes.w.offset(f"%{space}", I32.signed(terms[1].bits)), terms[0])
     return Indexed(f"%{space}", address)
 

@@ -80,9 +80,12 @@ def _polls(flow: Flow, loop: Loop, marked: bool) -> list[Op]:
     return [value.op for value in deciding if value.op and is_poll(value.op)]
 
 
-def _watches(loop: Loop) -> bool:
+def _watches(loop: Loop, used: set[Value]) -> bool:
     ops = (op for block in loop.blocks for op in block.ops)
-    return any(sees_other_threads(op) or op.name == "fence" for op in ops)
+    return any(
+        op.name == "fence" or (sees_other_threads(op) and not used.isdisjoint(op.results))
+        for op in ops
+    )
 
 
 def find_polls(function: Function, marked: bool) -> set[Op]:
@@ -99,7 +102,8 @@ def find_polls(function: Function, marked: bool) -> set[Op]:
 def place_yields(function: Function, marked: bool = True) -> None:
     flow = Flow(function)
     loops = [loop for block, loop in flow.loop_of.items() if loop.header is block]
-    loops = list(filter(_watches, loops))
+    used = {value for op in function.ops() for value in op.operands()}
+    loops = [loop for loop in loops if _watches(loop, used)]
     watching = set[Block]().union(*(loop.blocks for loop in loops))
     for block in set(flow.blocks) - watching:
         block.ops = [op for op in block.ops if op.name != "yield"]

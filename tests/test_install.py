@@ -38,3 +38,5 @@ def test_installed_copy(way, clone, tmp_path, built):
     for program in map(built, PROGRAMS):
         assert succeed(scripts / "cubin-run", "--source", "sass", program, **away) == "ok\n"
     assert "sm_80" in succeed(scripts / "cubin-inspect", program, **away)
+    succeed(scripts / "cubin-translate", program, "-o", "kernels.o", "--core", "core", **away)
+    assert (tmp_path / "core/Makefile").exists() and (tmp_path / "core/engine/grid.cpp").exists()

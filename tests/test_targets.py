@@ -6,8 +6,17 @@ import sys
 import numpy as np
 import pytest
 import retargeted
-from toolkit import CURAND, TESTS, build_cubin, carried, cubin_run, cubin_translate, succeed
-from ways import LaunchError, Loaded, Toolchain, open_as
+from toolkit import (
+    CURAND,
+    REPOSITORY,
+    TESTS,
+    build_cubin,
+    carried,
+    cubin_run,
+    cubin_translate,
+    succeed,
+)
+from ways import LaunchError, Loaded, Toolchain, emulator, open_as
 
 from cubinkit import fatbin
 
@@ -193,3 +202,11 @@ def test_an_object_does_not_link_with_another_core(portable, shared_folder, tmp_
         toolchain.link(tmp_path / "other", tmp_path / "b.o")
     with pytest.raises(LaunchError, match="several objects have a kernel stores"):
         toolchain.link(tmp_path / "twice", *[tmp_path / "a.o"] * 2).launch("stores", [1], [1])
+
+
+def test_the_example(shared_folder, tmp_path):
+    core, examples = Toolchain("riscv64", shared_folder).core, REPOSITORY / "examples"
+    cubin_translate(examples / "saxpy.cubin", "--target=riscv64", "-o", tmp_path / "saxpy.o")
+    parts = examples / "standalone.c", tmp_path / "saxpy.o", core / "libcubinkit.a"
+    succeed("riscv64-linux-gnu-gcc", f"-I{core}", *parts, "-lstdc++", "-lm", "-o", tmp_path / "run")
+    assert succeed(*emulator("riscv64"), tmp_path / "run") == "12 24 36\n"

@@ -11,6 +11,7 @@ from .contract import IMPORTS, KEEP_REGISTERS
 
 _FLOAT_NAMES = {F16: "half", F32: "float", F64: "double"}
 _SIZES = {_FLOAT_NAMES.get(type, type.text): type.size for type in Type} | {"ptr": 8}
+_MASKED_READS = ("masked.load", "masked.gather")
 RARELY, USUALLY = ", !prof !0", ", !prof !1"
 # A comment that gives the SASS address of the instructions after it.
 ADDRESS_NOTE = "; at "
@@ -167,7 +168,9 @@ class Writer:
 
     def intrinsic(self, name: str, result: str, *args: tuple[str, str]) -> str:
         """Call an intrinsic. LLVM's parser declares it and completes its name."""
-        return self._call(result, f"@llvm.{name}({', '.join(f'{t} {v}' for t, v in args)})")
+        value = self._call(result, f"@llvm.{name}({', '.join(f'{t} {v}' for t, v in args)})")
+        # LLVM 22 moves a masked load down to a `select` on its mask, even past a store.
+        return self(f"freeze {result} {value}") if name in _MASKED_READS else value
 
     def _call(self, result: str, callee: str) -> str:
         if result != "void":

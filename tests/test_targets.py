@@ -208,5 +208,14 @@ def test_the_example(shared_folder, tmp_path):
     core, examples = Toolchain("riscv64", shared_folder).core, REPOSITORY / "examples"
     cubin_translate(examples / "saxpy.cubin", "--target=riscv64", "-o", tmp_path / "saxpy.o")
     parts = examples / "standalone.c", tmp_path / "saxpy.o", core / "libcubinkit.a"
-    succeed("riscv64-linux-gnu-gcc", f"-I{core}", *parts, "-lstdc++", "-lm", "-o", tmp_path / "run")
+    succeed(
+        "riscv64-linux-gnu-gcc",
+        f"-I{core}",
+        *parts,
+        "-lstdc++",
+        "-lm",
+        "-pthread",
+        "-o",
+        tmp_path / "run",
+    )
     assert succeed(*emulator("riscv64"), tmp_path / "run") == "12 24 36\n"

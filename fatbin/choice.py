@@ -1,9 +1,12 @@
 """Which image of a container a GPU takes."""
 
 from collections.abc import Iterable
+from contextlib import suppress
+from itertools import chain
 
 from .arch import Arch
 from .container import Container, Image
+from .errors import FormatError
 
 DEFAULT_ARCH = Arch(80)
 
@@ -37,12 +40,18 @@ def choose(images: Iterable[Image], device: Arch) -> Image | None:
     return max(usable, key=rank)[1] if usable else None
 
 
+def _is_idle(images: list[Image]) -> bool:
+    """Whether a module has no kernels, like the one that nvcc adds when it links."""
+    with suppress(FormatError):
+        return all(each.kind == "cubin" and not each.cubin().kernels for each in images)
+    return False
+
+
 def default_arch(containers: list[Container]) -> Arch:
     """The first GPU that runs every module, or else any. sm_80 is tried first, then the oldest."""
     modules = [[i for i in each.images if i.kind in ("cubin", "ptx")] for each in containers]
     own = sorted({image.arch.sm for images in modules for image in images})
-    for enough in (all, any):
-        for device in (DEFAULT_ARCH, *map(Arch, own)):
-            if enough(choose(images, device) for images in modules if images):
-                return device
-    return DEFAULT_ARCH
+    devices = (DEFAULT_ARCH, *map(Arch, own))
+    complete = (d for d in devices if all(choose(m, d) or _is_idle(m) for m in modules))
+    partial = (d for d in devices if any(choose(m, d) for m in modules))
+    return next(chain(complete, partial), DEFAULT_ARCH)

@@ -43,7 +43,7 @@ def test_program_as_ptx_checks_itself(source):
         ("hopper/clusters", "90:optimised-ptx"),
         ("hopper/tiles", "90:optimised-ptx"),
         ("calls", "80:debug-ptx"),
-        ("calls", "120:linked-ptx"),
+        ("calls", "90:linked-ptx"),
     ],
 )
 def test_a_sample_of_the_other_architectures(name, build):

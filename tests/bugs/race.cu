@@ -70,6 +70,7 @@ __global__ void uneven_loop(int* p, int n) {
     p[i] = n;
     __syncthreads();  // uneven_loop: a barrier that not every thread reaches | exited
   }
+  p[200 + threadIdx.x % 32] = n;
 }
 __global__ void never_full(int* p, int n) {
   asm volatile("bar.sync 1, 96;");  // never_full: a barrier that not every thread reaches | deadlock

@@ -76,6 +76,7 @@ int main() {
   CUDA(cudaMallocManaged(&latch, sizeof *latch));
   count_under_a_lock<<<2, kThreads>>>(counts, new (latch) Latch(2 * kThreads));
   require_same("lock", counts.get(), std::vector<int>(kThreads, 2 * kThreads));
+  CUDA(cudaFree(latch));
 
   // The headers have host versions of these.
   auto as = tabulate(512, [](int i) { return std::ldexp(unit(i) - 0.5f, i % 24 - 12); });

@@ -64,6 +64,8 @@ void memory() {
   add<<<1, 5>>>(pitched + 2 * pitch / 4, 10);
   CUDA(cudaMemcpy2D(back, 20, pitched, pitch, 20, 3, cudaMemcpyDeviceToHost));
   REQUIRE(back[1][0] == 2 && back[2][0] == 13 && back[2][4] == 19, "");
+  CUDA(cudaFree(managed));
+  CUDA(cudaFree(pitched));
   FAILS(cudaMalloc(&pitched, size_t(1) << 50), cudaErrorMemoryAllocation);
   FAILS(cudaFree(host), cudaErrorInvalidValue);
   FAILS(cudaMemcpy(host, Buffer<char>(8), 4096, cudaMemcpyDeviceToHost), cudaErrorInvalidValue);

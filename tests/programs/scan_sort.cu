@@ -21,8 +21,9 @@ __global__ void sort(unsigned* data) {
   for (int k = 2; k <= blockDim.x; k *= 2)
     for (int j = k / 2; j; j /= 2) {
       __syncthreads();
+      if ((t ^ j) < t) continue;
       unsigned mine = s[t], other = s[t ^ j];
-      if ((t ^ j) > t && (mine > other) == !(t & k)) s[t] = other, s[t ^ j] = mine;
+      if ((mine > other) == !(t & k)) s[t] = other, s[t ^ j] = mine;
     }
   __syncthreads();
   data[blockIdx.x * kSize + t] = s[t];

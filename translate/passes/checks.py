@@ -98,10 +98,11 @@ class _Watcher:
         if op.name not in MEMORY_ACCESSES or op.attrs["space"] in ("local", "param", "const"):
             return
         (address, guard, *stored), role, space = op.args, self.role(op), op.attrs["space"]
-        if space == "global" and op.name in ("load", "store") and role != "poll":
+        # A global store matters only as a sign that its thread has gone past a barrier.
+        if space == "global" and op.name == "load" and role != "poll":
             return
         changes: Value = TRUE
-        if role == "write":
+        if role == "write" and space != "global":
             before = b.load(space, address, [each.type for each in stored], guard)
             tests = map(lambda old, new: b.compare("ne", old, new), before, stored)
             changes = reduce(lambda x, y: b("or", x, y), tests, Const(TRUE.type, 0))
@@ -110,7 +111,7 @@ class _Watcher:
 
 
 def add_checks(program: Program, checks: Check) -> list[int]:
-    """Returns the address of each site."""
+    """Returns the address of each site. A check numbers its sites in the order of the flow."""
     sites: list[int] = []
     for function in program.functions:
         watcher = _Watcher(program, function, sites)

@@ -40,6 +40,7 @@ void RaceCheck::join(Times& into, int warp) {
 
 void RaceCheck::order_all() {
   Times all = {};
+  std::fill_n(access_sites_, warps_ * kWarpSize, 0);
   for (int warp = 0; warp < warps_; warp++) join(all, warp);
   for (int warp = 0; warp < warps_; warp++) clocks_[warp] = all, clocks_[warp][warp]++;
 }
@@ -66,6 +67,7 @@ void RaceCheck::note(const SiteAccess& access, const Row& addresses, uint32_t la
   int warp = first_thread / kWarpSize;
   uint32_t sources = 0;
   for (int lane : Lanes{lanes}) {
+    access_sites_[first_thread + lane] = access.site;
     uint64_t offset = access.address(addresses, lane);
     if (access.space != Space::kShared) offset -= subject_.shared;
     bool is_ours = Range{0, size_}.holds(offset, access.size);
@@ -129,9 +131,11 @@ void RaceCheck::check_attendance(int number, bool is_stuck) {
   };
   std::map<uint32_t, Group> groups;
   uint32_t threads = subject_.launch.threads(), absent = 0, first_absent = 0, last = ~0u;
+  uint32_t furthest = 0;
   for (uint32_t thread = 0; thread < threads && !has_diverged_; thread++) {
     if (!(barriers_[number].arrived[thread / kWarpSize] >> thread % kWarpSize & 1)) {
       first_absent = absent++ ? first_absent : thread;
+      furthest = std::max(furthest, access_sites_[thread]);
       continue;
     }
     uint32_t site = barrier_sites_[thread];
@@ -139,7 +143,8 @@ void RaceCheck::check_attendance(int number, bool is_stuck) {
       last = site;
     groups.try_emplace(last, Group{thread, 0}).first->second.count++;
   }
-  if (groups.empty() || (groups.size() == 1 && !absent && !is_stuck)) return;
+  // A thread may return early. It may not go round the barrier and carry on.
+  if (groups.empty() || (groups.size() == 1 && furthest <= last && !is_stuck)) return;
   has_diverged_ = !is_stuck;
   if (!is_new_finding(subject_.launch.kernel + " barrier " +
                       subject_.site(groups.begin()->first).identity()))

@@ -50,7 +50,8 @@ class RaceCheck {
   std::unique_ptr<Cell[], void (*)(void*)> cells_;
   Times clocks_[kMaxWarps] = {};
   Barrier barriers_[kBarriers] = {};
-  uint32_t barrier_sites_[kMaxWarps * kWarpSize];
+  // Each thread's last barrier, and its last access since the whole block met.
+  uint32_t barrier_sites_[kMaxWarps * kWarpSize], access_sites_[kMaxWarps * kWarpSize];
   bool has_diverged_ = false;
   std::set<std::pair<uint32_t, uint32_t>> reported_;
 };

@@ -14,10 +14,10 @@ _LARGEST_SCALE, SMALL_OFFSET = 1 << 10, 1 << 24
 
 
 class Indexed(NamedTuple):
-    """A lane's pointer is `base` plus its `index`, extended to 64 bits and times `scale`."""
+    """A lane's pointer is `base` plus its `position`, extended to 64 bits and times `scale`."""
 
     base: str
-    index: Value
+    position: Value
     scale: int = 1
     signed: bool = True
 
@@ -53,24 +53,24 @@ def split_address(lanes: Lanes, address: Value) -> Indexed:
 
 
 def _pointer(lanes: Lanes, it: Indexed, index: str, width: int | None) -> str:
-    narrow, wide = (lanes.vector_type(t) if width else t.text for t in (it.index.type, I64))
-    if it.index.type is I32:
+    narrow, wide = (lanes.vector_type(t) if width else t.text for t in (it.position.type, I64))
+    if it.position.type is I32:
         index = lanes.w(f"{'sext' if it.signed else 'zext'} {narrow} {index} to {wide}")
     return lanes.w(f"getelementptr [{it.scale} x i8], ptr {it.base}, {wide} {index}")
 
 
 def lane_pointers(lanes: Lanes, it: Indexed) -> str:
-    return _pointer(lanes, it, lanes.vector(it.index), lanes.width)
+    return _pointer(lanes, it, lanes.vector(it.position), lanes.width)
 
 
 def probe(
     lanes: Lanes, it: Indexed, size: int, groups: int, mask: str
 ) -> tuple[str, list[str]] | None:
     """Whether the lanes of the mask may lie elsewhere than in a row, and where each row starts."""
-    if not it.scale or size % it.scale or it.index.made_by("load"):
+    if not it.scale or size % it.scale or it.position.made_by("load"):
         return None
-    w, type, step, count = lanes.w, it.index.type, size // it.scale, lanes.width // groups
-    kind, vector = lanes.vector_type(type), lanes.vector(it.index)
+    w, type, step, count = lanes.w, it.position.type, size // it.scale, lanes.width // groups
+    kind, vector = lanes.vector_type(type), lanes.vector(it.position)
     firsts = [w(f"extractelement {kind} {vector}, i32 {at}") for at in range(0, lanes.width, count)]
     steps = vector_literal(type, (lane % count * step for lane in range(lanes.width)))
     row = w(f"add {kind} {lanes.spread(type, firsts)}, {steps}")

@@ -40,6 +40,9 @@ class Pattern(NamedTuple):
     starts: tuple[int, ...]
     places: tuple[int, ...]
 
+    def is_in_order(self, size: int) -> bool:
+        return self.places == tuple(range(0, size * len(self.places), size))
+
 
 def spread_pattern(address: Shape, size: int) -> Pattern:
     places = range(0, size * len(address.lanes), size)
@@ -94,7 +97,7 @@ class _Access:
 
     def is_masked(self, pattern: Pattern) -> bool:
         """Whether one access for each group leaves out the lanes that are not running."""
-        in_order = pattern.places == tuple(range(0, self.size * self.lanes.width, self.size))
+        in_order = pattern.is_in_order(self.size)
         return self.has_masks and self.count == 1 and in_order and self.mask != self.lanes.full
 
     def flags(self, group: int, groups: int) -> tuple[str, str]:
@@ -219,7 +222,18 @@ class _Access:
             for i, at in enumerate(pointers)
         ]
         whole = self.lanes.concatenate(self.type, pieces, elements)
-        kind = self.lanes.vector_type(self.type, elements * len(pieces))
+        total = elements * len(pieces)
+        kind = self.lanes.vector_type(self.type, total)
+        if self.count == 4 and pattern.is_in_order(self.size):
+            # In two steps that each take every other word, LLVM needs far fewer registers.
+            halves = [w.shuffle(kind, whole, "poison", range(i, total, 2)) for i in (0, 1)]
+            kind = self.lanes.vector_type(self.type, total // 2)
+            picks = (
+                w.shuffle(kind, half, "poison", range(i, total // 2, 2))
+                for i in (0, 1)
+                for half in halves
+            )
+            return [Forms(vector=each) for each in picks]
         return [
             Forms(vector=self.w.shuffle(kind, whole, "poison", (at // unit + i for at in places)))
             for i in range(self.count)
@@ -286,10 +300,19 @@ class _Access:
 
     # Stores
 
+    def _zipped(self, first: str, second: str, count: int) -> str:
+        picks = (at + half for at in range(count) for half in (0, count))
+        return self.w.shuffle(self.lanes.vector_type(self.type, count), first, second, picks)
+
     def _woven(self, owners: list[int]) -> tuple[str, str]:
         """The data of the lanes in `owners`, one after another, and its type."""
         lanes = self.lanes
         vectors = [lanes.vector(value) for value in self.data]
+        if self.count == 4 and owners == list(range(lanes.width)):
+            x, y = (self._zipped(vectors[i], vectors[i + 2], lanes.width) for i in (0, 1))
+            return lanes.vector_type(self.type, 4 * lanes.width), self._zipped(
+                x, y, 2 * lanes.width
+            )
         vectors += vectors[:1] * ((1 << (self.count - 1).bit_length()) - self.count)
         whole = lanes.concatenate(self.type, vectors, lanes.width)
         picks = [lane + i * lanes.width for lane in owners for i in range(self.count)]

@@ -7,7 +7,7 @@ from .arch import Arch
 from .cubin import Parameter
 from .errors import Bytes
 
-_COMMENT = rb"//[^\n]*+|/\*.*?(?:\*/|\Z)"
+_COMMENT = rb"//[^\r\n]*+|/\*.*?(?:\*/|\Z)"
 _GAP = rb"(?:\s|" + _COMMENT + rb")*+"
 _HEADER = re.compile(
     _GAP.join(
@@ -21,7 +21,7 @@ _HEADER = re.compile(
     ),
     re.DOTALL,
 )
-_NOT_CODE = re.compile(rb'"[^"\n]*+"?|' + _COMMENT, re.DOTALL)
+_NOT_CODE = re.compile(rb'"[^"\r\n]*+"?|' + _COMMENT, re.DOTALL)
 _ENTRY = re.compile(
     rb"\.entry\s++([\w$%]++)\s*+(?:\(([^(){;]*+)\))?(?:(?!\.entry\b)[^{;])*+([{;])?"
 )

@@ -43,7 +43,7 @@ def results(text, folder, threads=1):
     "change",
     [
         lambda text: text.replace(b"\n", b"\r\n"),
-        lambda text: text.replace(b"\n", b"\r"),
+        lambda text: b"// old Mac\r" + text.replace(b"\n", b"\r"),
         lambda text: b"\xef\xbb\xbf" + text,
         lambda text: text + b"\0",
         lambda text: '// ça /* { \n/* " } ; \n*/'.encode() + text.replace(b", ", b",/* ; */"),

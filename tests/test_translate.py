@@ -39,6 +39,13 @@ def test_a_refused_kernel_is_named_and_no_file_is_left(mixed, tmp_path):
     assert fatbin.kernel_names(fatbin.read(output)[0].images[0]) == ["plain"]
 
 
+def test_ptx_is_not_made_from_ptx(tmp_path):
+    head = ".version 8.0\n.target sm_80\n.address_size 64\n"
+    (text := tmp_path / "in.ptx").write_text(head + ".visible .entry k() { ret; }")
+    done = cubin_translate(text, "--target", "ptx", "-o", "-")
+    assert (done.returncode, done.stdout) == (1, "") and "the module has no SASS" in done.stderr
+
+
 def test_coverage_for_a_target(mixed):
     def verdicts(target):
         found = json.loads(cubin_inspect("coverage", mixed, "--target", target, "--json").stdout)

@@ -102,6 +102,10 @@ class Work:
         choice = module.choose(name, finisher(target, module, number, name))
         if choice.build is None:
             reason = summarise(choice.failures) or module.refusal([])[0].reason
+            if not module.candidates and target.source != "auto":
+                reason = (
+                    f"the module has no {target.source.upper()}, which is all that the target takes"
+                )
             return Outcome(number, name, [], reason)
         return Outcome(number, name, [choice.result])
 

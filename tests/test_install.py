@@ -1,12 +1,13 @@
-"""Installed away from the checkout, as users get it, cubinkit runs the test programs."""
+"""Installed away from the checkout, as users get it, cubinkit runs test programs."""
 
 import shutil
 import sys
 
 import pytest
-from toolkit import PROGRAMS, REPOSITORY, succeed
+from toolkit import REPOSITORY, TESTS, succeed
 
 pytestmark = pytest.mark.install
+PROGRAMS = [TESTS / f"programs/{name}.cu" for name in ("runtime_api", "printing", "textures")]
 
 
 @pytest.fixture

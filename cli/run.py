@@ -83,6 +83,14 @@ def _run_and_report(
     help="Which code to run. auto takes machine code where it can, kernel by kernel, else PTX.",
 )
 @click.option(
+    "--optimize",
+    type=click.Choice(["hot", "always", "never"]),
+    default="hot",
+    envvar="CUBINKIT_OPTIMIZE",
+    help="When to optimise a kernel. By default it starts as quick code, and is optimised in the "
+    "background once it is hot.",
+)
+@click.option(
     "--threads",
     type=click.IntRange(1, 1024),
     envvar="CUBINKIT_THREADS",
@@ -155,6 +163,7 @@ def _run_and_report(
 def main(
     arch: Arch | None,
     source: str,
+    optimize: str,
     threads: int | None,
     devices: int | None,
     memory: str | None,
@@ -184,6 +193,7 @@ def main(
             "PROFILING": int(bool(profile)),
             "PERF_MAP": int(perf_map),
             "TIMEOUT": timeout,
+            "OPTIMIZE": optimize,
         }
         # A cubin-run inside this one must not start a report of its own.
         for name in ("CHECK", "PROFILE", "IGNORE_LEAKS", "PERF_MAP"):

@@ -4,7 +4,8 @@ from ..fatbin import Kernel
 from ..ir import Program
 from ..sass.lift import lift
 from .builds import Build
-from .cpu.backend import Shape3, compile_lowered, lower
+from .cpu.backend import compile_lowered, lower
+from .cpu.sizes import Shape3, Size, Variant
 from .memory import Binding
 from .passes.checks import Check, add_checks
 from .passes.pipeline import optimize
@@ -29,10 +30,13 @@ def to_native(
     width: int | None = None,
     in_clusters: bool = False,
     binding: Binding | None = None,
+    quick: bool = False,
 ) -> Field:
-    """What `Module::load_code` reads."""
+    """What `Module::read_code` reads. A block of zeros stands for any shape."""
+    variant = Variant(Size.FIXED, block) if any(block) else Variant(Size.ANY)
+    program = program if any(block) else variant.prepare(program)
     placed = any(op.name in ("multiprocessor", "first_warp_slot") for op in program.ops())
-    lowered = lower(program, block, width, in_clusters=in_clusters)
+    lowered = lower(program, variant.block, width, in_clusters=in_clusters, size=variant.size)
     launch = (
         lowered.mode,
         lowered.width,
@@ -43,4 +47,4 @@ def to_native(
     )
     places = [binding.symbol(name) for name in lowered.symbols] if binding else []
     data = binding.data() if binding else ([], [], [])
-    return (*launch, data, places, *compile_lowered(lowered))
+    return (*launch, data, places, *compile_lowered(lowered, quick))

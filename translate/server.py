@@ -30,7 +30,8 @@ class Request(NamedTuple):
     arch: str
     source: str
     # "module", "input", "link", or "kernel" and then a block's three sizes, 1 if its clusters have
-    # several blocks, and a name. "checked" has a number for the checks first.
+    # several blocks, and a name. "quick" asks for code that is cheap to make, and "checked" has a
+    # number for the checks first.
     question: str
     cache_path: str
 
@@ -84,7 +85,8 @@ def _compile(request: Request) -> Field:
         optimize(program)
         plan = with_checks(build, name, program, int(checks)) if checks else ()
         binding = Binding(build, module.main)
-        return to_native(program, (x, y, z), None, bool(in_clusters), binding), plan
+        code = to_native(program, (x, y, z), None, bool(in_clusters), binding, kind == "quick")
+        return code, plan
 
     choice = module.choose(name, finish)
     if choice.build is None or choice.result is None:
@@ -101,6 +103,7 @@ def _check_input(request: Request) -> Field:
 _QUESTIONS: dict[str, Callable[[Request], Field]] = {
     "module": _describe,
     "kernel": _compile,
+    "quick": _compile,
     "checked": _compile,
     "input": _check_input,
     "link": lambda it: (Status.SUCCESS, linking.link(split(it.image), it.device, it.source)),

@@ -14,14 +14,12 @@ from ..passes.structure import close_loops, drop_idle_reconvergence, split_at_wa
 from .contract import WARP_SIZE, Mode
 from .entry import ENTRY_NAME, KernelWriter, write_callee
 from .link import Linked, link
-from .machine import Machine, emit_object, host
+from .machine import Machine, emit_object, emit_quickly, host
 from .ordering import order_accesses
-from .sizes import Size
+from .sizes import Shape3, Size
 from .spaces import interleave_local, resolve_generic
 from .width import scalar_is_faster, threads_are_independent
 from .writer import Module
-
-Shape3 = tuple[int, int, int]
 
 
 class Lowered(NamedTuple):
@@ -97,5 +95,5 @@ def lower(
     return Lowered(module.text(), kernel.mode, width, kernel.frame_size, list(module.symbols))
 
 
-def compile_lowered(lowered: Lowered) -> Linked:
-    return link(emit_object(lowered.text), ENTRY_NAME)
+def compile_lowered(lowered: Lowered, quick: bool = False) -> Linked:
+    return link((emit_quickly if quick else emit_object)(lowered.text), ENTRY_NAME)

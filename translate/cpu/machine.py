@@ -35,7 +35,7 @@ def host() -> Machine:
 
 
 @cache
-def target_machine(machine: Machine) -> llvm.TargetMachine:
+def target_machine(machine: Machine, level: int = 2) -> llvm.TargetMachine:
     # In long code this pass stretches live ranges, and register allocation becomes quadratic.
     llvm.set_option("", "-disable-machine-sink")
     llvm.initialize_all_targets()
@@ -43,15 +43,15 @@ def target_machine(machine: Machine) -> llvm.TargetMachine:
     return llvm.Target.from_triple(machine.triple).create_target_machine(
         cpu=machine.cpu,
         features=machine.features,
-        opt=2,
+        opt=level,
         reloc="pic",
         codemodel="small",
         abiname=machine.abi,
     )
 
 
-def parse(text: str, machine: Machine) -> llvm.ModuleRef:
-    layout = target_machine(machine).target_data
+def parse(text: str, machine: Machine, level: int = 2) -> llvm.ModuleRef:
+    layout = target_machine(machine, level).target_data
     head = f'target datalayout = "{layout}"\ntarget triple = "{machine.triple}"\n'
     module = llvm.parse_assembly(head + text)
     module.verify()
@@ -71,3 +71,12 @@ def optimize(text: str, machine: Machine | None = None) -> llvm.ModuleRef:
 
 def emit_object(text: str, machine: Machine | None = None) -> bytes:
     return target_machine(machine or host()).emit_object(optimize(text, machine))
+
+
+def emit_quickly(text: str) -> bytes:
+    """For the host. The time that this takes is in proportion to the text."""
+    module, machine = parse(text, host(), 0), target_machine(host(), 0)
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(0)))
+    return machine.emit_object(module)

@@ -23,8 +23,10 @@ Link& get(Link* link) { return handles<Link>().get(link); }
 
 // The rest of the translator's answer, if it has not failed.
 std::string ask(std::string_view data, const char* question, const std::string& failed) {
-  std::string answer =
-      ask_translator(data, digest(data), setting("CUBINKIT_DEVICE_ARCH"), question).record;
+  std::string answer = Question(std::make_shared<std::string>(data), digest(data),
+                                setting("CUBINKIT_DEVICE_ARCH"), question)
+                           .ask()
+                           .record;
   RecordReader in(answer);
   if (auto code = Result(in.number())) throw Failure{code, failed + ": " + in.text()};
   return answer.substr(sizeof(uint64_t));

@@ -1,5 +1,6 @@
 #include "launch.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "../checks/checker.h"
@@ -82,29 +83,21 @@ Launch::Launch(Context& context, Kernel* handle, Shape wanted, void** given, voi
   uint64_t blocks = uint64_t(shape.grid[0]) * shape.grid[1] * shape.grid[2];
   require(!cooperative_ || blocks <= resident_in_device(shape, it),
           CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
-  const Code& code = it.module->code(it, shape.block, cluster != Dim3{1, 1, 1});
+  versions_ = &it.module->versions(it, shape.block, cluster != Dim3{1, 1, 1});
+  const Code& code = versions_->best();
   if (code.refusal) {
     last_refusal = &*code.refusal;
     throw Failure{CUDA_ERROR_NO_BINARY_FOR_GPU, code.refusal->message};
   }
-  uint32_t local_size = round_up(
-      code.local_size + (code.recursive ? context.limits[kStackLimit].load() : 0), kStackAlignment);
-  LaunchInfo info = {{},
-                     {shape.grid[0], shape.grid[1], shape.grid[2]},
-                     shape.shared_size,
-                     local_size,
-                     code.symbols.data(),
-                     uint64_t(local_size) * code.width,
-                     nullptr,
-                     {cluster[0], cluster[1], cluster[2]},
-                     0,
-                     asked.has_value(),
-                     0,
-                     uint32_t(device_attribute(kMultiprocessorCount)),
-                     0};
-  grid_ = {code.entry, code.mode, code.width,  code.frame_size, threads,
-           info,       packed,    code.placed, code.from_ptx};
-  grid_.code = {static_cast<char*>(code.mapping), code.mapping_size};
+  uint32_t extents[] = {shape.block[0], shape.block[1], shape.block[2], threads};
+  memcpy(packed - sizeof extents, extents, sizeof extents);
+  stack_limit_ = context.limits[kStackLimit];
+  LaunchInfo& info = grid_.info;
+  std::ranges::copy(shape.grid, info.grid_dim), std::ranges::copy(cluster, info.cluster_dim);
+  info.dynamic_shared_size = shape.shared_size;
+  info.clustered = asked.has_value();
+  info.multiprocessors = device_attribute(kMultiprocessorCount);
+  grid_.threads = threads, grid_.params = packed;
   grid_.time_limit = Seconds(kernel_time_limit());
   if (code.checks) {
     std::vector<Range> ranges = std::exchange(lent_arrays, {});
@@ -121,10 +114,28 @@ Launch::Launch(Context& context, Kernel* handle, Shape wanted, void** given, voi
     };
 }
 
+Grid Launch::grid_with(const Code& code) const {
+  Grid grid = grid_;
+  grid.code = code.native, grid.mode = code.mode, grid.width = code.width;
+  grid.frame_size = code.frame_size, grid.placed = code.placed, grid.by_line = code.from_ptx;
+  grid.info.local_size =
+      round_up(code.local_size + (code.recursive ? stack_limit_ : 0), kStackAlignment);
+  grid.info.local_stride = uint64_t(grid.info.local_size) * code.width;
+  grid.info.symbols = code.symbols.data();
+  if (!versions_->is_quick(code)) return grid;
+  grid.stack_size = code.stack_bound();
+  grid.after_cluster = [this, &code](Clock::duration time) {
+    versions_->charge(time);
+    const Code& best = versions_->best();
+    return (&best != &code && best.can_replace(code) ? best : code).native;
+  };
+  return grid;
+}
+
 // As on a GPU, the launch has succeeded, and a fault shows in the calls that follow.
 void Launch::run(Context& running) const {
   uint32_t workspace[2] = {sizeof workspace, 0};  // its size, and the grid's barrier
-  Grid grid = grid_;
+  Grid grid = grid_with(versions_->best());
   if (cooperative_) grid.info.grid_workspace = workspace;
   Clock::time_point start = is_profiling() ? Clock::now() : Clock::time_point();
   std::optional<Failure> fault = run_grid(grid);

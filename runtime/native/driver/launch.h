@@ -49,9 +49,13 @@ struct Launch : Task {
   std::vector<void*> values;
 
  private:
+  Grid grid_with(const Code& code) const;
+
   std::shared_ptr<Module> library_;
+  Versions* versions_;
+  size_t stack_limit_;
   std::vector<char> parameters_;
-  Grid grid_;
+  Grid grid_ = {};
   std::optional<CheckedLaunch> checked_;
   bool cooperative_, quiet_ = last_failure.quiet;
 };

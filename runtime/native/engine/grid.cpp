@@ -12,6 +12,7 @@
 #include <mutex>
 #include <span>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "fault.h"
@@ -64,6 +65,7 @@ class Arena {
 };
 
 struct Block {
+  Entry entry;
   LaunchInfo info;
   char *shared, *locals, *frames;
   bool finished, by_line;
@@ -95,7 +97,7 @@ class Run {
 
   std::optional<Failure> finish() {
     Watched watched(grid_.time_limit, [this](Watched::Reason reason) { stop(reason); });
-    auto work = [this] { take_clusters(); };
+    auto work = [this] { take_share(); };
     if (clusters_ == 1) work();
     else immortal<Pool>().run(work);
     for (std::unique_lock hold(lock_); !extra_threads_.empty(); hold.lock()) {
@@ -117,6 +119,11 @@ class Run {
   }
 
  private:
+  void take_share() {
+    if (!call_with_stack(grid_.stack_size, [this] { take_clusters(); }) && !failed_.exchange(true))
+      failure_ = Failure{CUDA_ERROR_OUT_OF_MEMORY, "there is no memory for its stack"};
+  }
+
   void take_clusters() {
     fenv_t host_environment;
     fegetenv(&host_environment);
@@ -127,7 +134,7 @@ class Run {
     try {
       if (!workspace) workspace = std::make_unique<Workspace>();
       std::span blocks = prepare(*workspace);
-      if (!blocks.empty()) failure = run_guarded(grid_.code, [&] { run_clusters(blocks); });
+      if (!blocks.empty()) failure = run_guarded(grid_.code.text, [&] { run_clusters(blocks); });
       if (failure) {
         if (auto reason = stopped_.load()) failure = why_stopped(*reason);
         const uint32_t* id = running->info.block_id;
@@ -187,7 +194,7 @@ class Run {
     char* frames = mine.frames.provide(frame_size * cluster_size_);
     for (uint32_t rank = 0; rank < cluster_size_; rank++) {
       Block& block = mine.blocks[rank];
-      block.info = grid_.info, block.by_line = grid_.by_line;
+      block.entry = grid_.code.entry, block.info = grid_.info, block.by_line = grid_.by_line;
       block.info.cluster_rank = rank;
       block.info.multiprocessor = (first + rank) % multiprocessors;
       block.info.first_warp_slot = (first + rank) / multiprocessors * warps_;
@@ -203,6 +210,7 @@ class Run {
     uint64_t shares = 4 * immortal<Pool>().size();
     active_run = this, running = &blocks[0];
     bool may_wait = grid_.mode == Mode::kScheduled || grid_.info.grid_workspace;
+    Clock::time_point since = grid_.after_cluster ? Clock::now() : Clock::time_point();
     while (!failed_) {
       uint64_t left = clusters_ - std::min(clusters_, next_.load(std::memory_order_relaxed));
       uint64_t count = may_wait ? 1 : std::max<uint64_t>(left / shares, 1);
@@ -219,8 +227,16 @@ class Run {
             while (sweep(block))
               if (block.observer) block.observer->pass_barrier(0, ~0u, true);
         for (int axis = 0; axis < 3 && ++id[axis] == dim_[axis]; axis++) id[axis] = 0;
+        if (grid_.after_cluster) update_code(blocks, since);
       }
     }
+  }
+
+  void update_code(std::span<Block> blocks, Clock::time_point& since) {
+    Clock::time_point before = std::exchange(since, Clock::now());
+    Native code = grid_.after_cluster(since - before);
+    guard_instead(code.text);
+    for (Block& block : blocks) block.entry = code.entry;
   }
 
   void start(Block& block, Dim3 cluster) {
@@ -242,7 +258,7 @@ class Run {
 
   bool sweep(Block& block) {
     if (cluster_size_ > 1) running = &block;
-    return grid_.entry(&block.info, grid_.params, block.shared, block.locals, block.warps,
+    return block.entry(&block.info, grid_.params, block.shared, block.locals, block.warps,
                        block.frames);
   }
 
@@ -291,7 +307,7 @@ class Run {
     if (next_ >= clusters_ || extra_count_ >= kMaxResidentBlocks) return;
     extra_count_++;
     try {
-      extra_threads_.push_back(start_thread([this] { take_clusters(); }));
+      extra_threads_.push_back(start_thread([this] { take_share(); }));
     } catch (const std::exception&) {
       extra_count_ = kMaxResidentBlocks;
     }

@@ -16,8 +16,14 @@ using Dim3 = std::array<uint32_t, 3>;
 constexpr size_t kMaxSharedSize = 227 * 1024;
 constexpr uint32_t kWarpSlots = 64;  // of a multiprocessor
 
-struct Grid {
+// Generated code: where it starts, and where it lies. It can be stopped only there.
+struct Native {
   Entry entry;
+  std::string_view text;
+};
+
+struct Grid {
+  Native code;
   Mode mode;
   uint32_t width;
   size_t frame_size;
@@ -26,8 +32,10 @@ struct Grid {
   const void* params;
   bool placed;   // whether the kernel asks where it runs, so that only so many blocks can at once
   bool by_line;  // whether its places are lines of PTX, and not addresses
-  std::string_view code = {};  // where it lies; it can be stopped only there
   Seconds time_limit = {};
+  // These are for quick code. The second is told each cluster's time, and gives the next its code.
+  size_t stack_size = 0;
+  std::function<Native(Clock::duration)> after_cluster = {};
   // These are for `--check` and `--profile`. The second is told when a thread began its share.
   std::function<std::unique_ptr<Observer>(LaunchInfo&, const char* shared)> observe = {};
   std::function<void(Clock::time_point)> after_share = {};

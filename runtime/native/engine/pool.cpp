@@ -1,5 +1,6 @@
 #include "pool.h"
 
+#include <pthread.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -15,6 +16,7 @@ namespace {
 // Launches tend to come in bursts, and waking a thread costs more than a small one takes.
 constexpr auto kSpin = std::chrono::microseconds(100);
 constexpr int kMaxThreads = 1024;
+constexpr size_t kThreadOverhead = 1 << 20;  // its thread-local variables come out of its stack
 
 void await_change(std::atomic<uint32_t>& value, uint32_t old) {
   auto start = std::chrono::steady_clock::now();
@@ -30,20 +32,44 @@ unsigned wanted_threads() {
   return sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : CPU_COUNT(&allowed);
 }
 
+struct SignalsBlocked {
+  sigset_t before;
+  SignalsBlocked() {
+    sigset_t most;
+    sigfillset(&most);
+    for (int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&most, fault);
+    pthread_sigmask(SIG_SETMASK, &most, &before);
+  }
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
+};
+
+// It is zero on a stack that the host program has made by itself.
+size_t stack_left() {
+  thread_local void* lowest;
+  thread_local size_t size;
+  if (pthread_attr_t own; !lowest && !pthread_getattr_np(pthread_self(), &own))
+    pthread_attr_getstack(&own, &lowest, &size), pthread_attr_destroy(&own);
+  size_t left = uintptr_t(__builtin_frame_address(0)) - uintptr_t(lowest);
+  return left < size ? left : 0;
+}
+
 }  // namespace
 
 std::thread start_thread(std::function<void()> body) {
-  struct Blocked {
-    sigset_t before;
-    Blocked() {
-      sigset_t most;
-      sigfillset(&most);
-      for (int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&most, fault);
-      pthread_sigmask(SIG_SETMASK, &most, &before);
-    }
-    ~Blocked() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
-  } blocked;
+  SignalsBlocked blocked;
   return std::thread(std::move(body));
+}
+
+bool call_with_stack(size_t size, std::function<void()> body) {
+  if (!size || size < stack_left()) return body(), true;
+  pthread_attr_t wanted;
+  pthread_attr_init(&wanted);
+  pthread_attr_setstacksize(&wanted, size + kThreadOverhead);
+  auto call = [](void* it) -> void* { return (*static_cast<decltype(body)*>(it))(), nullptr; };
+  pthread_t thread;
+  int error = (SignalsBlocked(), pthread_create(&thread, &wanted, call, &body));
+  pthread_attr_destroy(&wanted);
+  return !error && !pthread_join(thread, nullptr);
 }
 
 Pool::Pool() : size_(1), owner_(getpid()) {

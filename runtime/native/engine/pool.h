@@ -12,6 +12,10 @@ namespace cubinkit {
 // A thread that leaves the host program's signals to the host program's threads.
 std::thread start_thread(std::function<void()> body);
 
+// Calls `body` on this thread if it has that much stack left, or else on a new one, and waits.
+// Returns false if there is none to be had.
+bool call_with_stack(size_t size, std::function<void()> body);
+
 class Pool {
  public:
   Pool();

@@ -1,13 +1,9 @@
 #include "module.h"
 
-#include <sys/mman.h>
-
 #include <cstring>
 #include <set>
 
-#include "../checks/checker.h"
 #include "../engine/imports.h"
-#include "../journal.h"
 #include "../memory/ledger.h"
 #include "digest.h"
 #include "record.h"
@@ -31,10 +27,6 @@ bool is_kernel(const void* handle) {
   return live.handles.contains(handle);
 }
 
-Code::~Code() {
-  if (mapping) munmap(mapping, mapping_size);
-}
-
 Module::~Module() {
   for (auto& [name, section] : sections_) memory().release(section.address, MemoryKind::kModule);
   auto& live = immortal<LiveKernels>();
@@ -47,7 +39,7 @@ void Module::describe() {
   if (unusable_) throw *unusable_;
   if (described_) return;
   digest_ = digest(*image_);
-  std::string record = ask_translator(*image_, digest_, arch_, "module").record;
+  std::string record = question("module").ask().record;
   try {
     read_description(record);
   } catch (const Failure& failure) {
@@ -167,74 +159,6 @@ const Variable& Module::variable(const char* name) {
   auto found = variables_.find(name);
   require(found != variables_.end(), CUDA_ERROR_NOT_FOUND);
   return found->second;
-}
-
-void Module::load_code(Code& code, std::string_view record) {
-  RecordReader in(record);
-  if (in.number()) {
-    code.refusal = {in.text(), in.text(), in.text(), in.text(), int64_t(in.number())};
-    return;
-  }
-  if (std::string note = in.text(); is_verbose()) report(note);
-  code.from_ptx = in.number();
-  code.mode = Mode(in.number());
-  code.width = in.number();
-  code.frame_size = in.number();
-  code.local_size = in.number();
-  code.recursive = in.number();
-  code.placed = in.number();
-  read_data(in);
-  in.each([&] { code.symbols.push_back(reinterpret_cast<uint64_t>(read_place(in))); });
-
-  std::string_view image = in.bytes();
-  void* mapping =
-      mmap(nullptr, image.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  require(mapping != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
-  code.mapping = mapping;
-  code.mapping_size = image.size();
-  char* start = static_cast<char*>(memcpy(mapping, image.data(), image.size()));
-  code.entry = reinterpret_cast<Entry>(start + in.number());
-  void** slot = static_cast<void**>(mapping);
-  in.each([&] {
-    std::string name = in.text();
-    void* function = find_import(name);
-    if (!(*slot++ = function ? function : find_check_import(name)))
-      throw Failure{CUDA_ERROR_NO_BINARY_FOR_GPU,
-                    "a kernel needs " + name + ", which this host lacks"};
-  });
-  if (wanted_checks()) code.checks.emplace(in);
-  if (mprotect(mapping, image.size(), PROT_READ | PROT_EXEC))
-    throw Failure{CUDA_ERROR_UNKNOWN, "this process may not execute generated code"};
-  __builtin___clear_cache(start, start + image.size());
-}
-
-const Code& Module::code(Kernel& kernel, Dim3 block, bool in_clusters) {
-  std::lock_guard hold(lock_);
-  auto [entry, is_new] = kernel.code.try_emplace({block, in_clusters});
-  if (!is_new) return entry->second;
-  try {
-    Clock::time_point start = Clock::now();
-    unsigned checks = wanted_checks();
-    std::string question = checks ? "checked " + std::to_string(checks) + " " : "kernel ";
-    for (uint32_t number : {block[0], block[1], block[2], uint32_t(in_clusters)})
-      question += std::to_string(number) + " ";
-    Answer answer = ask_translator(*image_, digest_, arch_, question + kernel.name);
-    Code& code = entry->second;
-    load_code(code, answer.record);
-    if (code.mapping) add_to_perf_map(code.mapping, code.mapping_size, demangled(kernel.name));
-    if (is_profiling())
-      JournalEntry("translation", start)
-          .add("name", kernel.name)
-          .add("cached", answer.is_cached)
-          .add("source", code.refusal    ? "refused"
-                         : code.from_ptx ? "PTX"
-                                         : "SASS")
-          .write();
-  } catch (...) {
-    kernel.code.erase(entry);
-    throw;
-  }
-  return entry->second;
 }
 
 }  // namespace cubinkit

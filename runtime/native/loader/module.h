@@ -1,40 +1,17 @@
 // Loaded device code: its data, its kernels and their native code.
 #pragma once
+#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
 
-#include "../checks/plan.h"
-#include "../engine/grid.h"
+#include "code.h"
+#include "translator.h"
 
 namespace cubinkit {
 
 class Module;
-
-// Why a kernel cannot run.
-struct Refusal {
-  std::string message, reason, instruction, advice;
-  int64_t address;
-};
-
-// A kernel's native code for one block shape.
-struct Code {
-  Code() = default;
-  Code(const Code&) = delete;
-  ~Code();
-
-  std::optional<Refusal> refusal;
-  void* mapping = nullptr;
-  size_t mapping_size = 0;
-  Entry entry;
-  Mode mode;
-  uint32_t width, local_size;
-  size_t frame_size;
-  bool recursive, placed, from_ptx;
-  std::vector<uint64_t> symbols;
-  std::optional<CheckPlan> checks;
-};
 
 struct Kernel {
   struct Parameter {
@@ -49,7 +26,10 @@ struct Kernel {
   bool allows_large_clusters = false;
   size_t max_dynamic_shared_size;
   int carveout = -1;
-  std::map<std::pair<Dim3, bool>, Code> code;
+  std::list<Code> code;
+  // By the block's shape, and by whether a cluster has several blocks.
+  std::map<std::pair<Dim3, bool>, Versions> versions;
+  const Code* for_any_shape[2] = {};
 };
 
 struct Variable {
@@ -85,7 +65,7 @@ class Module : public std::enable_shared_from_this<Module> {
   const Variable& variable(const char* name);
 
   // Translates the kernel if this is its first launch with that shape.
-  const Code& code(Kernel& kernel, Dim3 block, bool in_clusters);
+  Versions& versions(Kernel& kernel, Dim3 block, bool in_clusters);
 
   // Gives a library's variables on a device their initial values.
   void reset_data(int device);
@@ -110,7 +90,11 @@ class Module : public std::enable_shared_from_this<Module> {
   char* read_place(RecordReader& in);
   char* managed_place(const std::string& section, size_t offset);
   void read_description(std::string_view record);
-  void load_code(Code& code, std::string_view record);
+  void read_code(Code& code, std::string_view record);
+  Question question(std::string text) const { return {image_, digest_, arch_, std::move(text)}; }
+  const Code& add_code(Kernel& kernel, const Answer& answer, Clock::time_point asked);
+  const Code& quick_code(Kernel& kernel, Dim3 block, bool in_clusters, Clock::time_point asked);
+  void optimize_in_background(Kernel& kernel, Versions& versions, const Question& question);
 
   std::mutex lock_;
   int device_;

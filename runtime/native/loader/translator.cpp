@@ -35,6 +35,7 @@ constexpr uint64_t kSignOfLife = -1;
 constexpr int kPollMilliseconds = 100;
 constexpr double kLongestSilence = 20, kDefaultLimit = 3600;
 
+template <Question::Urgency kUrgency>
 class Connection {
  public:
   // Another thread may have held the lock. The parent's translator stays the parent's.
@@ -53,7 +54,10 @@ class Connection {
     if (socket_ < 0) start();
     limit_ = seconds_setting("CUBINKIT_TRANSLATION_TIMEOUT"), stopped_ = std::nullopt;
     if (!limit_) limit_ = kDefaultLimit;
-    Watched watched(Seconds(limit_), [this](Watched::Reason reason) { stopped_ = reason; });
+    // The host program runs meanwhile, and must find neither our child nor our signal handler.
+    std::optional<Watched> watched;
+    if (kUrgency == Question::kInBackground) reap();
+    else watched.emplace(Seconds(limit_), [this](Watched::Reason reason) { stopped_ = reason; });
     for (std::string_view field : request) {
       uint64_t size = field.size();
       send_all({reinterpret_cast<char*>(&size), sizeof size});
@@ -168,15 +172,43 @@ std::optional<std::string> read_file(const std::string& path) {
   return content;
 }
 
-Answer ask_translator(std::string_view image, const std::string& image_digest,
-                      const std::string& arch, const std::string& question) {
-  std::string source = setting("CUBINKIT_SOURCE");
-  std::string path = setting("CUBINKIT_CACHE_PATH");
-  if (!path.empty()) {
-    std::string name = digest(image_digest + " " + arch + " " + source + " " + question);
-    if (auto cached = read_cache(path += "/" + name, name)) return {*cached, true};
-  }
-  return {immortal<Connection>().exchange({image, arch, source, question, path}), false};
+Question::Question(std::shared_ptr<const std::string> image, const std::string& image_digest,
+                   std::string arch, std::string text)
+    : image_(std::move(image)),
+      arch_(std::move(arch)),
+      text_(std::move(text)),
+      name_(digest(image_digest + " " + arch_ + " " + setting("CUBINKIT_SOURCE") + " " + text_)),
+      mark_name_(digest(name_)) {}
+
+// With no cache it is empty, and so names no file.
+std::string Question::path(const std::string& name) const {
+  std::string folder = setting("CUBINKIT_CACHE_PATH");
+  return folder.empty() ? "" : folder + "/" + name;
 }
+
+std::optional<Answer> Question::recall() const {
+  std::optional<std::string> record = read_cache(path(name_), name_);
+  return record ? std::optional(Answer{*record, true}) : std::nullopt;
+}
+
+Answer Question::ask(Urgency urgency) const {
+  std::optional<Answer> answer = recall();
+  auto exchange = [&](auto& connection) -> Answer {
+    return {connection.exchange({*image_, arch_, setting("CUBINKIT_SOURCE"), text_, path(name_)}),
+            false};
+  };
+  if (!answer)
+    answer = urgency == kAtOnce ? exchange(immortal<Connection<kAtOnce>>())
+                                : exchange(immortal<Connection<kInBackground>>());
+  unlink(path(mark_name_).c_str());
+  return *answer;
+}
+
+void Question::mark() const {
+  if (int file = open(path(mark_name_).c_str(), O_CREAT | O_WRONLY | O_CLOEXEC, 0600); file >= 0)
+    close(file);
+}
+
+bool Question::is_marked() const { return !access(path(mark_name_).c_str(), F_OK); }
 
 }  // namespace cubinkit

@@ -1,5 +1,6 @@
 // Answers about device code: from the disk cache, or else from the translator process.
 #pragma once
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,8 +13,27 @@ struct Answer {
 };
 
 // `translate/server.py` lists the questions.
-Answer ask_translator(std::string_view image, const std::string& image_digest,
-                      const std::string& arch, const std::string& question);
+class Question {
+ public:
+  // Each has a translator process of its own, so that a launch never waits behind the second.
+  enum Urgency { kAtOnce, kInBackground };
+
+  Question(std::shared_ptr<const std::string> image, const std::string& image_digest,
+           std::string arch, std::string text);
+
+  std::optional<Answer> recall() const;
+  Answer ask(Urgency urgency = kAtOnce) const;
+
+  // A mark in the cache says that the answer is worth waiting for. Getting one removes it.
+  void mark() const;
+  bool is_marked() const;
+
+ private:
+  std::string path(const std::string& name) const;
+
+  std::shared_ptr<const std::string> image_;
+  std::string arch_, text_, name_, mark_name_;
+};
 
 std::optional<std::string> read_file(const std::string& path);
 

@@ -84,9 +84,15 @@ void launch(const cubinkit_kernel& kernel, const cubinkit_config& config, void**
   info.grid_workspace = config.cooperative ? workspace : nullptr;
   info.clustered = kernel.cluster[0] != 0;
   info.multiprocessors = kMultiprocessors;
-  std::optional<Failure> fault =
-      run_grid({code.entry, Mode(code.mode), uint32_t(code.width), code.frame_size, threads, info,
-                packed, kernel.placed != 0, kernel.from_ptx != 0});
+  std::optional<Failure> fault = run_grid({{code.entry, {}},
+                                           Mode(code.mode),
+                                           uint32_t(code.width),
+                                           code.frame_size,
+                                           threads,
+                                           info,
+                                           packed,
+                                           kernel.placed != 0,
+                                           kernel.from_ptx != 0});
   flush_device_output();
   if (fault) throw *fault;
 }

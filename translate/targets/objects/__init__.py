@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...builds import Build
+from ...cpu.sizes import variants_for
 from ...cpu.writer import Traits
 from ...memory import Binding, describe_data
 from ..base import Job, Settings, Target, TargetError
 from . import core, descriptions
-from .blocks import variants_for
 
 HOST = "host"
 _LINUX = "-unknown-linux-gnu"

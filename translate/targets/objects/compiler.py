@@ -10,8 +10,8 @@ from ....ir import Program
 from ...cpu.backend import Lowered, lower
 from ...cpu.entry import ENTRY_NAME
 from ...cpu.machine import Machine, emit_object, optimize, parse, target_machine
+from ...cpu.sizes import Variant
 from ..base import TargetError
-from .blocks import Variant
 from .halves import CONVERSIONS
 from .merge import merge
 

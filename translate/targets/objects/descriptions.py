@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 from ....ir.idioms.places import host_function_address
 from ...builds import Build, Place
 from ...cpu.contract import IMPORTS, PADDING
+from ...cpu.sizes import Variant
 from ...cpu.writer import declared_parameters
 from ..base import Job
-from .blocks import Variant
 from .merge import START_SECTION
 
 if TYPE_CHECKING:

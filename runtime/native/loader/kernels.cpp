@@ -1,0 +1,117 @@
+// The part of `Module` that gets code for its kernels: quick code first, and better if it is hot.
+#include "../checks/checker.h"
+#include "../engine/pool.h"
+#include "../journal.h"
+#include "module.h"
+
+namespace cubinkit {
+namespace {
+
+// Further block shapes share one piece of quick code, until they are hot.
+constexpr size_t kOwnShapes = 4;
+
+std::string about(const char* kind, const Kernel& kernel, Dim3 block, bool in_clusters) {
+  unsigned checks = wanted_checks();
+  std::string text = checks ? "checked " + std::to_string(checks) : kind;
+  for (uint32_t number : {block[0], block[1], block[2], uint32_t(in_clusters)})
+    text += " " + std::to_string(number);
+  return text + " " + kernel.name;
+}
+
+}  // namespace
+
+void Module::read_code(Code& code, std::string_view record) {
+  RecordReader in(record);
+  if (in.number()) {
+    code.refusal = {in.text(), in.text(), in.text(), in.text(), int64_t(in.number())};
+    return;
+  }
+  code.note = in.text();
+  code.from_ptx = in.number();
+  code.mode = Mode(in.number());
+  code.width = in.number();
+  code.frame_size = in.number();
+  code.local_size = in.number();
+  code.recursive = in.number();
+  code.placed = in.number();
+  read_data(in);
+  in.each([&] { code.symbols.push_back(reinterpret_cast<uint64_t>(read_place(in))); });
+  code.load_text(in);
+  if (wanted_checks()) code.checks.emplace(in);
+}
+
+const Code& Module::add_code(Kernel& kernel, const Answer& answer, Clock::time_point asked) {
+  std::list<Code> added(1);
+  Code& code = added.front();
+  read_code(code, answer.record);
+  kernel.code.splice(kernel.code.end(), added);
+  if (!code.refusal)
+    add_to_perf_map(code.native.text.data(), code.native.text.size(), demangled(kernel.name));
+  if (is_profiling())
+    JournalEntry("translation", asked)
+        .add("name", kernel.name)
+        .add("cached", answer.is_cached)
+        .add("source", code.refusal ? "refused" : code.from_ptx ? "PTX" : "SASS")
+        .write();
+  return code;
+}
+
+const Code& Module::quick_code(Kernel& kernel, Dim3 block, bool in_clusters,
+                               Clock::time_point asked) {
+  auto get = [&](Dim3 shape) {
+    return &add_code(kernel, question(about("quick", kernel, shape, in_clusters)).ask(), asked);
+  };
+  if (kernel.versions.size() < kOwnShapes) return *get(block);
+  const Code*& shared = kernel.for_any_shape[in_clusters];
+  if (!shared) shared = get({0, 0, 0});
+  return shared->refusal ? *get(block) : *shared;
+}
+
+// The mark is for the next run, in case this one ends first.
+void Module::optimize_in_background(Kernel& kernel, Versions& versions, const Question& question) {
+  auto work = [this, &kernel, &versions, question, owner = library().weak_from_this()] {
+    try {
+      Clock::time_point asked = Clock::now();
+      Answer answer = question.ask(Question::kInBackground);
+      std::shared_ptr alive = owner.lock();
+      if (!alive) return;
+      std::lock_guard hold(lock_);
+      const Code& code = add_code(kernel, answer, asked);
+      if (code.refusal) return;
+      versions.replace(code);
+      if (is_verbose()) report("kernel " + demangled(kernel.name) + " is optimised now");
+    } catch (const Failure& failure) {
+      report("a kernel stays unoptimised: " + failure.message);
+    } catch (const std::exception& error) {
+      report(std::string("a kernel stays unoptimised: ") + error.what());
+    }
+  };
+  question.mark();
+  try {
+    start_thread(work).detach();
+  } catch (const std::system_error&) {
+    // The next run optimises it.
+  }
+}
+
+Versions& Module::versions(Kernel& kernel, Dim3 block, bool in_clusters) {
+  std::lock_guard hold(lock_);
+  std::pair key = {block, in_clusters};
+  if (auto found = kernel.versions.find(key); found != kernel.versions.end()) return found->second;
+  Clock::time_point asked = Clock::now();
+  std::string when = wanted_checks() ? "always" : setting("CUBINKIT_OPTIMIZE");
+  Question best = question(about("kernel", kernel, block, in_clusters));
+  std::optional<Answer> answer;
+  if (when != "never") answer = when == "always" || best.is_marked() ? best.ask() : best.recall();
+  const Code& code =
+      answer ? add_code(kernel, *answer, asked) : quick_code(kernel, block, in_clusters, asked);
+  if (!code.refusal && is_verbose()) report(code.note);
+  Versions& it = kernel.versions.try_emplace(key, code).first->second;
+  if (!answer)
+    it.improve_by([=, this, &kernel, &it] {
+      if (when != "never") optimize_in_background(kernel, it, best);
+    });
+  return it;
+}
+
+}  // namespace cubinkit

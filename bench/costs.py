@@ -54,7 +54,8 @@ class Bench:
             caches = dict.fromkeys(
                 ("CUBINKIT_CACHE_DIR", "POCL_CACHE_DIR", "XDG_CACHE_HOME"), cache
             )
-            python = [self.pocl] if peer else [CUBIN_RUN, sys.executable]
+            when = "hot" if args[0] == "first_result" else "always"
+            python = [self.pocl] if peer else [CUBIN_RUN, f"--optimize={when}", sys.executable]
             command = [*python, HERE / "probes.py", *map(str, args)]
             return [*map(float, subprocess.check_output(command, env=os.environ | caches).split())]
 
@@ -93,10 +94,11 @@ class Bench:
     def growth(self) -> Iterator[Row]:
         cubin = self.build((HERE / "kernels.cu").read_text(), "kernels", "-cubin")
         yield "Run time, 10x the grid", *self.ask(False, "grids", cubin)
-        chains = (self.build(long_kernel(n), f"chain{n}", "-cubin") for n in (3620, 362))
-        large, small = (self.ask(False, "translation", each) for each in chains)
-        yield "Translation time, 10x the code", large[0], small[0]
-        yield "Translator's kB, 10x the code", large[1], small[1]
+        chains = [self.build(long_kernel(n), f"chain{n}", "-cubin") for n in (3620, 362)]
+        for tier in ("quick", "optimised"):
+            large, small = (self.ask(False, "translation", each, tier) for each in chains)
+            yield f"10x the code, {tier}: time", large[0], small[0]
+            yield f"10x the code, {tier}: kB", large[1], small[1]
 
 
 def whole(command: list[str | Path]) -> float:

@@ -1,6 +1,7 @@
 """The measurements of costs.py. Each runs in a process of its own, and prints its figures."""
 
 import ctypes
+import gc
 import resource
 import sys
 from collections.abc import Callable
@@ -106,13 +107,14 @@ def grids(path: str) -> list[float]:
     return _best(*(worker.cubinkit(path, "waves", work)[0] for work in works))
 
 
-def translation(path: str) -> list[float]:
+def translation(path: str, tier: str) -> list[float]:
     """The seconds, and the kilobytes that the process has at most."""
     from cubinkit import fatbin
     from cubinkit.translate.kernel import to_ir, to_native
 
     kernel = fatbin.read(path)[0].images[0].cubin().kernels["chain"]
-    time = seconds(lambda: to_native(to_ir(kernel), (256, 1, 1)))
+    gc.set_threshold(100_000)  # as in the translator process
+    (time,) = _best(lambda: to_native(to_ir(kernel), (256, 1, 1), quick=tier == "quick"), rounds=3)
     return [time, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss]
 
 

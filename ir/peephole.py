@@ -130,12 +130,23 @@ def _select(b: "Builder", type: Type, condition: Value, x: Value, y: Value) -> V
     return None if taken == (x, y) else b.select(condition, *taken)
 
 
+def _arms(value: Value, condition: Value) -> Sequence[Value] | None:
+    """What `select` on this condition has made the value of."""
+    if op := value.made_by("select"):
+        return op.args[1:] if op.args[0] is condition else None
+    either = value.made_by("or") if value.type is I1 else None
+    x, y = (each.made_by("and") for each in either.args) if either else (None, None)
+    if x and y and x.args[0] is condition and inverted(y.args[0]) is condition:
+        return x.args[1], y.args[1]
+    return None
+
+
 def assume(value: Value, condition: Value, holds: bool = True) -> Value:
     """What `value` is for the threads in which `condition` is known."""
     if opposite := inverted(condition):
         condition, holds = opposite, not holds
-    while (op := value.made_by("select")) and op.args[0] is condition:
-        value = op.args[1 if holds else 2]
+    while arms := _arms(value, condition):
+        value = arms[not holds]
     return (TRUE if holds else FALSE) if value is condition else value
 
 
@@ -180,6 +191,9 @@ def _low_word(value: Value, depth: int = _SEARCH_DEPTH) -> dict[Hashable, int]:
         return {("param", op.attrs["offset"]): 1}
     if op.name in ("trunc", "pack", "zext", "sext") and op.args[0].type.bits >= 32:
         return _low_word(op.args[0], depth)
+    if op.name == "select":
+        arms = (frozenset(_low_word(arm, depth - 1).items()) for arm in op.args[1:])
+        return {(op.args[0], *arms): 1}
     terms: list[tuple[Value, int]] = []
     if op.name in ("add", "sub"):
         terms = [(op.args[0], 1), (op.args[1], 1 if op.name == "add" else -1)]

@@ -41,7 +41,7 @@ def _digest(data):
     return hashlib.blake2b(data, digest_size=20).hexdigest()
 
 
-def native(program, grid, block, *args, width=32):
+def native(program, grid, block, *args, width=32, quick=False, any_shape=False):
     """Hands the core a made-up module, by putting the translator's answers in its cache."""
     packed = _parameters(args, lambda array: array.ctypes.data)
     image, folder = os.urandom(16), Path(core_settings()["CUBINKIT_CACHE_PATH"])
@@ -58,9 +58,10 @@ def native(program, grid, block, *args, width=32):
         80,
         *[(0, 0, 0)] * 2,
     )
+    code = to_native(program.copy(), (0, 0, 0) if any_shape else block, width, quick=quick)
     answers = {
         "module": ([], [], [], [], [kernel]),
-        "kernel {} {} {} 0 k".format(*block): ("", 0, to_native(program.copy(), block, width)),
+        "kernel {} {} {} 0 k".format(*block): ("", 0, code),
     }
     for request, answer in answers.items():
         cache.store(
@@ -74,6 +75,14 @@ def native(program, grid, block, *args, width=32):
     core.call("cuModuleGetFunction", ctypes.byref(function), module, b"k")
     core.launch(function, "k", (*grid, *block), 0, [packed])
     core.call_quietly("cuModuleUnload", module)
+
+
+def quick(program, grid, block, *args):
+    native(program, grid, block, *args, quick=True)
+
+
+def any_shape(program, grid, block, *args):
+    native(program, grid, block, *args, width=None, quick=True, any_shape=True)
 
 
 def one_lane(program, grid, block, *args):

@@ -6,7 +6,8 @@ import pytest
 from toolkit import REPOSITORY, build_cubin
 
 from cubinkit import fatbin
-from cubinkit.ir import I1, I32, I64, integers
+from cubinkit.ir import FALSE, I1, I32, I64, Block, Builder, Value, integers
+from cubinkit.ir.peephole import assume
 from cubinkit.translate.analysis.shapes import apply, constant_shape, join, make_shape
 from cubinkit.translate.cpu.backend import lower
 from cubinkit.translate.cpu.contract import Mode
@@ -106,3 +107,16 @@ def test_regular_kernels_are_vectors_without_gathers(name, block, mode, kernels)
 
 def test_an_irregular_kernel_runs_one_lane_at_a_time(kernels):
     assert lower(to_ir(kernels["spmv"]), (256, 1, 1)).width == 1
+
+
+def test_a_pointer_that_predicated_steps_move_stays_whole():
+    b, pointer, carry = Builder(Block()), Value(I64), Value(I1)
+    low, high, expected = b.low(pointer), b.high(pointer), pointer
+    for guard, step in [(Value(I1), Value(I32)) for _ in range(3)]:
+        own_low, own_high = assume(low, guard), assume(high, guard)
+        carry = b.select(guard, b.make("carry", I1, own_low, step, FALSE), carry)
+        low = b.select(guard, total := b("add", own_low, step), low)
+        moved = b.pack(total, b("add", own_high, b.resize(assume(carry, guard), I32)))
+        assert moved.made_by("add").args[0] is expected
+        high, expected = b.select(guard, b.high(moved), high), b.select(guard, moved, expected)
+    assert b.pack(low, high) is expected

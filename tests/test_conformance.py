@@ -9,7 +9,8 @@ from toolkit import TESTS, cubin_run
 
 def conformance(sm, *options):
     command = (sys.executable, "-m", "conformance", *options)
-    return cubin_run("--arch", f"sm_{sm}", *command, cwd=TESTS)
+    when = "always" if sm in (80, 100) else "never"
+    return cubin_run("--arch", f"sm_{sm}", "--optimize", when, *command, cwd=TESTS)
 
 
 @pytest.mark.parametrize("sm", [70, 75, 80, 86, 89, 90, 100, 120])

@@ -16,7 +16,9 @@ from cubinkit.translate.cpu.backend import lower
 from cubinkit.translate.passes.pipeline import optimize
 
 
-@pytest.mark.parametrize("engine", [engines.interpreted, engines.native, engines.one_lane])
+@pytest.mark.parametrize(
+    "engine", [engines.interpreted, engines.native, engines.quick, engines.one_lane]
+)
 @pytest.mark.parametrize("path", sorted((TESTS / "ir").glob("*.ir")), ids=lambda path: path.stem)
 def test_file(path, engine):
     text = path.read_text()

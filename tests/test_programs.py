@@ -15,7 +15,7 @@ from cubinkit.translate.kernel import to_ir
 def test_program_checks_itself(source, built):
     program = built(source)
     assert {image.kind for module in fatbin.read(program) for image in module.images} == {"cubin"}
-    done = cubin_run("--source", "sass", program)
+    done = cubin_run("--source", "sass", "--optimize", "always", program)
     assert (done.returncode, done.stdout, done.stderr) == (0, "ok\n", "")
 
 

@@ -7,7 +7,7 @@ case and get worse until they agree.
 
 import heapq
 import math
-from functools import reduce
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 from ...ir import I32, KIND, Block, Const, Function, Kind, Op, Undefined, Value
@@ -105,6 +105,22 @@ class Uniformity:
     def is_uniform(self, value: Value) -> bool:
         shape = self.shape(value)
         return shape is not None and shape.is_uniform
+
+    @cached_property
+    def likely_groups(self) -> dict[Value, int]:
+        """For values with no shape, the most groups among the shapes that they are made from."""
+        found: dict[Value, int] = {}
+        grouped = [(v, s.groups) for v, s in self._shapes.items() if s and s.groups > 1]
+        work = sorted(grouped, key=lambda pair: pair[1])
+        while work:
+            value, groups = work.pop()
+            for node in (self._nodes[reader] for reader in self._readers.get(value, ())):
+                if isinstance(node, tuple) or KIND[node.name] is Kind.PURE:
+                    made = node[0] if isinstance(node, tuple) else node.results[0]
+                    if made not in found and not self.shape(made):
+                        found[made] = groups
+                        work.append((made, groups))
+        return found
 
     def _parts(self, op: Op) -> bool:
         return not self.is_uniform(op.args[0])

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ...ir import I32, Builder, Const, Op, Program, Value
 from ...ir.ops import RANK_SHIFT
 from ..analysis.uniformity import Geometry, Uniformity
+from ..passes.chains import gather_chains
 from ..passes.estimates import lower_estimates
 from ..passes.nans import canonicalize_nans
 from ..passes.rounding import lower_rounding
@@ -58,6 +59,7 @@ def _analyze(program: Program, geometry: Geometry) -> list[Uniformity]:
     interleave_local(program, geometry.width)
     for function in program.functions:
         split_at_waits(function)
+        gather_chains(function)
         close_loops(function)
     return [Uniformity(function, geometry) for function in program.functions]
 

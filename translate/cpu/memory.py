@@ -113,9 +113,8 @@ class _Access:
         return split_address(self.lanes, self.address)
 
     def rows(self) -> Pattern:
-        """Lanes side by side, in as many groups as the block has rows in a warp."""
-        width, row = self.lanes.width, self.lanes.facts.geometry.block[0]
-        groups = width // row if row in (8, 16) else 1
+        """Lanes side by side, in as many groups as the address seems to have."""
+        width, groups = self.lanes.width, self.lanes.facts.likely_groups.get(self.address, 1)
         return spread_pattern(flat_shape(I64, width, groups), self.size)
 
     def guess(self, rows: Pattern) -> tuple[str, list[str]] | None:

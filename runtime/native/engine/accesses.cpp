@@ -42,6 +42,13 @@ PART void copy_pattern(char* buffer, const Pattern* it, uintptr_t first, uint32_
   // With the bias, a signed index wraps where an unsigned one does: outside [0, 2^32).
   int64_t biased = index ^ uint32_t(it->index_is_signed << 31);
   uint64_t per_wrap = uint64_t(it->index_scale) << 32;
+  if (mask == ~0u && !per_wrap) {
+#pragma GCC unroll 32
+    for (int lane = 0; lane < kWarpSize; lane++)
+      copy<Size, Write>(buffer + it->places[lane],
+                        reinterpret_cast<char*>(first + it->deltas[lane]));
+    return;
+  }
   for (; mask; mask &= mask - 1) {
     int lane = __builtin_ctz(mask);
     uint64_t correction = per_wrap ? ((biased + it->index_deltas[lane]) >> 32) * per_wrap : 0;

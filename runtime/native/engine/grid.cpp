@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cfenv>
 #include <chrono>
+#include <cstring>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -49,6 +50,8 @@ class Arena {
         reinterpret_cast<char*>(round_up(uintptr_t(mapping_) + alignment + kPage, alignment));
     require(!mprotect(start - kPage, size + 2 * kPage, PROT_READ | PROT_WRITE),
             CUDA_ERROR_OUT_OF_MEMORY);
+    // A masked load is very slow if the lanes that sit out lie in a page that was never touched.
+    memset(start - kPadding, 0, kPadding + std::min(size, kPage));
     size_ = size;
     return start_ = start;
   }

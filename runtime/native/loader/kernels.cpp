@@ -51,7 +51,9 @@ const Code& Module::add_code(Kernel& kernel, const Answer& answer, Clock::time_p
     JournalEntry("translation", asked)
         .add("name", kernel.name)
         .add("cached", answer.is_cached)
-        .add("source", code.refusal ? "refused" : code.from_ptx ? "PTX" : "SASS")
+        .add("source", code.refusal    ? "refused"
+                       : code.from_ptx ? "PTX"
+                                       : "SASS")
         .write();
   return code;
 }
@@ -78,8 +80,10 @@ void Module::optimize_in_background(Kernel& kernel, Versions& versions, const Qu
       std::lock_guard hold(lock_);
       const Code& code = add_code(kernel, answer, asked);
       if (code.refusal) return;
+      const char* start = code.can_replace(versions.best()) ? "block" : "launch";
       versions.replace(code);
-      if (is_verbose()) report("kernel " + demangled(kernel.name) + " is optimised now");
+      if (is_verbose())
+        report("kernel " + demangled(kernel.name) + " is optimised from its next " + start);
     } catch (const Failure& failure) {
       report("a kernel stays unoptimised: " + failure.message);
     } catch (const std::exception& error) {

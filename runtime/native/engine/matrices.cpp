@@ -1,26 +1,19 @@
 // `matrix_product`. `ir/matrices.py` is its twin.
+#include "matrices.h"
+
 #include <cfenv>
 #include <cstring>
 
-#include "contract.h"
 #include "imports.h"
 #include "numbers.h"
 
 namespace cubinkit {
 namespace {
 
-enum Format { kF16, kBf16, kTf32, kF32, kF64, kFp8E4, kFp8E5, kS32, kU32, kS8, kU8, kS4, kU4, kB1 };
-enum Layout { kFragments, kQuads, kQuadsTransposed, kShared, kSharedTransposed };
+using namespace matrices;
 constexpr int kBits[] = {16, 16, 32, 32, 64, 8, 8, 32, 32, 8, 8, 4, 4, 1};
 constexpr int kRoundings[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
-constexpr int kZeroExponent = -126, kMaxRows = 16, kMaxDepth = 256, kColumns = 8;
-
-struct Settings {
-  int m, n, k;
-  Format a, b, result;
-  Layout a_layout, b_layout;
-  int step, negate, differences, saturate, round, fused, kept_bits;
-};
+constexpr int kMaxRows = 16, kMaxDepth = 256, kColumns = 8;
 
 // Values, and the exponents by which they are aligned.
 template <int Rows, int Columns>
@@ -161,6 +154,7 @@ inline void put(Row* words, int lane, int index, int size, uint64_t bits) {
 [[gnu::optimize("O3", "no-trapping-math")]] void matrix_product(Row* rows, const Settings& it,
                                                                 const char* shared, uint32_t,
                                                                 uint32_t thread) {
+  if (multiply_quickly(rows, it)) return;
   Operand left{rows, it.a, it.a_layout, it.m / 8, shared};
   Operand right{rows + words_of(it.a_layout, it.a, it.m, it.k), it.b, it.b_layout, 1, shared};
   Row* results = const_cast<Row*>(right.words) + words_of(it.b_layout, it.b, it.n, it.k);

@@ -40,7 +40,7 @@ void Module::read_code(Code& code, std::string_view record) {
   if (wanted_checks()) code.checks.emplace(in);
 }
 
-const Code& Module::add_code(Kernel& kernel, const Answer& answer, Clock::time_point asked) {
+const Code& Module::add_code(Kernel& kernel, const Answer& answer) {
   std::list<Code> added(1);
   Code& code = added.front();
   read_code(code, answer.record);
@@ -48,7 +48,7 @@ const Code& Module::add_code(Kernel& kernel, const Answer& answer, Clock::time_p
   if (!code.refusal)
     add_to_perf_map(code.native.text.data(), code.native.text.size(), demangled(kernel.name));
   if (is_profiling())
-    JournalEntry("translation", asked)
+    JournalEntry("translation", answer.begun)
         .add("name", kernel.name)
         .add("cached", answer.is_cached)
         .add("source", code.refusal    ? "refused"
@@ -58,10 +58,9 @@ const Code& Module::add_code(Kernel& kernel, const Answer& answer, Clock::time_p
   return code;
 }
 
-const Code& Module::quick_code(Kernel& kernel, Dim3 block, bool in_clusters,
-                               Clock::time_point asked) {
+const Code& Module::quick_code(Kernel& kernel, Dim3 block, bool in_clusters) {
   auto get = [&](Dim3 shape) {
-    return &add_code(kernel, question(about("quick", kernel, shape, in_clusters)).ask(), asked);
+    return &add_code(kernel, question(about("quick", kernel, shape, in_clusters)).ask());
   };
   if (kernel.versions.size() < kOwnShapes) return *get(block);
   const Code*& shared = kernel.for_any_shape[in_clusters];
@@ -73,12 +72,11 @@ const Code& Module::quick_code(Kernel& kernel, Dim3 block, bool in_clusters,
 void Module::optimize_in_background(Kernel& kernel, Versions& versions, const Question& question) {
   auto work = [this, &kernel, &versions, question, owner = library().weak_from_this()] {
     try {
-      Clock::time_point asked = Clock::now();
       Answer answer = question.ask(Question::kInBackground);
       std::shared_ptr alive = owner.lock();
       if (!alive) return;
       std::lock_guard hold(lock_);
-      const Code& code = add_code(kernel, answer, asked);
+      const Code& code = add_code(kernel, answer);
       if (code.refusal) return;
       const char* start = code.can_replace(versions.best()) ? "block" : "launch";
       versions.replace(code);
@@ -102,13 +100,11 @@ Versions& Module::versions(Kernel& kernel, Dim3 block, bool in_clusters) {
   std::lock_guard hold(lock_);
   std::pair key = {block, in_clusters};
   if (auto found = kernel.versions.find(key); found != kernel.versions.end()) return found->second;
-  Clock::time_point asked = Clock::now();
   std::string when = wanted_checks() ? "always" : setting("CUBINKIT_OPTIMIZE");
   Question best = question(about("kernel", kernel, block, in_clusters));
   std::optional<Answer> answer;
   if (when != "never") answer = when == "always" || best.is_marked() ? best.ask() : best.recall();
-  const Code& code =
-      answer ? add_code(kernel, *answer, asked) : quick_code(kernel, block, in_clusters, asked);
+  const Code& code = answer ? add_code(kernel, *answer) : quick_code(kernel, block, in_clusters);
   if (!code.refusal && is_verbose()) report(code.note);
   Versions& it = kernel.versions.try_emplace(key, code).first->second;
   if (!answer)

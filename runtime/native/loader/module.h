@@ -92,8 +92,8 @@ class Module : public std::enable_shared_from_this<Module> {
   void read_description(std::string_view record);
   void read_code(Code& code, std::string_view record);
   Question question(std::string text) const { return {image_, digest_, arch_, std::move(text)}; }
-  const Code& add_code(Kernel& kernel, const Answer& answer, Clock::time_point asked);
-  const Code& quick_code(Kernel& kernel, Dim3 block, bool in_clusters, Clock::time_point asked);
+  const Code& add_code(Kernel& kernel, const Answer& answer);
+  const Code& quick_code(Kernel& kernel, Dim3 block, bool in_clusters);
   void optimize_in_background(Kernel& kernel, Versions& versions, const Question& question);
 
   std::mutex lock_;

@@ -47,8 +47,9 @@ class Connection {
     });
   }
 
-  std::string exchange(std::initializer_list<std::string_view> request) {
+  Answer exchange(std::initializer_list<std::string_view> request) {
     std::lock_guard hold(lock_);
+    Clock::time_point begun = Clock::now();
     pollfd ended = {socket_, POLLRDHUP, 0};
     if (socket_ >= 0 && poll(&ended, 1, 0) > 0) close(std::exchange(socket_, -1));
     if (socket_ < 0) start();
@@ -68,7 +69,7 @@ class Connection {
     std::string answer(size, '\0');
     receive_all(answer.data(), size);
     reap();
-    return answer;
+    return {answer, false, begun};
   }
 
  private:
@@ -187,15 +188,15 @@ std::string Question::path(const std::string& name) const {
 }
 
 std::optional<Answer> Question::recall() const {
+  Clock::time_point begun = Clock::now();
   std::optional<std::string> record = read_cache(path(name_), name_);
-  return record ? std::optional(Answer{*record, true}) : std::nullopt;
+  return record ? std::optional(Answer{*record, true, begun}) : std::nullopt;
 }
 
 Answer Question::ask(Urgency urgency) const {
   std::optional<Answer> answer = recall();
-  auto exchange = [&](auto& connection) -> Answer {
-    return {connection.exchange({*image_, arch_, setting("CUBINKIT_SOURCE"), text_, path(name_)}),
-            false};
+  auto exchange = [&](auto& connection) {
+    return connection.exchange({*image_, arch_, setting("CUBINKIT_SOURCE"), text_, path(name_)});
   };
   if (!answer)
     answer = urgency == kAtOnce ? exchange(immortal<Connection<kAtOnce>>())

@@ -1,5 +1,6 @@
 // Answers about device code: from the disk cache, or else from the translator process.
 #pragma once
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,6 +11,7 @@ namespace cubinkit {
 struct Answer {
   std::string record;
   bool is_cached;
+  std::chrono::steady_clock::time_point begun;
 };
 
 // `translate/server.py` lists the questions.

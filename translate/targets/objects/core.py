@@ -11,7 +11,7 @@ from ..base import TargetError
 _SOURCES = Path(__file__).parents[3] / "runtime/native"
 _OWN, _STAMP = Path("standalone"), Path("standalone/stamp.h")
 # They are reached by name, through `engine/imports.h`, and so have no header of their own.
-_SERVICES = ("accesses", "lanes", "atomics", "host_calls", "matrices", "textures", "bulk_copies")
+_SERVICES = ("accesses", "lanes", "atomics", "host_calls", "fragments", "textures", "bulk_copies")
 
 
 @cache

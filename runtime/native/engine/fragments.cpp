@@ -64,8 +64,13 @@ PART Numbers factors(const Words& words, Format format, int index, Words& refuse
 // The lanes of `y` are numbered after those of `x`.
 template <int... kPicks>
 PART Numbers pick(const Numbers& x, const Numbers& y) {
-  return {Singles{(kPicks < kLanes ? x : y).value[kPicks % kLanes]...},
-          Words{(kPicks < kLanes ? x : y).power[kPicks % kLanes]...}};
+#ifdef __clang__
+  return {__builtin_shufflevector(x.value, y.value, kPicks...),
+          __builtin_shufflevector(x.power, y.power, kPicks...)};
+#else
+  return {__builtin_shuffle(x.value, y.value, Words{kPicks...}),
+          __builtin_shuffle(x.power, y.power, Words{kPicks...})};
+#endif
 }
 
 template <int kLane>
@@ -148,7 +153,7 @@ bool is_usual(const Settings& it) {
 }  // namespace
 
 #ifdef __x86_64__
-[[gnu::target_clones("default", "arch=x86-64-v3", "arch=x86-64-v4")]]
+[[gnu::target_clones("default", "arch=x86-64-v3")]]
 #endif
 [[gnu::optimize("O3", "no-trapping-math")]] static bool multiply(Row* rows, const Settings& it) {
   Terms terms;

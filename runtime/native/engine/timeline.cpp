@@ -3,8 +3,10 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <chrono>
 #include <condition_variable>
 #include <mutex>
+#include <utility>
 
 #include "pool.h"
 
@@ -14,6 +16,7 @@ namespace {
 // A kernel or a callback may wait for another stream, so each stream that can run gets a thread.
 constexpr int kMaxWorkers = 128;
 constexpr uint64_t kMaxPending = 4096;
+constexpr auto kNap = std::chrono::microseconds(200);
 
 thread_local bool is_worker;
 
@@ -69,7 +72,7 @@ class Dispatcher {
       require(!is_worker, CUDA_ERROR_NOT_PERMITTED);
       Timeline& line = *marker.timeline;
       if (can_run(line) && !line.steps_.front().is_callback) {
-        run_next(line, hold);
+        run_next(line, hold), was_overtaken_ = true;
       } else {
         wake_workers();
         line.awaited_ = std::min(line.awaited_, marker.count);
@@ -118,7 +121,16 @@ class Dispatcher {
     } catch (const std::system_error&) {
       // The work is done by the workers that there are, or by whoever waits for it.
     }
-    while (ready-- > 0) work_.notify_one();
+    while (ready-- > is_napping_) work_.notify_one();
+  }
+
+  // Waking a worker costs more than a short kernel. So while callers wait for their work at once,
+  // and do it themselves, one worker looks in from time to time instead.
+  void rest(Hold& hold) {
+    if (is_napping_ || !std::exchange(was_overtaken_, false)) return work_.wait(hold);
+    is_napping_ = true;
+    work_.wait_for(hold, kNap);
+    is_napping_ = false;
   }
 
   void serve() {
@@ -126,7 +138,7 @@ class Dispatcher {
     for (Hold hold(lock);;) {
       auto next = std::ranges::find_if(busy_, [](auto& each) { return can_run(*each); });
       if (next == busy_.end()) {
-        work_.wait(hold);
+        rest(hold);
         continue;
       }
       std::shared_ptr<Timeline> line = *next;
@@ -143,13 +155,14 @@ class Dispatcher {
     }
     busy_.clear();
     new (&work_) std::condition_variable, new (&progress_) std::condition_variable;
-    workers_ = idle_ = 0;
+    workers_ = idle_ = 0, is_napping_ = false;
     lock.unlock();
   }
 
   std::condition_variable work_, progress_;
   std::vector<std::shared_ptr<Timeline>> busy_;
   int workers_ = 0, idle_ = 0;
+  bool is_napping_ = false, was_overtaken_ = false;
 };
 
 static Dispatcher& dispatcher() { return immortal<Dispatcher>(); }

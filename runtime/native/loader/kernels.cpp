@@ -68,7 +68,6 @@ const Code& Module::quick_code(Kernel& kernel, Dim3 block, bool in_clusters) {
   return shared->refusal ? *get(block) : *shared;
 }
 
-// The mark is for the next run, in case this one ends first.
 void Module::optimize_in_background(Kernel& kernel, Versions& versions, const Question& question) {
   auto work = [this, &kernel, &versions, question, owner = library().weak_from_this()] {
     try {
@@ -88,11 +87,10 @@ void Module::optimize_in_background(Kernel& kernel, Versions& versions, const Qu
       report(std::string("a kernel stays unoptimised: ") + error.what());
     }
   };
-  question.mark();
   try {
     start_thread(work).detach();
   } catch (const std::system_error&) {
-    // The next run optimises it.
+    // It stays quick code.
   }
 }
 

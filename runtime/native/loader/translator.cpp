@@ -47,8 +47,10 @@ class Connection {
     });
   }
 
-  Answer exchange(std::initializer_list<std::string_view> request) {
+  template <class F>
+  Answer exchange(std::initializer_list<std::string_view> request, F when_its_turn_comes) {
     std::lock_guard hold(lock_);
+    when_its_turn_comes();
     Clock::time_point begun = Clock::now();
     pollfd ended = {socket_, POLLRDHUP, 0};
     if (socket_ >= 0 && poll(&ended, 1, 0) > 0) close(std::exchange(socket_, -1));
@@ -196,7 +198,10 @@ std::optional<Answer> Question::recall() const {
 Answer Question::ask(Urgency urgency) const {
   std::optional<Answer> answer = recall();
   auto exchange = [&](auto& connection) {
-    return connection.exchange({*image_, arch_, setting("CUBINKIT_SOURCE"), text_, path(name_)});
+    return connection.exchange({*image_, arch_, setting("CUBINKIT_SOURCE"), text_, path(name_)},
+                               [&] {
+                                 if (urgency == kInBackground) mark();
+                               });
   };
   if (!answer)
     answer = urgency == kAtOnce ? exchange(immortal<Connection<kAtOnce>>())

@@ -26,11 +26,11 @@ class Question {
   std::optional<Answer> recall() const;
   Answer ask(Urgency urgency = kAtOnce) const;
 
-  // A mark in the cache says that the answer is worth waiting for. Getting one removes it.
-  void mark() const;
+  // Whether a program has ended while this was being answered in the background.
   bool is_marked() const;
 
  private:
+  void mark() const;
   std::string path(const std::string& name) const;
 
   std::shared_ptr<const std::string> image_;

@@ -92,6 +92,14 @@ def test_a_run_that_ends_too_soon_makes_the_next_one_optimise(python):
     assert len(after) == 3 and all(after)
 
 
+def test_the_next_run_waits_for_one_kernel_at_most(python, tmp_path_factory):
+    silent = tmp_path_factory.mktemp("translator") / "silent"
+    silent.write_text("#!/bin/sh\nexec cat\n"), silent.chmod(0o700)
+    script = 'for n in (32, 64, 96): library["count"][{}, n](np.zeros(96, "u4"), 2000)'
+    assert len(python(script.format(1), optimize="never")) == 4
+    assert python(script.format(100000), python=str(silent)).count(0) == 1
+
+
 def test_many_block_shapes_share_code(python):
     script = """
 for x, y, z in [(n, n % 5 + 1, n % 3 + 1) for n in range(1, 40)] + [(1024, 1, 1), (16, 16, 4)]:

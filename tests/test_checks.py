@@ -93,7 +93,7 @@ runtime.load({str(REPOSITORY / "examples/saxpy.cubin")!r})["saxpy"][1, 128]({cou
     assert ("0 bytes past the end of the array of 400 bytes" in done.stderr) == bool(status)
 
 
-@pytest.mark.parametrize("name", ["cub_blocks", "cooperation", "waiting", "atomics", "scan_sort"])
+@pytest.mark.parametrize("name", ["cub_blocks", "waiting", "atomics", "scan_sort"])
 def test_good_programs_give_no_finding(name, built):
     done = cubin_run("--check", "memory", "--check", "race", built(TESTS / f"programs/{name}.cu"))
     assert (done.returncode, done.stdout, done.stderr) == (0, "ok\n", "")

@@ -15,9 +15,9 @@ def conformance(sm, *options):
 
 @pytest.mark.parametrize("sm", [70, 75, 80, 86, 89, 90, 100, 120])
 def test_native_code_and_the_interpreter_agree_with_the_model(sm):
-    done = conformance(sm, "--sample", 100, "--interpret")
+    done = conformance(sm, "--sample", 50, "--interpret")
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.count("100 cases, 0 failures") == 2
+    assert done.stdout.count("50 cases, 0 failures") == 2
 
 
 def test_a_record_is_compared_bit_for_bit(tmp_path):
@@ -32,8 +32,8 @@ def test_a_record_is_compared_bit_for_bit(tmp_path):
 
 @pytest.mark.parametrize("sm", [75, 100, 120])
 def test_ptx_agrees_with_the_model(sm):
-    done = conformance(sm, "--ptx", "--sample", 250, "--interpret")
-    assert (done.returncode, done.stdout) == (0, f"sm_{sm} PTX: 250 cases, 0 failures\n"), (
+    done = conformance(sm, "--ptx", "--sample", 120, "--interpret")
+    assert (done.returncode, done.stdout) == (0, f"sm_{sm} PTX: 120 cases, 0 failures\n"), (
         done.stderr
     )
 

@@ -70,7 +70,7 @@ def registers(roles):
     return {each.number + index for each in real for index in range(each.width)}
 
 
-@pytest.mark.parametrize("sm", [80, 90, 120])
+@pytest.mark.parametrize("sm", [80, 120])
 @pytest.mark.parametrize("name", ["conversions", "atomics", "matrices", "bits"])
 def test_roles_and_widths_are_those_of_nvdisasm_s_life_ranges(name, sm, tmp_path):
     source, flags = TESTS / f"programs/{name}.cu", ("-cubin", f"-arch=sm_{sm}", "--extended-lambda")

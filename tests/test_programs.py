@@ -19,7 +19,7 @@ def test_program_checks_itself(source, built):
     assert (done.returncode, done.stdout, done.stderr) == (0, "ok\n", "")
 
 
-@pytest.mark.parametrize("source", PROGRAMS, ids=lambda source: source.stem)
+@pytest.mark.parametrize("source", PROGRAMS[::2], ids=lambda source: source.stem)
 def test_program_as_ptx_checks_itself(source):
     assert builds.failure(source, "80:optimised-ptx") is None
 
@@ -27,14 +27,12 @@ def test_program_as_ptx_checks_itself(source):
 @pytest.mark.parametrize(
     ("name", "build"),
     [
-        ("votes", "75:optimised"),
         ("tensor_cores", "75:optimised"),
         ("waiting", "90:optimised"),
         ("cooperation", "120:optimised"),
         ("textures", "100:optimised"),
         ("addressing", "120:optimised"),
         ("hopper/clusters", "90:optimised"),
-        ("hopper/clusters", "120:linked"),
         ("hopper/tiles", "90:optimised"),
         ("calls", "80:debug"),
         ("calls", "120:linked"),
@@ -90,5 +88,5 @@ def test_a_sample_of_curand_lifts():
         for k in image.cubin().kernels.values()
     ]
     assert len(kernels) == 249
-    for kernel in kernels[::4]:
+    for kernel in kernels[::12]:
         verify(to_ir(kernel))

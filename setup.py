@@ -37,15 +37,25 @@ LIBRARIES = [
     library("libcuda", set(glob("runtime/native/**/*.cpp", recursive=True)) - NVML - STANDALONE),
     library("libnvidia-ml", NVML | set(glob("runtime/native/*.cpp"))),
 ]
+# A wheel holds no links. So `libcuda.so` is an empty library that needs `libcuda.so.1`.
+ALIAS = "_alias"
+ALIASES = [Extension(each.name + ALIAS, sources=[], language="c++") for each in LIBRARIES]
 
 
 class BuildCore(build_ext):
     """The core is a plain shared library, not a Python extension."""
 
     def get_ext_filename(self, fullname: str) -> str:
-        return os.path.join(*fullname.split(".")) + ".so.1"
+        path = os.path.join(*fullname.split("."))
+        return path.removesuffix(ALIAS) + (".so" if path.endswith(ALIAS) else ".so.1")
 
     def build_extension(self, ext: Extension) -> None:
+        if ext in ALIASES:
+            folder, name = os.path.split(self.get_ext_fullpath(ext.name))
+            ext.extra_link_args = ["-Wl,--no-as-needed", f"-L{folder}", f"-l:{name}.1"]
+        super().build_extension(ext)
+
+    def build_extensions(self) -> None:
         compile_serially = self.compiler.compile
 
         def compile_in_parallel(sources: list[str], **options: Any) -> list[str]:
@@ -53,7 +63,7 @@ class BuildCore(build_ext):
                 return [*pool.map(lambda source: compile_serially([source], **options)[0], sources)]
 
         self.compiler.compile = compile_in_parallel
-        super().build_extension(ext)
+        super().build_extensions()
 
 
 class AnyPythonWheel(bdist_wheel):
@@ -61,4 +71,7 @@ class AnyPythonWheel(bdist_wheel):
         return "py3", "none", super().get_tag()[2]
 
 
-setup(ext_modules=LIBRARIES, cmdclass={"build_ext": BuildCore, "bdist_wheel": AnyPythonWheel})
+setup(
+    ext_modules=LIBRARIES + ALIASES,
+    cmdclass={"build_ext": BuildCore, "bdist_wheel": AnyPythonWheel},
+)

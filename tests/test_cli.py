@@ -16,6 +16,15 @@ def test_run_reports_a_missing_program(tmp_path):
     assert done.returncode == 2 and "did you mean ./here?" in done.stderr
 
 
+def test_the_unversioned_names_are_the_same_libraries():
+    script = """
+from ctypes import CDLL, c_void_p, cast
+for name, call in (("libcuda.so", "cuInit"), ("libnvidia-ml.so", "nvmlInit_v2")):
+    print(len({cast(CDLL(name + end)[call], c_void_p).value for end in ("", ".1")}))
+"""
+    assert cubin_run(sys.executable, "-c", script).stdout == "1\n1\n"
+
+
 def test_options_have_variables():
     script = """
 import ctypes

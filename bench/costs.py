@@ -82,7 +82,10 @@ class Bench:
 
     def launch(self) -> Iterator[Row]:
         cubin = self.build("KERNEL void empty() {}", "empty", "-cubin")
-        times = *self.ask(False, "our_launch", cubin), *self.ask(True, "pocl_launch")
+        times = best(
+            lambda: self.ask(False, "our_launch", cubin)[0],
+            lambda: self.ask(True, "pocl_launch")[0],
+        )
         yield "Empty launch and sync / PoCL", *times
 
     def copy(self) -> Iterator[Row]:

@@ -74,7 +74,7 @@ def emit_object(text: str, machine: Machine | None = None) -> bytes:
 
 
 def emit_quickly(text: str) -> bytes:
-    """For the host. The time that this takes is in proportion to the text."""
+    """For the host, without the optimiser and with LLVM's fast register allocator."""
     module, machine = parse(text, host(), 0), target_machine(host(), 0)
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()

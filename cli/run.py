@@ -40,7 +40,7 @@ def _run_and_report(
     import tempfile
 
     from .profile import Profile
-    from .supervisor import end_as, entries, supervise
+    from .supervisor import end_as, entries, has_lost_findings, supervise
 
     with ExitStack() as files:
         journal = files.enter_context(tempfile.TemporaryFile())
@@ -52,9 +52,11 @@ def _run_and_report(
         status = supervise(command, environment, journal)
         if checked:
             count = sum(each["kind"] == "finding" for each in entries(journal))
-            if count:
-                click.echo(f"cubinkit: {count:,} finding{'s' * (count > 1)}", err=True)
-            status = status or int(count > 0)
+            lost = has_lost_findings(journal)
+            if count or lost:
+                total = f"{'at least ' * lost}{count + lost:,} finding{'s' * (count + lost > 1)}"
+                click.echo(f"cubinkit: {total}", err=True)
+                status = status or 1
         if trace:
             try:
                 if os.path.isfile(trace.name):
@@ -107,6 +109,13 @@ def _run_and_report(
     metavar="SIZE",
     envvar="CUBINKIT_MEMORY",
     help="The memory of each GPU, such as 8G. Default: an equal share of the host's.",
+)
+@click.option(
+    "--allow-refusals",
+    is_flag=True,
+    envvar="CUBINKIT_ALLOW_REFUSALS",
+    help="Let only the launch itself fail for a kernel that cannot be translated. By default the "
+    "next wait fails too, and the exit status is not 0.",
 )
 @click.option(
     "--check",
@@ -167,6 +176,7 @@ def main(
     threads: int | None,
     devices: int | None,
     memory: str | None,
+    allow_refusals: bool,
     checks: tuple[str, ...],
     ignore_leaks: bool,
     profile: str | None,
@@ -176,7 +186,7 @@ def main(
     program: str,
     args: tuple[str, ...],
 ) -> None:
-    """Run a CUDA program on the CPU. The exit status is the program's own.
+    """Run a CUDA program on the CPU. The exit status is the program's own, or 1 after a refusal.
 
     \b
       nvcc -gencode arch=compute_80,code=sm_80 saxpy.cu -o saxpy
@@ -192,11 +202,12 @@ def main(
             "IGNORE_LEAKS": int(ignore_leaks),
             "PROFILING": int(bool(profile)),
             "PERF_MAP": int(perf_map),
+            "ALLOW_REFUSALS": int(allow_refusals),
             "TIMEOUT": timeout,
             "OPTIMIZE": optimize,
         }
         # A cubin-run inside this one must not start a report of its own.
-        for name in ("CHECK", "PROFILE", "IGNORE_LEAKS", "PERF_MAP"):
+        for name in ("CHECK", "PROFILE", "IGNORE_LEAKS", "PERF_MAP", "ALLOW_REFUSALS"):
             environment.pop(f"CUBINKIT_{name}", None)
         environment |= {f"CUBINKIT_{name}": str(value) for name, value in tools.items() if value}
         if checks or profile:

@@ -5,6 +5,7 @@ import json
 import os
 import resource
 import signal
+import stat
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -48,6 +49,11 @@ def entries(journal: IO[bytes]) -> Iterator[dict[str, Any]]:
             yield json.loads(line.decode(errors="replace"))
         except ValueError:
             continue
+
+
+def has_lost_findings(journal: IO[bytes]) -> bool:
+    """A core that cannot write a finding makes the journal executable, which takes no space."""
+    return bool(os.fstat(journal.fileno()).st_mode & stat.S_IXUSR)
 
 
 def end_as(status: int) -> NoReturn:

@@ -24,7 +24,10 @@ class Code(IntEnum):
     REGCOUNT = 0x2F
     INDIRECT_BRANCH_TARGETS = 0x34
     CTA_PER_CLUSTER = 0x3D
+    EXPLICIT_CLUSTER = 0x3E
+    MAX_CLUSTER_RANK = 0x3F
     KPARAM_INFO_V2 = 0x45
+    BLOCKS_ARE_CLUSTERS = 0x5B
 
 
 class Attribute(NamedTuple):

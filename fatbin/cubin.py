@@ -236,6 +236,22 @@ class Kernel:
         return record.words(3)[:3] if record else None
 
     @property
+    def needs_cluster(self) -> bool:
+        """Whether it can be launched only in clusters."""
+        return self._attribute(Code.EXPLICIT_CLUSTER) is not None
+
+    @property
+    def max_cluster_size(self) -> int | None:
+        """The launch bound on blocks in a cluster, if the kernel has one."""
+        record = self._attribute(Code.MAX_CLUSTER_RANK)
+        return record.words(1)[0] if record else None
+
+    @property
+    def blocks_are_clusters(self) -> bool:
+        """Whether a launch's grid counts clusters, and not blocks."""
+        return self._attribute(Code.BLOCKS_ARE_CLUSTERS) is not None
+
+    @property
     def max_threads(self) -> int | None:
         """The launch bound on threads in a block, if the kernel has one."""
         record = self._attribute(Code.MAX_THREADS) or self._attribute(Code.REQNTID)

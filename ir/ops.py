@@ -54,6 +54,7 @@ LAYOUTS = ("fragments", "quads", "quads_transposed", "shared", "shared_transpose
 SHAPES = ("line", "plane", "volume", "cube")
 # "strong" accesses do not race with each other. A "poll" or a "signal" may be what orders others.
 ACCESSES = ("read", "write", "strong_read", "strong_write", "poll", "signal")
+FIRST_WITH_TRANSACTIONS = 90  # the architecture whose barriers in memory count bytes too
 RANK_SHIFT = 24
 BOOLEAN, AXES = (0, 1), (0, 1, 2)
 

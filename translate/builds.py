@@ -14,18 +14,16 @@ from ..fatbin.details import cubin_build
 from ..fatbin.elf import Section
 from ..fatbin.link import link
 from ..ir import Program, Unsupported
-from ..ir.idioms.places import RESERVED_SHARED
+from ..ir.idioms.places import RESERVED_SHARED, host_function_address
 from ..ptx.lift import Layout, function_address
 from ..ptx.lift import lift as lift_ptx
 from ..sass import abi
 from ..sass.lift import lift as lift_sass
 from ..sass.lift import uses_function_pointers
+from .relocations import POINTER_SIZE, pointers_in
 
 Place = tuple[str, int]  # a section and an offset
-_R_CUDA_64, _R_CUDA_G64 = 2, 4
-# A pointer in a packed structure has a relocation for each of its bytes.
-_FIRST_BYTE, _LATER_BYTES = 84, range(85, 92)
-_POINTER_SIZE, _USER_BANK = 8, 3
+_USER_BANK, _STT_FUNC, _STB_WEAK = 3, 2, 2
 # PTX has not been given registers. With this many, a block of any size fits.
 _PTX_REGISTERS = 32
 _NO_SHAPE = (0, 0, 0)
@@ -46,6 +44,14 @@ class Launch(NamedTuple):
     ptx_sm: int
     required_block: tuple[int, ...]
     required_cluster: tuple[int, ...]
+    needs_cluster: bool
+    max_cluster_size: int
+
+    @property
+    def bounds(self) -> tuple[object, ...]:
+        """What limits the shapes of its launches."""
+        clusters = self.required_cluster, self.needs_cluster, self.max_cluster_size
+        return self.max_threads, self.required_block, *clusters
 
 
 class Data(NamedTuple):
@@ -61,6 +67,14 @@ class Variable(NamedTuple):
     place: Place
     size: int
     managed: bool
+
+
+def _write_pointer(content: bytearray, offset: int, address: int) -> None:
+    content[offset : offset + POINTER_SIZE] = (address % 2**64).to_bytes(POINTER_SIZE, "little")
+
+
+def _undefined(name: str) -> Unsupported:
+    return Unsupported(f"the module's data points to {name}, which the module does not define")
 
 
 class Build(ABC):
@@ -142,25 +156,20 @@ class SassBuild(Build):
     def data(self, section: str) -> Data:
         cubin, it = self.cubin, self.sections[section]
         content, found = bytearray(cubin.elf.content(it)), Data(it.size, b"", [], [])
-        for offset, kind, symbol, addend in cubin.elf.relocations(it):
-            if kind in _LATER_BYTES:
-                continue
-            place, target = slice(offset, offset + _POINTER_SIZE), cubin.elf.section(symbol.section)
-            if place.stop > len(content):
-                raise FormatError(f"a relocation lies outside section {section}")
+        for offset, symbol, addend, is_generic in pointers_in(cubin, it):
+            target = cubin.elf.section(symbol.section)
             if symbol.section in cubin.functions:
-                address = abi.function_address(cubin, symbol) + (addend or 0)
-                content[place] = (address % 2**64).to_bytes(_POINTER_SIZE, "little")
-            elif not holds_data(target):
-                found.imports.append((offset, symbol.name))
-            # In a constant bank, only G64 asks for an address rather than an offset.
-            elif kind not in (_R_CUDA_G64, _FIRST_BYTE) and (
-                kind != _R_CUDA_64 or "constant" in target.name
-            ):
-                raise Unsupported(f"the module's data has relocation {kind}, against {symbol.name}")
-            else:
-                addend = int.from_bytes(content[place], "little") if addend is None else addend
+                _write_pointer(content, offset, abi.function_address(cubin, symbol) + addend)
+            elif holds_data(target) and (is_generic or "constant" not in target.name):
                 found.pointers.append((offset, (target.name, symbol.value), addend))
+            elif symbol.section:
+                raise Unsupported(f"the module's data has the offset of {symbol.name}")
+            elif symbol.binding == _STB_WEAK and not host_function_address(symbol.name):
+                _write_pointer(content, offset, addend)
+            elif symbol.type == _STT_FUNC:
+                found.imports.append((offset, symbol.name))
+            else:
+                raise _undefined(symbol.name)
         return found._replace(content=bytes(content))
 
     def launch(self, name: str) -> Launch:
@@ -179,6 +188,8 @@ class SassBuild(Build):
             self.virtual_sm,
             kernel.required_block or _NO_SHAPE,
             kernel.required_cluster or _NO_SHAPE,
+            kernel.needs_cluster,
+            kernel.max_cluster_size or 0,
         )
 
     @cached_property
@@ -229,12 +240,13 @@ class PtxBuild(Build):
         for offset, name, addend in variable.pointers:
             target = self.module.symbols[name]
             if isinstance(target, ptx.Function) and target.body:
-                address = function_address(self.module, target)
-                content[offset : offset + _POINTER_SIZE] = address.to_bytes(_POINTER_SIZE, "little")
+                _write_pointer(content, offset, function_address(self.module, target) + addend)
             elif name in self.sections:
                 found.pointers.append((offset, (name, 0), addend))
-            else:
+            elif isinstance(target, ptx.Function):
                 found.imports.append((offset, name))
+            else:
+                raise _undefined(name)
         return found._replace(content=bytes(content))
 
     def parameters(self, name: str) -> list[Parameter]:
@@ -261,6 +273,8 @@ class PtxBuild(Build):
             self.module.sm,
             block,
             cluster,
+            "explicitcluster" in directives,
+            directives.get("maxclusterrank", (0,))[0],
         )
 
     def lift(self, name: str) -> Program:

@@ -1,10 +1,12 @@
 """Which of a module's images each of its kernels runs from.
 
-In order: the machine code that a real device would take, other machine code, PTX, or none.
+In order: what the presented GPU would take, the other code that it could load, code for other
+GPUs, or none.
 """
 
 import traceback
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
@@ -12,7 +14,7 @@ from typing import Generic, NamedTuple, TypeVar
 from ..fatbin import Arch, FormatError, Image, choose
 from ..fatbin.choice import obstacle
 from ..ir import Program, Unsupported
-from ..ir.ops import outlasts_block
+from ..ir.ops import FIRST_WITH_TRANSACTIONS, outlasts_block
 from ..ptx import PtxError
 from ..sass import can_decode
 from .builds import Build, PtxBuild, SassBuild
@@ -55,6 +57,14 @@ class Choice(NamedTuple, Generic[T]):
     result: T | None
     failures: list[Failure]
 
+    @property
+    def crashes(self) -> list[Failure]:
+        return [each for each in self.failures if isinstance(each.error, Crash)]
+
+
+class Crash(Unsupported):
+    """A fault in cubinkit itself. It is always reported, and never cached."""
+
 
 def as_refusal(error: Exception) -> Unsupported:
     if isinstance(error, Unsupported):
@@ -62,7 +72,7 @@ def as_refusal(error: Exception) -> Unsupported:
     if isinstance(error, FormatError | PtxError):
         return Unsupported(f"it is damaged: {error}")
     place = traceback.extract_tb(error.__traceback__)[-1]
-    return Unsupported(f"internal error in {Path(place.filename).name}:{place.lineno}: {error!r}")
+    return Crash(f"internal error in {Path(place.filename).name}:{place.lineno}: {error!r}")
 
 
 class Module:
@@ -74,11 +84,13 @@ class Module:
         readable = [each for each in self.images if each.readable]
         pick, nearest = choose(readable, device), choose(_of_kind(readable, "ptx"), device)
 
-        def rank(image: Image) -> tuple[bool, ...] | tuple[int, ...]:
-            unknown = image.kind == "cubin" and not can_decode(image.arch)
-            later = unknown, image.kind != "cubin", image not in (pick, nearest)
-            away = bool(obstacle(image, device)), image.arch > device
-            return *later, *away, abs(image.arch.sm - device.sm)
+        def rank(image: Image) -> tuple[int, ...]:
+            is_ptx, distance = image.kind == "ptx", abs(image.arch.sm - device.sm)
+            if not is_ptx and not can_decode(image.arch):
+                return 3, distance
+            if obstacle(image, device):
+                return 2, image.arch.sm > device.sm, distance, is_ptx
+            return image is not pick, distance, is_ptx, image is not nearest
 
         make = {"cubin": SassBuild, "ptx": PtxBuild}
         self.builds = [make[each.kind](each, device) for each in sorted(readable, key=rank)]
@@ -86,6 +98,11 @@ class Module:
             self.builds = [with_inner_ptx(self.builds[0])]
         self.pick = next((each for each in self.builds if each.image is pick), None)
         self.candidates = [each for each in self.builds if self.source in ("auto", each.source)]
+
+    @property
+    def runs_on_gpu(self) -> bool:
+        """Whether the presented GPU has code in the module that it can take."""
+        return choose(self.images, self.device) is not None
 
     @cached_property
     def main(self) -> Build:
@@ -108,10 +125,13 @@ class Module:
         ours, theirs = build.launch(name), self.main.launch(name)
         if ours.parameters != theirs.parameters:
             raise Unsupported(f"its parameters are not those in the {self.main}")
-        if (ours.max_threads, *ours[-2:]) != (theirs.max_threads, *theirs[-2:]):
+        if ours.bounds != theirs.bounds:
             raise Unsupported(f"its launch bounds are not those in the {self.main}")
         if build.uses_function_pointers(name):
             raise Unsupported(f"it cannot share pointers to functions with the {self.main}")
+        counts = (op.attrs.get("operation", "").startswith("count_") for op in program.ops())
+        if _counts_transactions(build) != _counts_transactions(self.main) and any(counts):
+            raise Unsupported(f"its barriers in memory are not laid out as in the {self.main}")
         binding = Binding(build, self.main)
         for op in (op for op in program.ops() if op.name == "symbol"):
             binding.symbol(op.attrs["name"])
@@ -124,26 +144,31 @@ class Module:
             self._stand_in(build, name, program)
         return program
 
+    def _may_be_empty(self, build: Build, name: str) -> bool:
+        """Sources often leave a kernel's body out where they are built for another GPU."""
+        if self.pick is None or name not in self.pick.names:
+            return False
+        if build.image.arch == self.pick.image.arch:
+            return True
+        with suppress(Unsupported):
+            return not any(map(outlasts_block, self.pick.lift(name).ops()))
+        return False
+
     def choose(self, name: str, finish: Callable[[Build, Program], T]) -> Choice[T]:
         """The first image from which the kernel lifts, and for which `finish` does not refuse."""
         failures: list[Failure] = []
-        empty: tuple[Build, Program] | None = None
         for build in self.candidates:
             try:
                 if name not in build.names:
                     continue
                 program = self._lift(build, name)
-                # Sources often leave a kernel's body out where they are built for another GPU.
-                if build is self.pick or any(map(outlasts_block, program.ops())):
+                if any(map(outlasts_block, program.ops())) or self._may_be_empty(build, name):
                     return Choice(build, finish(build, program), failures)
-                empty = empty or (build, program)
                 failures.append(Failure(build, Unsupported(EMPTY)))
-            except MemoryError:
+            except (MemoryError, OSError):
                 raise
             except Exception as error:
                 failures.append(Failure(build, as_refusal(error)))
-        if empty and all(each.error.reason == EMPTY for each in failures):
-            return Choice(empty[0], finish(*empty), [])
         return Choice(None, None, failures)
 
     def reason_for(self, choice: Choice[T]) -> str:
@@ -167,6 +192,10 @@ class Module:
         change = "avoid that instruction" if error.instruction else "avoid that feature"
         if others:
             return error, f"leave out --source {self.source}, as the module has other code too"
+        if isinstance(error, Crash):
+            return error, "report this as a bug in cubinkit"
+        if error.reason == EMPTY:
+            return error, f"build it for {self.device}, or present another GPU with --arch"
         if "does not define" in error.reason:
             return error, "link the module with the code that defines that"
         if "ptx" in sources:
@@ -174,6 +203,11 @@ class Module:
         sm = max(self.device.sm, 75) if can_decode(self.device) else 75
         flags = f"-gencode arch=compute_{sm},code=compute_{sm}"
         return error, f"build it with PTX as well ({flags}), or {change}"
+
+
+def _counts_transactions(build: Build) -> bool:
+    sm = build.image.arch.sm
+    return (max(sm, build.device.sm) if build.source == "ptx" else sm) >= FIRST_WITH_TRANSACTIONS
 
 
 def _of_kind(images: list[Image], kind: str) -> list[Image]:

@@ -23,6 +23,12 @@ class Status(IntEnum):
     INVALID_IMAGE = 200
     NO_BINARY_FOR_GPU = 209
     INVALID_PTX = 218
+    NO_TRANSLATOR = 221
+
+
+class Answer(NamedTuple):
+    record: Field
+    is_worth_keeping: bool = True
 
 
 class Request(NamedTuple):
@@ -53,26 +59,36 @@ def _module(image: bytes, device: Arch, source: str) -> Module:
     return Module(linking.images_of([each.images for each in containers], device), device, source)
 
 
-def _describe(request: Request) -> Field:
+def _describe(request: Request) -> Answer:
     module = _module(request.image, request.device, request.source)
-    if isinstance(module.main, PtxBuild) and linking.is_text(request.image):
-        check(module.main.module)
-    return Status.SUCCESS, module.describe()
+    try:
+        if isinstance(module.main, PtxBuild) and linking.is_text(request.image):
+            check(module.main.module)
+        return Answer((Status.SUCCESS, module.describe()))
+    except Unsupported as error:
+        return _failure(Status.NO_BINARY_FOR_GPU, error.reason, module.runs_on_gpu)
 
 
 def _named(kernel: str) -> str:
     return kernel if demangle(kernel) == kernel else f"{demangle(kernel)} ({kernel})"
 
 
-def _refusal(module: Module, name: str, choice: Choice[Field]) -> Field:
+def _failure(status: Status, message: str, is_ours: bool = True, lasts: bool = True) -> Answer:
+    """`is_ours` unless a GPU would fail too."""
+    return Answer((status, message, is_ours, lasts, message, "", "", -1), lasts)
+
+
+def _refusal(module: Module, name: str, choice: Choice[Field]) -> Answer:
     error, advice = module.refusal(choice.failures)
     reasons = summarise(choice.failures) or error.reason
     message = f"cannot translate kernel {_named(name)}: {reasons}. To run it, {advice}."
-    address = -1 if error.address is None else error.address
-    return Status.NO_BINARY_FOR_GPU, message, error.reason, error.instruction, advice, address
+    details = error.reason, error.instruction, advice, -1 if error.address is None else error.address
+    # A crash is not cached on disk, but would come again in this process.
+    record = Status.NO_BINARY_FOR_GPU, message, module.runs_on_gpu, True, *details
+    return Answer(record, not choice.crashes)
 
 
-def _compile(request: Request) -> Field:
+def _compile(request: Request) -> Answer:
     from .kernel import optimize, to_native, with_checks  # LLVM takes a while to load
 
     module = _module(request.image, request.device, request.source)
@@ -92,32 +108,46 @@ def _compile(request: Request) -> Field:
     if choice.build is None or choice.result is None:
         return _refusal(module, name, choice)
     note = f"kernel {_named(name)} runs from {choice.build}: {module.reason_for(choice)}"
-    return Status.SUCCESS, note, choice.build.source == "ptx", choice.result
+    crashed = bool(choice.crashes)
+    record = Status.SUCCESS, note, crashed, choice.build.source == "ptx", choice.result
+    return Answer(record, not crashed)
 
 
-def _check_input(request: Request) -> Field:
+def _check_input(request: Request) -> Answer:
     linking.check_input(request.image, request.device)
-    return (Status.SUCCESS,)
+    return Answer((Status.SUCCESS,))
 
 
-_QUESTIONS: dict[str, Callable[[Request], Field]] = {
+def _link(request: Request) -> Answer:
+    image = linking.link(split(request.image), request.device, request.source)
+    return Answer((Status.SUCCESS, image))
+
+
+_QUESTIONS: dict[str, Callable[[Request], Answer]] = {
     "module": _describe,
     "kernel": _compile,
     "quick": _compile,
     "checked": _compile,
     "input": _check_input,
-    "link": lambda it: (Status.SUCCESS, linking.link(split(it.image), it.device, it.source)),
+    "link": _link,
 }
+
+
+def _attempt(request: Request) -> Answer:
+    try:
+        return _QUESTIONS[request.question.partition(" ")[0]](request)
+    except (PtxError, FormatError) as error:
+        status = Status.INVALID_PTX if isinstance(error, PtxError) else Status.INVALID_IMAGE
+        return _failure(status, str(error))
+    except (MemoryError, OSError) as error:
+        cause = str(error) or "it is out of memory"
+        return _failure(Status.NO_TRANSLATOR, f"the translator has failed: {cause}", lasts=False)
+    except Exception as error:
+        lasts = isinstance(error, Unsupported)
+        return _failure(Status.NO_BINARY_FOR_GPU, as_refusal(error).reason, lasts=lasts)
 
 
 def answer(request: Request) -> tuple[bytes, bool]:
     """The record, and whether it is worth keeping."""
-    try:
-        return encode(_QUESTIONS[request.question.partition(" ")[0]](request)), True
-    except (PtxError, FormatError) as error:
-        status = Status.INVALID_PTX if isinstance(error, PtxError) else Status.INVALID_IMAGE
-        return encode((status, str(error), str(error), "", "", -1)), True
-    except Exception as error:
-        reason = as_refusal(error).reason
-        record = encode((Status.NO_BINARY_FOR_GPU, reason, reason, "", "", -1))
-        return record, isinstance(error, Unsupported)
+    record, is_worth_keeping = _attempt(request)
+    return encode(record), is_worth_keeping

@@ -19,6 +19,11 @@ def host_function_address(name: str) -> int | None:
     return next((_FIRST_HOST_FUNCTION + number for number in numbers), None)
 
 
+def import_address(name: str) -> int:
+    """What data holds for a function that its module lacks. A call to an unknown one faults."""
+    return host_function_address(name) or _FIRST_HOST_FUNCTION + 0xFFFF
+
+
 def in_cluster(b: Builder, offset: Value) -> Value:
     """The generic address of an offset that names a block of the cluster and a place in it."""
     return b.pack(offset, b.high(b.make("window", I64, space="shared")))

@@ -1,17 +1,36 @@
-"""Barriers in memory. They have the layout of `count_transaction` on every architecture."""
+"""Barriers in memory.
+
+They are laid out as in machine code for the same GPU, which may be given their states: as
+`count_arrival` has it before sm_90, and from then on as `count_transaction` has it.
+"""
 
 from ...ir import I32, I64, Builder, Const, Value
+from ...ir.ops import FIRST_WITH_TRANSACTIONS
 from .addresses import SPACES, address, shared_offset, space_of
 from .machine import Machine
 from .registry import ORDERS, SHARED, lifts
 
 _COUNT, _TOTAL_SHIFT, _PENDING_SHIFT, _DROP = 0xFFFFF, 1, 43, 1 << 31
+_PHASE, _NO_TOTAL = 1 << 31, 1 << 30
 _ZERO, _ONE = Const(I32, 0), Const(I32, 1)
+
+
+def _count_arrivals(m: Machine, b: Builder, space: str, place: Value, arrivals: Value) -> Value:
+    amount = b("and", arrivals, _COUNT)
+    if m.has("arrive_drop"):
+        b.make("atomic", I32, place, m.guard, amount, space=space, operation="add")
+    change = b.resize(amount, I64)
+    old = b.high(
+        b.make("atomic", I64, place, m.guard, change, space=space, operation="count_arrival")
+    )
+    return b.pack(old, old)
 
 
 def count(m: Machine, index: int, arrivals: Value, due: Value, space: str = "") -> Value:
     """Add arrivals and expected bytes to the barrier that an operand names. Gives its old state."""
     space, place = address(m, index, space)
+    if m.sm < FIRST_WITH_TRANSACTIONS:
+        return _count_arrivals(m, m.b, space, place, arrivals)
     change = m.b.pack(due, arrivals)
     operation = "count_transaction"
     return m.b.make("atomic", I64, place, m.guard, change, space=space, operation=operation)
@@ -19,8 +38,12 @@ def count(m: Machine, index: int, arrivals: Value, due: Value, space: str = "") 
 
 @lifts("mbarrier.init", "b64", 2, SHARED)
 def initialise(m: Machine, b: Builder) -> None:
-    left = b.resize(b("and", b("sub", 0, m.get(1, "u32")), _COUNT), I64)
-    state = b("or", b("shl", left, _TOTAL_SHIFT), b("shl", left, _PENDING_SHIFT))
+    total = m.get(1, "u32")
+    if m.sm < FIRST_WITH_TRANSACTIONS:
+        state = b.pack(b("sub", _NO_TOTAL, total), b("sub", _PHASE, total))
+    else:
+        left = b.resize(b("and", b("sub", 0, total), _COUNT), I64)
+        state = b("or", b("shl", left, _TOTAL_SHIFT), b("shl", left, _PENDING_SHIFT))
     b.append("store", [shared_offset(m, 0), m.guard, state], space="shared", volatile=1)
 
 
@@ -53,7 +76,8 @@ def test(m: Machine, b: Builder) -> None:
 
 @lifts("mbarrier.pending_count", "b64", 2)
 def pending_count(m: Machine, b: Builder) -> None:
-    m.set(b("and", b("sub", 0, b.low(b("lshr", m.get(1), _PENDING_SHIFT))), _COUNT))
+    shift = 32 if m.sm < FIRST_WITH_TRANSACTIONS else _PENDING_SHIFT
+    m.set(b("and", b("sub", 0, b.low(b("lshr", m.get(1), shift))), _COUNT))
 
 
 @lifts("cp.async.mbarrier.arrive", "b64", 1, f"noinc {SHARED}")

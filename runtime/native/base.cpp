@@ -61,8 +61,8 @@ double seconds_setting(const std::string& name) {
   return text >> seconds && seconds > 0 ? seconds : 0;
 }
 
-bool is_verbose() {
-  std::string value = setting("CUBINKIT_VERBOSE");
+bool is_set(const std::string& name) {
+  std::string value = setting(name);
   return !value.empty() && value != "0";
 }
 

@@ -1,8 +1,11 @@
 // Error codes, failures and diagnostics, which every part of the core uses.
 #pragma once
+#include <pthread.h>
+
 #include <cstdint>
 #include <cstdio>
 #include <string>
+#include <utility>
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
 
@@ -41,6 +44,7 @@ namespace cubinkit {
   X(712, ERROR_HOST_MEMORY_ALREADY_REGISTERED, "the memory is registered already")      \
   X(713, ERROR_HOST_MEMORY_NOT_REGISTERED, "the memory is not registered")              \
   X(714, ERROR_HARDWARE_STACK_ERROR, "a kernel overflowed its stack")                   \
+  X(716, ERROR_MISALIGNED_ADDRESS, "a kernel accessed a misaligned address")            \
   X(718, ERROR_INVALID_PC, "a kernel jumped to an invalid address")                     \
   X(719, ERROR_LAUNCH_FAILED, "a kernel failed")                                        \
   X(720, ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, "too many blocks to run at once")          \
@@ -69,6 +73,7 @@ enum Result : int {
 struct Failure {
   Result code;
   std::string message = {};
+  bool is_refusal = false;  // of a kernel that a GPU would have run
 };
 
 inline void require(bool condition, Result code = CUDA_ERROR_INVALID_VALUE) {
@@ -89,7 +94,9 @@ std::string setting(const std::string& name);
 void configure(const std::string& name, const std::string& value);
 // 0 unless it is a positive number.
 double seconds_setting(const std::string& name);
-bool is_verbose();
+// Whether it is neither empty nor 0.
+bool is_set(const std::string& name);
+inline bool is_verbose() { return is_set("CUBINKIT_VERBOSE"); }
 
 std::string hex(uint64_t number);
 std::string demangled(const std::string& name);
@@ -98,6 +105,23 @@ std::string demangled(const std::string& name);
 template <class T>
 T& immortal() {
   static T* object = new T;
+  return *object;
+}
+
+// A thread's own object. It is freed when the thread ends but, unlike a `thread_local` one, not by
+// `exit`, which destroys those before it calls the exit handlers.
+template <class T>
+T& per_thread() {
+  static thread_local T* object;
+  if (object) return *object;
+  static const pthread_key_t key = [] {
+    pthread_key_t made;
+    auto destroy = [](void*) { delete std::exchange(object, nullptr); };
+    require(!pthread_key_create(&made, destroy), CUDA_ERROR_OUT_OF_MEMORY);
+    return made;
+  }();
+  object = new T;
+  pthread_setspecific(key, object);
   return *object;
 }
 

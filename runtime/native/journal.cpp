@@ -9,6 +9,8 @@
 #include <mutex>
 
 #include "base.h"
+#include "descriptor.h"
+#include "process.h"
 
 namespace cubinkit {
 namespace {
@@ -19,6 +21,13 @@ constexpr int kAppend = O_WRONLY | O_APPEND | O_CLOEXEC;
 bool append(int file, const std::string& line) {
   return write(file, line.data(), line.size()) == ssize_t(line.size());
 }
+
+struct Journal {
+  std::mutex lock;
+  Descriptor file;
+  const std::string path = setting("CUBINKIT_JOURNAL");
+  bool has_failed = false;
+};
 
 }  // namespace
 
@@ -48,15 +57,26 @@ JournalEntry& JournalEntry::add(const char* key, const std::string& text) {
   return *this;
 }
 
-void JournalEntry::write() const {
-  static const int file = open(setting("CUBINKIT_JOURNAL").c_str(), kAppend);
-  static std::once_flag warned;
-  if (!append(file, line_ + "}\n"))
-    std::call_once(warned, report, "some findings or events cannot be passed on to cubin-run");
+bool JournalEntry::write() const {
+  Journal& journal = immortal<Journal>();
+  std::lock_guard hold(journal.lock);
+  if (journal.file.get() < 0) journal.file = Descriptor(open(journal.path.c_str(), kAppend));
+  if (append(journal.file.get(), line_ + "}\n")) return true;
+  if (!std::exchange(journal.has_failed, true))
+    report("some findings or events cannot be passed on to cubin-run");
+  return false;
+}
+
+// `cubin-run` looks at the journal's mode, which takes no space and no descriptor to change.
+void note_lost_finding() {
+  static std::once_flag noted;
+  std::call_once(noted, [] {
+    if (chmod(immortal<Journal>().path.c_str(), S_IRWXU)) fail_at_exit();
+  });
 }
 
 void add_to_perf_map(const void* start, size_t size, const std::string& name) {
-  if (std::string wanted = setting("CUBINKIT_PERF_MAP"); wanted.empty() || wanted == "0") return;
+  if (!is_set("CUBINKIT_PERF_MAP")) return;
   std::string path = "/tmp/perf-" + std::to_string(getpid()) + ".map";
   int file = open(path.c_str(), kAppend | O_CREAT | O_NOFOLLOW | O_NONBLOCK, 0600);
   struct stat status;

@@ -14,11 +14,15 @@ class JournalEntry {
   explicit JournalEntry(const char* kind, Time start = Time::clock::now());
   JournalEntry& add(const char* key, uint64_t number);
   JournalEntry& add(const char* key, const std::string& text);
-  void write() const;
+  // Whether it has reached `cubin-run`.
+  bool write() const;
 
  private:
   std::string line_;
 };
+
+// Makes the run fail for a finding that could not be written, as on a full disk.
+void note_lost_finding();
 
 // Names generated code for `perf`, if that was asked for.
 void add_to_perf_map(const void* start, size_t size, const std::string& name);

@@ -5,10 +5,14 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "addresses.h"
+
 namespace cubinkit {
 
 size_t host_capacity() {
-  static const size_t bytes = size_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  // Under `ulimit -v`, a quarter is left for the program itself.
+  static const size_t bytes =
+      std::min(size_t(sysconf(_SC_PHYS_PAGES)) * page_size(), address_limit() / 4 * 3);
   return bytes;
 }
 

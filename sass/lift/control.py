@@ -330,6 +330,8 @@ def _check_linkage(code: Code, banks: Banks) -> None:
 
 
 def code_of(kernel: Kernel) -> Code:
+    if kernel.blocks_are_clusters:
+        raise Unsupported(".blocksareclusters is not supported")
     try:
         check_architecture(kernel.cubin.arch)
     except DecodeError as error:

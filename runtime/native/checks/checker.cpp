@@ -1,7 +1,6 @@
 #include "checker.h"
 
 #include "../engine/imports.h"
-#include "../memory/ledger.h"
 #include "bounds.h"
 #include "races.h"
 
@@ -26,19 +25,13 @@ struct Checker : Observer {
     if (races) races->deadlock();
   }
 
-  void* allocate(size_t size) override {
-    try {
-      return memory().allocate({std::max<size_t>(size, 1), MemoryKind::kKernel});
-    } catch (const Failure&) {
-      return nullptr;
-    }
-  }
-  void free(void* start) override {
-    if (!start || memory().release(start, MemoryKind::kKernel)) return;
-    if (wanted_checks() & kMemoryCheck && is_new_finding(subject.launch.kernel + " free"))
+  bool excuse_bad_free(void* start) override {
+    if (!(wanted_checks() & kMemoryCheck)) return false;
+    if (is_new_finding(subject.launch.kernel + " free"))
       report_finding({"a free of " + hex(uintptr_t(start)) +
                           ", which is freed already or is not from a kernel's malloc",
                       "in " + subject.block_text()});
+    return true;
   }
 
   const Subject subject;

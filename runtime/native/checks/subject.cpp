@@ -42,7 +42,7 @@ bool is_new_finding(const std::string& identity) {
 void report_finding(const std::vector<std::string>& lines) {
   std::lock_guard hold(immortal<Findings>().lock);
   for (const std::string& line : lines) report((&line == &lines[0] ? "" : "  ") + line);
-  JournalEntry("finding").write();
+  if (!JournalEntry("finding").write()) note_lost_finding();
 }
 
 }  // namespace cubinkit

@@ -61,25 +61,39 @@ struct LastFailure {
   std::string message;
   bool quiet = false;
 };
-inline thread_local LastFailure last_failure;
+inline LastFailure& last_failure() { return per_thread<LastFailure>(); }
 void explain(const std::string& message);
-// In verbose mode, names the entry point that is about to return an error.
-void trace_failure(Result code);
+// Does what is due before an entry point returns an error: messages, and the note of a refusal.
+Result conclude(const Failure& failure);
 
+// As on a GPU, the driver cannot be used in a child that was forked after `cuInit`.
+inline bool is_forked_child;
+void forbid_use_after_fork();
+
+// For the few entries that work even there.
 template <class F>
-Result guarded(F body) {
+Result guarded_anywhere(F body) {
   try {
     body();
     return CUDA_SUCCESS;
   } catch (const Failure& failure) {
-    if (!failure.message.empty()) explain(failure.message);
-    return trace_failure(failure.code), failure.code;
+    return conclude(failure);
   } catch (const std::bad_alloc&) {
     return CUDA_ERROR_OUT_OF_MEMORY;
   } catch (const std::exception& error) {
     explain(error.what());
     return CUDA_ERROR_UNKNOWN;
   }
+}
+
+template <class F>
+Result guarded(F body) {
+  return guarded_anywhere([&] {
+    if (is_forked_child)
+      throw Failure{CUDA_ERROR_NOT_INITIALIZED,
+                    "CUDA cannot be used in a process that was forked after its initialization"};
+    body();
+  });
 }
 
 template <class T>

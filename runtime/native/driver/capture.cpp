@@ -144,6 +144,12 @@ void leave_capture(Stream& stream) {
   std::erase(stream.capture->streams, &stream);
 }
 
+void invalidate_captures(Stream* stream) {
+  std::lock_guard hold(graph_lock());
+  for (auto& each : immortal<Captures>())
+    each->spoilt |= stream ? each == stream->capture : each->thread == std::this_thread::get_id();
+}
+
 void abandon_captures(Context& context) {
   for (auto& each : Captures(immortal<Captures>()))
     if (std::ranges::any_of(each->streams, [&](Stream* it) { return &it->context == &context; }))

@@ -17,6 +17,8 @@ bool is_capturing(Stream& stream);
 void join_capture(Stream& stream, const std::shared_ptr<Capture>& capture,
                   const std::vector<Edge>& frontier);
 void leave_capture(Stream& stream);
+// That of the stream or, if the stream is not known, those that this thread has begun.
+void invalidate_captures(Stream* stream);
 void abandon_captures(Context& context);
 
 // What cannot be captured spoils the capture, and throws.

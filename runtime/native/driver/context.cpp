@@ -6,6 +6,7 @@
 #include "../checks/bounds.h"
 #include "../engine/imports.h"
 #include "../memory/ledger.h"
+#include "../process.h"
 #include "capture.h"
 
 namespace cubinkit {
@@ -22,11 +23,9 @@ thread_local Context* current;
 std::atomic<int> primary_references[kMaxDevices];
 struct Forgetters : std::vector<void (*)(Context&)> {};
 
-// What lies under the current context. It is never freed, because exit handlers may pop it.
-std::vector<Context*>& pushed() {
-  thread_local auto* stack = new std::vector<Context*>;
-  return *stack;
-}
+// What lies under the current context.
+struct Pushed : std::vector<Context*> {};
+Pushed& pushed() { return per_thread<Pushed>(); }
 
 void push(Context* context) {
   if (current) pushed().push_back(current);
@@ -55,6 +54,8 @@ Context::Context(int device, unsigned flags) : device(device), id(unique_id()), 
 }
 
 void Context::clear() {
+  // CUDA's runtime lets go of its contexts as the process ends, which waits for no kernel.
+  if (is_exiting() && is_group_busy(this)) return;
   finish_group(this);
   flush_device_output();
   std::unique_lock hold(lock);
@@ -70,13 +71,15 @@ void Context::clear() {
     other->peers.erase(this);
   }
   hold.lock();
-  attachments.clear(), peers.clear();
+  attachments.clear(), peers.clear(), backlog.clear(), kernel_heap.reset();
+  has_printed = false;
   std::copy(std::begin(kDefaultLimits), std::end(kDefaultLimits), limits);
   id = unique_id(), sticky_error = CUDA_SUCCESS;
 }
 
 void Context::fail(const Failure& failure, bool quiet) {
   flush_device_output();
+  if (sticky_error) return;  // that is what stopped this kernel
   if (!quiet) explain(failure.message);
   std::lock_guard hold(lock);
   if (!sticky_error) fault = failure.message, sticky_error = failure.code;
@@ -85,7 +88,19 @@ void Context::fail(const Failure& failure, bool quiet) {
 void Context::require_healthy() {
   if (!sticky_error) return;
   std::lock_guard hold(lock);
-  if (sticky_error) throw Failure{sticky_error, last_failure.quiet ? fault : ""};
+  if (sticky_error) throw Failure{sticky_error, last_failure().quiet ? fault : ""};
+}
+
+void Context::end_wait(const Refusals& refusals) {
+  flush_device_output();
+  require_healthy();
+  report_refusals(refusals);
+}
+
+KernelHeap& Context::heap() {
+  std::lock_guard hold(lock);
+  if (!kernel_heap) kernel_heap.emplace(limits[kHeapLimit], device, this);
+  return *kernel_heap;
 }
 
 Context* primary_context(int device) {
@@ -206,7 +221,9 @@ ENTRY(cuCtxSynchronize_v2, 13000, Context* context) {
   return guarded([&] {
     Context& it = resolve(context);
     require_no_capture(it);
-    finish_group(&it), flush_device_output(), it.require_healthy();
+    Refusals refusals = it.backlog.before(nullptr);
+    finish_group(&it);
+    it.end_wait(refusals);
   });
 }
 ENTRY(cuCtxSynchronize, 2000, void) { return cuCtxSynchronize_v2(nullptr); }
@@ -233,7 +250,16 @@ ENTRY(cuCtxGetLimit, 3010, size_t* value, int which) {
 ENTRY(cuCtxSetLimit, 3010, int which, size_t value) {
   return guarded([&] {
     require(which != kStackLimit || value <= kMaxStack);
-    limit(which) = value;
+    std::atomic<size_t>& chosen = limit(which);
+    if (which == kPrintLimit || which == kHeapLimit) {
+      // These are fixed by the first kernel that uses them.
+      Context& context = usable_context();
+      finish_group(&context);
+      std::lock_guard hold(context.lock);
+      require(which == kPrintLimit ? !context.has_printed : !context.kernel_heap);
+      require(value <= machine().capacity, CUDA_ERROR_OUT_OF_MEMORY);
+    }
+    chosen = value;
   });
 }
 

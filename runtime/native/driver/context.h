@@ -4,15 +4,18 @@
 #include <set>
 #include <thread>
 
+#include "../engine/grid.h"
+#include "../memory/kernel_heap.h"
 #include "device.h"
 #include "handles.h"
+#include "refusals.h"
 
 namespace cubinkit {
 
 struct Stream;
 
 // A context is never freed, because it may still be another thread's current one.
-struct Context {
+struct Context : KernelServices {
   // What CUDA runtimes keep in a context; see private_tables/.
   struct Attachment {
     void* value;
@@ -25,6 +28,13 @@ struct Context {
   // Records a kernel's fault, which later calls return. It is shown at once unless `quiet` is set.
   void fail(const Failure& fault, bool quiet);
   void require_healthy();
+  // Ends a wait: shows what kernels have printed, and throws for a fault or for these refusals.
+  void end_wait(const Refusals& refusals);
+
+  void* allocate(size_t size) override { return heap().allocate(size); }
+  bool free(void* start) override { return heap().free(start); }
+  void note_print() override { has_printed = true; }
+  KernelHeap& heap();
 
   const int device;
   std::atomic<uint64_t> id;
@@ -33,9 +43,12 @@ struct Context {
   std::atomic<Result> sticky_error = CUDA_SUCCESS;
   std::atomic<size_t> limits[7];
   std::atomic<unsigned> cache_config = 0;
+  std::atomic<bool> has_printed = false;
+  Backlog backlog;
 
   std::mutex lock;  // for the rest
   std::string fault;
+  std::optional<KernelHeap> kernel_heap;  // once a kernel has used it
   std::map<void*, Attachment> attachments;
   std::set<Context*> peers;
   // By thread; the legacy one under no thread.
@@ -43,7 +56,7 @@ struct Context {
 };
 template <>
 inline constexpr Result kStale<Context> = CUDA_ERROR_INVALID_CONTEXT;
-constexpr int kStackLimit = 0;
+enum Limit { kStackLimit, kPrintLimit, kHeapLimit };
 
 // Registers what frees one kind of object when its context is cleared.
 struct OnClear {

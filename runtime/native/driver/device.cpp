@@ -67,7 +67,7 @@ constexpr std::pair<int, int> kAttributes[] = {
 };
 
 // The limits of textures and surfaces: the numbers of their attributes, and the value.
-const std::pair<std::vector<int>, int> kTextureLimits[] = {
+constexpr std::pair<std::array<int, 13>, int> kTextureLimits[] = {
     {{21, 22, 56, 70}, 131072},
     {{23, 57, 71}, 65536},
     {{27, 28, 42, 45, 46, 52, 53, 55, 61, 63, 64, 66, 67}, 32768},
@@ -184,12 +184,13 @@ ENTRY(cuInit, 2000, unsigned flags) {
   return guarded([&] {
     require(flags == 0);
     require(!immortal<Visible>().empty(), CUDA_ERROR_NO_DEVICE);
+    forbid_use_after_fork();
     initialized = true;
   });
 }
 
 ENTRY(cuDriverGetVersion, 2020, int* version) {
-  return guarded([&] { out(version) = kDriverVersion; });
+  return guarded_anywhere([&] { out(version) = kDriverVersion; });
 }
 ENTRY(cuDeviceGetCount, 2000, int* count) {
   return guarded([&] { out(count) = device_count(); });

@@ -1,6 +1,5 @@
 #include "events.h"
 
-#include "../engine/imports.h"
 #include "capture.h"
 
 namespace cubinkit {
@@ -30,10 +29,11 @@ void record(Event& event, Stream& stream) {
     for (uint64_t old = completed; old < number && !completed.compare_exchange_weak(old, number);) {
     }
   };
-  event.set({stream.timeline->add(stamp, Haste::kIfIdle), time});
+  event.set({stream.timeline->add(stamp, Haste::kIfIdle), time, stream.refusals()});
 }
 
 void wait(Event& event, Stream& stream) {
+  stream.context.backlog.add(event.last().refusals, &stream);
   if (event.pages)
     stream.timeline->add([done = progress_of(event), &it = stream.context] { poll(it, done); },
                          Haste::kLater);
@@ -118,18 +118,21 @@ STREAM_ENTRY(cuStreamWaitEvent, 3020, Stream* stream, Event* event, unsigned fla
 ENTRY(cuEventQuery, 2000, Event* handle) {
   return guarded([&] {
     auto event = handles<Event>().share(handle);
-    bool done = outside_capture(*event).marker.is_reached();
+    Event::Record last = outside_capture(*event);
+    bool done = event->pages ? progress_of(*event)() : last.marker.is_reached();
     event->context.require_healthy();
-    require(event->pages ? progress_of(*event)() : done, CUDA_ERROR_NOT_READY);
+    require(done, CUDA_ERROR_NOT_READY);
+    event->context.end_wait(last.refusals);
   });
 }
 
 ENTRY(cuEventSynchronize, 2000, Event* handle) {
   return guarded([&] {
     auto event = handles<Event>().share(handle);
-    outside_capture(*event).marker.wait();
+    Event::Record last = outside_capture(*event);
+    last.marker.wait();
     if (event->pages) poll(event->context, progress_of(*event));
-    flush_device_output(), event->context.require_healthy();
+    event->context.end_wait(last.refusals);
   });
 }
 

@@ -16,6 +16,7 @@ struct Event {
   struct Record {
     Marker marker;
     std::shared_ptr<std::chrono::steady_clock::time_point> time;
+    Refusals refusals = {};
     // In place of those, if it was recorded in a capture.
     std::shared_ptr<Capture> capture = {};
     std::vector<Edge> frontier = {};

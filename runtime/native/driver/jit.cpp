@@ -23,10 +23,9 @@ Link& get(Link* link) { return handles<Link>().get(link); }
 
 // The rest of the translator's answer, if it has not failed.
 std::string ask(std::string_view data, const char* question, const std::string& failed) {
-  std::string answer = Question(std::make_shared<std::string>(data), digest(data),
-                                setting("CUBINKIT_DEVICE_ARCH"), question)
-                           .ask()
-                           .record;
+  Question it(std::make_shared<std::string>(data), digest(data), setting("CUBINKIT_DEVICE_ARCH"),
+              question);
+  std::string answer = without_kernel([&] { return it.ask().record; });
   RecordReader in(answer);
   if (auto code = Result(in.number())) throw Failure{code, failed + ": " + in.text()};
   return answer.substr(sizeof(uint64_t));

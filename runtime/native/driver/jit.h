@@ -39,4 +39,15 @@ class JitLogs {
 
 std::string file_content(const char* path);
 
+// For loading and linking. If they fail, the program has no kernel whose launch it could overlook.
+template <class F>
+auto without_kernel(F body) {
+  try {
+    return body();
+  } catch (Failure& failure) {
+    failure.is_refusal = false;
+    throw;
+  }
+}
+
 }  // namespace cubinkit

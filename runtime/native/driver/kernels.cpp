@@ -16,7 +16,8 @@ enum FunctionAttribute {
   kBinaryVersion,
   kMaxDynamicShared = 8,
   kCarveout,
-  kClusterWidth = 11,
+  kNeedsCluster,
+  kClusterWidth,
   kAllowsLargeClusters = 14,
   kClusterPolicy,
 };
@@ -49,7 +50,9 @@ int function_attribute(const Kernel& kernel, int attribute) {
     case kClusterWidth:
     case kClusterWidth + 1:
     case kClusterWidth + 2: return kernel.required_cluster[attribute - kClusterWidth];
+    case kNeedsCluster: return kernel.needs_cluster;
     case kAllowsLargeClusters: return kernel.allows_large_clusters;
+    case kClusterPolicy: return kernel.cluster_policy;
     default: return 0;
   }
 }
@@ -79,7 +82,8 @@ int resident_blocks(const Kernel& kernel, size_t threads, size_t dynamic_shared)
 
 uint32_t max_cluster_size(const Kernel& kernel) {
   if (!device_attribute(kClusterLaunch)) return 1;
-  return kernel.allows_large_clusters ? kMaxClusterSize : kPortableClusterSize;
+  uint32_t most = kernel.allows_large_clusters ? kMaxClusterSize : kPortableClusterSize;
+  return kernel.max_cluster_size ? std::min(kernel.max_cluster_size, most) : most;
 }
 
 }  // namespace
@@ -98,7 +102,7 @@ size_t max_threads(const Kernel& kernel) {
 std::optional<Dim3> cluster_of(const Shape& launch, const Kernel& kernel) {
   const uint32_t* given = launch.find(kClusterDimension);
   Dim3 shape = given && given[0] ? Dim3{given[0], given[1], given[2]} : kernel.required_cluster;
-  if (!shape[0]) return {};
+  if (shape == Dim3{}) return {};
   uint64_t size = 1;
   for (int axis = 0; axis < 3; axis++) {
     require(shape[axis] && launch.grid[axis] % shape[axis] == 0, CUDA_ERROR_INVALID_CLUSTER_SIZE);
@@ -159,12 +163,13 @@ ENTRY(cuKernelSetAttribute, 12000, int attribute, int value, Kernel* kernel, int
               kernel->shared_size + value <= size_t(device_attribute(kMaxSharedPerBlock)));
       kernel->max_dynamic_shared_size = value;
     } else if (attribute >= kClusterWidth && attribute < kAllowsLargeClusters) {
-      require(value >= 0);
+      require(value >= 0), require(!kernel->is_cluster_fixed, CUDA_ERROR_NOT_PERMITTED);
       kernel->required_cluster[attribute - kClusterWidth] = value;
     } else if (attribute == kAllowsLargeClusters) {
       kernel->allows_large_clusters = value;
     } else if (attribute == kClusterPolicy) {
       require(value >= 0 && value <= 2);
+      kernel->cluster_policy = value;
     } else {
       require(attribute == kCarveout && value >= -1 && value <= 100);
       kernel->carveout = value;

@@ -7,6 +7,7 @@
 #include "../engine/pool.h"
 #include "../journal.h"
 #include "../memory/ledger.h"
+#include "../process.h"
 #include "events.h"
 
 namespace cubinkit {
@@ -22,7 +23,12 @@ enum Extra : uintptr_t { kEnd, kBufferPointer, kBufferSize };
 constexpr size_t kStackAlignment = 16;
 
 thread_local const Refusal* last_refusal;
-thread_local std::vector<Range> lent_arrays;
+struct LentArrays : std::vector<Range> {};
+
+bool are_launches_blocking() {
+  static const bool wanted = is_set("CUDA_LAUNCH_BLOCKING");
+  return wanted;
+}
 
 uint32_t checked_threads(const Shape& shape, const Kernel& kernel) {
   for (int axis = 0; axis < 3; axis++) {
@@ -37,7 +43,8 @@ uint32_t checked_threads(const Shape& shape, const Kernel& kernel) {
           kernel.shared_size <= size_t(device_attribute(kMaxSharedPerBlock)));
   require(threads <= max_threads(kernel), CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
   if (shape.find(kDeviceUpdatable) && *shape.find(kDeviceUpdatable))
-    refuse("updating a graph from a kernel is");
+    throw Failure{CUDA_ERROR_NOT_SUPPORTED, "updating a graph from a kernel is not supported",
+                  true};
   return threads;
 }
 
@@ -72,12 +79,15 @@ Launch::Launch(Context& context, Kernel* handle, Shape wanted, void** given, voi
     : Task(TaskType::kKernel), context(context), kernel(handle), shape(std::move(wanted)) {
   Kernel& it = kernel_on(handle, context.device);
   library_ = it.module->library().shared_from_this();
+  // The runtime that has loaded the module has registered its exit handlers by now.
+  if (!library_->was_launched.exchange(true)) watch_for_exit();
   uint32_t threads = checked_threads(shape, it);
   parameters_.resize(it.parameter_size + 2 * kPadding);
   char* packed = &parameters_[kPadding];
   pack_parameters(it, given, extra, packed);
   for (auto [offset, size] : it.parameters) values.push_back(packed + offset);
   std::optional<Dim3> asked = cluster_of(shape, it);
+  require(asked || !it.needs_cluster, CUDA_ERROR_INVALID_CLUSTER_SIZE);
   Dim3 cluster = asked.value_or(Dim3{1, 1, 1});
   cooperative_ = shape.find(kCooperative) && *shape.find(kCooperative);
   uint64_t blocks = uint64_t(shape.grid[0]) * shape.grid[1] * shape.grid[2];
@@ -87,7 +97,7 @@ Launch::Launch(Context& context, Kernel* handle, Shape wanted, void** given, voi
   const Code& code = versions_->best();
   if (code.refusal) {
     last_refusal = &*code.refusal;
-    throw Failure{CUDA_ERROR_NO_BINARY_FOR_GPU, code.refusal->message};
+    throw code.refusal->failure;
   }
   uint32_t extents[] = {shape.block[0], shape.block[1], shape.block[2], threads};
   memcpy(packed - sizeof extents, extents, sizeof extents);
@@ -98,9 +108,12 @@ Launch::Launch(Context& context, Kernel* handle, Shape wanted, void** given, voi
   info.clustered = asked.has_value();
   info.multiprocessors = device_attribute(kMultiprocessorCount);
   grid_.threads = threads, grid_.params = packed;
+  // A module's kernels share one heap, whichever context launches them.
+  auto* owner = static_cast<const Context*>(it.module->owner);
+  grid_.services = owner ? const_cast<Context*>(owner) : &context;
   grid_.time_limit = Seconds(kernel_time_limit());
   if (code.checks) {
-    std::vector<Range> ranges = std::exchange(lent_arrays, {});
+    std::vector<Range> ranges = std::exchange(per_thread<LentArrays>(), {});
     ranges.insert(ranges.begin(), {uintptr_t(packed), round_up(it.parameter_size, 4)});
     checked_.emplace(
         CheckedLaunch{demangled(it.name), *code.checks, shape.block, code.recursive, ranges});
@@ -122,8 +135,8 @@ Grid Launch::grid_with(const Code& code) const {
       round_up(code.local_size + (code.recursive ? stack_limit_ : 0), kStackAlignment);
   grid.info.local_stride = uint64_t(grid.info.local_size) * code.width;
   grid.info.symbols = code.symbols.data();
-  if (!versions_->is_quick(code)) return grid;
   grid.stack_size = code.stack_bound();
+  if (!versions_->is_quick(code)) return grid;
   grid.after_cluster = [this, &code](Clock::duration time) {
     versions_->charge(time);
     const Code& best = versions_->best();
@@ -136,6 +149,7 @@ Grid Launch::grid_with(const Code& code) const {
 void Launch::run(Context& running) const {
   uint32_t workspace[2] = {sizeof workspace, 0};  // its size, and the grid's barrier
   Grid grid = grid_with(versions_->best());
+  grid.context_error = &running.sticky_error;
   if (cooperative_) grid.info.grid_workspace = workspace;
   Clock::time_point start = is_profiling() ? Clock::now() : Clock::time_point();
   std::optional<Failure> fault = run_grid(grid);
@@ -156,8 +170,14 @@ STREAM_ENTRY(cuLaunchKernelEx, 11060, const LaunchConfig* config, Kernel* kernel
              void** extra) {
   last_refusal = nullptr;
   return in_stream(config ? config->stream : nullptr, [&](Stream& it) {
-    auto launch = std::make_shared<Launch>(it.context, kernel, out(config).shape(), values, extra);
-    submit(it, launch);
+    std::shared_ptr<Launch> launch;
+    try {
+      launch = std::make_shared<Launch>(it.context, kernel, out(config).shape(), values, extra);
+    } catch (Failure& failure) {
+      if (std::exchange(failure.is_refusal, false)) note_refusal(failure, &it);
+      throw;
+    }
+    submit(it, launch, are_launches_blocking() ? Haste::kWait : Haste::kLater);
     // These may come before the kernel's end, and need not.
     for (int id : {kProgrammaticEvent, kCompletionEvent}) {
       Event* event;
@@ -185,7 +205,8 @@ STREAM_ENTRY(cuLaunchCooperativeKernel, 9000, Kernel* kernel, unsigned grid_x, u
 // For the Python API: this thread's next launch may use an array of the host's.
 EXPORT Result cubinkit_lend(const char* start, size_t size) {
   return guarded([&] {
-    if (wanted_checks() && !memory().find(start)) lent_arrays.push_back({uintptr_t(start), size});
+    if (wanted_checks() && !memory().find(start))
+      per_thread<LentArrays>().push_back({uintptr_t(start), size});
   });
 }
 

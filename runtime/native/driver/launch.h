@@ -57,7 +57,7 @@ struct Launch : Task {
   std::vector<char> parameters_;
   Grid grid_ = {};
   std::optional<CheckedLaunch> checked_;
-  bool cooperative_, quiet_ = last_failure.quiet;
+  bool cooperative_, quiet_ = last_failure().quiet;
 };
 
 }  // namespace cubinkit

@@ -7,6 +7,7 @@
 
 #include "api.h"
 #include "handles.h"
+#include "refusals.h"
 
 namespace cubinkit {
 namespace {
@@ -16,6 +17,9 @@ constexpr uint64_t kPerThreadStreams = 2;
 // For each name, and whether it is the per-thread twin: its functions by the version that brought
 // them.
 struct Directory : std::map<std::pair<std::string, bool>, std::map<int, void*>> {};
+
+// The Python API has contexts of its own, and they survive a fork.
+std::atomic<bool> serves_python;
 
 struct LogListener {
   void (*function)(void* data, int level, const char* message, size_t length);
@@ -30,7 +34,7 @@ void* find_function(const std::string& name, int version, bool per_thread) {
 }
 
 Result describe(Result code, const char** text, bool as_name) {
-  return guarded([&] {
+  return guarded_anywhere([&] {
     out(text) = nullptr;
 #define X(value, name, description) \
   if (code == value) *text = as_name ? "CUDA_" #name : description;
@@ -48,13 +52,15 @@ Registration::Registration(const char* symbol, int version, void* function) {
 }
 
 void explain(const std::string& message) {
-  if (!last_failure.quiet && message != last_failure.message) report(message);
-  last_failure.message = message;
+  LastFailure& last = last_failure();
+  if (!last.quiet && message != last.message) report(message);
+  last.message = message;
   for (auto& each : handles<LogListener>().all())
     each->function(each->data, 0, message.c_str(), message.size());
 }
 
-void trace_failure(Result code) {
+// In verbose mode, names the entry point that is about to return an error.
+static void trace_failure(Result code) {
   static const bool verbose = is_verbose();
   if (!verbose || code == CUDA_ERROR_NOT_READY) return;
   void* frames[8];
@@ -68,9 +74,22 @@ void trace_failure(Result code) {
   if (entry && !describe(code, &name, true)) report(std::string(entry) + " returns " + name);
 }
 
+Result conclude(const Failure& failure) {
+  if (!failure.message.empty()) explain(failure.message);
+  if (failure.is_refusal) note_refusal(failure, nullptr);
+  trace_failure(failure.code);
+  return failure.code;
+}
+
+void forbid_use_after_fork() {
+  static std::once_flag registered;
+  std::call_once(registered, pthread_atfork, nullptr, nullptr,
+                 [] { is_forked_child = !serves_python; });
+}
+
 ENTRY(cuGetProcAddress_v2, 12000, const char* name, void** function, int version, uint64_t flags,
       int* status) {
-  return guarded([&] {
+  return guarded_anywhere([&] {
     require(name);
     out(function) = find_function(name, version, flags == kPerThreadStreams);
     if (!*function) *function = find_function(name, version, false);
@@ -102,10 +121,10 @@ ENTRY(cuLogsUnregisterCallback, 12090, void* handle) {
 // For the Python API, which raises exceptions in place of messages and leaves the environment
 // alone.
 EXPORT void cubinkit_configure(const char* name, const char* value) { configure(name, value); }
-EXPORT void cubinkit_keep_messages() { last_failure = {"", true}; }
+EXPORT void cubinkit_keep_messages() { last_failure() = {"", true}, serves_python = true; }
 EXPORT const char* cubinkit_message() {
-  last_failure.quiet = false;
-  return last_failure.message.c_str();
+  last_failure().quiet = false;
+  return last_failure().message.c_str();
 }
 
 }  // namespace cubinkit

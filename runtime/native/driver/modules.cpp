@@ -17,7 +17,7 @@ template <class... Args>
 void load_checked(Module** handle, Args... args) {
   require(handle);
   auto module = std::make_shared<Module>(std::move(args)...);
-  module->kernels();
+  without_kernel([&] { module->kernels(); });
   *handle = handles<Module>().adopt(module);
 }
 

@@ -70,7 +70,7 @@ void Task::enqueue(Stream& stream, Haste haste) const {
 void submit(Stream& stream, const TaskPtr& task, Haste haste) {
   if (capture(stream, task)) return;
   task->enqueue(stream, haste);
-  if (haste == Haste::kWait) flush_device_output(), stream.context.require_healthy();
+  if (haste == Haste::kWait) stream.context.end_wait(stream.refusals());
 }
 
 void poll(Context& context, const std::function<bool()>& is_done) {
@@ -104,15 +104,18 @@ STREAM_ENTRY(cuStreamQuery, 2000, Stream* stream) {
   return in_stream(stream, [](Stream& it) {
     require_not_capturing(it);
     bool done = it.timeline->ends().empty();
-    it.context.require_healthy(), require(done, CUDA_ERROR_NOT_READY);
+    it.context.require_healthy();
+    require(done, CUDA_ERROR_NOT_READY);
+    it.context.end_wait(it.refusals());
   });
 }
 
 STREAM_ENTRY(cuStreamSynchronize, 2000, Stream* stream) {
   return in_stream(stream, [](Stream& it) {
     require_not_capturing(it);
+    Refusals refusals = it.refusals();
     for (const Marker& end : it.timeline->ends()) end.wait();
-    flush_device_output(), it.context.require_healthy();
+    it.context.end_wait(refusals);
   });
 }
 
@@ -175,8 +178,11 @@ STREAM_ENTRY(cuStreamAddCallback, 5000, Stream* stream, void (*function)(Stream*
   return in_stream(stream, [&](Stream& it) {
     require(function && !flags), require_not_capturing(it);
     it.timeline->add(
-        [=, &context = it.context] {
-          flush_device_output(), function(stream, context.sticky_error, data);
+        [=, &context = it.context, refusals = it.refusals()] {
+          flush_device_output();
+          Result status = context.sticky_error;
+          if (!status && !refusals.empty()) status = refusals[0]->failure.code;
+          function(stream, status, data);
         },
         Haste::kCallback);
   });

@@ -49,6 +49,8 @@ struct Edge {
 
 struct Stream {
   Stream(Context& context, Timeline::Order order, int priority = 0);
+  // Those that a wait for it must report.
+  Refusals refusals() const { return context.backlog.before(this); }
 
   Context& context;
   const Timeline::Order order;

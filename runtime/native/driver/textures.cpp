@@ -44,7 +44,7 @@ struct Object : Texture {
 };
 
 Texture layout_of(unsigned format, unsigned channels, size_t width, size_t height, size_t depth) {
-  static const std::map<unsigned, std::pair<Texture::Kind, int>> formats = {
+  static const auto& formats = *new std::map<unsigned, std::pair<Texture::Kind, int>>{
       {0x01, {Texture::Kind::kUnsigned, 1}}, {0x02, {Texture::Kind::kUnsigned, 2}},
       {0x03, {Texture::Kind::kUnsigned, 4}}, {0x08, {Texture::Kind::kSigned, 1}},
       {0x09, {Texture::Kind::kSigned, 2}},   {0x0a, {Texture::Kind::kSigned, 4}},

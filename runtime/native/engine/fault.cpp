@@ -39,6 +39,24 @@ void on_signal(int signal, siginfo_t* info, void* context) {
                operand->is_exact ? "illegal address" : "illegal address near", operand->address);
 }
 
+// A program that has one thread for signals blocks them all in the others, and a fault that is
+// blocked kills the process.
+class FaultsUnblocked {
+ public:
+  FaultsUnblocked() {
+    sigset_t faults;
+    sigemptyset(&faults), sigaddset(&faults, SIGSEGV), sigaddset(&faults, SIGBUS);
+    pthread_sigmask(SIG_UNBLOCK, &faults, &before_);
+  }
+  ~FaultsUnblocked() {
+    if (sigismember(&before_, SIGSEGV) || sigismember(&before_, SIGBUS))
+      pthread_sigmask(SIG_SETMASK, &before_, nullptr);
+  }
+
+ private:
+  sigset_t before_;
+};
+
 std::mutex watch_lock;
 int watchers;
 
@@ -83,6 +101,7 @@ FaultWatch::~FaultWatch() {
 }
 
 std::optional<Failure> run_guarded(std::string_view code, const std::function<void()>& body) {
+  FaultsUnblocked unblocked;
   Guard guard;
   guard.generated = code;
   active_guard = &guard;

@@ -1,7 +1,6 @@
 #include "grid.h"
 
 #include <sched.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <atomic>
@@ -12,10 +11,10 @@
 #include <memory>
 #include <mutex>
 #include <span>
-#include <thread>
 #include <utility>
 #include <vector>
 
+#include "arena.h"
 #include "fault.h"
 #include "imports.h"
 #include "pool.h"
@@ -24,48 +23,10 @@
 namespace cubinkit {
 namespace {
 
-constexpr size_t kReserved = 1024, kPage = 1 << 16, kFourGiB = size_t(1) << 32;
+constexpr size_t kReserved = 1024;
 // As many blocks as the device claims to hold at once may each get a thread, if they spin.
-constexpr size_t kMaxResidentBlocks = 256;
+constexpr size_t kMaxResidentBlocks = 256, kExtraThreadStack = 2 << 20;
 constexpr auto kStall = std::chrono::milliseconds(5);
-static_assert(kPadding <= kPage);
-
-// Memory with padding on both sides, inside a reservation that faults.
-class Arena {
- public:
-  Arena() = default;
-  Arena(const Arena&) = delete;
-  ~Arena() { release(); }
-
-  // With `alignment`, that many bytes before and after the start belong to nothing else.
-  char* provide(size_t size, size_t alignment = kPage) {
-    if (start_ && size <= size_) return start_;
-    release();
-    size = round_up(size, kPage);
-    reserved_ = size + 3 * alignment + 2 * kPage;
-    mapping_ =
-        mmap(nullptr, reserved_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    require(mapping_ != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
-    char* start =
-        reinterpret_cast<char*>(round_up(uintptr_t(mapping_) + alignment + kPage, alignment));
-    require(!mprotect(start - kPage, size + 2 * kPage, PROT_READ | PROT_WRITE),
-            CUDA_ERROR_OUT_OF_MEMORY);
-    // A masked load is very slow if the lanes that sit out lie in a page that was never touched.
-    memset(start - kPadding, 0, kPadding + std::min(size, kPage));
-    size_ = size;
-    return start_ = start;
-  }
-
- private:
-  void release() {
-    if (mapping_ != MAP_FAILED) munmap(mapping_, reserved_);
-    mapping_ = MAP_FAILED;
-    start_ = nullptr;
-  }
-  void* mapping_ = MAP_FAILED;
-  char* start_ = nullptr;
-  size_t reserved_ = 0, size_ = 0;
-};
 
 struct Block {
   Entry entry;
@@ -79,11 +40,10 @@ struct Block {
 
 // What a host thread needs to run one cluster at a time. Most clusters are a single block.
 struct Workspace {
-  Arena shared, locals, frames;
+  Arena shared, locals, frames, stack;
   std::vector<Block> blocks;
 };
 
-thread_local std::unique_ptr<Workspace> workspace;
 class Run;
 thread_local Run* active_run;
 thread_local Block* running;
@@ -99,18 +59,20 @@ class Run {
   }
 
   std::optional<Failure> finish() {
-    Watched watched(grid_.time_limit, [this](Watched::Reason reason) { stop(reason); });
+    Watched watched(grid_.time_limit, [this](auto reason) { stop(reason); }, grid_.context_error);
     auto work = [this] { take_share(); };
     if (clusters_ == 1) work();
     else immortal<Pool>().run(work);
     for (std::unique_lock hold(lock_); !extra_threads_.empty(); hold.lock()) {
-      std::thread thread = std::move(extra_threads_.front());
+      pthread_t thread = extra_threads_.front();
       extra_threads_.pop_front();
       hold.unlock();
-      thread.join();
+      pthread_join(thread, nullptr);
     }
     return failure_;
   }
+
+  KernelServices* services() const { return grid_.services; }
 
   // It holds up the host thread, so every block needs one.
   void await_all() {
@@ -123,8 +85,12 @@ class Run {
 
  private:
   void take_share() {
-    if (!call_with_stack(grid_.stack_size, [this] { take_clusters(); }) && !failed_.exchange(true))
-      failure_ = Failure{CUDA_ERROR_OUT_OF_MEMORY, "there is no memory for its stack"};
+    try {
+      call_with_stack(grid_.stack_size, per_thread<Workspace>().stack, [this] { take_clusters(); });
+    } catch (...) {
+      if (!failed_.exchange(true))
+        failure_ = Failure{CUDA_ERROR_OUT_OF_MEMORY, "there is no memory for its stack"};
+    }
   }
 
   void take_clusters() {
@@ -135,8 +101,7 @@ class Run {
     Clock::time_point start = grid_.after_share ? Clock::now() : Clock::time_point();
     enlist();
     try {
-      if (!workspace) workspace = std::make_unique<Workspace>();
-      std::span blocks = prepare(*workspace);
+      std::span blocks = prepare(per_thread<Workspace>());
       if (!blocks.empty()) failure = run_guarded(grid_.code.text, [&] { run_clusters(blocks); });
       if (failure) {
         if (auto reason = stopped_.load()) failure = why_stopped(*reason);
@@ -174,7 +139,7 @@ class Run {
   }
 
   static Failure why_stopped(Watched::Reason reason) {
-    if (reason == Watched::kInterrupt) return {CUDA_ERROR_LAUNCH_FAILED, "interrupted"};
+    if (reason != Watched::kTimeout) return {CUDA_ERROR_LAUNCH_FAILED, "interrupted"};
     return {CUDA_ERROR_LAUNCH_TIMEOUT, "the time limit has passed"};
   }
 
@@ -191,8 +156,8 @@ class Run {
     size_t local_size = grid_.info.local_stride * (grid_.mode == Mode::kStraight ? 1 : warps_);
     size_t frame_size = grid_.frame_size * warps_;
     // Kernels tell a shared address from others by its high word.
-    char* shared = mine.shared.provide(
-        ((cluster_size_ - 1) << kRankShift) + kMaxSharedSize + kReserved, kFourGiB);
+    char* shared =
+        mine.shared.provide(kMaxSharedSize + kReserved, 4 * kGiB, cluster_size_, 1 << kRankShift);
     char* locals = mine.locals.provide(local_size * cluster_size_);
     char* frames = mine.frames.provide(frame_size * cluster_size_);
     for (uint32_t rank = 0; rank < cluster_size_; rank++) {
@@ -310,7 +275,7 @@ class Run {
     if (next_ >= clusters_ || extra_count_ >= kMaxResidentBlocks) return;
     extra_count_++;
     try {
-      extra_threads_.push_back(start_thread([this] { take_share(); }));
+      extra_threads_.push_back(start_thread([this] { take_share(); }, kExtraThreadStack));
     } catch (const std::exception&) {
       extra_count_ = kMaxResidentBlocks;
     }
@@ -328,7 +293,7 @@ class Run {
   std::optional<Failure> failure_;
   std::mutex lock_;
   std::vector<pthread_t> threads_;
-  std::list<std::thread> extra_threads_;
+  std::list<pthread_t> extra_threads_;
   size_t extra_count_ = 0;
 };
 
@@ -361,6 +326,8 @@ std::optional<Failure> run_grid(const Grid& grid) {
 
 const void* grid_handle() { return running->info.grid_workspace; }
 void await_grid() { active_run->await_all(); }
+
+KernelServices* current_services() { return active_run->services(); }
 
 Observer* current_observer() { return running->observer.get(); }
 

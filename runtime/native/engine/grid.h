@@ -22,6 +22,16 @@ struct Native {
   std::string_view text;
 };
 
+// What a context provides for its kernels' calls.
+struct KernelServices {
+  virtual ~KernelServices() = default;
+  virtual void* allocate(size_t size) = 0;
+  // False if `allocate` has not given that address, or it is freed already.
+  virtual bool free(void* start) = 0;
+  virtual void note_print() = 0;
+};
+KernelServices* current_services();
+
 struct Grid {
   Native code;
   Mode mode;
@@ -33,8 +43,10 @@ struct Grid {
   bool placed;   // whether the kernel asks where it runs, so that only so many blocks can at once
   bool by_line;  // whether its places are lines of PTX, and not addresses
   Seconds time_limit = {};
-  // These are for quick code. The second is told each cluster's time, and gives the next its code.
-  size_t stack_size = 0;
+  const std::atomic<Result>* context_error = nullptr;  // the kernel is stopped once there is one
+  KernelServices* services = nullptr;                  // without them, its heap is the host's
+  size_t stack_size = 0;                               // what the code may take of the host's stack
+  // This is for quick code. It is told each cluster's time, and gives the next its code.
   std::function<Native(Clock::duration)> after_cluster = {};
   // These are for `--check` and `--profile`. The second is told when a thread began its share.
   std::function<std::unique_ptr<Observer>(LaunchInfo&, const char* shared)> observe = {};

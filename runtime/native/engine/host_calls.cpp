@@ -63,6 +63,7 @@ std::string formatted(const std::string& specification, T value) {
 }
 
 uint64_t device_printf(const Thread& thread, const uint64_t* args) {
+  if (KernelServices* services = current_services()) services->note_print();
   if (!args[0]) return uint32_t(-1);
   std::string format = thread.text(args[0]), text;
   uint64_t cursor = args[1], count = 0;
@@ -72,9 +73,16 @@ uint64_t device_printf(const Thread& thread, const uint64_t* args) {
       continue;
     }
     std::string head = "%";
-    for (at++; at < format.size() && strchr("-+ #0123456789.*", format[at]); at++)
-      head +=
-          format[at] == '*' ? std::to_string(thread.take<int>(cursor)) : std::string(1, format[at]);
+    for (at++; at < format.size() && strchr("-+ #0123456789.*", format[at]); at++) {
+      if (format[at] != '*') {
+        head += format[at];
+        continue;
+      }
+      // A negative precision counts as none. A negative width reads as the flag `-` and a width.
+      int number = thread.take<int>(cursor);
+      if (head.back() == '.' && number < 0) head.pop_back();
+      else head += std::to_string(number);
+    }
     std::string size;
     while (at < format.size() && strchr("hlzjt", format[at])) size += format[at++];
     if (at == format.size()) break;
@@ -107,15 +115,18 @@ uint64_t assertion_failed(const Thread& thread, const uint64_t* args) {
 }
 
 uint64_t device_malloc(const Thread&, const uint64_t* args) {
-  Observer* observer = current_observer();
-  return uintptr_t(observer ? observer->allocate(args[0]) : malloc(args[0]));
+  KernelServices* services = current_services();
+  return uintptr_t(services ? services->allocate(args[0]) : malloc(args[0]));
 }
 
 uint64_t device_free(const Thread&, const uint64_t* args) {
   void* start = reinterpret_cast<void*>(args[0]);
-  if (Observer* observer = current_observer()) observer->free(start);
-  else free(start);
-  return 0;
+  KernelServices* services = current_services();
+  if (!services) return free(start), 0;
+  if (services->free(start)) return 0;
+  if (Observer* observer = current_observer(); observer && observer->excuse_bad_free(start))
+    return 0;
+  abort_kernel(CUDA_ERROR_ILLEGAL_ADDRESS, "a free of what is not allocated, at", args[0]);
 }
 
 // Code for sm_120 calls these only for a copy into another block of the cluster.
@@ -164,7 +175,7 @@ uint64_t host_function_address(const std::string& name) {
   for (size_t index = 0; index < std::size(kFunctions); index++)
     if ((name.starts_with(kRemoteBulkCopy) ? kRemoteBulkCopy : name) == kFunctions[index].name)
       return kFirstAddress + index;
-  return 0;
+  return kFirstAddress + 0xffff;
 }
 
 void flush_device_output() {

@@ -25,7 +25,8 @@ void add_bulk_copy_imports(Imports&);
 // One of ours, or a routine such as memset that the compiler calls. Null if there is none.
 void* find_import(const std::string& name);
 
-// What a module's relocations get for a function such as vprintf; 0 if we do not have it.
+// What a module's relocations get for a function such as vprintf. A call to one that we lack
+// faults.
 uint64_t host_function_address(const std::string& name);
 
 // Writes out what kernels have printed.

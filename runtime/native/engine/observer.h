@@ -13,9 +13,8 @@ struct Observer {
   virtual void pass_barrier(int number, uint32_t warps, bool of_all) = 0;
   virtual void pass_cluster_barrier() = 0;
   virtual void deadlock() = 0;
-  // A kernel's own malloc and free.
-  virtual void* allocate(size_t size) = 0;
-  virtual void free(void* start) = 0;
+  // A kernel has freed what is not its to free. Returns whether it may go on.
+  virtual bool excuse_bad_free(void* start) = 0;
 };
 
 // That of the block that this thread is running, if it has one.

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <chrono>
 #include <csignal>
+#include <memory>
 
 #include "../base.h"
 
@@ -16,7 +17,6 @@ namespace {
 // Launches tend to come in bursts, and waking a thread costs more than a small one takes.
 constexpr auto kSpin = std::chrono::microseconds(100);
 constexpr int kMaxThreads = 1024;
-constexpr size_t kThreadOverhead = 1 << 20;  // its thread-local variables come out of its stack
 
 void await_change(std::atomic<uint32_t>& value, uint32_t old) {
   auto start = std::chrono::steady_clock::now();
@@ -43,39 +43,32 @@ struct SignalsBlocked {
   ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
 };
 
-// It is zero on a stack that the host program has made by itself.
-size_t stack_left() {
-  thread_local void* lowest;
-  thread_local size_t size;
-  if (pthread_attr_t own; !lowest && !pthread_getattr_np(pthread_self(), &own))
-    pthread_attr_getstack(&own, &lowest, &size), pthread_attr_destroy(&own);
-  size_t left = uintptr_t(__builtin_frame_address(0)) - uintptr_t(lowest);
-  return left < size ? left : 0;
-}
-
 }  // namespace
 
-std::thread start_thread(std::function<void()> body) {
-  SignalsBlocked blocked;
-  return std::thread(std::move(body));
-}
-
-bool call_with_stack(size_t size, std::function<void()> body) {
-  if (!size || size < stack_left()) return body(), true;
+pthread_t start_thread(std::function<void()> body, size_t stack_size) {
+  using Body = decltype(body);
+  auto call = [](void* given) -> void* {
+    std::unique_ptr<Body> owned(static_cast<Body*>(given));
+    (*owned)();
+    return nullptr;
+  };
+  auto owned = std::make_unique<Body>(std::move(body));
   pthread_attr_t wanted;
   pthread_attr_init(&wanted);
-  pthread_attr_setstacksize(&wanted, size + kThreadOverhead);
-  auto call = [](void* it) -> void* { return (*static_cast<decltype(body)*>(it))(), nullptr; };
+  if (stack_size) pthread_attr_setstacksize(&wanted, stack_size);
+  SignalsBlocked blocked;
   pthread_t thread;
-  int error = (SignalsBlocked(), pthread_create(&thread, &wanted, call, &body));
+  int error = pthread_create(&thread, &wanted, call, owned.get());
   pthread_attr_destroy(&wanted);
-  return !error && !pthread_join(thread, nullptr);
+  if (error) throw std::system_error(error, std::generic_category());
+  owned.release();
+  return thread;
 }
 
 Pool::Pool() : size_(1), owner_(getpid()) {
   try {
     for (unsigned wanted = wanted_threads(); size_ < wanted; size_++)
-      start_thread([this] { serve(); }).detach();
+      start_detached([this] { serve(); });
   } catch (const std::system_error&) {
     report("only " + std::to_string(size_) + " threads could be started");
   }

@@ -1,20 +1,19 @@
 // The host threads that run blocks.
 #pragma once
+#include <pthread.h>
 #include <sys/types.h>
 
 #include <atomic>
 #include <functional>
 #include <mutex>
-#include <thread>
+#include <system_error>
 
 namespace cubinkit {
 
-// A thread that leaves the host program's signals to the host program's threads.
-std::thread start_thread(std::function<void()> body);
-
-// Calls `body` on this thread if it has that much stack left, or else on a new one, and waits.
-// Returns false if there is none to be had.
-bool call_with_stack(size_t size, std::function<void()> body);
+// A thread that leaves the host program's signals to the host program's threads. It has the default
+// stack unless a size is given. Throws `std::system_error` if there is none to be had.
+pthread_t start_thread(std::function<void()> body, size_t stack_size = 0);
+inline void start_detached(std::function<void()> body) { pthread_detach(start_thread(body)); }
 
 class Pool {
  public:

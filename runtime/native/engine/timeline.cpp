@@ -46,8 +46,7 @@ class Dispatcher {
   }
 
   static bool follows(const Timeline& one, const Timeline& other) {
-    return one.group_ == other.group_ && one.order_ != other.order_ &&
-           std::max(one.order_, other.order_) == Timeline::kBlocking;
+    return one.group_ == other.group_ && Timeline::wait_for_each_other(one.order_, other.order_);
   }
 
   Marker add(Timeline& line, Timeline::Step step, Haste haste) {
@@ -88,6 +87,11 @@ class Dispatcher {
       wait(each, hold);
   }
 
+  bool is_busy(const void* group) {
+    Hold hold(lock);
+    return std::ranges::count(busy_, group, [](auto& each) { return each->group_; });
+  }
+
   std::mutex lock;
 
  private:
@@ -117,7 +121,7 @@ class Dispatcher {
     int ready = std::ranges::count_if(busy_, [](auto& each) { return can_run(*each); });
     try {
       for (; idle_ < ready && workers_ < kMaxWorkers; idle_++, workers_++)
-        start_thread([this] { serve(); }).detach();
+        start_detached([this] { serve(); });
     } catch (const std::system_error&) {
       // The work is done by the workers that there are, or by whoever waits for it.
     }
@@ -197,6 +201,8 @@ bool Timeline::is_idle() {
 }
 
 void finish_group(const void* group) { dispatcher().finish(group); }
+
+bool is_group_busy(const void* group) { return dispatcher().is_busy(group); }
 
 void after_all_work(std::function<void()> action, Haste haste) {
   static auto& chores = *new auto(std::make_shared<Timeline>(nullptr, Timeline::kIndependent));

@@ -31,6 +31,9 @@ class Timeline : public std::enable_shared_from_this<Timeline> {
  public:
   // Within a group, the legacy timeline and the blocking ones wait for each other.
   enum Order { kLegacy, kBlocking, kIndependent };
+  static bool wait_for_each_other(Order one, Order other) {
+    return one != other && std::max(one, other) == kBlocking;
+  }
   Timeline(const void* group, Order order) : group_(group), order_(order) {}
 
   // `run` must not throw.
@@ -57,6 +60,7 @@ class Timeline : public std::enable_shared_from_this<Timeline> {
 
 // Waits for all that the group has been given so far.
 void finish_group(const void* group);
+bool is_group_busy(const void* group);
 
 // Runs `action` once all work that has been added anywhere is done, without waiting for that.
 void after_all_work(std::function<void()> action, Haste haste = Haste::kIfIdle);

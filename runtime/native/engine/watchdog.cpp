@@ -44,7 +44,7 @@ class Watchdog {
     work_.push_back(work), was_used_ = true;
     if (std::exchange(is_asleep_, false)) wake_.notify_one();
     try {
-      if (!has_thread_) start_thread([this] { serve(); }).detach(), has_thread_ = true;
+      if (!has_thread_) start_detached([this] { serve(); }), has_thread_ = true;
     } catch (const std::system_error&) {
       // The next piece of work tries again.
     }
@@ -72,8 +72,11 @@ class Watchdog {
     if (now - work.start_ >= kTick) listen();
     bool late = work.limit_.count() && now - work.start_ > work.limit_;
     bool interrupted = interrupt > work.start_ && now - interrupt > kGrace;
-    if (late || interrupted) work.stop_(late ? Watched::kTimeout : Watched::kInterrupt);
-    return late || interrupted;
+    if (work.failed_ && *work.failed_) work.stop_(Watched::kFailedElsewhere);
+    else if (late) work.stop_(Watched::kTimeout);
+    else if (interrupted) work.stop_(Watched::kInterrupt);
+    else return false;
+    return true;
   }
 
   // Only a program with a handler of its own needs this: Python's would wait for the call's end.
@@ -106,8 +109,8 @@ class Watchdog {
   bool has_thread_ = false, is_asleep_ = false, was_used_ = false, is_listening_ = false;
 };
 
-Watched::Watched(Seconds limit, std::function<void(Reason)> stop)
-    : limit_(limit), stop_(std::move(stop)) {
+Watched::Watched(Seconds limit, std::function<void(Reason)> stop, const std::atomic<Result>* failed)
+    : limit_(limit), stop_(std::move(stop)), failed_(failed) {
   immortal<Watchdog>().add(this);
 }
 

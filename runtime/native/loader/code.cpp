@@ -37,10 +37,10 @@ void Code::load_text(RecordReader& in) {
     void* function = find_import(name);
     if (!(*slot++ = function ? function : find_check_import(name)))
       throw Failure{CUDA_ERROR_NO_BINARY_FOR_GPU,
-                    "a kernel needs " + name + ", which this host lacks"};
+                    "a kernel needs " + name + ", which this host lacks", true};
   });
   if (mprotect(mapping, image.size(), PROT_READ | PROT_EXEC))
-    throw Failure{CUDA_ERROR_UNKNOWN, "this process may not execute generated code"};
+    throw Failure{CUDA_ERROR_UNKNOWN, "this process may not execute generated code", true};
   __builtin___clear_cache(start, start + image.size());
 }
 

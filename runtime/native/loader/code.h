@@ -12,7 +12,8 @@ namespace cubinkit {
 
 // Why a kernel cannot run.
 struct Refusal {
-  std::string message, reason, instruction, advice;
+  Failure failure;
+  std::string reason, instruction, advice;
   int64_t address;
 };
 
@@ -25,11 +26,12 @@ struct Code {
   void load_text(RecordReader& in);
   // Whether a launch that has begun with `other` can go on with this.
   bool can_replace(const Code& other) const;
-  // The most that it can take of the host's stack, if it is not optimised.
+  // The most that it can take of the host's stack.
   size_t stack_bound() const;
 
   std::optional<Refusal> refusal;
   std::string note;
+  bool is_note_urgent;  // the translator has crashed on other code for the kernel
   Native native = {};
   Mode mode;
   uint32_t width, local_size;

@@ -22,11 +22,14 @@ std::string about(const char* kind, const Kernel& kernel, Dim3 block, bool in_cl
 
 void Module::read_code(Code& code, std::string_view record) {
   RecordReader in(record);
-  if (in.number()) {
-    code.refusal = {in.text(), in.text(), in.text(), in.text(), int64_t(in.number())};
+  if (auto status = Result(in.number())) {
+    Failure failure = {status, in.text(), in.number() != 0};
+    if (bool lasts = in.number(); !lasts) throw failure;
+    code.refusal = {failure, in.text(), in.text(), in.text(), int64_t(in.number())};
     return;
   }
   code.note = in.text();
+  code.is_note_urgent = in.number();
   code.from_ptx = in.number();
   code.mode = Mode(in.number());
   code.width = in.number();
@@ -76,7 +79,8 @@ void Module::optimize_in_background(Kernel& kernel, Versions& versions, const Qu
       if (!alive) return;
       std::lock_guard hold(lock_);
       const Code& code = add_code(kernel, answer);
-      if (code.refusal) return;
+      if (code.refusal) throw code.refusal->failure;
+      if (code.is_note_urgent) report(code.note);
       const char* start = code.can_replace(versions.best()) ? "block" : "launch";
       versions.replace(code);
       if (is_verbose())
@@ -88,7 +92,7 @@ void Module::optimize_in_background(Kernel& kernel, Versions& versions, const Qu
     }
   };
   try {
-    start_thread(work).detach();
+    start_detached(work);
   } catch (const std::system_error&) {
     // It stays quick code.
   }
@@ -103,7 +107,7 @@ Versions& Module::versions(Kernel& kernel, Dim3 block, bool in_clusters) {
   std::optional<Answer> answer;
   if (when != "never") answer = when == "always" || best.is_marked() ? best.ask() : best.recall();
   const Code& code = answer ? add_code(kernel, *answer) : quick_code(kernel, block, in_clusters);
-  if (!code.refusal && is_verbose()) report(code.note);
+  if (!code.refusal && (code.is_note_urgent || is_verbose())) report(code.note);
   Versions& it = kernel.versions.try_emplace(key, code).first->second;
   if (!answer)
     it.improve_by([=, this, &kernel, &it] {

@@ -40,11 +40,17 @@ void Module::describe() {
   if (described_) return;
   digest_ = digest(*image_);
   std::string record = question("module").ask().record;
+  RecordReader in(record);
+  if (auto code = Result(in.number())) {
+    Failure failure = {code, "cannot load a module: " + in.text(), in.number() != 0};
+    if (bool lasts = in.number(); lasts) unusable_ = failure;
+    throw failure;
+  }
   try {
-    read_description(record);
+    read_description(in);
   } catch (const Failure& failure) {
-    unusable_ = failure;
-    throw;
+    unusable_ = {failure.code, "there is no memory for a module's data", true};
+    throw *unusable_;
   }
   described_ = true;
   auto& live = immortal<LiveKernels>();
@@ -103,9 +109,7 @@ void Module::read_data(RecordReader& in) {
   for (auto [name, section] : added) section->write();
 }
 
-void Module::read_description(std::string_view record) {
-  RecordReader in(record);
-  if (auto code = Result(in.number())) throw Failure{code, "cannot load a module: " + in.text()};
+void Module::read_description(RecordReader& in) {
   read_data(in);
   in.each([&] {
     std::string name = in.text();
@@ -124,6 +128,9 @@ void Module::read_description(std::string_view record) {
       *figure = in.number();
     for (uint32_t& extent : kernel.required_block) extent = in.number();
     for (uint32_t& extent : kernel.required_cluster) extent = in.number();
+    kernel.is_cluster_fixed = kernel.required_cluster[0];
+    kernel.needs_cluster = in.number();
+    kernel.max_cluster_size = in.number();
     kernel.max_dynamic_shared_size =
         kDefaultSharedLimit - std::min(kernel.shared_size, kDefaultSharedLimit);
   });

@@ -23,7 +23,9 @@ struct Kernel {
   size_t parameter_size, shared_size, local_size, constant_size;
   uint32_t registers, max_threads, sm, ptx_sm;
   Dim3 required_block, required_cluster;  // zeros if any will do
-  bool allows_large_clusters = false;
+  bool is_cluster_fixed, needs_cluster, allows_large_clusters = false;
+  uint32_t max_cluster_size;  // 0 if it has no bound of its own
+  int cluster_policy = 0;
   size_t max_dynamic_shared_size;
   int carveout = -1;
   std::list<Code> code;
@@ -71,6 +73,7 @@ class Module : public std::enable_shared_from_this<Module> {
   void reset_data(int device);
 
   const void* const owner;
+  std::atomic<bool> was_launched = false;
 
  private:
   struct Relocation {
@@ -89,7 +92,7 @@ class Module : public std::enable_shared_from_this<Module> {
   void read_data(RecordReader& in);
   char* read_place(RecordReader& in);
   char* managed_place(const std::string& section, size_t offset);
-  void read_description(std::string_view record);
+  void read_description(RecordReader& in);
   void read_code(Code& code, std::string_view record);
   Question question(std::string text) const { return {image_, digest_, arch_, std::move(text)}; }
   const Code& add_code(Kernel& kernel, const Answer& answer);

@@ -15,8 +15,10 @@
 #include <cstring>
 #include <mutex>
 #include <utility>
+#include <vector>
 
 #include "../base.h"
+#include "../descriptor.h"
 #include "../engine/watchdog.h"
 #include "digest.h"
 
@@ -35,6 +37,19 @@ constexpr uint64_t kSignOfLife = -1;
 constexpr int kPollMilliseconds = 100;
 constexpr double kLongestSilence = 20, kDefaultLimit = 3600;
 
+// What the program preloads, such as a sanitizer or a profiler, is not meant for the translator.
+// Nor does that need a BLAS thread, with its buffers, for each core.
+std::vector<const char*> translator_environment() {
+  std::vector<const char*> entries = {"OPENBLAS_NUM_THREADS=1"};
+  for (char** each = environ; each && *each; each++) {
+    std::string_view name(*each, strcspn(*each, "="));
+    if (name != "LD_PRELOAD" && name != "LD_AUDIT" && name != "OPENBLAS_NUM_THREADS")
+      entries.push_back(*each);
+  }
+  entries.push_back(nullptr);
+  return entries;
+}
+
 template <Question::Urgency kUrgency>
 class Connection {
  public:
@@ -42,8 +57,8 @@ class Connection {
   Connection() {
     pthread_atfork(nullptr, nullptr, [] {
       Connection& it = immortal<Connection>();
-      if (it.socket_ >= 0) close(it.socket_);
-      new (&it.lock_) std::mutex, it.socket_ = -1;
+      it.socket_ = {};
+      new (&it.lock_) std::mutex;
     });
   }
 
@@ -52,9 +67,8 @@ class Connection {
     std::lock_guard hold(lock_);
     when_its_turn_comes();
     Clock::time_point begun = Clock::now();
-    pollfd ended = {socket_, POLLRDHUP, 0};
-    if (socket_ >= 0 && poll(&ended, 1, 0) > 0) close(std::exchange(socket_, -1));
-    if (socket_ < 0) start();
+    pollfd ended = {socket_.get(), POLLRDHUP, 0};
+    if (ended.fd < 0 || poll(&ended, 1, 0) > 0) start();
     limit_ = seconds_setting("CUBINKIT_TRANSLATION_TIMEOUT"), stopped_ = std::nullopt;
     if (!limit_) limit_ = kDefaultLimit;
     // The host program runs meanwhile, and must find neither our child nor our signal handler.
@@ -79,29 +93,31 @@ class Connection {
     std::string python = setting("CUBINKIT_PYTHON"), path = setting("CUBINKIT_PYTHON_PATH");
     if (python.empty())
       throw Failure{CUDA_ERROR_JIT_COMPILER_NOT_FOUND,
-                    "this libcuda.so.1 works only under cubin-run"};
+                    "this libcuda.so.1 works only under cubin-run", true};
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)) cannot_start(python, errno);
+    Descriptor ours(ends[0]), theirs(ends[1]);
+    if (ours.get() < 0 || theirs.get() < 0) cannot_start(python, EMFILE);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDIN_FILENO);
     posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
     const char* argv[] = {python.c_str(), "-E", "-P", "-c", kStartUp, path.c_str(), nullptr};
     // Ctrl-C is for the host program; its end then ends the translator.
     posix_spawnattr_t apart;
     posix_spawnattr_init(&apart);
     posix_spawnattr_setflags(&apart, POSIX_SPAWN_SETSID);
-    int error = posix_spawn(&group_, argv[0], &actions, &apart, const_cast<char**>(argv), environ);
+    int error = posix_spawn(&group_, argv[0], &actions, &apart, const_cast<char**>(argv),
+                            const_cast<char**>(translator_environment().data()));
     posix_spawnattr_destroy(&apart);
     posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
-    if (error) close(ends[0]), cannot_start(python, error);
-    socket_ = ends[0], is_reaped_ = false;
+    if (error) cannot_start(python, error);
+    socket_ = std::move(ours), is_reaped_ = false;
   }
 
   [[noreturn]] static void cannot_start(const std::string& python, int error) {
     throw Failure{CUDA_ERROR_JIT_COMPILER_NOT_FOUND,
-                  "cannot start the translator, " + python + ": " + strerror(error)};
+                  "cannot start the translator, " + python + ": " + strerror(error), true};
   }
 
   void reap() {
@@ -111,14 +127,15 @@ class Connection {
 
   [[noreturn]] void give_up(const std::string& why) {
     kill(-group_, SIGKILL), reap();
-    close(std::exchange(socket_, -1));
-    throw Failure{CUDA_ERROR_JIT_COMPILER_NOT_FOUND, "the translator process " + why};
+    socket_ = {};
+    throw Failure{CUDA_ERROR_JIT_COMPILER_NOT_FOUND, "the translator process " + why, true};
   }
 
   // Turns are counted, and not time, which also passes while the whole job is suspended.
   void await(short event) {
-    pollfd ready = {socket_, event, 0};
     for (int turns = 0, count = 0; count <= 0; turns += !count) {
+      pollfd ready = {socket_.get(), event, 0};
+      if (ready.fd < 0) give_up("was cut off, as the program closed its socket");
       if (stopped_.load() == Watched::kInterrupt) give_up("was interrupted");
       if (stopped_.load())
         give_up("has not answered in " + std::to_string(std::lround(limit_)) +
@@ -137,18 +154,20 @@ class Connection {
   void send_all(std::string_view data) {
     while (!data.empty()) {
       await(POLLOUT);
-      ssize_t count = send(socket_, data.data(), data.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+      ssize_t count = send(socket_.get(), data.data(), data.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
       data.remove_prefix(transferred(count));
     }
   }
 
   void receive_all(char* data, size_t size) {
-    for (size_t done = 0; done < size;)
-      await(POLLIN), done += transferred(recv(socket_, data + done, size - done, MSG_DONTWAIT));
+    for (size_t done = 0; done < size;) {
+      await(POLLIN);
+      done += transferred(recv(socket_.get(), data + done, size - done, MSG_DONTWAIT));
+    }
   }
 
   std::mutex lock_;
-  int socket_ = -1;
+  Descriptor socket_;
   pid_t group_ = 0;
   bool is_reaped_ = true;
   double limit_ = 0;

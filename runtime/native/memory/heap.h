@@ -1,31 +1,51 @@
 // Pages for device memory. They are apart from the host's heap, which a kernel could else overrun.
 #pragma once
-#include <cstddef>
 #include <map>
+#include <set>
 #include <vector>
+
+#include "../addresses.h"
+#include "free_list.h"
 
 namespace cubinkit {
 
 constexpr size_t kHugePage = 2 << 20;
-size_t page_size();
 
-// Addresses that fault, or null.
-char* reserve_addresses(size_t size, size_t alignment);
-// Gives a range new private pages of zeros, or with `usable` false makes it fault.
-bool replace_pages(char* start, size_t size, bool usable);
-
+// Allocations come from one zone, for as long as it has room. It has a margin on each side that is
+// wider than a 32-bit index reaches, so such an index never leads from it into the host's memory.
 class Heap {
  public:
+  Heap();
+
   // Zeroed and aligned to 512 bytes, or null. If `size` is whole pages, they hold nothing else.
   char* obtain(size_t size);
   void give_back(char* start, size_t size);
 
+  // Without its margins.
+  char* zone_start() const;
+  size_t zone_size() const;
+
  private:
-  struct SizeClass {
-    std::vector<char*> freed;
-    char *fresh = nullptr, *end = nullptr;
+  // It holds blocks of one size, a power of two.
+  struct Slab {
+    size_t unit;
+    char *fresh, *end;
+    size_t live = 0;
+    // Freed blocks: those that are zero and take no memory, and the others.
+    std::vector<char*> clean = {}, dirty = {};
   };
-  std::map<size_t, SizeClass> classes_;
+
+  char* map_fenced(size_t size);
+  void unmap_fenced(char* start, size_t size);
+  char* take_block(Slab& slab, size_t size);
+  void return_freed_memory();
+
+  Reservation zone_;
+  FreeList unmapped_;
+  std::map<char*, Slab> slabs_;
+  std::map<size_t, std::set<char*>> with_room_;  // slabs, by their unit
+  std::set<char*> with_dirty_blocks_;
+  size_t dirty_size_ = 0;
 };
 
 }  // namespace cubinkit

@@ -19,7 +19,7 @@ enum class MemoryKind {
   kPinned,
   kModule,
   kGraph,
-  kKernel,  // from a kernel's malloc, under `--check`
+  kKernel,  // for a kernel's malloc
   // The ledger does not own the pages of these.
   kRegistered,
   kMapped,

@@ -29,7 +29,9 @@ void SharedFile::take(int descriptor) {
     close(descriptor);
     throw Failure{CUDA_ERROR_INVALID_HANDLE};
   }
-  ticket_ = {getpid(), descriptor, status.st_ino}, size_ = status.st_size;
+  descriptor_ = Descriptor(descriptor);
+  if (descriptor_.get() < 0) fail(CUDA_ERROR_OPERATING_SYSTEM, "keep");
+  size_ = status.st_size;
 }
 
 SharedFile::SharedFile(size_t size) {
@@ -57,17 +59,22 @@ SharedFile::SharedFile(Borrowed other) {
   take(descriptor);
 }
 
-SharedFile::~SharedFile() { close(ticket_.descriptor); }
+Ticket SharedFile::ticket() const {
+  int number = descriptor_.get();
+  if (number < 0)
+    throw Failure{CUDA_ERROR_OPERATING_SYSTEM, "the program has closed shared memory's descriptor"};
+  return {getpid(), number, descriptor_.inode()};
+}
 
 int SharedFile::duplicate() const {
-  int descriptor = dup(ticket_.descriptor);
+  int descriptor = dup(ticket().descriptor);
   if (descriptor < 0) fail(CUDA_ERROR_OPERATING_SYSTEM, "export");
   return descriptor;
 }
 
 char* SharedFile::map_at(char* start) const {
   void* mapping = mmap(start, size_, PROT_READ | PROT_WRITE, MAP_SHARED | (start ? MAP_FIXED : 0),
-                       ticket_.descriptor, 0);
+                       ticket().descriptor, 0);
   if (mapping == MAP_FAILED) fail(CUDA_ERROR_MAP_FAILED, "map");
   return static_cast<char*>(mapping);
 }

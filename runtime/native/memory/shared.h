@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "../descriptor.h"
+
 namespace cubinkit {
 
 // What a process of the same user needs to open a file while its maker holds it.
@@ -19,11 +21,9 @@ class SharedFile {
     int descriptor;
   };
   explicit SharedFile(Borrowed other);
-  SharedFile(const SharedFile&) = delete;
-  ~SharedFile();
 
   size_t size() const { return size_; }
-  Ticket ticket() const { return ticket_; }
+  Ticket ticket() const;
   // A descriptor that the caller must close.
   int duplicate() const;
   // With null, anywhere.
@@ -31,7 +31,7 @@ class SharedFile {
 
  private:
   void take(int descriptor);
-  Ticket ticket_;
+  Descriptor descriptor_;
   size_t size_;
 };
 

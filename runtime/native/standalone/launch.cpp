@@ -24,7 +24,8 @@ struct Catalogue {
   std::multimap<std::string, const cubinkit_kernel*> kernels;
 };
 
-thread_local std::string last_error;
+struct LastError : std::string {};
+std::string& last_error() { return per_thread<LastError>(); }
 
 void insist(bool condition, const char* problem, Result code = CUDA_ERROR_INVALID_VALUE) {
   if (!condition) throw Failure{code, problem};
@@ -115,7 +116,7 @@ EXPORT const cubinkit_kernel* cubinkit_find(const char* name) {
   std::string wanted = name ? name : "";
   size_t count = known.kernels.count(wanted);
   if (count == 1) return known.kernels.find(wanted)->second;
-  last_error = (count ? "several objects have a kernel " : "no object has a kernel ") + wanted;
+  last_error() = (count ? "several objects have a kernel " : "no object has a kernel ") + wanted;
   return nullptr;
 }
 
@@ -129,7 +130,7 @@ EXPORT void* cubinkit_variable(const cubinkit_kernel* kernel, const char* name, 
     if (size) *size = it->size;
     return it->address;
   }
-  last_error = std::string("the kernel's module has no variable ") + (name ? name : "");
+  last_error() = std::string("the kernel's module has no variable ") + (name ? name : "");
   return nullptr;
 }
 
@@ -140,12 +141,12 @@ EXPORT int cubinkit_launch(const cubinkit_kernel* kernel, const cubinkit_config*
     launch(*kernel, *config, arguments);
     return CUDA_SUCCESS;
   } catch (const Failure& failure) {
-    last_error = (kernel ? std::string("kernel ") + kernel->name + ": " : "") + failure.message;
+    last_error() = (kernel ? std::string("kernel ") + kernel->name + ": " : "") + failure.message;
     return failure.code;
   } catch (const std::exception&) {
-    last_error = "there is no memory or thread to launch with";
+    last_error() = "there is no memory or thread to launch with";
     return CUDA_ERROR_OUT_OF_MEMORY;
   }
 }
 
-EXPORT const char* cubinkit_error() { return last_error.c_str(); }
+EXPORT const char* cubinkit_error() { return last_error().c_str(); }

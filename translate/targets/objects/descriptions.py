@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ....ir.idioms.places import host_function_address
+from ....ir.idioms.places import import_address
 from ...builds import Build, Place
 from ...cpu.contract import IMPORTS, PADDING
 from ...cpu.sizes import Variant
@@ -55,7 +55,7 @@ def add_data(known: Globals, module: int, data: Any) -> None:
     """`data` is what `Binding.data` gives."""
     sections, pointers, imports = data
     words = {at: f"ptr {place(module, (into, offset))}" for at, into, offset in pointers}
-    words |= {at: f"i64 {host_function_address(name) or 0}" for at, name in imports}
+    words |= {at: f"i64 {import_address(name)}" for at, name in imports}
     for section, size, content in sections:
         offsets = sorted(at for name, at in words if name == section)
         content = content[:size].ljust(offsets[-1] + _POINTER_SIZE if offsets else 0, b"\0")

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from ....ir import Unsupported
-from ....ir.idioms.places import host_function_address
+from ....ir.idioms.places import import_address
 from ... import builds
 from ...builds import Place, SassBuild
 
@@ -100,7 +100,7 @@ class Data:
         """The relocated words: the driver's functions, and places with a distance from them."""
         data = self.content(section)
         return {
-            **{offset: host_function_address(name) or 0 for offset, name in data.imports},
+            **{offset: import_address(name) for offset, name in data.imports},
             **{offset: (place, addend) for offset, place, addend in data.pointers},
         }
 

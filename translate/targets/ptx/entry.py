@@ -47,6 +47,10 @@ def _head(launch: Launch) -> list[str]:
         lines.append(f".maxntid {launch.max_threads or min(fitting, _MAX_THREADS)}, 1, 1")
     if any(launch.required_cluster):
         lines.append(f".reqnctapercluster {', '.join(map(str, launch.required_cluster))}")
+    if launch.needs_cluster:
+        lines.append(".explicitcluster")
+    if launch.max_cluster_size:
+        lines.append(f".maxclusterrank {launch.max_cluster_size}")
     return lines
 
 

@@ -1,5 +1,7 @@
 """What the commands share."""
 
+import os
+import sys
 from typing import Any
 
 import click
@@ -11,6 +13,24 @@ SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
 class InputError(click.ClickException):
     exit_code = 2
+
+
+class Command(click.Command):
+    """One whose failure to write, as to a full disk, is an error message and status 2."""
+
+    def main(self, *args: Any, **options: Any) -> Any:
+        try:
+            try:
+                return super().main(*args, **options)
+            finally:
+                if sys.stdout:
+                    sys.stdout.flush()
+        except OSError as error:
+            # Python would try to write what is left once more, as it ends.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            place = error.filename or "the output"
+            InputError(printable(f"cannot write {place}: {error.strerror or error}")).show()
+            sys.exit(InputError.exit_code)
 
 
 class ArchType(click.ParamType):

@@ -11,7 +11,7 @@ import click
 from ..fatbin import Arch
 from ..runtime import program_environment
 from ..translate import cache
-from .common import SETTINGS, ArchType, InputError, printable
+from .common import SETTINGS, ArchType, Command, InputError, printable
 
 # `Check` in `translate/passes/checks.py`, which is slow to import.
 _CHECKS = {"memory": 1, "race": 2}
@@ -70,7 +70,7 @@ def _run_and_report(
     end_as(status)
 
 
-@click.command(context_settings={**SETTINGS, "allow_interspersed_args": False})
+@click.command(cls=Command, context_settings={**SETTINGS, "allow_interspersed_args": False})
 @click.option(
     "--arch",
     type=ArchType(),

@@ -16,7 +16,7 @@ from ..translate.ahead import IrText, Outcome, Work
 from ..translate.coverage import default_arch, modules_for
 from ..translate.targets import SOURCES, Settings, Target, TargetError, make_target, target_names
 from ..translate.warming import fill_cache
-from .common import SETTINGS, ArchType, InputError, printable
+from .common import SETTINGS, Command, ArchType, InputError, printable
 from .inspect.report import KERNEL, Report, counted
 from .outputs import check_writable, write_all
 
@@ -91,7 +91,7 @@ def _warm(report: Report, work: Work, settings: Settings, **options: Any) -> Non
         sys.exit(1)
 
 
-@click.command(context_settings=SETTINGS)
+@click.command(cls=Command, context_settings=SETTINGS)
 @click.argument("file", required=False)
 @click.option("--target", "name", type=click.Choice(target_names()), default=target_names()[0],
               show_default=True, help="The chip, or the language.")  # fmt: skip

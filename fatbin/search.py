@@ -89,6 +89,8 @@ def scan(data: Searchable) -> list[Container]:
     """
     view = memoryview(data)
     if header := parse_header(view[:MAX_IMAGE_SIZE]):
+        if len(view) > MAX_IMAGE_SIZE:
+            raise FormatError(f"its PTX has {len(view)} bytes; the limit is {MAX_IMAGE_SIZE}")
         return [_alone(Image("ptx", header.arch, 0, len(view), view))]
     containers: list[Container] = []
     for mark in sorted(_READERS, key=lambda mark: not (mark == MAGIC and is_cubin(view))):

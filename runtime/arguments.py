@@ -33,20 +33,62 @@ def split_signature(demangled: str) -> tuple[str, list[str]]:
     return demangled, []
 
 
+def _check_range(value: int, declared: str, size: int) -> None:
+    """Plain `char` is signed on some hosts only, so it may be either."""
+    bits, unsigned = 8 * size, "unsigned" in declared
+    least = 0 if unsigned else -(1 << bits - 1)
+    limit = 1 << bits if unsigned or declared == "char" else 1 << bits - 1
+    if not least <= value < limit:
+        raise TypeError(f"{value} is out of range for {declared}")
+
+
 def _as_declared(value: Any, declared: str) -> Any:
     """Check a value against its C++ type, where that is a plain number or points to one."""
     kind = _KINDS.get(re.sub(r"unsigned |signed | const| volatile| restrict|\*", "", declared))
     dtype, pointer = getattr(value, "dtype", None), "*" in declared
+    if dtype is not None and not getattr(dtype, "isnative", True):
+        raise TypeError(f"{dtype} is not in this machine's byte order")
+    if pointer and is_read_only(value) and not re.search(r"const( volatile)?\*[^*]*$", declared):
+        raise TypeError(f"expected {declared}, got a read-only array")
+    if declared == "bool" and isinstance(value, numbers.Integral) and value not in (0, 1):
+        raise TypeError(f"{value} is out of range for bool")
     if kind is None or declared.count("*") > 1:
         return value
     if pointer and dtype is not None and value.ndim and dtype.kind in "iuf" and kind != "i1":
         if f"{dtype.kind.replace('u', 'i')}{dtype.itemsize}" != kind:
             raise TypeError(f"expected {declared}, got an array of {dtype}")
     elif isinstance(value, numbers.Integral):
+        if kind[0] == "i" and not pointer:
+            _check_range(int(value), declared, int(kind[1]))
         return float(value) if kind[0] == "f" and not pointer else value
     elif isinstance(value, numbers.Real) and (pointer or kind[0] == "i"):
         raise TypeError(f"expected {declared}, got a float")
     return value
+
+
+def is_read_only(value: Any) -> bool:
+    numpy = sys.modules.get("numpy")
+    return bool(numpy) and isinstance(value, numpy.ndarray) and not value.flags.writeable
+
+
+def untyped_read_only(signature: str, values: list[Any]) -> list[int]:
+    """Which values are read-only arrays that, for all that is known, the kernel may write to.
+
+    One that shares its memory with a writable argument is left out: writes to that are meant.
+    """
+    types = split_signature(signature)[1]
+    found = [index for index, each in enumerate(values) if is_read_only(each)]
+    if not found:
+        return found
+    import numpy
+
+    writable = [v for v in values if isinstance(v, numpy.ndarray) and v.flags.writeable]
+    return [
+        index
+        for index in found
+        if not (len(types) == len(values) and "*" in types[index])
+        and not any(numpy.may_share_memory(values[index], each) for each in writable)
+    ]
 
 
 def as_array(value: Any) -> Any:

@@ -7,14 +7,15 @@ from contextlib import closing, contextmanager
 from functools import cache
 from typing import Any
 
-from .environment import DRIVER, core_settings
+from .environment import DRIVER, check_variables, core_settings
 from .errors import CudaError, KernelRefused
 
-_NOT_READY = 600
+_NOT_READY, _HEAP_LIMIT = 600, 2
 
 
 @cache
 def _library() -> ctypes.CDLL:
+    check_variables()
     library = ctypes.CDLL(str(DRIVER))
     library.cubinkit_message.restype = ctypes.c_char_p
     if "CUBINKIT_PYTHON" not in os.environ:
@@ -63,6 +64,12 @@ def in_context(context: ctypes.c_void_p | None = None) -> Iterator[None]:
         yield
     finally:
         call("cuCtxPopCurrent_v2", None)
+
+
+def set_heap_size(size: int) -> None:
+    """Set how many bytes `malloc` in kernels can give out, before the first kernel calls it."""
+    with in_context():
+        call("cuCtxSetLimit", _HEAP_LIMIT, ctypes.c_size_t(size))
 
 
 def _refusal(error: CudaError, kernel: str, shape: tuple[int, ...]) -> CudaError:

@@ -1,12 +1,35 @@
 """What the native core must be told about this installation."""
 
 import os
+import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from ..translate.cache import parse_size, prepare_folder
 
 DRIVER = Path(__file__).with_name("driver") / "libcuda.so.1"
+
+
+def _checked(name: str, is_valid: Callable[[str], object], expected: str) -> str:
+    value = os.environ.get(f"CUBINKIT_{name}", "")
+    if value and not is_valid(value):
+        raise ValueError(f"CUBINKIT_{name} must be {expected}, not {value!r}")
+    return value
+
+
+def wanted_source() -> str:
+    return _checked("SOURCE", ("auto", "sass", "ptx").__contains__, "auto, sass or ptx") or "auto"
+
+
+def check_variables() -> None:
+    """Those that the core reads by itself, where `cubin-run` has not checked them."""
+    wanted_source()
+    _checked("OPTIMIZE", ("hot", "always", "never").__contains__, "hot, always or never")
+    _checked("THREADS", lambda it: it.isdecimal() and 1 <= int(it) <= 1024, "from 1 to 1024")
+    _checked("DEVICES", lambda it: it.isdecimal() and 1 <= int(it) <= 16, "from 1 to 16")
+    for name in ("TIMEOUT", "TRANSLATION_TIMEOUT"):
+        _checked(name, re.compile(r"(\d+\.?\d*|\.\d+)(e[-+]?\d+)?").fullmatch, "some seconds")
 
 
 def core_settings(memory: str | None = None) -> dict[str, str]:

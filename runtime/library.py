@@ -5,14 +5,15 @@ import operator
 import os
 import weakref
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from .. import fatbin
 from ..fatbin.choice import default_arch
 from . import core
-from .arguments import as_array, encode_arguments, split_signature
+from .arguments import as_array, encode_arguments, split_signature, untyped_read_only
 from .buffers import DeviceArray
+from .environment import wanted_source
 from .errors import CudaError, KernelRefused
 from .streams import Stream
 
@@ -88,26 +89,49 @@ class Kernel:
         shape = _dimensions(configuration[0], "grid") + _dimensions(configuration[1], "block")
         shared = _count(configuration[2], "shared memory", 0) if len(configuration) > 2 else 0
         stream = configuration[3] if len(configuration) == 4 else None
+        return partial(self._launch, shape, shared, stream)
 
-        def launch(*arguments: Any) -> None:
-            plain = [as_array(each) for each in arguments]
-            values = encode_arguments(self.demangled, self.parameter_sizes, plain)
-            if shared:
-                core.call("cuFuncSetAttribute", self._function, _MAX_DYNAMIC_SHARED_SIZE, shared)
-            buffers = [each for each in arguments if isinstance(each, DeviceArray)]
-            for buffer in buffers:
-                buffer._settle(stream)
-            if os.environ.get("CUBINKIT_CHECKS"):
-                for array in (each for each in plain if hasattr(each, "ctypes")):
-                    place = ctypes.c_void_p(array.ctypes.data), ctypes.c_size_t(array.nbytes)
-                    core.call("cubinkit_lend", *place)
-            if not stream:
-                return core.launch(self._function, self.name, shape, shared, values)
-            stream._launch([self, plain], self._function, self.name, shape, shared, values)
-            for buffer in buffers:
-                buffer._stream = stream
+    def _launch(
+        self, shape: tuple[int, ...], shared: int, stream: Stream | None, *arguments: Any
+    ) -> None:
+        plain = [as_array(each) for each in arguments]
+        values = encode_arguments(self.demangled, self.parameter_sizes, plain)
+        if doubtful := untyped_read_only(self.demangled, plain):
+            return self._launch_on_copies(doubtful, shape, shared, stream, arguments)
+        if shared:
+            core.call("cuFuncSetAttribute", self._function, _MAX_DYNAMIC_SHARED_SIZE, shared)
+        buffers = [each for each in arguments if isinstance(each, DeviceArray)]
+        for buffer in buffers:
+            buffer._settle(stream)
+        if os.environ.get("CUBINKIT_CHECKS"):
+            for array in (each for each in plain if hasattr(each, "ctypes")):
+                place = ctypes.c_void_p(array.ctypes.data), ctypes.c_size_t(array.nbytes)
+                core.call("cubinkit_lend", *place)
+        if not stream:
+            return core.launch(self._function, self.name, shape, shared, values)
+        stream._launch([self, plain], self._function, self.name, shape, shared, values)
+        for buffer in buffers:
+            buffer._stream = stream
 
-        return launch
+    def _launch_on_copies(
+        self,
+        indices: list[int],
+        shape: tuple[int, ...],
+        shared: int,
+        stream: Stream | None,
+        arguments: Sequence[Any],
+    ) -> None:
+        """Run to the end with copies of some read-only arrays, and raise if any was written."""
+        if stream:
+            stream.synchronize()
+        originals = {index: as_array(arguments[index]) for index in indices}
+        copies = {index: each.copy("K") for index, each in originals.items()}
+        given = [copies.get(index, each) for index, each in enumerate(arguments)]
+        self._launch(shape, shared, None, *given)
+        for index in indices:
+            if copies[index].tobytes("A") != originals[index].tobytes("A"):
+                name = split_signature(self.demangled)[0]
+                raise ValueError(f"{name} writes to argument {index + 1}, which is read-only")
 
 
 def _find(kernels: list[Kernel], name: str, holder: str) -> Kernel:
@@ -144,9 +168,8 @@ class Module:
         from ..ptx import PtxError
         from ..translate import choice
 
-        source = os.environ.get("CUBINKIT_SOURCE", "auto")
         try:
-            main = choice.Module(self._container.images, self._device, source).main
+            main = choice.Module(self._container.images, self._device, wanted_source()).main
             details = [fatbin.KernelDetails(name, main.parameters(name)) for name in main.names]
             return details, list(main.variables)
         except PtxError as error:
@@ -202,6 +225,7 @@ def load(source: str | os.PathLike[str] | bytes) -> Library:
 
     The file's host code is not run. A kernel is translated at its first launch.
     """
+    wanted_source()
     name = "the data" if isinstance(source, bytes) else os.fspath(source)
     containers = fatbin.scan(source) if isinstance(source, bytes) else fatbin.read(source)
     if not containers:

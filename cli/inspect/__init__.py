@@ -6,11 +6,11 @@ import sys
 
 import click
 
-from ..common import SETTINGS
+from ..common import SETTINGS, Command
 from . import check, contents, coverage, disasm, size
 
 
-class _SummaryByDefault(click.Group):
+class _SummaryByDefault(Command, click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args and args[0] not in (*self.commands, "-h", "--help", "--version"):
             args = ["summary", *args]

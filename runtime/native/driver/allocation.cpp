@@ -1,5 +1,9 @@
 #include "allocation.h"
 
+#include <sys/mman.h>
+
+#include <algorithm>
+
 #include "capture.h"
 #include "pools.h"
 
@@ -7,7 +11,10 @@ namespace cubinkit {
 namespace {
 
 constexpr size_t kPitchAlignment = 512;
-constexpr unsigned kAttachGlobal = 1, kAttachHost = 2, kAllHostFlags = 7, kAllRegisterFlags = 15;
+constexpr unsigned kAttachGlobal = 1, kAttachHost = 2, kAttachSingle = 4;
+constexpr unsigned kAllHostFlags = 7, kRegisterReadOnly = 8, kAllRegisterFlags = 15;
+constexpr int kCpu = -1;
+enum Advice { kSetReadMostly = 1, kSetPreferredLocation = 3, kSetAccessedBy = 5, kUnsetAccessedBy };
 
 Result allocate(char** address, size_t size, MemoryKind kind, unsigned flags = 0) {
   return guarded([&] {
@@ -24,19 +31,27 @@ Result release(char* address, Result otherwise, F is_of_this_call) {
     require_safe_mode();
     Allocation found = allocation_at(address, otherwise);
     require(found.start == address && is_of_this_call(found) && !found.is_doomed, otherwise);
-    finish_users_of(found), usable_context();
+    if (!found.pool) finish_users_of(found), usable_context();
     require(found.kind == MemoryKind::kGraph ? free_graph_memory(address)
                                              : memory().release(address, found.kind));
   });
 }
 
-// Managed memory is always where both sides can use it, so these hints have nothing to move.
-Result advise(const char* address, size_t size, Stream* stream) {
-  return in_stream(stream, [&](Stream&) {
-    Allocation found = allocation_at(address);
-    require(found.holds(address, size));
-    require(found.kind == MemoryKind::kManaged || found.kind == MemoryKind::kModule);
-  });
+// Managed memory is always where both sides can use it, so hints are checked and move nothing.
+Allocation managed_range(const char* address, size_t size) {
+  Allocation found = allocation_at(address);
+  require(found.kind == MemoryKind::kManaged && found.holds(address, size));
+  return found;
+}
+
+void check_location(const Location& location) {
+  require(location.type >= Location::kDevice && location.type <= Location::kCurrentNuma);
+  if (location.type == Location::kDevice) require_device(location.id);
+  if (location.type == Location::kHostNuma) require(location.id >= 0);
+}
+
+Location location_of(int device) {
+  return {device == kCpu ? Location::kHost : Location::kDevice, device};
 }
 
 }  // namespace
@@ -45,6 +60,14 @@ Allocation allocation_at(const char* address, Result otherwise) {
   auto found = memory().find(address);
   require(found.has_value(), otherwise);
   return *found;
+}
+
+Access access_from(Context& context, const Allocation& it) {
+  if (it.grants) return it.grants->by_device[context.device];
+  if (it.is_host() || it.kind == MemoryKind::kManaged || it.device == context.device)
+    return it.access;
+  std::lock_guard hold(context.lock);
+  return std::ranges::count(context.peers, it.device, &Context::device) ? it.access : kNoAccess;
 }
 
 void finish_users_of(const Allocation& it) {
@@ -88,9 +111,11 @@ ENTRY(cuMemAllocHost_v2, 3020, char** address, size_t size) {
 }
 
 ENTRY(cuMemAllocPitch_v2, 3020, char** address, size_t* pitch, size_t width, size_t height,
-      unsigned) {
+      unsigned element_size) {
   size_t size;
-  if (!pitch) return CUDA_ERROR_INVALID_VALUE;
+  if (!pitch || (element_size != 4 && element_size != 8 && element_size != 16))
+    return CUDA_ERROR_INVALID_VALUE;
+  if (width > SIZE_MAX - kPitchAlignment) return CUDA_ERROR_OUT_OF_MEMORY;
   *pitch = round_up(width, kPitchAlignment);
   return __builtin_mul_overflow(*pitch, height, &size) ? CUDA_ERROR_OUT_OF_MEMORY
                                                        : cuMemAlloc_v2(address, size);
@@ -111,9 +136,13 @@ ENTRY(cuMemHostRegister_v2, 6050, char* address, size_t size, unsigned flags) {
   return guarded([&] {
     Context& context = usable_context();
     require(address && size && flags <= kAllRegisterFlags), require_safe_mode();
-    require(memory().adopt({size, MemoryKind::kRegistered, context.device, &context, flags, nullptr,
-                            nullptr, address}),
-            CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
+    size_t lead = uintptr_t(address) % page_size();
+    bool is_mapped =
+        size <= SIZE_MAX - uintptr_t(address) && !msync(address - lead, lead + size, MS_ASYNC);
+    require(is_mapped);
+    Allocation given = {size, MemoryKind::kRegistered, context.device, &context, flags};
+    given.start = address, given.access = flags & kRegisterReadOnly ? kRead : kReadWrite;
+    require(memory().adopt(given), CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
   });
 }
 SAME(cuMemHostRegister, 4000, cuMemHostRegister_v2);
@@ -123,17 +152,37 @@ ENTRY(cuMemHostUnregister, 4000, char* address) {
                  [](const Allocation& it) { return it.kind == MemoryKind::kRegistered; });
 }
 
-ENTRY(cuMemAdvise, 8000, char* address, size_t size) { return advise(address, size, nullptr); }
-SAME(cuMemAdvise_v2, 12020, cuMemAdvise);
-STREAM_ENTRY(cuMemPrefetchAsync, 8000, char* address, size_t size, int, Stream* stream) {
-  return advise(address, size, stream);
+ENTRY(cuMemAdvise_v2, 12020, char* address, size_t size, int advice, Location location) {
+  return in_context([&] {
+    require(size && advice >= kSetReadMostly && advice <= kUnsetAccessedBy);
+    managed_range(address, size);
+    if (advice == kSetPreferredLocation || advice >= kSetAccessedBy) check_location(location);
+    require(advice < kSetAccessedBy || location.type <= Location::kHost);
+  });
 }
-STREAM_ENTRY(cuMemPrefetchAsync_v2, 12020, char* address, size_t size, Location, unsigned,
-             Stream* stream) {
-  return advise(address, size, stream);
+ENTRY(cuMemAdvise, 8000, char* address, size_t size, int advice, int device) {
+  return cuMemAdvise_v2(address, size, advice, location_of(device));
 }
-STREAM_ENTRY(cuStreamAttachMemAsync, 6000, Stream* stream, char* address, size_t size) {
-  return advise(address, size, stream);
+
+STREAM_ENTRY(cuMemPrefetchAsync_v2, 12020, char* address, size_t size, Location location,
+             unsigned flags, Stream* stream) {
+  return in_stream(stream, [&](Stream&) {
+    require(!flags), check_location(location), managed_range(address, size);
+  });
+}
+STREAM_ENTRY(cuMemPrefetchAsync, 8000, char* address, size_t size, int device, Stream* stream) {
+  return cuMemPrefetchAsync_v2(address, size, location_of(device), 0, stream);
+}
+
+STREAM_ENTRY(cuStreamAttachMemAsync, 6000, Stream* stream, char* address, size_t size,
+             unsigned flags) {
+  return in_stream(stream, [&](Stream& it) {
+    Allocation found = managed_range(address, size);
+    require(address == found.start && (!size || size == found.size));
+    bool may_be_single = it.order != Timeline::kLegacy;
+    require(flags == kAttachGlobal || flags == kAttachHost ||
+            (flags == kAttachSingle && may_be_single));
+  });
 }
 
 }  // namespace cubinkit

@@ -9,8 +9,14 @@ Allocation allocation_at(const char* address, Result otherwise = CUDA_ERROR_INVA
 
 inline bool is_freed_by_device_calls(const Allocation& it) {
   using enum MemoryKind;
-  return it.kind == kDevice || it.kind == kManaged || it.kind == kImported;
+  return it.kind == kDevice || it.kind == kManaged || (it.kind == kImported && it.pool);
 }
+
+// What the kernels of a context may do with it.
+Access access_from(Context& context, const Allocation& allocation);
+
+// The addresses that `cuMemAddressReserve` gave around one that is mapped.
+std::span<char> reservation_at(char* address);
 
 // Waits for the work of its context, the current one, and its device's primary one.
 void finish_users_of(const Allocation& allocation);
@@ -24,6 +30,7 @@ struct MemoryHandle {
 static_assert(sizeof(MemoryHandle) == 64);
 
 MemoryHandle export_memory(const Allocation& allocation);
-char* import_memory(const MemoryHandle& handle, int device, const Context* owner);
+char* import_memory(const MemoryHandle& handle, int device, const Context* owner,
+                    void* pool = nullptr);
 
 }  // namespace cubinkit

@@ -1,6 +1,7 @@
 // Contexts.
 #include "context.h"
 
+#include <bit>
 #include <iterator>
 
 #include "../checks/bounds.h"
@@ -15,9 +16,13 @@ namespace {
 // Stack, printf buffer, heap, two for dynamic parallelism, and two for the L2 cache.
 constexpr size_t kDefaultLimits[] = {1024, 1 << 20, 8 << 20, 2, 2048, 64, 0};
 enum ReadOnlyLimit { kSharedLimit = 7, kGraphicsLimit, kGraphicsFallbackLimit };
-constexpr size_t kMaxStack = 512 * 1024;
+constexpr size_t kMaxStack = 512 * 1024, kMaxFetchSize = 128;
 
-constexpr unsigned kAllFlags = 0xff, kFourByteBanks = 1;
+constexpr unsigned kAllFlags = 0xff, kScheduleFlags = 7, kFourByteBanks = 1;
+
+bool are_valid(unsigned flags) {
+  return flags <= kAllFlags && std::popcount(flags & kScheduleFlags) <= 1;
+}
 
 thread_local Context* current;
 std::atomic<int> primary_references[kMaxDevices];
@@ -125,6 +130,7 @@ Context& resolve(Context* context) {
 }
 
 Context& usable_context() {
+  require(!is_in_stream_callback, CUDA_ERROR_NOT_PERMITTED);
   Context& context = resolve(nullptr);
   context.require_healthy();
   return context;
@@ -148,7 +154,7 @@ ENTRY(cuDevicePrimaryCtxReset, 7000, int device) {
 SAME(cuDevicePrimaryCtxReset_v2, 11000, cuDevicePrimaryCtxReset);
 
 ENTRY(cuDevicePrimaryCtxSetFlags, 7000, int device, unsigned flags) {
-  return guarded([&] { require(flags <= kAllFlags), primary_context(device)->flags = flags; });
+  return guarded([&] { require(are_valid(flags)), primary_context(device)->flags = flags; });
 }
 SAME(cuDevicePrimaryCtxSetFlags_v2, 11000, cuDevicePrimaryCtxSetFlags);
 
@@ -160,7 +166,7 @@ ENTRY(cuDevicePrimaryCtxGetState, 7000, int device, unsigned* flags, int* active
 
 ENTRY(cuCtxCreate_v2, 3020, Context** context, unsigned flags, int device) {
   return on_device(device, [&] {
-    require(context && flags <= kAllFlags);
+    require(context && are_valid(flags));
     push(*context = handles<Context>().create(device, flags));
   });
 }
@@ -250,6 +256,8 @@ ENTRY(cuCtxGetLimit, 3010, size_t* value, int which) {
 ENTRY(cuCtxSetLimit, 3010, int which, size_t value) {
   return guarded([&] {
     require(which != kStackLimit || value <= kMaxStack);
+    require(which != kFetchSizeLimit || value <= kMaxFetchSize);
+    require(which != kSyncDepthLimit || machine().sm < 90, CUDA_ERROR_UNSUPPORTED_LIMIT);
     std::atomic<size_t>& chosen = limit(which);
     if (which == kPrintLimit || which == kHeapLimit) {
       // These are fixed by the first kernel that uses them.
@@ -264,7 +272,7 @@ ENTRY(cuCtxSetLimit, 3010, int which, size_t value) {
 }
 
 ENTRY(cuCtxSetFlags, 12010, unsigned flags) {
-  return guarded([&] { require(flags <= kAllFlags), resolve(nullptr).flags = flags; });
+  return guarded([&] { require(are_valid(flags)), resolve(nullptr).flags = flags; });
 }
 
 // Preferences that the device is free to ignore.

@@ -56,12 +56,16 @@ struct Context : KernelServices {
 };
 template <>
 inline constexpr Result kStale<Context> = CUDA_ERROR_INVALID_CONTEXT;
-enum Limit { kStackLimit, kPrintLimit, kHeapLimit };
+enum Limit { kStackLimit, kPrintLimit, kHeapLimit, kSyncDepthLimit, kFetchSizeLimit = 5 };
+constexpr unsigned kSynchronousCopies = 0x80;  // a flag of a context
 
 // Registers what frees one kind of object when its context is cleared.
 struct OnClear {
   explicit OnClear(void (*forget)(Context&));
 };
+
+// A function given to `cuStreamAddCallback` may not use a context.
+inline thread_local bool is_in_stream_callback;
 
 Context* primary_context(int device);
 Context* current_context_or_null();

@@ -32,20 +32,25 @@ size_t multiply_add(size_t a, size_t b, size_t c) {
 }
 
 Copy::Rows rows_of(Box::Side side, const Box& box, Access access) {
-  require(side.type >= kHost && side.type <= kUnified);
+  require(side.type >= kHost && side.type <= kUnified && !side.level);
   if (side.type == kArray) {
     const Array& array = get_array(side.array);
     side.type = kDevice, side.device = array.layout.data;
     side.pitch = array.layout.stride[1], side.height = std::max<size_t>(array.shape.height, 1);
     require(side.x + box.width <= side.pitch && side.y + box.height <= side.height);
+    require((side.x | box.width) % array.layout.stride[0] == 0);
   }
-  require((box.height == 1 && box.depth == 1) || side.pitch >= box.width);
-  require(box.depth == 1 || side.height >= box.height);
+  if (box.height > 1 || box.depth > 1) {
+    require(side.pitch >= multiply_add(side.x, 1, box.width));
+    require(side.pitch <= size_t(device_attribute(kMaxPitch)));
+  }
+  require(box.depth == 1 || side.height >= multiply_add(side.y, 1, box.height));
   char* start = (side.type == kHost ? side.host : side.device) +
                 multiply_add(multiply_add(side.z, side.height, side.y), side.pitch, side.x);
   size_t last_row = multiply_add(box.depth - 1, side.height, box.height - 1);
-  auto kind = check_range(start, multiply_add(last_row, side.pitch, box.width), side.type, access);
-  return {start, side.pitch, side.height, kind};
+  auto memory =
+      check_range(start, multiply_add(last_row, side.pitch, box.width), side.type, access);
+  return {start, side.pitch, side.height, memory};
 }
 
 // One thread cannot use all of the memory's bandwidth.
@@ -68,15 +73,13 @@ void move_rows(const Box& box, const Copy::Rows& source, const Copy::Rows& targe
                  source.first + (z * source.height + y) * source.pitch, box.width);
 }
 
-bool is_host_visible(std::optional<MemoryKind> kind) {
-  using enum MemoryKind;
-  return !kind || kind == kPinned || kind == kRegistered || kind == kManaged || kind == kModule;
+// Whether a blocking call returns only when its work on that memory is done.
+bool is_awaited(const Whereabouts& memory, const Stream& stream) {
+  return memory.is_host() || memory.kind == MemoryKind::kManaged || memory.synchronous ||
+         stream.context.flags & kSynchronousCopies;
 }
 
-std::string side_text(const Copy::Rows& rows) {
-  using enum MemoryKind;
-  return !rows.kind || rows.kind == kPinned || rows.kind == kRegistered ? "host" : "device";
-}
+std::string side_text(const Copy::Rows& rows) { return rows.memory.is_host() ? "host" : "device"; }
 
 Haste haste_for(size_t size, bool waits) {
   return waits ? Haste::kWait : size <= kShort ? Haste::kIfIdle : Haste::kLater;
@@ -87,9 +90,10 @@ Result copy(const Box* box, Stream* stream, Timing timing) {
   return in_stream(stream, [&](Stream& it) {
     auto task = std::make_shared<Copy>(out(box));
     if (!task->size() || capture(it, task)) return;
-    auto from = task->source.kind, to = task->target.kind;
-    bool waits = timing == kBlocking ? is_host_visible(from) || is_host_visible(to) : !to;
-    if (!waits && !from) {
+    Whereabouts from = task->source.memory, to = task->target.memory;
+    bool waits = timing == kBlocking ? is_awaited(from, it) || is_awaited(to, it)
+                                     : !to.kind || (from.is_host() && to.is_host());
+    if (!waits && !from.kind) {
       waits = task->size() > kMaxStaged || it.timeline->is_idle();
       if (!waits) task->stage();
     }
@@ -140,15 +144,14 @@ Result fill(const Fill::Parameters& given, Stream* stream, Timing timing) {
   return in_stream(stream, [&](Stream& it) {
     if (!given.width || !given.height) return;
     auto task = std::make_shared<Fill>(given);
-    bool waits = timing == kBlocking && is_host_visible(task->kind);
+    bool waits = timing == kBlocking && is_awaited(task->memory, it);
     submit(it, task, haste_for(given.width * given.height * given.element_size, waits));
   });
 }
 
 }  // namespace
 
-std::optional<MemoryKind> check_range(const char* start, size_t size, MemoryType type,
-                                      Access access) {
+Whereabouts check_range(const char* start, size_t size, MemoryType type, Access access) {
   auto found = memory().find(start);
   require(found || (start && type != kDevice));
   if (!found) return {};
@@ -159,7 +162,7 @@ std::optional<MemoryKind> check_range(const char* start, size_t size, MemoryType
     found = memory().find(start);
     require(mapped && found && found->kind == MemoryKind::kMapped);
   }
-  return found->kind;
+  return {found->kind, found->device, found->synchronous};
 }
 
 Copy::Copy(const Box& box) : Task(TaskType::kCopy), given(box) {
@@ -191,7 +194,7 @@ Fill::Fill(const Parameters& it) : Task(TaskType::kFill), given(it) {
   size_t row = multiply_add(it.width, it.element_size, 0);
   require(row && it.height && uintptr_t(it.start) % it.element_size == 0);
   require(it.height == 1 || (it.pitch >= row && it.pitch % it.element_size == 0));
-  kind = check_range(it.start, multiply_add(it.height - 1, it.pitch, row), kDevice, kReadWrite);
+  memory = check_range(it.start, multiply_add(it.height - 1, it.pitch, row), kDevice, kReadWrite);
 }
 
 void Fill::run(Context&) const {
@@ -267,25 +270,39 @@ DEFAULT_STREAM_ENTRY(cuMemcpyAtoA_v2, 3020, Array* target, size_t to, Array* sou
 
 // CUmemcpyAttributes.
 struct BatchAttributes {
-  enum { kInStreamOrder = 1, kDuringCall, kAnyOrder } source_access;
+  enum : int { kInStreamOrder = 1, kDuringCall, kAnyOrder } source_access;
   Location hints[2];
   unsigned flags;
 };
 
+STREAM_ENTRY(cuMemcpyBatchAsync, 12080, char** targets, char** sources, size_t* sizes, size_t count,
+             const BatchAttributes* attributes, size_t* firsts, size_t kinds, size_t* culprit,
+             Stream* stream) {
+  out_if_given(culprit, SIZE_MAX);
+  return in_stream(stream, [&](Stream& it) {
+    require(targets && sources && sizes && attributes && firsts && kinds && kinds <= count);
+    require(firsts[0] == 0 && firsts[kinds - 1] < count);
+    require(std::adjacent_find(firsts, firsts + kinds, std::greater_equal()) == firsts + kinds);
+    require(it.order != Timeline::kLegacy), require_not_capturing(it);
+    std::vector<std::shared_ptr<Copy>> tasks;
+    for (size_t i = 0, kind = 0; i < count; i++) {
+      out_if_given(culprit, i);
+      kind += kind + 1 < kinds && firsts[kind + 1] == i;
+      int order = attributes[kind].source_access;
+      require(order >= BatchAttributes::kInStreamOrder && order <= BatchAttributes::kAnyOrder);
+      tasks.push_back(std::make_shared<Copy>(
+          Box{linear(kUnified, sources[i]), linear(kUnified, targets[i]), sizes[i], 1, 1}));
+      if (order == BatchAttributes::kDuringCall && sizes[i]) tasks.back()->stage();
+    }
+    out_if_given(culprit, SIZE_MAX);
+    for (auto& task : tasks) submit(it, task);
+  });
+}
 STREAM_ENTRY(cuMemcpyBatchAsync_v2, 13000, char** targets, char** sources, size_t* sizes,
              size_t count, const BatchAttributes* attributes, size_t* firsts, size_t kinds,
              Stream* stream) {
-  return in_stream(stream, [&](Stream& it) {
-    require(targets && sources && sizes && attributes && firsts && kinds && kinds <= count);
-    require(it.order != Timeline::kLegacy), require_not_capturing(it);
-    for (size_t i = 0, kind = 0; i < count; i++) {
-      kind += kind + 1 < kinds && firsts[kind + 1] == i;
-      auto task = std::make_shared<Copy>(
-          Box{linear(kUnified, sources[i]), linear(kUnified, targets[i]), sizes[i], 1, 1});
-      if (attributes[kind].source_access == BatchAttributes::kDuringCall) task->stage();
-      submit(it, task);
-    }
-  });
+  return cuMemcpyBatchAsync(targets, sources, sizes, count, attributes, firsts, kinds, nullptr,
+                            stream);
 }
 
 }  // namespace cubinkit

@@ -8,10 +8,23 @@ namespace cubinkit {
 
 enum MemoryType : int { kHost = 1, kDevice = 2, kArray = 3, kUnified = 4 };
 
+// The memory on one side of a copy.
+struct Whereabouts {
+  std::optional<MemoryKind> kind;  // none for the host's pageable memory
+  int device = 0;
+  bool synchronous = false;  // a blocking call always waits for it
+
+  bool is_host() const {
+    return !kind || kind == MemoryKind::kPinned || kind == MemoryKind::kRegistered;
+  }
+  // Whether it may take the place of another in an instantiated graph.
+  bool can_replace(const Whereabouts& other) const {
+    return is_host() ? other.is_host() : !other.is_host() && device == other.device;
+  }
+};
+
 // Device memory must be ours. No range may run past the end of an allocation that it starts in.
-// Returns that allocation's kind; none for the host's pageable memory.
-std::optional<MemoryKind> check_range(const char* start, size_t size, MemoryType type,
-                                      Access access);
+Whereabouts check_range(const char* start, size_t size, MemoryType type, Access access);
 
 // CUDA_MEMCPY3D, and CUDA_MEMCPY3D_PEER.
 struct Box {
@@ -30,7 +43,7 @@ struct Copy : Task {
   struct Rows {
     char* first;
     size_t pitch, height;
-    std::optional<MemoryKind> kind;
+    Whereabouts memory;
   };
 
   explicit Copy(const Box& given);
@@ -52,7 +65,7 @@ struct Fill : Task {
     unsigned value, element_size;
     size_t width, height;
   } given;
-  std::optional<MemoryKind> kind;
+  Whereabouts memory;
 
   explicit Fill(const Parameters& given);
   void run(Context&) const override;

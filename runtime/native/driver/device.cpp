@@ -56,6 +56,7 @@ constexpr std::pair<int, int> kAttributes[] = {
     {103, 1},          // handles that are file descriptors
     {108, 2 << 20},    // L2 cache that may be set aside, which is a hint
     {109, 128 << 20},  // and its window
+    {113, 1},          // registering memory as read-only
     {115, 1},          // memory pools
     {119, 1},          // pools' handles that are file descriptors
     {122, 1},          // 64-bit stream memory operations
@@ -145,7 +146,7 @@ void require_device(int ordinal) {
 int machine_index(int ordinal) { return require_device(ordinal), immortal<Visible>()[ordinal]; }
 
 int device_at(const Location& location) {
-  require(location.type != Location::kNone);
+  require(location.type >= Location::kDevice && location.type <= Location::kHostNuma);
   if (location.type != Location::kDevice) refuse("pools and mappings of host memory are");
   return require_device(location.id), location.id;
 }
@@ -225,7 +226,7 @@ ENTRY(cuDeviceGetProperties, 2000, int* fields, int device) {
 }
 
 ENTRY(cuDeviceGetTexture1DLinearMaxWidth, 11010, size_t* width, int, unsigned, int device) {
-  return on_device(device, [&] { out(width) = device_attribute(69); });
+  return on_device(device, [&] { out(width) = device_attribute(kMaxLinearTexels); });
 }
 
 ENTRY(cuDeviceComputeCapability, 2000, int* major, int* minor, int device) {

@@ -11,9 +11,16 @@ enum DeviceAttribute {
   kMaxThreadsPerBlock = 1,
   kMaxBlockDimX = 2,
   kMaxGridDimX = 5,
+  kMaxPitch = 11,
+  kTextureAlignment = 14,
   kMultiprocessorCount = 16,
   kPciBus = 33,
   kMaxThreadsPerMultiprocessor = 39,
+  kTexturePitchAlignment = 51,
+  kMaxLinearTexels = 69,
+  kMaxPitchedWidth,
+  kMaxPitchedHeight,
+  kMaxTexturePitch,
   kMajor = 75,
   kMinor = 76,
   kSharedPerMultiprocessor = 81,
@@ -27,7 +34,7 @@ enum DeviceAttribute {
 
 // CUmemLocation.
 struct Location {
-  enum { kNone, kDevice, kHost, kHostNuma } type;
+  enum Type : int { kNone, kDevice, kHost, kHostNuma, kCurrentNuma } type;
   int id;
 };
 

@@ -73,7 +73,7 @@ void EventTask::enqueue(Stream& stream, Haste) const {
 
 void record_event(Event* handle, Stream& stream) {
   auto event = handles<Event>().share(handle);
-  require(event->context.device == stream.context.device, CUDA_ERROR_INVALID_HANDLE);
+  require(&event->context == &stream.context, CUDA_ERROR_INVALID_HANDLE);
   if (Event::Record place; capture_place(stream, place.capture, place.frontier)) event->set(place);
   else record(*event, stream);
 }
@@ -95,7 +95,7 @@ SAME(cuEventDestroy, 2000, cuEventDestroy_v2);
 
 STREAM_ENTRY(cuEventRecordWithFlags, 11010, Event* event, Stream* stream, unsigned flags) {
   return in_stream(stream, [&](Stream& it) {
-    require(flags <= kExternal);
+    require(!flags || (flags == kExternal && is_capturing(it)));
     if (flags) submit(it, std::make_shared<EventTask>(TaskType::kRecord, event));
     else record_event(event, it);
   });
@@ -106,7 +106,7 @@ STREAM_ENTRY(cuEventRecord, 2000, Event* event, Stream* stream) {
 
 STREAM_ENTRY(cuStreamWaitEvent, 3020, Stream* stream, Event* event, unsigned flags) {
   return in_stream(stream, [&](Stream& it) {
-    require(flags <= kExternal);
+    require(!flags || (flags == kExternal && is_capturing(it)));
     auto task = std::make_shared<EventTask>(TaskType::kWait, event);
     Event::Record last = task->event->last();
     if (flags) return submit(it, task);

@@ -1,61 +1,15 @@
-// Instantiated graphs. A launch puts the nodes into the stream in an order that obeys the edges.
+// Instantiated graphs. A launch puts the steps of the plan into the stream.
 #include <algorithm>
 
-#include "graphs.h"
+#include "copies.h"
+#include "plans.h"
 #include "pools.h"
 
 namespace cubinkit {
 namespace {
 
-enum Flags { kFreeOnLaunch = 1, kUpload = 2, kDeviceLaunch = 4, kAllFlags = 15 };
-enum UpdateResult { kUpdated, kTopologyChanged = 2, kTypeChanged, kUpdateNotSupported = 6 };
-
-struct Step;
-struct Plan {
-  std::vector<Step> steps;
-  std::multiset<std::shared_ptr<UserObject>> objects;
-};
-struct Step {
-  Node* node;  // which may be gone, and is only for reports
-  uint64_t id;
-  TaskType type;
-  TaskPtr task;  // null for a child graph
-  Plan child;
-  std::vector<size_t> after;
-  bool enabled = true;
-};
-
-Step step_of(Node* node, const TaskPtr& task);
-
-// Among the nodes that are ready, the oldest comes first.
-Plan plan_of(const Graph& graph) {
-  std::map<Node*, size_t> waiting, place;
-  std::map<Node*, std::vector<Node*>> followers;
-  std::map<uint64_t, Node*> ready;
-  for (Node* node : graph.nodes) {
-    for (Edge each : node->after) followers[each.node].push_back(node);
-    if (!(waiting[node] = node->after.size())) ready[node->id] = node;
-  }
-  Plan plan = {{}, graph.objects};
-  while (!ready.empty()) {
-    Node* node = ready.extract(ready.begin()).mapped();
-    place[node] = plan.steps.size();
-    Step& step = plan.steps.emplace_back(step_of(node, node->task));
-    for (Edge each : node->after) step.after.push_back(place[each.node]);
-    for (Node* next : followers[node])
-      if (!--waiting[next]) ready[next->id] = next;
-  }
-  if (plan.steps.size() < graph.nodes.size())
-    throw Failure{CUDA_ERROR_INVALID_VALUE, "the graph has a cycle"};
-  return plan;
-}
-
-Step step_of(Node* node, const TaskPtr& task) {
-  auto* child = dynamic_cast<const ChildGraph*>(task.get());
-  return {
-      node, node->id, task->type, child ? nullptr : task, child ? plan_of(*child->graph) : Plan{},
-      {}};
-}
+enum Flags { kFreeOnLaunch = 1, kUpload = 2, kDeviceLaunch = 4, kPriorities = 8, kAllFlags = 15 };
+enum InstantiateResult { kInstantiated, kNotInstantiated, kInvalidStructure };
 
 void flatten(const Plan& plan, std::vector<TaskPtr>& tasks) {
   for (const Step& step : plan.steps) {
@@ -70,24 +24,9 @@ Step* find_step(Plan& plan, uint64_t id) {
   return nullptr;
 }
 
-// CUgraphExecUpdateResultInfo.
-struct UpdateReport {
-  UpdateResult result;
-  Node *node = nullptr, *from = nullptr;
-};
-
-// Gives the new plan the identities of the old one's steps, if they have the same form.
-UpdateReport inherit(Plan& fresh, const Plan& old) {
-  if (fresh.steps.size() != old.steps.size()) return {kTopologyChanged};
-  for (size_t i = 0; i < old.steps.size(); i++) {
-    Step& step = fresh.steps[i];
-    const Step& before = old.steps[i];
-    if (step.after != before.after) return {kTopologyChanged, step.node};
-    if (step.type != before.type) return {kTypeChanged, step.node};
-    if (UpdateReport inner = inherit(step.child, before.child); inner.result) return inner;
-    step.id = before.id, step.enabled = before.enabled;
-  }
-  return {kUpdated};
+bool is_one_row(const Step& step) {
+  const Copy& copy = static_cast<const Copy&>(*step.task);
+  return copy.given.width && copy.size() == copy.given.width;
 }
 
 }  // namespace
@@ -114,17 +53,27 @@ static Step& switchable_step(Executable* executable, Node* node) {
 
 void replace_task(Executable* executable, Node* node, const TaskPtr& task) {
   Step &step = step_in(executable, node), fresh = step_of(node, task);
-  require(fresh.type == step.type && !inherit(fresh.child, step.child).result);
+  require(!inherit(fresh, step, executable->flags & kPriorities).result);
+  require(step.type != TaskType::kCopy || (is_one_row(step) && is_one_row(fresh)));
   step.task = fresh.task, step.child = fresh.child;
 }
 
+static void instantiate(Executable** handle, Graph* given, uint64_t flags, int& outcome) {
+  outcome = kNotInstantiated;
+  Graph& graph = handles<Graph>().get(given);
+  require(handle && flags <= kAllFlags && !(flags & kDeviceLaunch && flags & kFreeOnLaunch));
+  if (flags & kDeviceLaunch) refuse("launching graphs from a kernel is");
+  require(!graph.has_memory_nodes() || graph.instance.expired());
+  outcome = kInvalidStructure;
+  auto executable = std::make_shared<Executable>(plan_of(graph), flags & ~kUpload);
+  graph.instance = executable, outcome = kInstantiated;
+  *handle = handles<Executable>().adopt(executable);
+}
+
 ENTRY(cuGraphInstantiateWithFlags, 11040, Executable** executable, Graph* graph, uint64_t flags) {
-  return with_graphs([&] {
-    require(executable && flags <= kAllFlags);
-    if (flags & kDeviceLaunch) refuse("launching graphs from a kernel is");
-    *executable =
-        handles<Executable>().create(plan_of(handles<Graph>().get(graph)), flags & ~kUpload);
-  });
+  int outcome;
+  return with_graphs(
+      [&] { require(!(flags & kUpload)), instantiate(executable, graph, flags, outcome); });
 }
 
 ENTRY(cuGraphInstantiate, 10000, Executable** executable, Graph* graph, Node** culprit, char* log,
@@ -139,15 +88,15 @@ struct InstantiateOptions {
   uint64_t flags;
   Stream* upload;
   Node* culprit;
-  int failed;
+  int outcome;
 };
 
 STREAM_ENTRY(cuGraphInstantiateWithParams, 12000, Executable** executable, Graph* graph,
              InstantiateOptions* options) {
-  if (!options) return CUDA_ERROR_INVALID_VALUE;
-  Result result = cuGraphInstantiateWithFlags(executable, graph, options->flags);
-  options->culprit = nullptr, options->failed = result != CUDA_SUCCESS;
-  return result;
+  return with_graphs([&] {
+    out(options).culprit = nullptr;
+    instantiate(executable, graph, options->flags, options->outcome);
+  });
 }
 
 ENTRY(cuGraphExecDestroy, 10000, Executable* executable) {
@@ -180,16 +129,17 @@ STREAM_ENTRY(cuGraphLaunch, 10000, Executable* handle, Stream* stream) {
 
 ENTRY(cuGraphExecUpdate_v2, 12000, Executable* executable, Graph* graph, UpdateReport* report) {
   return with_graphs([&] {
-    Plan &plan = handles<Executable>().get(executable).plan,
-         fresh = plan_of(handles<Graph>().get(graph));
-    out(report) = inherit(fresh, plan);
+    out(report) = {kUpdateFailed};
+    Plan& plan = handles<Executable>().get(executable).plan;
+    Plan fresh = plan_of(handles<Graph>().get(graph));
+    *report = inherit(fresh, plan, executable->flags & kPriorities);
     require(report->result == kUpdated, CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
     plan = std::move(fresh);
   });
 }
 ENTRY(cuGraphExecUpdate, 10020, Executable* executable, Graph* graph, Node** culprit,
       UpdateResult* outcome) {
-  UpdateReport report = {kUpdateNotSupported};
+  UpdateReport report = {kUpdateFailed};
   Result result = cuGraphExecUpdate_v2(executable, graph, &report);
   out_if_given(culprit, report.node), out_if_given(outcome, report.result);
   return result;

@@ -2,9 +2,11 @@
 #include "graphs.h"
 
 #include <algorithm>
+#include <climits>
 #include <fstream>
 
 #include "launch.h"
+#include "pools.h"
 
 namespace cubinkit {
 
@@ -73,6 +75,17 @@ Graph::~Graph() {
 }
 
 Node* Graph::add(TaskPtr task, std::vector<Edge> after) {
+  if (auto* allocation = dynamic_cast<const GraphAllocation*>(task.get()))
+    allocated.insert(allocation->given.address);
+  if (auto* release = dynamic_cast<const GraphFree*>(task.get())) {
+    // It is freed once in the graph that allocates it, or else only in others.
+    const char* address = release->address;
+    for (auto& other : handles<Graph>().all())
+      require(!other->freed.contains(address) ||
+              (other.get() != this && !other->allocated.contains(address) &&
+               !allocated.contains(address)));
+    freed.insert(address);
+  }
   return nodes.emplace_back(handles<Node>().create(Node{this, std::move(task), std::move(after)}));
 }
 
@@ -84,12 +97,6 @@ std::vector<Edge> Graph::edges_from(Node* const* given, const uint64_t* data, si
     edges.push_back({given[i], data ? data[i] : 0});
   }
   return edges;
-}
-
-bool Graph::has_memory_nodes() const {
-  return std::ranges::any_of(nodes, [](Node* it) {
-    return it->task->type == TaskType::kAllocate || it->task->type == TaskType::kFree;
-  });
 }
 
 Graph* Graph::clone() const {
@@ -217,12 +224,13 @@ ENTRY(cuGraphAddDependencies, 10000, Graph* graph, Node* const* from, Node* cons
 }
 
 ENTRY(cuGraphRemoveDependencies_v2, 12030, Graph* graph, Node* const* from, Node* const* to,
-      const uint64_t*, size_t count) {
+      const uint64_t* data, size_t count) {
   return with_graphs([&] {
     require(!handles<Graph>().get(graph).has_memory_nodes());
     for (size_t i = 0; i < count; i++) {
       require(from && to), graph->edges_from(&to[i], nullptr, 1);
-      require(std::erase_if(to[i]->after, [&](Edge it) { return it.node == from[i]; }));
+      auto is_it = [&](Edge it) { return it.node == from[i] && it.data == (data ? data[i] : 0); };
+      require(std::erase_if(to[i]->after, is_it));
     }
   });
 }
@@ -243,13 +251,13 @@ ENTRY(cuGraphDebugDotPrint, 11030, Graph* graph, const char* path, unsigned) {
 ENTRY(cuUserObjectCreate, 11030, UserObject** object, void* data, void (*destructor)(void*),
       unsigned references, unsigned flags) {
   return with_graphs([&] {
-    require(object && destructor && references && flags == kNoDestructorSync);
+    require(object && destructor && references - 1 < INT_MAX && flags == kNoDestructorSync);
     *object = handles<UserObject>().create(data, destructor, references);
   });
 }
 ENTRY(cuUserObjectRetain, 11030, UserObject* object, unsigned count) {
   return with_graphs(
-      [&] { require(count), handles<UserObject>().get(object).references += count; });
+      [&] { require(count - 1 < INT_MAX), handles<UserObject>().get(object).references += count; });
 }
 ENTRY(cuUserObjectRelease, 11030, UserObject* object, unsigned count) {
   return with_graphs([&] { release(object, count); });
@@ -260,7 +268,7 @@ ENTRY(cuGraphRetainUserObject, 11030, Graph* graph, UserObject* object, unsigned
   return with_graphs([&] {
     auto& objects = handles<Graph>().get(graph).objects;
     auto shared = handles<UserObject>().share(object);
-    require(count && flags <= kMoveReferences);
+    require(count - 1 < INT_MAX && flags <= kMoveReferences);
     if (flags) release(object, count);
     while (count--) objects.insert(shared);
   });

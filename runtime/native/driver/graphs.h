@@ -24,10 +24,12 @@ struct Graph {
   // Checks that they are distinct nodes of this graph. `data` may be null.
   std::vector<Edge> edges_from(Node* const* given, const uint64_t* data, size_t count);
   Graph* clone() const;
-  bool has_memory_nodes() const;
+  bool has_memory_nodes() const { return !allocated.empty() || !freed.empty(); }
 
   std::vector<Node*> nodes;
   std::multiset<std::shared_ptr<UserObject>> objects;
+  std::set<const char*> allocated, freed;  // by its nodes
+  std::weak_ptr<void> instance;            // with such nodes, it can have one at a time
   bool capturing = false, is_child = false;
 };
 

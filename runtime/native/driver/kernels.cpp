@@ -23,7 +23,6 @@ enum FunctionAttribute {
 };
 constexpr uint32_t kPortableClusterSize = 8, kMaxClusterSize = 16;
 constexpr size_t kRegisterUnit = 256, kWarpUnit = 4;
-constexpr int kClusterDimension = 4;
 
 Kernel& get(Kernel* kernel) {
   require(is_kernel(kernel), CUDA_ERROR_INVALID_HANDLE);
@@ -110,6 +109,11 @@ std::optional<Dim3> cluster_of(const Shape& launch, const Kernel& kernel) {
   }
   require(!kernel.required_cluster[0] || shape == kernel.required_cluster,
           CUDA_ERROR_INVALID_CLUSTER_SIZE);
+  if (const uint32_t* preferred = launch.find(kPreferredCluster); preferred && preferred[0])
+    for (int axis = 0; axis < 3; axis++)
+      require(preferred[axis] && preferred[axis] % shape[axis] == 0 &&
+                  launch.grid[axis] % preferred[axis] == 0,
+              CUDA_ERROR_INVALID_CLUSTER_SIZE);
   return shape;
 }
 
@@ -206,7 +210,8 @@ ENTRY(cuOccupancyMaxActiveBlocksPerMultiprocessor, 6050, int* blocks, Kernel* ke
   });
 }
 ENTRY(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, 7000, int* blocks, Kernel* kernel,
-      int threads, size_t shared) {
+      int threads, size_t shared, unsigned flags) {
+  if (flags > 1) return CUDA_ERROR_INVALID_VALUE;
   return cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, kernel, threads, shared);
 }
 
@@ -225,7 +230,8 @@ ENTRY(cuOccupancyMaxPotentialBlockSize, 6050, int* least_grid, int* block, Kerne
   });
 }
 ENTRY(cuOccupancyMaxPotentialBlockSizeWithFlags, 7000, int* least_grid, int* block, Kernel* kernel,
-      size_t (*shared_for)(int), size_t shared, int limit) {
+      size_t (*shared_for)(int), size_t shared, int limit, unsigned flags) {
+  if (flags > 1) return CUDA_ERROR_INVALID_VALUE;
   return cuOccupancyMaxPotentialBlockSize(least_grid, block, kernel, shared_for, shared, limit);
 }
 
@@ -244,13 +250,16 @@ ENTRY(cuOccupancyMaxPotentialClusterSize, 11070, int* size, Kernel* kernel,
       const LaunchConfig* config) {
   return guarded([&] {
     const Kernel& it = kernel_on(kernel);
-    out(size) =
-        std::min<uint64_t>(max_cluster_size(it), resident_in_device(out(config).shape(), it));
+    auto [x, y, z] = it.required_cluster;
+    uint64_t resident = resident_in_device(out(config).shape(), it);
+    out(size) = x ? x * y * z : std::min<uint64_t>(max_cluster_size(it), resident);
   });
 }
 ENTRY(cuOccupancyMaxActiveClusters, 11070, int* count, Kernel* kernel, const LaunchConfig* config) {
   return guarded([&] {
-    auto [x, y, z] = cluster_of(out(config).shape(), kernel_on(kernel)).value_or(Dim3{1, 1, 1});
+    std::optional<Dim3> cluster = cluster_of(out(config).shape(), kernel_on(kernel));
+    require(cluster.has_value(), CUDA_ERROR_INVALID_CLUSTER_SIZE);
+    auto [x, y, z] = *cluster;
     out(count) = resident_in_device(config->shape(), kernel_on(kernel)) / (x * y * z);
   });
 }

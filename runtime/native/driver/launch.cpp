@@ -13,12 +13,6 @@
 namespace cubinkit {
 namespace {
 
-enum LaunchAttributeId {
-  kCooperative = 2,
-  kProgrammaticEvent = 7,
-  kCompletionEvent = 12,
-  kDeviceUpdatable,
-};
 enum Extra : uintptr_t { kEnd, kBufferPointer, kBufferSize };
 constexpr size_t kStackAlignment = 16;
 
@@ -42,6 +36,7 @@ uint32_t checked_threads(const Shape& shape, const Kernel& kernel) {
   require(shape.shared_size <= kernel.max_dynamic_shared_size &&
           kernel.shared_size <= size_t(device_attribute(kMaxSharedPerBlock)));
   require(threads <= max_threads(kernel), CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
+  if (const uint32_t* percent = shape.find(kPreferredCarveout)) require(*percent + 1 <= 101);
   if (shape.find(kDeviceUpdatable) && *shape.find(kDeviceUpdatable))
     throw Failure{CUDA_ERROR_NOT_SUPPORTED, "updating a graph from a kernel is not supported",
                   true};
@@ -71,13 +66,16 @@ void pack_parameters(const Kernel& kernel, void** values, void** extra, char* pa
 Shape LaunchConfig::shape() const {
   Shape it = {grid, block, shared_size, {}};
   require(attributes || !attribute_count);
-  for (auto& [id, value] : std::span(attributes, attribute_count)) it.attributes[id] = value;
+  for (auto& [id, value] : std::span(attributes, attribute_count))
+    require_launch_attribute(id), it.attributes[id] = value;
   return it;
 }
 
 Launch::Launch(Context& context, Kernel* handle, Shape wanted, void** given, void** extra)
     : Task(TaskType::kKernel), context(context), kernel(handle), shape(std::move(wanted)) {
   Kernel& it = kernel_on(handle, context.device);
+  // The Python API keeps its modules in a context of their own.
+  require(!it.module->owner || it.module->owner == &context || quiet_, CUDA_ERROR_INVALID_HANDLE);
   library_ = it.module->library().shared_from_this();
   // The runtime that has loaded the module has registered its exit handlers by now.
   if (!library_->was_launched.exchange(true)) watch_for_exit();
@@ -177,13 +175,15 @@ STREAM_ENTRY(cuLaunchKernelEx, 11060, const LaunchConfig* config, Kernel* kernel
       if (std::exchange(failure.is_refusal, false)) note_refusal(failure, &it);
       throw;
     }
-    submit(it, launch, are_launches_blocking() ? Haste::kWait : Haste::kLater);
     // These may come before the kernel's end, and need not.
-    for (int id : {kProgrammaticEvent, kCompletionEvent}) {
-      Event* event;
+    std::vector<Event*> events;
+    for (int id : {kProgrammaticEvent, kCompletionEvent})
       if (auto* value = launch->shape.find(id))
-        memcpy(&event, value, sizeof event), record_event(event, it);
-    }
+        memcpy(&events.emplace_back(), value, sizeof(Event*));
+    for (Event* event : events)
+      require((handles<Event>().get(event).flags & ~Event::kBlockingSync) == Event::kNoTiming);
+    submit(it, launch, are_launches_blocking() ? Haste::kWait : Haste::kLater);
+    for (Event* event : events) record_event(event, it);
   });
 }
 

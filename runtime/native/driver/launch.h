@@ -6,6 +6,20 @@
 
 namespace cubinkit {
 
+enum LaunchAttributeId {
+  kCooperative = 2,
+  kClusterDimension = 4,
+  kProgrammaticEvent = 7,
+  kPreferredCluster = 11,
+  kCompletionEvent,
+  kDeviceUpdatable,
+  kPreferredCarveout,
+  kNvlinkScheduling = 16,
+};
+inline void require_launch_attribute(int id) {
+  require((id >= 0 && id <= kPreferredCarveout) || id == kNvlinkScheduling);
+}
+
 struct Shape {
   Dim3 grid, block;
   unsigned shared_size;
@@ -42,6 +56,7 @@ std::optional<Dim3> cluster_of(const Shape& shape, const Kernel& kernel);
 struct Launch : Task {
   Launch(Context& context, Kernel* handle, Shape shape, void** given, void** extra);
   void run(Context& context) const override;
+  bool is_cooperative() const { return cooperative_; }
 
   Context& context;
   Kernel* kernel;

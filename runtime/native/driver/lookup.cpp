@@ -5,6 +5,7 @@
 #include <cstring>
 #include <span>
 
+#include "../machine.h"
 #include "api.h"
 #include "handles.h"
 #include "refusals.h"
@@ -13,6 +14,7 @@ namespace cubinkit {
 namespace {
 
 constexpr uint64_t kPerThreadStreams = 2;
+enum LookupStatus { kFound, kUnknown, kNewer };
 
 // For each name, and whether it is the per-thread twin: its functions by the version that brought
 // them.
@@ -90,10 +92,14 @@ void forbid_use_after_fork() {
 ENTRY(cuGetProcAddress_v2, 12000, const char* name, void** function, int version, uint64_t flags,
       int* status) {
   return guarded_anywhere([&] {
-    require(name);
-    out(function) = find_function(name, version, flags == kPerThreadStreams);
+    require(name && flags <= kPerThreadStreams);
+    out(function) = nullptr;
+    require(version <= kDriverVersion);
+    *function = find_function(name, version, flags == kPerThreadStreams);
     if (!*function) *function = find_function(name, version, false);
-    out_if_given(status, *function ? 0 : 1);
+    out_if_given(status, *function                                    ? kFound
+                         : find_function(name, kDriverVersion, false) ? kNewer
+                                                                      : kUnknown);
   });
 }
 

@@ -30,6 +30,7 @@ struct Physical {
   SharedPages pages;
   size_t charged;
   int references = 1;
+  const uint64_t id = unique_id();
 };
 template <>
 inline constexpr Result kStale<Physical> = CUDA_ERROR_INVALID_VALUE;
@@ -41,7 +42,6 @@ constexpr size_t kGranularity = kHugePage;
 struct Mapping : Holder {
   explicit Mapping(std::shared_ptr<Physical> physical) : physical(std::move(physical)) {}
   std::shared_ptr<Physical> physical;
-  Access access[kMaxDevices] = {};
 };
 
 struct AddressSpace {
@@ -81,14 +81,24 @@ std::vector<Allocation> mappings_in(char* start, size_t size) {
 
 }  // namespace
 
-ENTRY(cuMemGetAllocationGranularity, 10020, size_t* granularity, const PhysicalProperties* it) {
-  return guarded([&] { device_for(it), out(granularity) = kGranularity; });
+std::span<char> reservation_at(char* address) {
+  auto& space = immortal<AddressSpace>();
+  std::lock_guard hold(space.lock);
+  auto after = space.reserved.upper_bound(address);
+  require(after != space.reserved.begin());
+  return {std::prev(after)->first, std::prev(after)->second};
 }
 
-ENTRY(cuMemAddressReserve, 10020, char** address, size_t size, size_t alignment, char*,
+ENTRY(cuMemGetAllocationGranularity, 10020, size_t* granularity, const PhysicalProperties* it,
+      unsigned option) {
+  return guarded([&] { require(option <= 1), device_for(it), out(granularity) = kGranularity; });
+}
+
+ENTRY(cuMemAddressReserve, 10020, char** address, size_t size, size_t alignment, char* hint,
       uint64_t flags) {
   return with_addresses([&](auto& reserved) {
-    require(address && size && size % page_size() == 0 && std::popcount(alignment) <= 1 && !flags);
+    require(address && size && (size | uintptr_t(hint)) % page_size() == 0 &&
+            std::popcount(alignment) <= 1 && !flags);
     *address = reserve_addresses(size, std::max(alignment, kGranularity));
     require(*address, CUDA_ERROR_OUT_OF_MEMORY), reserved[*address] = size;
   });
@@ -129,9 +139,11 @@ ENTRY(cuMemGetAllocationPropertiesFromHandle, 10020, PhysicalProperties* it, Phy
   return guarded([&] { out(it) = handles<Physical>().get(handle).properties; });
 }
 
-ENTRY(cuMemExportToShareableHandle, 10020, int* descriptor, Physical* handle, int type) {
+ENTRY(cuMemExportToShareableHandle, 10020, int* descriptor, Physical* handle, int type,
+      uint64_t flags) {
   return guarded([&] {
-    require(handles<Physical>().get(handle).file && descriptor && type == kDescriptorHandle);
+    require(!flags && handles<Physical>().get(handle).file && descriptor &&
+            type == kDescriptorHandle);
     *descriptor = handle->file->duplicate();
   });
 }
@@ -157,8 +169,11 @@ ENTRY(cuMemMap, 10020, char* address, size_t size, size_t offset, Physical* hand
       auto [start, length] = *std::prev(after);
       require(at < start + length), at = start + length;
     }
-    require(memory().adopt({size, MemoryKind::kMapped, physical->properties.location.id, nullptr, 0,
-                            nullptr, std::make_shared<Mapping>(physical), address, kNoAccess}));
+    Allocation mapped = {size, MemoryKind::kMapped, physical->properties.location.id};
+    mapped.holder = std::make_shared<Mapping>(physical), mapped.grants = std::make_shared<Grants>();
+    mapped.start = address, mapped.access = kNoAccess;
+    mapped.handle_types = physical->properties.handle_types, mapped.block_id = physical->id;
+    require(memory().adopt(mapped));
     // With an old size of 0, this makes a second mapping of the same pages.
     if (mremap(physical->pages.start, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, address) ==
         MAP_FAILED)
@@ -180,12 +195,13 @@ ENTRY(cuMemUnmap, 10020, char* address, size_t size) {
 ENTRY(cuMemSetAccess, 10020, char* address, size_t size, const AccessRule* rules, size_t count) {
   return with_addresses([&](auto&) {
     for (const Allocation& each : mappings_in(address, size)) {
-      auto& by_device = mapping_of(each).access;
+      auto& by_device = each.grants->by_device;
       for (auto [location, access] : std::span(&out(rules), count)) {
         require(access == kNoAccess || access == kRead || access == kReadWrite);
         by_device[device_at(location)] = access;
       }
-      Access most = std::ranges::max(by_device);
+      Access most = kNoAccess;
+      for (Access granted : by_device) most = std::max(most, granted);
       static_assert(kRead == PROT_READ && kReadWrite == (PROT_READ | PROT_WRITE));
       require(!mprotect(each.start, each.size, most), CUDA_ERROR_OUT_OF_MEMORY);
       memory().change(each.start, [&](Allocation& it) { it.access = most; });
@@ -195,7 +211,9 @@ ENTRY(cuMemSetAccess, 10020, char* address, size_t size, const AccessRule* rules
 
 ENTRY(cuMemGetAccess, 10020, uint64_t* access, const Location* location, char* address) {
   return with_addresses([&](auto&) {
-    out(access) = mapping_of(allocation_at(address)).access[device_at(out(location))];
+    Allocation found = allocation_at(address);
+    require(found.kind == MemoryKind::kMapped);
+    out(access) = found.grants->by_device[device_at(out(location))];
   });
 }
 

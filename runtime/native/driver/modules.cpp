@@ -89,7 +89,12 @@ ENTRY(cuLibraryLoadFromFile, 12000, Module** library, const char* path, int* opt
 ENTRY(cuLibraryUnload, 12000, Module* library) {
   return guarded([&] { after_all_work([kept = handles<Module>().destroy(library)] {}); });
 }
-SAME(cuModuleUnload, 2000, cuLibraryUnload);
+ENTRY(cuModuleUnload, 2000, Module* module) {
+  return guarded([&] {
+    require(get(module).owner, CUDA_ERROR_NOT_PERMITTED);  // it is a library's
+    succeed(cuLibraryUnload(module));
+  });
+}
 ENTRY(cuLibraryGetModule, 12000, Module** module, Module* library) {
   return guarded([&] { out(module) = &get(library); });
 }

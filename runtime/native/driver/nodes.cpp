@@ -54,11 +54,14 @@ const T& task_of(Node* node) {
 
 // A node that is given new parameters keeps its attributes.
 TaskPtr kernel_task(const KernelNode& it, Node* replaced) {
-  Context& context = resolve(it.function ? nullptr : it.context);
+  Kernel* kernel = it.function ? it.function : it.kernel;
+  auto* owner = static_cast<const Context*>(kernel_on(kernel).module->owner);
+  Context& context = resolve(owner         ? const_cast<Context*>(owner)
+                             : it.function ? nullptr
+                                           : it.context);
   Attributes attributes = replaced ? task_of<Launch>(replaced).shape.attributes : Attributes{};
-  return std::make_shared<Launch>(context, it.function ? it.function : it.kernel,
-                                  Shape{it.grid, it.block, it.shared_size, attributes}, it.values,
-                                  it.extra);
+  return std::make_shared<Launch>(
+      context, kernel, Shape{it.grid, it.block, it.shared_size, attributes}, it.values, it.extra);
 }
 TaskPtr kernel_task(const OldKernelNode& it, Node* replaced) {
   return kernel_task(KernelNode{it, nullptr, nullptr}, replaced);
@@ -195,13 +198,16 @@ ENTRY(cuGraphAddEmptyNode, 10000, Node** node, Graph* graph, Node* const* after,
 }
 
 ENTRY(cuGraphKernelNodeGetAttribute, 11000, Node* node, int id, AttributeValue* value) {
-  return with_graphs([&] { out(value) = Attributes(task_of<Launch>(node).shape.attributes)[id]; });
+  return with_graphs([&] {
+    require_launch_attribute(id),
+        out(value) = Attributes(task_of<Launch>(node).shape.attributes)[id];
+  });
 }
 
 ENTRY(cuGraphKernelNodeSetAttribute, 11000, Node* node, int id, const AttributeValue* value) {
   return with_graphs([&] {
     Attributes attributes = task_of<Launch>(node).shape.attributes;
-    attributes[id] = out(value), set_attributes(node, attributes);
+    require_launch_attribute(id), attributes[id] = out(value), set_attributes(node, attributes);
   });
 }
 

@@ -1,5 +1,6 @@
 // Questions about pointers.
 #include "allocation.h"
+#include "streams.h"
 
 namespace cubinkit {
 namespace {
@@ -9,7 +10,8 @@ enum PointerAttribute {
   kMemoryType,
   kDevicePointer,
   kHostPointer,
-  kSynchronous = 6,
+  kTokens,
+  kSynchronous,
   kBufferId,
   kIsManaged,
   kOrdinal,
@@ -17,7 +19,8 @@ enum PointerAttribute {
   kRangeStart,
   kRangeSize,
   kMapped,
-  kSupportsRdma = 15,
+  kHandleTypes,
+  kSupportsRdma,
   kAccess,
   kPool,
   kMappingSize,
@@ -26,44 +29,59 @@ enum PointerAttribute {
   kCanDecompress,
 };
 
+Access access_here(const Allocation& it) {
+  Context* context = current_context_or_null();
+  return context ? access_from(*context, it) : it.access;
+}
+
+bool is_on_host(const Allocation& it) { return it.is_host() || it.kind == MemoryKind::kManaged; }
+
 // For an unknown pointer, gives the defaults that cuPointerGetAttributes documents.
-void pointer_attribute(void* result, int attribute, const char* address,
+void pointer_attribute(void* result, int attribute, char* address,
                        const std::optional<Allocation>& found) {
   auto give = [&]<class T>(T value, T otherwise = {}) {
     out(static_cast<T*>(result)) = found ? value : otherwise;
   };
   Allocation it = found.value_or(Allocation{0, MemoryKind::kDevice});
-  bool managed = it.kind == MemoryKind::kManaged;
+  std::span mapping(it.start, it.size - it.padding);
+  std::span range = it.kind == MemoryKind::kMapped ? reservation_at(address) : mapping;
+  bool is_modules =
+      !it.owner && (it.kind == MemoryKind::kModule || it.kind == MemoryKind::kManaged);
   switch (attribute) {
-    case kContext:
-      return give(it.kind == MemoryKind::kModule ? current_context_or_null() : it.owner);
+    case kContext: return give(is_modules ? current_context_or_null() : it.owner);
     case kMemoryType: return give(it.is_host() ? 1 : 2);
-    case kDevicePointer: return give(address);
-    case kHostPointer: return give(it.is_host() || managed ? address : nullptr, address);
+    case kDevicePointer: return give(it.grants || access_here(it) ? address : nullptr);
+    case kHostPointer: return give(is_on_host(it) ? address : nullptr, address);
+    case kTokens: refuse("tokens for the kernel's peer-to-peer interface are");
     case kSynchronous: return give(int(it.synchronous));
-    case kBufferId:
-    case kBlockId: return give(it.id);
-    case kIsManaged: return give(int(managed));
+    case kBufferId: return give(it.id);
+    case kBlockId: return give(it.block_id ? it.block_id : it.id);
+    case kIsManaged: return give(int(it.kind == MemoryKind::kManaged));
     case kOrdinal: return give(it.device, -2);
     case kCanBeShared: return give(int(it.kind == MemoryKind::kDevice && !it.pool));
-    case kRangeStart:
-    case kMappingStart: return give(it.start);
-    case kRangeSize:
-    case kMappingSize: return give(it.size);
+    case kRangeStart: return give(range.data());
+    case kRangeSize: return give(range.size());
+    case kMappingStart: return give(mapping.data());
+    case kMappingSize: return give(mapping.size());
     case kMapped: return give(1);
+    case kHandleTypes: return give(it.handle_types);
     case kSupportsRdma:
     case kCanDecompress: return give(0);
-    case kAccess: return give(it.access);
+    case kAccess: return give(access_here(it));
     case kPool: return give(it.pool);
-    default: throw Failure{CUDA_ERROR_NOT_SUPPORTED};
+    default: throw Failure{CUDA_ERROR_INVALID_VALUE};
   }
 }
 
 }  // namespace
 
 ENTRY(cuPointerGetAttribute, 4000, void* result, int attribute, char* address) {
-  return on_device(0,
-                   [&] { pointer_attribute(result, attribute, address, allocation_at(address)); });
+  return on_device(0, [&] {
+    Allocation found = allocation_at(address);
+    if (attribute == kHostPointer) require(is_on_host(found));
+    if (attribute == kDevicePointer) require(access_from(resolve(nullptr), found));
+    pointer_attribute(result, attribute, address, found);
+  });
 }
 
 ENTRY(cuPointerGetAttributes, 7000, unsigned count, int* attributes, void** results,
@@ -79,14 +97,16 @@ ENTRY(cuPointerGetAttributes, 7000, unsigned count, int* attributes, void** resu
 ENTRY(cuPointerSetAttribute, 6000, const bool* value, int attribute, char* address) {
   return on_device(0, [&] {
     require(attribute == kSynchronous);
+    if (Allocation found = allocation_at(address); out(value) && !found.synchronous)
+      if (Context* context = current_context_or_null()) finish_legacy_stream(*context);
     memory().change(address, [&](Allocation& it) { it.synchronous = out(value); });
   });
 }
 
-ENTRY(cuMemHostGetDevicePointer_v2, 3020, char** device, char* host, unsigned) {
+ENTRY(cuMemHostGetDevicePointer_v2, 3020, char** device, char* host, unsigned flags) {
   return in_context([&] {
     Allocation found = allocation_at(host);
-    require(found.is_host() || found.kind == MemoryKind::kManaged), out(device) = host;
+    require(is_on_host(found) && !flags), out(device) = host;
   });
 }
 
@@ -98,7 +118,7 @@ ENTRY(cuMemHostGetFlags, 2030, unsigned* flags, char* host) {
 ENTRY(cuMemGetAddressRange_v2, 3020, char** start, size_t* size, char* address) {
   return in_context([&] {
     Allocation found = allocation_at(address, CUDA_ERROR_NOT_FOUND);
-    out_if_given(start, found.start), out_if_given(size, found.size);
+    out_if_given(start, found.start), out_if_given(size, found.size - found.padding);
   });
 }
 

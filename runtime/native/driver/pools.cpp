@@ -13,7 +13,7 @@ struct MemoryPool {
 
   MemoryPool(const PoolProperties& properties, bool imported)
       : properties(properties), device(device_at(properties.location)), imported(imported) {
-    access[device] = kReadWrite;
+    grants->by_device[device] = kReadWrite;
   }
 
   const PoolProperties properties;
@@ -21,7 +21,7 @@ struct MemoryPool {
   const bool imported;
   std::mutex lock;
   uint64_t attributes[kMostUsed + 1] = {0, 1, 1, 1};
-  Access access[kMaxDevices] = {};
+  const std::shared_ptr<Grants> grants = std::make_shared<Grants>();
 };
 template <>
 inline constexpr Result kStale<MemoryPool> = CUDA_ERROR_INVALID_VALUE;
@@ -84,13 +84,20 @@ void allocate(char** address, size_t size, MemoryPool* handle, Stream& stream) {
   if (!size) return;
   if (is_capturing(stream)) {
     GraphAllocation::Parameters wanted = {pool->properties, nullptr, 0, size, nullptr};
+    std::vector<AccessRule> rules;
+    for (int device = 0; device < device_count(); device++)
+      if (Access granted = pool->grants->by_device[device])
+        rules.push_back({{Location::kDevice, device}, granted});
+    wanted.rules = rules.data(), wanted.rule_count = rules.size();
     submit(stream, std::make_shared<GraphAllocation>(wanted));
     *address = wanted.address;
     return;
   }
   auto attempt = [&] {
-    *address = memory().allocate({size, MemoryKind::kDevice, pool->device, nullptr, 0, handle,
-                                  std::make_shared<Loan>(pool, size)});
+    Allocation wanted = {size, MemoryKind::kDevice, pool->device};
+    wanted.pool = handle, wanted.holder = std::make_shared<Loan>(pool, size);
+    wanted.grants = pool->grants, wanted.handle_types = pool->properties.handle_types;
+    *address = memory().allocate(wanted);
   };
   // Frees that are still in the streams may make room.
   if (guarded(attempt)) finish_group(&stream.context), attempt();
@@ -102,7 +109,11 @@ GraphAllocation::GraphAllocation(Parameters& it) : Task(TaskType::kAllocate), gi
   require(it.size && (it.rules || !it.rule_count));
   rules.assign(it.rules, it.rules + it.rule_count), given.rules = rules.data();
   int device = device_for(&it.pool.location, it.pool.type);
-  it.address = given.address = memory().allocate({it.size, MemoryKind::kGraph, device});
+  Allocation wanted = {it.size, MemoryKind::kGraph, device};
+  wanted.grants = std::make_shared<Grants>();
+  wanted.grants->by_device[device] = kReadWrite;
+  for (auto [location, access] : rules) wanted.grants->by_device[device_at(location)] = access;
+  it.address = given.address = memory().allocate(wanted);
 }
 
 GraphAllocation::~GraphAllocation() {
@@ -229,29 +240,33 @@ ENTRY(cuMemPoolSetAccess, 11020, MemoryPool* pool, const AccessRule* rules, size
   return with_pool(pool, [&](MemoryPool& it) {
     for (auto [location, access] : std::span(&out(rules), count)) {
       require(device_at(location) != it.device || access == kReadWrite, CUDA_ERROR_INVALID_DEVICE);
-      it.access[location.id] = access;
+      require(access == kNoAccess || access == kRead || access == kReadWrite);
+      it.grants->by_device[location.id] = access;
     }
   });
 }
 
 ENTRY(cuMemPoolGetAccess, 11020, Access* access, MemoryPool* pool, const Location* location) {
-  return with_pool(pool,
-                   [&](MemoryPool& it) { out(access) = it.access[device_at(out(location))]; });
+  return with_pool(
+      pool, [&](MemoryPool& it) { out(access) = it.grants->by_device[device_at(out(location))]; });
 }
 
 // The descriptor carries only the pool's properties. Each pointer is exported by itself.
-ENTRY(cuMemPoolExportToShareableHandle, 11020, int* descriptor, MemoryPool* pool, int type) {
+ENTRY(cuMemPoolExportToShareableHandle, 11020, int* descriptor, MemoryPool* pool, int type,
+      uint64_t flags) {
   return with_pool(pool, [&](MemoryPool& it) {
-    require(descriptor && type == kDescriptorHandle && it.properties.handle_types == type);
+    require(!flags && descriptor && type == kDescriptorHandle &&
+            it.properties.handle_types == type);
     SharedFile file(sizeof it.properties);
     memcpy(SharedPages(file).start, &it.properties, sizeof it.properties);
     *descriptor = file.duplicate();
   });
 }
 
-ENTRY(cuMemPoolImportFromShareableHandle, 11020, MemoryPool** pool, intptr_t descriptor, int type) {
+ENTRY(cuMemPoolImportFromShareableHandle, 11020, MemoryPool** pool, intptr_t descriptor, int type,
+      uint64_t flags) {
   return on_device(0, [&] {
-    require(pool && type == kDescriptorHandle);
+    require(!flags && pool && type == kDescriptorHandle);
     SharedPages pages{SharedFile(SharedFile::Borrowed{int(descriptor)})};
     require(pages.size == sizeof(PoolProperties));
     *pool = handles<MemoryPool>().create(*reinterpret_cast<PoolProperties*>(pages.start), true);
@@ -261,13 +276,14 @@ ENTRY(cuMemPoolImportFromShareableHandle, 11020, MemoryPool** pool, intptr_t des
 ENTRY(cuMemPoolExportPointer, 11020, MemoryHandle* handle, char* address) {
   return on_device(0, [&] {
     Allocation found = allocation_at(address);
-    require(found.pool), out(handle) = export_memory(found);
+    require(found.pool && found.handle_types), out(handle) = export_memory(found);
   });
 }
 
 ENTRY(cuMemPoolImportPointer, 11020, char** address, MemoryPool* pool, const MemoryHandle* handle) {
   return with_pool(pool, [&](MemoryPool& it) {
-    require(address && it.imported), *address = import_memory(out(handle), it.device, nullptr);
+    require(address && it.imported),
+        *address = import_memory(out(handle), it.device, nullptr, pool);
   });
 }
 

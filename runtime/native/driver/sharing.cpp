@@ -26,7 +26,7 @@ MemoryHandle export_memory(const Allocation& it) {
   return {memory().share(it.start)->ticket(), it.size};
 }
 
-char* import_memory(const MemoryHandle& handle, int device, const Context* owner) {
+char* import_memory(const MemoryHandle& handle, int device, const Context* owner, void* pool) {
   auto& imports = immortal<Imports>();
   std::lock_guard hold(imports.lock);
   std::erase_if(imports.open, [](auto& each) { return each.second.expired(); });
@@ -36,7 +36,7 @@ char* import_memory(const MemoryHandle& handle, int device, const Context* owner
   require(handle.size && handle.size <= import->pages.size, CUDA_ERROR_INVALID_HANDLE);
   known = import;
   memory().adopt(
-      {handle.size, MemoryKind::kImported, device, owner, 0, nullptr, import, import->pages.start});
+      {handle.size, MemoryKind::kImported, device, owner, 0, pool, import, import->pages.start});
   return import->pages.start;
 }
 
@@ -47,10 +47,11 @@ ENTRY(cuIpcGetMemHandle, 4010, MemoryHandle* handle, char* address) {
   });
 }
 
-ENTRY(cuIpcOpenMemHandle_v2, 11000, char** address, MemoryHandle handle, unsigned) {
+ENTRY(cuIpcOpenMemHandle_v2, 11000, char** address, MemoryHandle handle, unsigned flags) {
   return guarded([&] {
     Context& context = usable_context();
-    require(address), require(handle.ticket.process != getpid(), CUDA_ERROR_INVALID_CONTEXT);
+    require(address && flags <= 1),
+        require(handle.ticket.process != getpid(), CUDA_ERROR_INVALID_CONTEXT);
     *address = import_memory(handle, context.device, &context);
   });
 }

@@ -33,7 +33,7 @@ Stream::Stream(Context& context, Timeline::Order order, int priority)
 std::shared_ptr<Stream> find_stream(Stream* handle) {
   uintptr_t number = reinterpret_cast<uintptr_t>(handle);
   if (number > kPerThreadHandle) {
-    require_device();
+    require_device(), require(!is_in_stream_callback, CUDA_ERROR_NOT_PERMITTED);
     auto stream = handles<Stream>().share(handle);
     stream->context.require_healthy();
     return stream;
@@ -45,6 +45,16 @@ std::shared_ptr<Stream> find_stream(Stream* handle) {
   if (!stream)
     stream = std::make_shared<Stream>(context, legacy ? Timeline::kLegacy : Timeline::kBlocking);
   return stream;
+}
+
+void finish_legacy_stream(Context& context) {
+  std::unique_lock hold(context.lock);
+  auto found = context.default_streams.find(std::thread::id());
+  if (found == context.default_streams.end()) return;
+  std::shared_ptr<Timeline> timeline = found->second->timeline;
+  hold.unlock();
+  for (const Marker& end : timeline->ends())
+    if (end.timeline == timeline) end.wait();
 }
 
 Stream* stream_with_id(Context& context, uint64_t id) {
@@ -130,13 +140,15 @@ STREAM_ENTRY(cuStreamSetAttribute, 11000, Stream* stream, int id, const Attribut
   return in_stream(stream, [&](Stream& it) {
     std::lock_guard hold(graph_lock());
     require_stream_attribute(id), it.attributes[id] = out(value);
+    if (id == kPriority) it.attributes[id][0] = std::clamp<int>((*value)[0], kGreatestPriority, 0);
   });
 }
 
 STREAM_ENTRY(cuStreamCopyAttributes, 11000, Stream* target, Stream* source) {
   return in_stream(target, [&](Stream& it) {
     std::lock_guard hold(graph_lock());
-    it.attributes = find_stream(source)->attributes;
+    auto other = find_stream(source);
+    require(&other->context == &it.context), it.attributes = other->attributes;
   });
 }
 
@@ -182,7 +194,9 @@ STREAM_ENTRY(cuStreamAddCallback, 5000, Stream* stream, void (*function)(Stream*
           flush_device_output();
           Result status = context.sticky_error;
           if (!status && !refusals.empty()) status = refusals[0]->failure.code;
+          is_in_stream_callback = true;
           function(stream, status, data);
+          is_in_stream_callback = false;
         },
         Haste::kCallback);
   });

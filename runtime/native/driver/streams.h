@@ -65,6 +65,8 @@ struct Stream {
 
 // The stream of a handle, which may stand for a default one. Throws if its context has faulted.
 std::shared_ptr<Stream> find_stream(Stream* handle);
+// Waits for its legacy stream's own work, which is where blocking calls leave theirs.
+void finish_legacy_stream(Context& context);
 // The handle of a stream that still exists.
 Stream* stream_with_id(Context& context, uint64_t id);
 

@@ -6,6 +6,8 @@ namespace cubinkit {
 namespace {
 
 constexpr unsigned kLastSwizzle = 3, kMaxBox = 256, kMaxStep = 8, kAlignment = 16;
+constexpr unsigned kMapAlignment = 64, kLastPromotion = 3;
+constexpr uint64_t kStrideLimit = 1ull << 40;
 
 // CUtensorMap.
 struct Encoded {
@@ -13,7 +15,7 @@ struct Encoded {
 };
 
 void encode(TensorMap& map, char* data, Encoded* result) {
-  require(data && uintptr_t(data) % kAlignment == 0);
+  require(data && uintptr_t(data) % kAlignment == 0 && uintptr_t(result) % kMapAlignment == 0);
   map.data = data, out(result) = {map.pack()};
 }
 
@@ -21,7 +23,7 @@ void encode(TensorMap& map, char* data, Encoded* result) {
 
 ENTRY(cuTensorMapEncodeTiled, 12000, Encoded* result, unsigned type, unsigned rank, char* data,
       const uint64_t* extents, const uint64_t* strides, const uint32_t* box, const uint32_t* steps,
-      unsigned interleave, unsigned swizzle, unsigned, unsigned fill) {
+      unsigned interleave, unsigned swizzle, unsigned promotion, unsigned fill) {
   return in_context([&] {
     if (type >= TensorMap::kTypes || interleave || swizzle > kLastSwizzle)
       throw Failure{
@@ -29,14 +31,14 @@ ENTRY(cuTensorMapEncodeTiled, 12000, Encoded* result, unsigned type, unsigned ra
           "tensor maps with packed types, interleaving or Blackwell's swizzles are not supported"};
     require(rank >= 1 && rank <= TensorMap::kMaxRank && extents && box && steps &&
             (strides || rank == 1));
-    require(fill <= (type >= TensorMap::kF16));
+    require(promotion <= kLastPromotion && fill <= (type >= TensorMap::kF16));
     TensorMap map = {};
     map.type = TensorMap::Type(type), map.rank = rank, map.fills_nan = fill;
     map.swizzle_size = swizzle ? kAlignment << swizzle : 0;
     for (unsigned axis = 0; axis < rank; axis++) {
       require(extents[axis] - 1 <= UINT32_MAX && box[axis] - 1 < kMaxBox &&
               steps[axis] - 1 < kMaxStep);
-      require(!axis || strides[axis - 1] % kAlignment == 0);
+      require(!axis || (strides[axis - 1] % kAlignment == 0 && strides[axis - 1] < kStrideLimit));
       map.extent[axis] = extents[axis], map.box[axis] = box[axis];
       map.stride[axis] = axis ? strides[axis - 1] : TensorMap::kSizes[type];
       map.step[axis] = axis ? steps[axis] : 1;

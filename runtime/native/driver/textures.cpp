@@ -5,13 +5,50 @@
 #include "../engine/timeline.h"
 #include "../memory/ledger.h"
 #include "arrays.h"
+#include "copies.h"
 
 namespace cubinkit {
 namespace {
 
 enum ArrayFlags { kLayered = 1, kForSurfaces = 2, kCubemap = 4, kForGather = 8 };
 enum SamplerFlags { kAsInteger = 1, kNormalized = 2, kNoTrilinearOptimization = 0x20 };
-constexpr size_t kMaxExtent = 1 << 17;
+
+// A kind of array, and the attributes that limit its width, height and depth. Without one, that
+// extent is 0, or for a plain cube map 6.
+struct ArrayKind {
+  unsigned flags;
+  bool has_height, has_depth;
+  std::array<int, 3> for_textures, for_surfaces;
+};
+constexpr ArrayKind kArrayKinds[] = {
+    {0, false, false, {21}, {55}},
+    {0, true, false, {22, 23}, {56, 57}},
+    {0, true, true, {24, 25, 26}, {58, 59, 60}},
+    {kForGather, true, false, {45, 46}, {56, 57}},
+    {kLayered, false, true, {42, 0, 43}, {61, 0, 62}},
+    {kLayered, true, true, {27, 28, 29}, {63, 64, 65}},
+    {kCubemap, true, true, {52, 52}, {66, 66}},
+    {kCubemap | kLayered, true, true, {53, 53, 54}, {67, 67, 68}},
+};
+constexpr size_t kFaces = 6;
+
+void check_extents(const ArrayShape& it) {
+  auto kind = std::ranges::find_if(kArrayKinds, [&](const ArrayKind& each) {
+    return each.flags == (it.flags & ~kForSurfaces) && each.has_height == (it.height > 0) &&
+           each.has_depth == (it.depth > 0);
+  });
+  require(it.width && kind != std::end(kArrayKinds));
+  size_t extents[] = {it.width, it.height, it.depth};
+  for (int axis = 0; axis < 3; axis++) {
+    if (!kind->for_textures[axis]) continue;
+    require(extents[axis] <= size_t(device_attribute(kind->for_textures[axis])));
+    if (it.flags & kForSurfaces)
+      require(extents[axis] <= size_t(device_attribute(kind->for_surfaces[axis])));
+  }
+  if (it.flags & kCubemap)
+    require(it.width == it.height &&
+            (it.flags & kLayered ? it.depth % kFaces == 0 : it.depth == kFaces));
+}
 
 // CUDA_RESOURCE_DESC.
 struct Resource {
@@ -70,6 +107,15 @@ Texture layout_of(const Resource& resource) {
   require(data && (pitched || resource.type == Resource::kLinear));
   Texture it = layout_of(format, channels, width, pitched ? height : 0, 0);
   require(width >= (pitched ? 1 : it.stride[0]) && (!pitched || (height && pitch >= it.stride[1])));
+  auto limit = [](int attribute) { return size_t(device_attribute(attribute)); };
+  require(uintptr_t(data) % limit(kTextureAlignment) == 0);
+  if (pitched) {
+    require(width <= limit(kMaxPitchedWidth) && height <= limit(kMaxPitchedHeight));
+    require(pitch <= limit(kMaxTexturePitch) && pitch % limit(kTexturePitchAlignment) == 0);
+  } else {
+    require(width / it.stride[0] <= limit(kMaxLinearTexels));
+  }
+  check_range(data, 1, kDevice, kNoAccess);
   it.data = data;
   if (pitched) it.stride[1] = pitch;
   else it.extent[0] = width / it.stride[0];
@@ -79,6 +125,7 @@ Texture layout_of(const Resource& resource) {
 uint64_t create(const Resource& resource, const Sampler& sampler) {
   if (sampler.flags & ~(kAsInteger | kNormalized | kNoTrilinearOptimization))
     throw Failure{CUDA_ERROR_NOT_SUPPORTED, "sRGB and seamless cube maps are not supported"};
+  require(!resource.flags && sampler.filtered <= 1);
   Object it = {layout_of(resource), resource, sampler};
   bool cube = resource.type == Resource::kArray && resource.array->shape.flags & kCubemap;
   it.normalized = sampler.flags & kNormalized;
@@ -115,9 +162,7 @@ Array::Array(const ArrayShape& it) : context(&usable_context()), shape(it) {
   if (it.flags & ~(kLayered | kForSurfaces | kCubemap | kForGather))
     throw Failure{CUDA_ERROR_NOT_SUPPORTED, "array flags " + hex(it.flags) + " are not supported"};
   bool layered = it.flags & (kLayered | kCubemap);
-  require(it.width && std::max({it.width, it.height, it.depth}) <= kMaxExtent);
-  require(layered ? it.depth : it.height || !it.depth);
-  require(!(it.flags & kCubemap) || (it.width == it.height && it.depth % 6 == 0));
+  check_extents(it);
   layout = layout_of(it.format, it.channels, it.width, it.height, layered ? 0 : it.depth);
   layout.layers = layered ? it.depth : 1;
   size = layout.layer_stride * std::max<size_t>(it.depth, 1);

@@ -6,14 +6,18 @@ namespace cubinkit {
 namespace {
 
 using Operation = ValueTask::Operation;
-constexpr unsigned kMaxOperations = 255;
+constexpr unsigned kMaxOperations = 255, kNoMemoryBarrier = 1, kFlushAfterWait = 1 << 30;
 enum Condition { kAtLeast, kEqual, kAnd, kNor };
+
+bool is_write(const Operation& it) {
+  return it.kind == Operation::kWrite32 || it.kind == Operation::kWrite64;
+}
 
 template <class T>
 void perform(const Operation& it, Context& context) {
   std::atomic_ref word(*reinterpret_cast<T*>(it.address));
   T value = it.value;
-  if (it.kind == Operation::kWrite32 || it.kind == Operation::kWrite64) return word.store(value);
+  if (is_write(it)) return word.store(value);
   poll(context, [&]() -> bool {
     switch (T found = word; it.flags) {
       case kAtLeast: return std::make_signed_t<T>(found - value) >= 0;
@@ -35,9 +39,13 @@ ValueTask::ValueTask(const Parameters& it) : Task(TaskType::kValues), given(it) 
   for (const Operation& each : operations) {
     require(each.kind >= Operation::kWait32 && each.kind <= Operation::kBarrier);
     if (each.kind == Operation::kBarrier) continue;
-    if (each.kind == Operation::kFlush || each.flags > kNor) refuse("flushing remote writes is");
+    bool writes = is_write(each);
+    if (each.kind == Operation::kFlush || (!writes && each.flags & kFlushAfterWait))
+      refuse("flushing remote writes is");
+    require(each.flags <= (writes ? kNoMemoryBarrier : unsigned(kNor)));
     require(uintptr_t(each.address) % width_of(each) == 0);
-    check_range(each.address, width_of(each), kDevice, kRead);
+    auto memory = check_range(each.address, width_of(each), kDevice, writes ? kReadWrite : kRead);
+    require(memory.kind != MemoryKind::kManaged);
   }
 }
 

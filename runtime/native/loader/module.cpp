@@ -113,7 +113,11 @@ void Module::read_description(RecordReader& in) {
   read_data(in);
   in.each([&] {
     std::string name = in.text();
-    variables_[name] = {read_place(in), in.number(), in.number() != 0};
+    Variable& added = variables_[name] = {read_place(in), in.number(), in.number() != 0};
+    if (added.managed && added.size && !library_)
+      memory().change(added.address, [&](Allocation& section) {
+        section.managed_parts.emplace_back(added.address, added.size);
+      });
   });
   in.each([&] {
     std::string name = in.text();

@@ -167,7 +167,14 @@ Allocation* Memory::locate(const void* address) {
 std::optional<Allocation> Memory::find(const void* address) {
   std::lock_guard hold(lock_);
   Allocation* found = locate(address);
-  return found ? std::optional(*found) : std::nullopt;
+  if (!found) return {};
+  for (std::span<char> part : found->managed_parts) {
+    if (size_t(static_cast<const char*>(address) - part.data()) >= part.size()) continue;
+    Allocation variable = {part.size(), MemoryKind::kManaged, found->device};
+    variable.start = part.data(), variable.id = found->id;
+    return variable;
+  }
+  return *found;
 }
 
 void Memory::change(const void* address, const std::function<void(Allocation&)>& edit) {

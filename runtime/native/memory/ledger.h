@@ -1,11 +1,14 @@
 // Device memory is host memory. This keeps the books, so that the driver can check pointers.
 #pragma once
+#include <atomic>
 #include <deque>
 #include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
+#include <vector>
 
 #include "../machine.h"
 #include "heap.h"
@@ -27,6 +30,11 @@ enum class MemoryKind {
 };
 enum Access { kNoAccess = 0, kRead = 1, kReadWrite = 3 };
 
+// What each device may do with memory that has rules of its own, and takes no notice of peers.
+struct Grants {
+  std::atomic<Access> by_device[kMaxDevices] = {};
+};
+
 // Whoever is to be told of an allocation's end, or must live until then.
 struct Holder {
   virtual ~Holder() = default;
@@ -42,11 +50,14 @@ struct Allocation {
   std::shared_ptr<Holder> holder = {};
   char* start = nullptr;
   Access access = kReadWrite;
-  uint64_t id = 0;
+  uint64_t id = 0, block_id = 0;  // the second is that of a mapping's physical memory
   bool synchronous = false;
   bool is_doomed = false;                 // a stream is going to free it
   std::shared_ptr<SharedFile> file = {};  // once other processes may map it
   size_t padding = 0;                     // the last bytes of `size`, if they are not the program's
+  std::shared_ptr<Grants> grants = {};
+  int handle_types = 0;                             // by which it can be exported
+  std::vector<std::span<char>> managed_parts = {};  // of a module's data
 
   bool is_host() const { return kind == MemoryKind::kPinned || kind == MemoryKind::kRegistered; }
   bool holds(const char* first, size_t count) const {
@@ -72,9 +83,12 @@ class Memory {
   void release_all(const void* owner);
 
   bool overlaps(const char* start, size_t size);
-  // The allocation that holds the address.
+  // The allocation that holds the address. A managed variable counts as one of its own.
   std::optional<Allocation> find(const void* address);
   void change(const void* address, const std::function<void(Allocation&)>& edit);
+
+  // See `Heap`.
+  std::span<char> zone() const { return {heap_.zone_start(), heap_.zone_size()}; }
 
   // Moves a device allocation's pages to a file, at the same addresses. Nothing may be using them.
   std::shared_ptr<SharedFile> share(const void* address);

@@ -16,7 +16,7 @@ from workloads import WORKLOADS
 HERE = Path(__file__).parent
 NVCC = Path(sysconfig.get_path("purelib"), "nvidia/cu13/bin/nvcc")
 CUBIN_RUN = Path(sysconfig.get_path("scripts"), "cubin-run")
-PEERS = ("pocl", "c", "ptx", "quick", "one-thread", "check-memory", "check-race")
+PEERS = ("pocl", "c", "ptx", "quick", "one-thread", "check-memory", "check-race", "other")
 ROUNDS, LAUNCHES, PAUSE = 5, 4, 0.02
 
 
@@ -25,7 +25,7 @@ def thread_settings(threads: int) -> dict[str, str]:
     return dict.fromkeys(names, str(threads)) | {"POCL_DEVICES": "basic" if threads == 1 else "cpu"}
 
 
-def command_for(side: str, folder: Path, pocl: str) -> list[str | Path]:
+def command_for(side: str, folder: Path, pocl: str, other: str) -> list[str | Path]:
     worker = HERE / "worker.py"
     if side == "pocl":
         return [Path(pocl, "bin/python"), worker, side, HERE / "kernels.cl"]
@@ -39,6 +39,9 @@ def command_for(side: str, folder: Path, pocl: str) -> list[str | Path]:
     options = [f"--optimize={'never' if side == 'quick' else 'always'}"]
     options += ["--threads=1"] if side == "one-thread" else []
     options += [f"--{side.replace('-', '=')}", "--ignore-leaks"] if "check" in side else []
+    if side == "other":
+        programs = Path(other, "bin")
+        return [programs / "cubin-run", *options, programs / "python", worker, "cubinkit", image]
     return [CUBIN_RUN, *options, sys.executable, worker, "cubinkit", image]
 
 
@@ -53,13 +56,16 @@ def ask(worker: subprocess.Popen[str], name: str) -> float:
 @click.command(help=__doc__)
 @click.option("--peer", "peers", multiple=True, type=click.Choice(PEERS), default=PEERS[:3])
 @click.option("--pocl", default=".pocl", help="PoCL's environment.")
+@click.option("--other", default=".other", help="The environment of another version of cubinkit.")
 @click.option("--threads", default=len(os.sched_getaffinity(0)), help="Threads for every side.")
 @click.argument("names", nargs=-1, type=click.Choice(list(WORKLOADS)))
-def main(peers: tuple[str, ...], pocl: str, threads: int, names: tuple[str, ...]) -> None:
+def main(
+    peers: tuple[str, ...], pocl: str, other: str, threads: int, names: tuple[str, ...]
+) -> None:
     environment, rows = {**os.environ, **thread_settings(threads)}, []
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        commands = [command_for(side, folder, pocl) for side in ("sass", *peers)]
+        commands = [command_for(side, folder, pocl, other) for side in ("sass", *peers)]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         started = (subprocess.Popen(each, text=True, env=environment, **pipes) for each in commands)
         workers = [*map(stack.enter_context, started)]

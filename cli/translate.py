@@ -16,7 +16,7 @@ from ..translate.ahead import IrText, Outcome, Work
 from ..translate.coverage import default_arch, modules_for
 from ..translate.targets import SOURCES, Settings, Target, TargetError, make_target, target_names
 from ..translate.warming import fill_cache
-from .common import SETTINGS, Command, ArchType, InputError, printable
+from .common import SETTINGS, ArchType, Command, InputError, printable
 from .inspect.report import KERNEL, Report, counted
 from .outputs import check_writable, write_all
 

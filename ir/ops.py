@@ -184,6 +184,12 @@ _declare(
 _declare(
     Kind.EFFECT, "note_access", "A i1 i1 ->", site=int, space=SPACES, access=ACCESSES, size=int
 )
+# Only `translate/passes/guards.py` makes this. It faults as a GPU would for an access of `size`
+# bytes. If the third argument is a good address too, the first need not be looked at.
+_declare(
+    Kind.EFFECT, "guard_access", "A i1 A ->",
+    site=int, space=SPACES, writes=BOOLEAN, size=int, alignment=int, exact=BOOLEAN,
+)  # fmt: skip
 _declare(Kind.EFFECT, "note_barrier", "i32 i32 ->", site=int)
 
 _declare(Kind.EFFECT, "call", "* -> *", callee=str)
@@ -204,6 +210,7 @@ REMOVABLE = frozenset(
 )
 MEETINGS = ("barrier", "barrier_count", "warp_sync", "exchange", "cluster_wait")
 MEMORY_ACCESSES = ("load", "store", "atomic", "compare_swap")
+WRITES = ("store", "atomic", "compare_swap", "wide_swap", "bulk_copy", "tile_copy", "call")
 
 
 def sees_other_threads(op: Op) -> bool:

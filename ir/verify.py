@@ -32,7 +32,7 @@ def allowed_in_callee(op: Op) -> bool:
     return (
         KIND[op.name] not in (Kind.WARP, Kind.WAIT)
         and not sees_other_threads(op)
-        and op.name not in ("call", "host_call", "exit", "trap", "thread_id")
+        and op.name not in ("call", "host_call", "exit", "trap", "thread_id", "fence")
         and not op.name.endswith("_copy")
     )
 

@@ -14,6 +14,7 @@ from cubinkit.runtime import core
 from cubinkit.runtime.environment import core_settings
 from cubinkit.translate import cache
 from cubinkit.translate.kernel import to_native
+from cubinkit.translate.passes.guards import Guards
 from cubinkit.translate.record import encode
 
 
@@ -57,11 +58,14 @@ def native(program, grid, block, *args, width=32, quick=False, any_shape=False):
         80,
         80,
         *[(0, 0, 0)] * 2,
+        False,
+        0,
     )
-    code = to_native(program.copy(), (0, 0, 0) if any_shape else block, width, quick=quick)
+    shape, guards = (0, 0, 0) if any_shape else block, Guards(program.shared_size, exact=False)
+    code = to_native(program.copy(), shape, width, quick=quick, guards=guards)
     answers = {
         "module": ([], [], [], [], [kernel]),
-        "kernel {} {} {} 0 k".format(*block): ("", 0, code),
+        "kernel {} {} {} 0 k".format(*block): ("", 0, 0, program.shared_size, code),
     }
     for request, answer in answers.items():
         cache.store(

@@ -88,6 +88,12 @@ class Build(ABC):
     def __str__(self) -> str:
         return f"{self.image.arch} {self.source.upper()}"
 
+    @property
+    def trailing_shared_size(self) -> int:
+        """The system's part of a block's shared memory, where that comes after the kernel's."""
+        sm = self.device.sm if self.source == "ptx" else self.image.arch.sm
+        return RESERVED_SHARED * (80 <= sm < 90)
+
     @cached_property
     @abstractmethod
     def names(self) -> dict[str, None]:

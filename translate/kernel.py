@@ -8,6 +8,7 @@ from .cpu.backend import compile_lowered, lower
 from .cpu.sizes import Shape3, Size, Variant
 from .memory import Binding
 from .passes.checks import Check, add_checks
+from .passes.guards import Guards
 from .passes.pipeline import optimize
 from .record import Field
 
@@ -31,12 +32,15 @@ def to_native(
     in_clusters: bool = False,
     binding: Binding | None = None,
     quick: bool = False,
+    guards: Guards | None = None,
 ) -> Field:
     """What `Module::read_code` reads. A block of zeros stands for any shape."""
     variant = Variant(Size.FIXED, block) if any(block) else Variant(Size.ANY)
     program = program if any(block) else variant.prepare(program)
     placed = any(op.name in ("multiprocessor", "first_warp_slot") for op in program.ops())
-    lowered = lower(program, variant.block, width, in_clusters=in_clusters, size=variant.size)
+    lowered = lower(
+        program, variant.block, width, in_clusters=in_clusters, size=variant.size, guards=guards
+    )
     launch = (
         lowered.mode,
         lowered.width,
@@ -44,6 +48,8 @@ def to_native(
         program.local_size,
         program.recursive,
         placed,
+        guards.sites if guards else 0,
+        [*guards.assumptions] if guards else [],
     )
     places = [binding.symbol(name) for name in lowered.symbols] if binding else []
     data = binding.data() if binding else ([], [], [])

@@ -15,6 +15,8 @@ from .choice import Choice, Module, as_refusal, summarise
 from .memory import Binding
 from .record import Field, encode, split
 
+_IN_CLUSTERS, _EXACT = 1, 2
+
 
 class Status(IntEnum):
     """The driver's error codes."""
@@ -35,8 +37,8 @@ class Request(NamedTuple):
     image: bytes
     arch: str
     source: str
-    # "module", "input", "link", or "kernel" and then a block's three sizes, 1 if its clusters have
-    # several blocks, and a name. "quick" asks for code that is cheap to make, and "checked" has a
+    # "module", "input", "link", or "kernel" and then a block's three sizes, flags and a name.
+    # "quick" asks for code that is cheap to make, and "checked" has a
     # number for the checks first.
     question: str
     cache_path: str
@@ -82,7 +84,12 @@ def _refusal(module: Module, name: str, choice: Choice[Field]) -> Answer:
     error, advice = module.refusal(choice.failures)
     reasons = summarise(choice.failures) or error.reason
     message = f"cannot translate kernel {_named(name)}: {reasons}. To run it, {advice}."
-    details = error.reason, error.instruction, advice, -1 if error.address is None else error.address
+    details = (
+        error.reason,
+        error.instruction,
+        advice,
+        -1 if error.address is None else error.address,
+    )
     # A crash is not cached on disk, but would come again in this process.
     record = Status.NO_BINARY_FOR_GPU, message, module.runs_on_gpu, True, *details
     return Answer(record, not choice.crashes)
@@ -90,19 +97,27 @@ def _refusal(module: Module, name: str, choice: Choice[Field]) -> Answer:
 
 def _compile(request: Request) -> Answer:
     from .kernel import optimize, to_native, with_checks  # LLVM takes a while to load
+    from .passes.checks import Check
+    from .passes.guards import Guards
 
     module = _module(request.image, request.device, request.source)
     kind, question = request.question.split(" ", 1)
     checks, question = question.split(" ", 1) if kind == "checked" else (0, question)
     *numbers, name = question.split(" ", 4)
-    x, y, z, in_clusters = map(int, numbers)
+    x, y, z, flags = map(int, numbers)
 
     def finish(build: Build, program: Program) -> Field:
         optimize(program)
         plan = with_checks(build, name, program, int(checks)) if checks else ()
         binding = Binding(build, module.main)
-        code = to_native(program, (x, y, z), None, bool(in_clusters), binding, kind == "quick")
-        return code, plan
+        shared = program.shared_size + build.trailing_shared_size
+        guards = None if int(checks) & Check.MEMORY else Guards(shared, bool(flags & _EXACT))
+        in_clusters, quick = bool(flags & _IN_CLUSTERS), kind == "quick"
+        return (
+            shared,
+            to_native(program, (x, y, z), None, in_clusters, binding, quick, guards),
+            plan,
+        )
 
     choice = module.choose(name, finish)
     if choice.build is None or choice.result is None:

@@ -8,6 +8,7 @@ from ...ir.ops import RANK_SHIFT
 from ..analysis.uniformity import Geometry, Uniformity
 from ..passes.chains import gather_chains
 from ..passes.estimates import lower_estimates
+from ..passes.guards import Guards
 from ..passes.nans import canonicalize_nans
 from ..passes.rounding import lower_rounding
 from ..passes.simplify import rewrite, simplify
@@ -72,15 +73,19 @@ def lower(
     in_clusters: bool = False,
     size: Size = Size.FIXED,
     machine: Machine | None = None,
+    guards: Guards | None = None,
 ) -> Lowered:
     """Specialise a program for one block shape, changing it in place.
 
     `width` forces the number of lanes, 1 or 32. `check` sees the program after each stage.
     `in_clusters` says that a cluster may have more than one block. Unless `size` is fixed, a
-    launch may have only the first threads of `block`.
+    launch may have only the first threads of `block`. Without `guards`, only what the host's
+    own memory protection catches is a fault.
     """
     in_process, machine = machine is None, machine or host()
     _legalize(program, block, in_clusters, machine.traits.strict)
+    if guards:
+        guards.add_to(program, block)
     check(program)
     can_be_scalar = width != WARP_SIZE and threads_are_independent(program)
     spare = program.copy() if can_be_scalar else None

@@ -12,7 +12,7 @@ CALLEE_PARAMS = "ptr %launch, ptr %param, ptr %shared, ptr %local, i32 %thread"
 _PLACE_SIZE = 8 * WARP_SIZE
 # Operations that the core carries out, on rows of arguments that it replaces with the results.
 SERVICES = ("matrix_product", "texture", "surface_address", "bulk_copy", "tile_copy", "wide_swap")
-SERVICES += ("check_access", "note_access", "note_barrier")
+SERVICES += ("guard_access", "check_access", "note_access", "note_barrier")
 _NEUTRAL = {"and": -1, "umin": -1, "smin": (1 << 31) - 1, "smax": 1 << 31}
 
 

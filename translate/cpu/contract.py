@@ -24,8 +24,10 @@ LAUNCH_FIELDS = {
     "multiprocessors": 80,
     "first_warp_slot": 84,
     "safe_ranges": 88,
+    "guarded_ranges": 96,
+    "shared_limit": 104,
 }
-LAUNCH_INFO_SIZE = 96
+LAUNCH_INFO_SIZE = 112
 SAFE_RANGE_SIZE = 16
 WARP_FIELDS = {"running": 0, "resume": 4, "live": 8, "waiting": 12, "count": 16}
 WARP_STATE_SIZE = 20
@@ -69,5 +71,6 @@ IMPORTS = {
     "exchange": ("void", "ptr, i32, i32"),
     "exchanged": ("ptr", "i32"),
     "service": ("void", "ptr, ptr, ptr, i32, i32"),
+    "bad_offset": ("void", "i32, i32, i32"),
     "trap": ("void", "i32, i32"),
 }

@@ -11,7 +11,7 @@ from ...ir.ops import MEMORY_ACCESSES, TRAPS
 from ..analysis.divergence import ends_at_once
 from ..analysis.uniformity import Uniformity, wait_of
 from .arithmetic import write_pure
-from .checks import write_check
+from .checks import write_check, write_guard
 from .collective import COLLECTIVES, SERVICES, receive, send, write_call
 from .lanes import Forms, Lanes
 from .memory import write_access
@@ -132,6 +132,8 @@ class BodyWriter:
             write_access(lanes, op)
         elif op.name == "check_access":
             write_check(lanes, op)
+        elif op.name == "guard_access":
+            write_guard(lanes, op)
         elif op.name in COLLECTIVES:
             lanes.define(op.results[0], COLLECTIVES[op.name](lanes, op))
         elif op.name in ("call", "host_call", *SERVICES):

@@ -11,6 +11,7 @@ _VECTOR_OP = 2
 _GATHER = 80
 _ITERATIONS = 8
 _IDLE_LANE_FACTOR = 2
+_FREE = ("bitcast", "trunc", "sext", "zext", "guard_access")
 
 
 def _involves_other_lanes(op: Op) -> bool:
@@ -53,7 +54,7 @@ def scalar_is_faster(facts: Uniformity) -> bool:
     for block in facts.flow.blocks:
         depth = _depth(block, facts)
         uneven = depth and facts.divergence.others.get(block)
-        ops = [op for op in block.ops if op.name not in ("bitcast", "trunc", "sext", "zext")]
+        ops = [op for op in block.ops if op.name not in _FREE]
         scalar += _ITERATIONS**depth * _SCALAR_OP * len(ops)
         cost = sum(_vector_cost(op, facts) for op in ops)
         vector += _ITERATIONS**depth * cost * (_IDLE_LANE_FACTOR if uneven else 1)

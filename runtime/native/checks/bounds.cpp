@@ -70,6 +70,7 @@ BoundsCheck::Region BoundsCheck::global_region(uint64_t address) {
   if (workspace.start && workspace.holds(address, 1)) return {workspace, nullptr};
   auto found = memory().find(reinterpret_cast<void*>(address));
   if (!found) return {{}, nullptr};
+  guard_range(reinterpret_cast<void*>(address), 1, false);
   bool may_vanish = found->kind == MemoryKind::kKernel;
   if (recent_.size() == kRecentRanges) recent_.pop_back();
   if (!may_vanish) recent_.insert(recent_.begin(), range_of(*found));

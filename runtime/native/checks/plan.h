@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "../engine/contract.h"
 #include "../loader/record.h"
 
 namespace cubinkit {
@@ -17,13 +18,6 @@ inline unsigned wanted_checks() {
 // `SPACES` and `ACCESSES` in `ir/ops.py`.
 enum class Space { kShared, kLocal, kParam, kGlobal, kConst, kGeneric };
 enum class Use { kRead, kWrite, kStrongRead, kStrongWrite, kPoll, kSignal };
-
-struct Range {
-  uint64_t start = 0, size = 0;
-  bool holds(uint64_t address, uint64_t count) const {
-    return count <= size && address - start <= size - count;
-  }
-};
 
 struct Site {
   std::string instruction, source;

@@ -9,12 +9,15 @@
 #include "../memory/ledger.h"
 #include "../process.h"
 #include "events.h"
+#include "permits.h"
 
 namespace cubinkit {
 namespace {
 
 enum Extra : uintptr_t { kEnd, kBufferPointer, kBufferSize };
 constexpr size_t kStackAlignment = 16;
+// No GPU gives out shared memory in larger units, and none faults inside the last one.
+constexpr size_t kSharedUnit = 256;
 
 thread_local const Refusal* last_refusal;
 struct LentArrays : std::vector<Range> {};
@@ -91,12 +94,10 @@ Launch::Launch(Context& context, Kernel* handle, Shape wanted, void** given, voi
   uint64_t blocks = uint64_t(shape.grid[0]) * shape.grid[1] * shape.grid[2];
   require(!cooperative_ || blocks <= resident_in_device(shape, it),
           CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
-  versions_ = &it.module->versions(it, shape.block, cluster != Dim3{1, 1, 1});
-  const Code& code = versions_->best();
-  if (code.refusal) {
-    last_refusal = &*code.refusal;
-    throw code.refusal->failure;
-  }
+  own_kernel_ = &it;
+  variant_ = {shape.block, cluster == Dim3{1, 1, 1} ? 0u : Variant::kInClusters};
+  versions_ = &it.module->versions(it, variant_);
+  const Code& code = choose().code;
   uint32_t extents[] = {shape.block[0], shape.block[1], shape.block[2], threads};
   memcpy(packed - sizeof extents, extents, sizeof extents);
   stack_limit_ = context.limits[kStackLimit];
@@ -125,7 +126,30 @@ Launch::Launch(Context& context, Kernel* handle, Shape wanted, void** given, voi
     };
 }
 
-Grid Launch::grid_with(const Code& code) const {
+// The Python API passes the host's own arrays, so its kernels may use any memory.
+bool Launch::holds(const Assumption& it) const {
+  uint64_t pointer;
+  memcpy(&pointer, &parameters_[kPadding + it.offset], sizeof pointer);
+  return (pointer + it.rest) % it.alignment == 0 && (quiet_ || is_safe_root(context, pointer));
+}
+
+Launch::Choice Launch::choose() const {
+  Versions* versions = versions_;
+  const Code* code = &versions->best();
+  if (!std::ranges::all_of(code->assumptions, [&](auto& each) { return holds(each); })) {
+    Variant exact = {variant_.block, variant_.flags | Variant::kExact};
+    versions = &own_kernel_->module->versions(*own_kernel_, exact);
+    code = &versions->best();
+  }
+  if (code->refusal) {
+    last_refusal = &*code->refusal;
+    throw code->refusal->failure;
+  }
+  return {*versions, *code};
+}
+
+Grid Launch::grid_with(const Choice& choice) const {
+  const Code& code = choice.code;
   Grid grid = grid_;
   grid.code = code.native, grid.mode = code.mode, grid.width = code.width;
   grid.frame_size = code.frame_size, grid.placed = code.placed, grid.by_line = code.from_ptx;
@@ -133,24 +157,44 @@ Grid Launch::grid_with(const Code& code) const {
       round_up(code.local_size + (code.recursive ? stack_limit_ : 0), kStackAlignment);
   grid.info.local_stride = uint64_t(grid.info.local_size) * code.width;
   grid.info.symbols = code.symbols.data();
+  grid.info.shared_limit = round_up(code.shared_size + shape.shared_size, kSharedUnit);
+  grid.guard_sites = code.guard_sites;
   grid.stack_size = code.stack_bound();
-  if (!versions_->is_quick(code)) return grid;
-  grid.after_cluster = [this, &code](Clock::duration time) {
-    versions_->charge(time);
-    const Code& best = versions_->best();
+  if (!choice.versions.is_quick(code)) return grid;
+  grid.after_cluster = [&versions = choice.versions, &code](Clock::duration time) {
+    versions.charge(time);
+    const Code& best = versions.best();
     return (&best != &code && best.can_replace(code) ? best : code).native;
   };
   return grid;
 }
 
-// As on a GPU, the launch has succeeded, and a fault shows in the calls that follow.
-void Launch::run(Context& running) const {
+std::optional<Failure> Launch::execute(Context& running) const {
   uint32_t workspace[2] = {sizeof workspace, 0};  // its size, and the grid's barrier
-  Grid grid = grid_with(versions_->best());
+  Grid grid = grid_with(choose());
   grid.context_error = &running.sticky_error;
   if (cooperative_) grid.info.grid_workspace = workspace;
+  grid.open_range = quiet_ ? Range{0, UINT64_MAX} : open_range();
+  grid.permit = [this, &workspace](uint64_t address, bool writes) -> std::optional<Permit> {
+    for (Range own : {Range{uintptr_t(workspace), sizeof workspace},
+                      Range{uintptr_t(parameters_.data()), parameters_.size()}})
+      if (own.holds(address, 1)) return Permit{own};
+    return permit_for(context, address, writes);
+  };
+  return run_grid(grid);
+}
+
+// As on a GPU, the launch has succeeded, and a fault shows in the calls that follow.
+void Launch::run(Context& running) const {
   Clock::time_point start = is_profiling() ? Clock::now() : Clock::time_point();
-  std::optional<Failure> fault = run_grid(grid);
+  std::optional<Failure> fault;
+  try {
+    fault = execute(running);
+  } catch (const Failure& failure) {
+    fault = failure;
+  } catch (const std::bad_alloc&) {
+    fault = Failure{CUDA_ERROR_OUT_OF_MEMORY, "there is no memory to run it with"};
+  }
   if (is_profiling())
     JournalEntry("launch", start)
         .add("name", kernel->name)

@@ -64,9 +64,19 @@ struct Launch : Task {
   std::vector<void*> values;
 
  private:
-  Grid grid_with(const Code& code) const;
+  struct Choice {
+    Versions& versions;
+    const Code& code;
+  };
+  // The code whose assumptions hold just now. It may have to be translated.
+  Choice choose() const;
+  bool holds(const Assumption& assumption) const;
+  std::optional<Failure> execute(Context& running) const;
+  Grid grid_with(const Choice& choice) const;
 
   std::shared_ptr<Module> library_;
+  Kernel* own_kernel_;  // as it is on the context's device
+  Variant variant_;
   Versions* versions_;
   size_t stack_limit_;
   std::vector<char> parameters_;

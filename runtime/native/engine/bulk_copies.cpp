@@ -5,6 +5,7 @@
 #include "atomics.h"
 #include "contract.h"
 #include "fault.h"
+#include "guards.h"
 #include "imports.h"
 #include "numbers.h"
 #include "tensor_map.h"
@@ -39,6 +40,8 @@ struct Ends {
   }
 };
 
+constexpr size_t kBulkAlignment = 16;
+
 struct BulkCopy {
   int operation;  // 0 to copy, or one more than an `Update`
   int size;
@@ -47,7 +50,11 @@ struct BulkCopy {
 void bulk_copy(Row* rows, const BulkCopy& it, const char*, uint32_t mask, uint32_t) {
   Ends ends(rows, *Lanes{mask});
   uint32_t size = rows[4].words[*Lanes{mask}];
+  if ((uintptr_t(ends.source) | uintptr_t(ends.target)) % kBulkAlignment)
+    abort_kernel(CUDA_ERROR_MISALIGNED_ADDRESS, "a misaligned bulk copy");
+  guard_range(ends.source, size, false);
   ends.deliver([&](char* target) {
+    guard_range(target, size, true);
     if (!it.operation) memmove(target, ends.source, size);
     for (uint32_t at = 0; it.operation && at < size; at += it.size)
       update_atomically(Update(it.operation - 1), it.size, target + at, ends.source + at);
@@ -115,6 +122,7 @@ void tile_copy(Row* rows, const TileCopy& it, const char*, uint32_t mask, uint32
   if (!map.unpack(words) || map.rank != it.dimensions)
     abort_kernel(CUDA_ERROR_NOT_SUPPORTED,
                  "a tensor map with an unsupported mode, or another rank");
+  guard_range(map.data, 1, it.operation != kLoad);
   uint32_t size = TensorMap::kSizes[map.type];
   ends.deliver([&](char* tile) {
     uint32_t at[TensorMap::kMaxRank] = {}, bytes = 0;
@@ -135,6 +143,7 @@ void tile_copy(Row* rows, const TileCopy& it, const char*, uint32_t mask, uint32
       for (axis = 0; axis < map.rank && (at[axis] += map.step[axis]) >= map.box[axis]; axis++)
         at[axis] = 0;
     }
+    guard_range(tile, bytes, it.operation == kLoad);
     return bytes;
   });
 }

@@ -23,6 +23,13 @@ enum class Wait {
   kClusterWait
 };
 
+struct Range {
+  uint64_t start = 0, size = 0;
+  bool holds(uint64_t address, uint64_t count) const {
+    return count <= size && address - start <= size - count;
+  }
+};
+
 struct LaunchInfo {
   uint32_t block_id[3];
   uint32_t grid_dim[3];
@@ -33,7 +40,9 @@ struct LaunchInfo {
   void* grid_workspace;
   uint32_t cluster_dim[3], cluster_rank, clustered;
   uint32_t multiprocessor, multiprocessors, first_warp_slot;
-  void* safe_ranges = nullptr;  // for `--check memory`
+  // For each site of `--check memory` and of a guard, where it need not ask the core.
+  Range *safe_ranges = nullptr, *guarded_ranges = nullptr;
+  uint32_t shared_limit = 0;
 };
 
 // One value of every lane, as calls pass it.

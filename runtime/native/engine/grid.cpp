@@ -36,6 +36,7 @@ struct Block {
   WarpState warps[kMaxWarps];
   Scheduler scheduler;
   std::unique_ptr<Observer> observer;
+  std::vector<Range> guarded_ranges;
 };
 
 // What a host thread needs to run one cluster at a time. Most clusters are a single block.
@@ -72,7 +73,7 @@ class Run {
     return failure_;
   }
 
-  KernelServices* services() const { return grid_.services; }
+  const Grid& grid() const { return grid_; }
 
   // It holds up the host thread, so every block needs one.
   void await_all() {
@@ -168,6 +169,8 @@ class Run {
       block.info.first_warp_slot = (first + rank) / multiprocessors * warps_;
       block.shared = shared + (rank << kRankShift);
       block.locals = locals + rank * local_size, block.frames = frames + rank * frame_size;
+      block.guarded_ranges.assign(grid_.guard_sites, grid_.open_range);
+      block.info.guarded_ranges = block.guarded_ranges.data();
       block.observer = grid_.observe ? grid_.observe(block.info, block.shared) : nullptr;
     }
     return {mine.blocks.data(), cluster_size_};
@@ -230,7 +233,7 @@ class Run {
                        block.frames);
   }
 
-  // A sweep of each block. Returns the most progress that any has made.
+  // A sweep of each block. Returns how the cluster goes on.
   Scheduler::Progress take_turns(std::span<Block> blocks) {
     using enum Scheduler::Progress;
     int count[4] = {};
@@ -243,9 +246,9 @@ class Run {
     if (count[int(kFinished)] == std::ssize(blocks)) return kFinished;
     if (std::ranges::all_of(blocks, &Scheduler::has_arrived_for_cluster, &Block::scheduler)) {
       for (Block& block : blocks) block.scheduler.release_for_cluster();
-      return kWorking;
+      return count[int(kSpinning)] ? kSpinning : kWorking;
     }
-    return count[int(kWorking)] ? kWorking : count[int(kOnlySpinning)] ? kOnlySpinning : kBlocked;
+    return count[int(kSpinning)] ? kSpinning : count[int(kWorking)] ? kWorking : kBlocked;
   }
 
   void schedule(std::span<Block> blocks) {
@@ -260,7 +263,7 @@ class Run {
                      "deadlock: its threads wait for each other at barriers");
       }
       end_if_stopped();
-      if (progress == Scheduler::Progress::kWorking || ++spins % 64) continue;
+      if (progress == Scheduler::Progress::kWorking || ++spins % 16) continue;
       sched_yield();
       auto now = std::chrono::steady_clock::now();
       if (!spinning_since) spinning_since = now;
@@ -327,7 +330,7 @@ std::optional<Failure> run_grid(const Grid& grid) {
 const void* grid_handle() { return running->info.grid_workspace; }
 void await_grid() { active_run->await_all(); }
 
-KernelServices* current_services() { return active_run->services(); }
+RunningBlock running_block() { return {active_run->grid(), running->info, running->shared}; }
 
 Observer* current_observer() { return running->observer.get(); }
 

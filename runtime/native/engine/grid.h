@@ -7,6 +7,7 @@
 
 #include "../base.h"
 #include "contract.h"
+#include "guards.h"
 #include "observer.h"
 #include "watchdog.h"
 
@@ -30,7 +31,6 @@ struct KernelServices {
   virtual bool free(void* start) = 0;
   virtual void note_print() = 0;
 };
-KernelServices* current_services();
 
 struct Grid {
   Native code;
@@ -46,6 +46,10 @@ struct Grid {
   const std::atomic<Result>* context_error = nullptr;  // the kernel is stopped once there is one
   KernelServices* services = nullptr;                  // without them, its heap is the host's
   size_t stack_size = 0;                               // what the code may take of the host's stack
+  // For guards: how many there are, what is surely permitted, and how to ask about the rest.
+  size_t guard_sites = 0;
+  Range open_range = {};
+  std::function<std::optional<Permit>(uint64_t address, bool writes)> permit = {};
   // This is for quick code. It is told each cluster's time, and gives the next its code.
   std::function<Native(Clock::duration)> after_cluster = {};
   // These are for `--check` and `--profile`. The second is told when a thread began its share.
@@ -55,6 +59,14 @@ struct Grid {
 
 // Runs every block, on this thread and the pool. Returns the first fault, if there is one.
 std::optional<Failure> run_grid(const Grid& grid);
+
+struct RunningBlock {
+  const Grid& grid;
+  const LaunchInfo& info;
+  const char* shared;
+};
+// The one that this thread is running.
+RunningBlock running_block();
 
 // For a kernel's calls: what is not null in a cooperative launch; and, for one thread of each
 // block, waiting for all the others.

@@ -63,7 +63,7 @@ std::string formatted(const std::string& specification, T value) {
 }
 
 uint64_t device_printf(const Thread& thread, const uint64_t* args) {
-  if (KernelServices* services = current_services()) services->note_print();
+  if (KernelServices* services = running_block().grid.services) services->note_print();
   if (!args[0]) return uint32_t(-1);
   std::string format = thread.text(args[0]), text;
   uint64_t cursor = args[1], count = 0;
@@ -115,13 +115,13 @@ uint64_t assertion_failed(const Thread& thread, const uint64_t* args) {
 }
 
 uint64_t device_malloc(const Thread&, const uint64_t* args) {
-  KernelServices* services = current_services();
+  KernelServices* services = running_block().grid.services;
   return uintptr_t(services ? services->allocate(args[0]) : malloc(args[0]));
 }
 
 uint64_t device_free(const Thread&, const uint64_t* args) {
   void* start = reinterpret_cast<void*>(args[0]);
-  KernelServices* services = current_services();
+  KernelServices* services = running_block().grid.services;
   if (!services) return free(start), 0;
   if (services->free(start)) return 0;
   if (Observer* observer = current_observer(); observer && observer->excuse_bad_free(start))

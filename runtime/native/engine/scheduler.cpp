@@ -178,7 +178,7 @@ void Scheduler::release_for_cluster() {
 }
 
 // The lanes that go on together: those of one set that wait at one point.
-uint32_t Scheduler::pick(int index, bool& only_spinning) {
+uint32_t Scheduler::pick(int index, bool& any_spinning) {
   Warp& warp = warps_[index];
   if (!warp.ready) release_syncs(index);
   bool spin =
@@ -190,9 +190,8 @@ uint32_t Scheduler::pick(int index, bool& only_spinning) {
   if (spin) {
     do warp.turn = (warp.turn + 1) % kWarpSize;
     while (!(lanes >> warp.turn & 1));
-    chosen = warp.turn;
+    chosen = warp.turn, any_spinning = true;
   } else {
-    only_spinning = false;
     for (int lane : Lanes{lanes})
       if (warp.points[lane] < warp.points[chosen]) chosen = lane;
   }
@@ -204,12 +203,12 @@ uint32_t Scheduler::pick(int index, bool& only_spinning) {
 Scheduler::Progress Scheduler::plan() {
   for (int number = 0; number < kBarriers; number++)
     if (barriers_[number].in_use) release_barrier(number);
-  bool any_waiting = false, any_running = false, only_spinning = true;
+  bool any_waiting = false, any_running = false, any_spinning = false;
   for (int warp = 0; warp < count_; warp++) {
     WarpState& state = states_[warp];
     if (!state.waiting) continue;
     any_waiting = true;
-    if ((state.running = pick(warp, only_spinning))) {
+    if ((state.running = pick(warp, any_spinning))) {
       any_running = true;
       state.waiting &= ~state.running;
       state.resume = warps_[warp].points[*Lanes{state.running}];
@@ -217,7 +216,7 @@ Scheduler::Progress Scheduler::plan() {
   }
   if (!any_waiting) return Progress::kFinished;
   if (!any_running) return Progress::kBlocked;
-  return only_spinning ? Progress::kOnlySpinning : Progress::kWorking;
+  return any_spinning ? Progress::kSpinning : Progress::kWorking;
 }
 
 }  // namespace cubinkit

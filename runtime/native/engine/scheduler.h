@@ -11,7 +11,8 @@ void exchange_at_once(Row* rows, uint32_t operation, uint32_t lanes);
 
 class Scheduler {
  public:
-  enum class Progress { kFinished, kWorking, kOnlySpinning, kBlocked };
+  // A block is spinning if any of its lanes are, whatever the others do.
+  enum class Progress { kFinished, kWorking, kSpinning, kBlocked };
 
   void start(WarpState* states, int count, Observer* observer);
 
@@ -51,7 +52,7 @@ class Scheduler {
 
   void release_barrier(int number);
   void release_syncs(int warp);
-  uint32_t pick(int warp, bool& only_spinning);
+  uint32_t pick(int warp, bool& any_spinning);
 
   WarpState* states_;
   int count_;

@@ -46,9 +46,10 @@ void Code::load_text(RecordReader& in) {
 
 bool Code::can_replace(const Code& other) const {
   auto contract = [](const Code& it) {
-    return std::tie(it.note, it.mode, it.width, it.local_size, it.frame_size, it.symbols);
+    return std::tie(it.note, it.mode, it.width, it.local_size, it.frame_size, it.symbols,
+                    it.assumptions);
   };
-  return contract(*this) == contract(other);
+  return contract(*this) == contract(other) && guard_sites <= other.guard_sites;
 }
 
 size_t Code::stack_bound() const { return kStackForBuffers + kStackPerByte * native.text.size(); }

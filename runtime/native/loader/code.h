@@ -17,6 +17,12 @@ struct Refusal {
   int64_t address;
 };
 
+// Code may assume that a parameter points to device memory, and is aligned once `rest` is added.
+struct Assumption {
+  size_t offset, alignment, rest;
+  bool operator==(const Assumption&) const = default;
+};
+
 struct Code {
   Code() = default;
   Code(const Code&) = delete;
@@ -35,7 +41,9 @@ struct Code {
   Native native = {};
   Mode mode;
   uint32_t width, local_size;
-  size_t frame_size;
+  size_t frame_size, guard_sites;
+  size_t shared_size;  // without what a launch adds
+  std::vector<Assumption> assumptions;
   bool recursive, placed, from_ptx;
   std::vector<uint64_t> symbols;
   std::optional<CheckPlan> checks;

@@ -10,10 +10,10 @@ namespace {
 // Further block shapes share one piece of quick code, until they are hot.
 constexpr size_t kOwnShapes = 4;
 
-std::string about(const char* kind, const Kernel& kernel, Dim3 block, bool in_clusters) {
+std::string about(const char* kind, const Kernel& kernel, Variant variant) {
   unsigned checks = wanted_checks();
   std::string text = checks ? "checked " + std::to_string(checks) : kind;
-  for (uint32_t number : {block[0], block[1], block[2], uint32_t(in_clusters)})
+  for (uint32_t number : {variant.block[0], variant.block[1], variant.block[2], variant.flags})
     text += " " + std::to_string(number);
   return text + " " + kernel.name;
 }
@@ -31,12 +31,15 @@ void Module::read_code(Code& code, std::string_view record) {
   code.note = in.text();
   code.is_note_urgent = in.number();
   code.from_ptx = in.number();
+  code.shared_size = in.number();
   code.mode = Mode(in.number());
   code.width = in.number();
   code.frame_size = in.number();
   code.local_size = in.number();
   code.recursive = in.number();
   code.placed = in.number();
+  code.guard_sites = in.number();
+  in.each([&] { code.assumptions.push_back({in.number(), in.number(), in.number()}); });
   read_data(in);
   in.each([&] { code.symbols.push_back(reinterpret_cast<uint64_t>(read_place(in))); });
   code.load_text(in);
@@ -61,14 +64,14 @@ const Code& Module::add_code(Kernel& kernel, const Answer& answer) {
   return code;
 }
 
-const Code& Module::quick_code(Kernel& kernel, Dim3 block, bool in_clusters) {
+const Code& Module::quick_code(Kernel& kernel, Variant variant) {
   auto get = [&](Dim3 shape) {
-    return &add_code(kernel, question(about("quick", kernel, shape, in_clusters)).ask());
+    return &add_code(kernel, question(about("quick", kernel, {shape, variant.flags})).ask());
   };
-  if (kernel.versions.size() < kOwnShapes) return *get(block);
-  const Code*& shared = kernel.for_any_shape[in_clusters];
+  if (kernel.versions.size() < kOwnShapes) return *get(variant.block);
+  const Code*& shared = kernel.for_any_shape[variant.flags];
   if (!shared) shared = get({0, 0, 0});
-  return shared->refusal ? *get(block) : *shared;
+  return shared->refusal ? *get(variant.block) : *shared;
 }
 
 void Module::optimize_in_background(Kernel& kernel, Versions& versions, const Question& question) {
@@ -98,17 +101,17 @@ void Module::optimize_in_background(Kernel& kernel, Versions& versions, const Qu
   }
 }
 
-Versions& Module::versions(Kernel& kernel, Dim3 block, bool in_clusters) {
+Versions& Module::versions(Kernel& kernel, Variant variant) {
   std::lock_guard hold(lock_);
-  std::pair key = {block, in_clusters};
-  if (auto found = kernel.versions.find(key); found != kernel.versions.end()) return found->second;
+  if (auto found = kernel.versions.find(variant); found != kernel.versions.end())
+    return found->second;
   std::string when = wanted_checks() ? "always" : setting("CUBINKIT_OPTIMIZE");
-  Question best = question(about("kernel", kernel, block, in_clusters));
+  Question best = question(about("kernel", kernel, variant));
   std::optional<Answer> answer;
   if (when != "never") answer = when == "always" || best.is_marked() ? best.ask() : best.recall();
-  const Code& code = answer ? add_code(kernel, *answer) : quick_code(kernel, block, in_clusters);
+  const Code& code = answer ? add_code(kernel, *answer) : quick_code(kernel, variant);
   if (!code.refusal && (code.is_note_urgent || is_verbose())) report(code.note);
-  Versions& it = kernel.versions.try_emplace(key, code).first->second;
+  Versions& it = kernel.versions.try_emplace(variant, code).first->second;
   if (!answer)
     it.improve_by([=, this, &kernel, &it] {
       if (when != "never") optimize_in_background(kernel, it, best);

@@ -13,6 +13,15 @@ namespace cubinkit {
 
 class Module;
 
+// What a kernel's code is made for.
+struct Variant {
+  static constexpr uint32_t kInClusters = 1;  // a cluster has several blocks
+  static constexpr uint32_t kExact = 2;       // it assumes nothing of its parameters
+  Dim3 block;
+  uint32_t flags;
+  auto operator<=>(const Variant&) const = default;
+};
+
 struct Kernel {
   struct Parameter {
     size_t offset, size;
@@ -29,9 +38,8 @@ struct Kernel {
   size_t max_dynamic_shared_size;
   int carveout = -1;
   std::list<Code> code;
-  // By the block's shape, and by whether a cluster has several blocks.
-  std::map<std::pair<Dim3, bool>, Versions> versions;
-  const Code* for_any_shape[2] = {};
+  std::map<Variant, Versions> versions;
+  const Code* for_any_shape[4] = {};  // by flags
 };
 
 struct Variable {
@@ -67,7 +75,7 @@ class Module : public std::enable_shared_from_this<Module> {
   const Variable& variable(const char* name);
 
   // Translates the kernel if this is its first launch with that shape.
-  Versions& versions(Kernel& kernel, Dim3 block, bool in_clusters);
+  Versions& versions(Kernel& kernel, Variant variant);
 
   // Gives a library's variables on a device their initial values.
   void reset_data(int device);
@@ -96,7 +104,7 @@ class Module : public std::enable_shared_from_this<Module> {
   void read_code(Code& code, std::string_view record);
   Question question(std::string text) const { return {image_, digest_, arch_, std::move(text)}; }
   const Code& add_code(Kernel& kernel, const Answer& answer);
-  const Code& quick_code(Kernel& kernel, Dim3 block, bool in_clusters);
+  const Code& quick_code(Kernel& kernel, Variant variant);
   void optimize_in_background(Kernel& kernel, Versions& versions, const Question& question);
 
   std::mutex lock_;

@@ -24,7 +24,7 @@ _IN_BANK = {64: (40, 14, 2), 66: (38, 16, 0), 115: (37, 17, 0)}
 _BANK_SHIFT, _BANK_MASK = 54, 0x1F
 # Pointers to functions may go through a table that all modules share. Ours do not.
 _TABLE_OFFSET, _UNIFIED = "__UFT_OFFSET", {102: 2, 112: 56, 113: 57}
-_CALLS = (58, 75)
+_CALLS, _BYTES = (58, 75), range(76, 92)
 _YIELD_PATCHES = (68, 69)  # for a driver that turns the independence of lanes off
 _OF_FUNCTIONS = (Code.REGCOUNT, Code.FRAME_SIZE)
 
@@ -87,6 +87,7 @@ class _Linker:
         self.cubins = cubins
         self.sections: dict[str, _Section] = {}
         self.symbols: dict[str, _Symbol] = {}
+        self._fixed_shared: dict[_Symbol, int] = {}
         self.winners: dict[str, tuple[Cubin, Symbol]] = {}
         for cubin in cubins:
             for each in (s for s in cubin.elf.symbols if _is_defined(s) and s.binding != _LOCAL):
@@ -124,7 +125,12 @@ class _Linker:
             (s, ours) for s, ours in zip(elf.symbols, symbols, strict=True) if ours.original is s
         ]
         owners = {s.name: ours for s, ours in own if s.type == _STT_FUNC and s.section}
+        # Hand-written kernels have shared memory with no variable in it, which they use from 0 on.
+        with_variables = {each.section for each in elf.symbols if each.type != _STT_SECTION}
         for each in elf.sections:
+            owner = owners.get(each.name.removeprefix(".nv.shared."))
+            if owner and each.name.startswith(".nv.shared.") and each.number not in with_variables:
+                self._fixed_shared[owner] = each.size
             if name := self._new_name(each, owners):
                 section = self.section(name, 1 if each.has_content else _SHT_NOBITS)
                 section.flags, section.info = each.flags, each.info & 0xFF << 24
@@ -139,7 +145,7 @@ class _Linker:
 
     def _relocate(self, section: _Section, start: int, it: Relocation, symbol: _Symbol) -> None:
         at, addend = start + it.offset, it.addend
-        if at + 8 > len(section.content):
+        if at + (1 if it.type in _BYTES else 8) > len(section.content):
             raise FormatError(f"a relocation lies outside section {section.name}")
         if addend is None:
             bits = int.from_bytes(section.content[at : at + 8], "little")
@@ -171,8 +177,7 @@ class _Linker:
         for kernel in kernels:
             for each in (s for s in self._reached(kernel, taken) if s.is_shared):
                 users.setdefault(each, []).append(kernel)
-        first = _RESERVED_SHARED * (self.cubins[0].arch.sm >= 90)
-        ends = dict.fromkeys(kernels, first)
+        ends = {kernel: self._fixed_shared.get(kernel, 0) for kernel in kernels}
         dynamic = [each for each in users if not each.original.size]
         for each in sorted(users.keys() - dynamic, key=lambda s: (-len(users[s]), s.name)):
             end = max(ends[kernel] for kernel in users[each])
@@ -183,8 +188,10 @@ class _Linker:
             end = max(ends[kernel] for kernel in users[each])
             each.value = end + -end % max(each.original.value, _DYNAMIC_ALIGNMENT)
             ends |= dict.fromkeys(users[each], each.value)
-        for kernel in (each for each in kernels if ends[each] > first):
-            self.section(f".nv.shared.{kernel.name}", _SHT_NOBITS).size = ends[kernel]
+        # The code itself adds the size of the system's part to each offset.
+        reserved = _RESERVED_SHARED * (self.cubins[0].arch.sm >= 90)
+        for kernel in (each for each in kernels if ends[each]):
+            self.section(f".nv.shared.{kernel.name}", _SHT_NOBITS).size = reserved + ends[kernel]
         return set(users)
 
     def _fill_offsets(self, section: _Section, shared: set[_Symbol]) -> None:

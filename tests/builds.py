@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import click
-from toolkit import PROGRAMS, TESTS, build_program, cubin_run
+from toolkit import PROGRAMS, SCRIPTS, TESTS, build_program, run
 
 HOPPER_PROGRAMS = sorted((TESTS / "programs/hopper").glob("*.cu"))
 KINDS = {"optimised": [], "debug": ["-G"], "linked": ["-rdc=true"]}
@@ -17,14 +17,15 @@ BUILDS += [f"{sm}:{kind}" for kind in ("debug", "linked") for sm in (80, 90, 120
 BUILDS += [f"{sm}:optimised-ptx" for sm in (75, 80, 90, 120)] + ["80:debug-ptx", "90:linked-ptx"]
 
 
-def failure(source, build, *options):
+def failure(source, build, *options, limit="unlimited"):
     """What went wrong with a build such as "90:debug", or None."""
     sm, kind = build.split(":")
     with tempfile.TemporaryDirectory() as folder:
         target = sm + "a" * (source in HOPPER_PROGRAMS)
         code = "ptx" if kind.endswith("ptx") else "sass"
         program = build_program(source, Path(folder, "program"), *KINDS[kind], sm=target, code=code)
-        done = cubin_run("--source", code, *options, program, timeout=600)
+        limited = "sh", "-c", f'ulimit -v {limit} && exec "$@"', "sh", SCRIPTS / "cubin-run"
+        done = run(*limited, "--source", code, *options, program, timeout=600)
     passed = (done.returncode, done.stdout, done.stderr) == (0, "ok\n", "")
     return None if passed else f"{done.returncode}: {done.stdout}{done.stderr}"
 
@@ -38,10 +39,11 @@ def programs_for(build):
 @click.option("--only", multiple=True, help="A program's name.")
 @click.option("--jobs", default=2)
 @click.option("--check", is_flag=True, help="Run with both checks, and allow no finding.")
-def main(builds, only, jobs, check):
-    def run(pair):
+@click.option("--limit", default="unlimited", help="Of the address space, in KiB.")
+def main(builds, only, jobs, check, limit):
+    def attempt(pair):
         start = time.monotonic()
-        problem = failure(*pair, *["--check=memory", "--check=race"] * check)
+        problem = failure(*pair, *["--check=memory", "--check=race"] * check, limit=limit)
         print(
             f"{pair[1]} {pair[0].stem} {time.monotonic() - start:.0f} s: {problem or 'ok':.400}",
             flush=True,
@@ -52,7 +54,7 @@ def main(builds, only, jobs, check):
         (p, b) for b in builds or BUILDS for p in programs_for(b) if p.stem in (only or [p.stem])
     ]
     with ThreadPoolExecutor(jobs) as pool:
-        failures = sum(pool.map(run, pairs))
+        failures = sum(pool.map(attempt, pairs))
     print(f"{len(pairs)} programs, {failures} failures")
     sys.exit(bool(failures))
 

@@ -8,7 +8,8 @@ from toolkit import SAMPLE, TESTS, build_cubin, cubin_inspect, cubin_run, fatbin
 
 from cubinkit import fatbin, runtime
 
-REFUSED = "209 0 0"
+# The next wait reports it too, unless a GPU would have found no code either.
+REFUSED, NO_CODE = "209 209 0", "209 0 0"
 
 
 def build(folder, *codes, sound_from=999):
@@ -37,11 +38,12 @@ def output(odd_on, recent):
         (["sm_80"], [], output(None, REFUSED), ["sm_80 sass", *["sm_80 rejected"] * 2]),
         # The empty kernel for sm_75 must not stand in.
         (["sm_75", "sm_80"], [], output(None, REFUSED), ["sm_80 sass", *["sm_80 rejected"] * 2]),
-        (["sm_75", "compute_80"], [], output(800, "0 0 -5"), ["sm_75 sass", *["sm_80 ptx"] * 2]),
+        (["sm_75", "compute_80"], [], output(800, "0 0 -5"), ["sm_80 ptx"] * 3),
+        (["sm_90", "compute_80"], ["--arch", "sm_80"], output(800, "0 0 -5"), ["sm_80 ptx"] * 3),
         (
             ["sm_90"],
             ["--arch", "sm_80"],
-            output(900, REFUSED),
+            output(900, NO_CODE),
             [*["sm_90 sass"] * 2, "sm_90 rejected"],
         ),
         (["sm_80", "compute_80"], ["--source", "ptx"], output(800, "0 0 -5"), ["sm_80 ptx"] * 3),
@@ -60,6 +62,7 @@ def test_kernels_share_their_variables_whichever_way_they_came(
     program = build(tmp_path, *codes, sound_from=900)
     done = cubin_run("--verbose", *options, program)
     assert done.stdout.splitlines() == expected, done.stderr
+    assert done.returncode == (REFUSED in expected)
     report = json.loads(cubin_inspect("coverage", program, "--json", *options).stdout)
     found = {k["name"]: f"{k['arch']} {k['verdict']}" for k in report["kernels"]}
     assert found == dict(zip(("plain", "odd", "recent"), taken, strict=True))

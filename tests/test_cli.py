@@ -1,7 +1,7 @@
 import signal
 import sys
 
-from toolkit import cubin_run
+from toolkit import SCRIPTS, cubin_inspect, cubin_run, run
 
 
 def test_run_passes_on_arguments_status_and_signals():
@@ -14,6 +14,19 @@ def test_run_reports_a_missing_program(tmp_path):
     (tmp_path / "here").touch()
     done = cubin_run("here", cwd=tmp_path)
     assert done.returncode == 2 and "did you mean ./here?" in done.stderr
+
+
+def test_a_full_disk_is_an_error_message(sample):
+    done = run("sh", "-c", '"$0" disasm "$1" >/dev/full', SCRIPTS / "cubin-inspect", sample)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1) and "No space left" in done.stderr
+
+
+def test_ptx_past_the_limit_is_refused(tmp_path):
+    with open(path := tmp_path / "large.ptx", "wb") as file:
+        file.write(b".version 8.0\n.target sm_80\n.address_size 64\n")
+        file.truncate((1 << 30) + 1)
+    done = cubin_inspect("kernels", path)
+    assert done.returncode == 2 and "the limit is" in done.stderr
 
 
 def test_the_unversioned_names_are_the_same_libraries():

@@ -65,8 +65,8 @@ def test_error_codes_are_the_header_s():
     theirs = set(
         re.findall(r"CUDA_(ERROR_\w+|SUCCESS) += (\d+)", (CUDA / "include/cuda.h").read_text())
     )
-    ours = re.findall(r"X\((\d+), (\w+),", (REPOSITORY / "runtime/native/base.h").read_text())
-    assert ours and {(name, value) for value, name in ours} <= theirs
+    ours = re.findall(r"X\((\d+), (\w+),", (REPOSITORY / "runtime/native/results.h").read_text())
+    assert {(name, value) for value, name in ours} == theirs
 
 
 @pytest.mark.parametrize(

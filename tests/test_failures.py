@@ -5,8 +5,18 @@ import signal
 
 import numpy as np
 import pytest
+from builds import KINDS
 from fuzz_code import SOURCES, TARGETS, is_accepted
-from toolkit import REPOSITORY, SAMPLE, TESTS, build_cubin, cubin_run, nvidia, old_cubin
+from toolkit import (
+    REPOSITORY,
+    SAMPLE,
+    TESTS,
+    build_cubin,
+    build_program,
+    cubin_run,
+    nvidia,
+    old_cubin,
+)
 
 from cubinkit import fatbin, runtime, sass
 from cubinkit.ir import Unsupported
@@ -23,14 +33,37 @@ def program(built):
 def test_a_refusal_names_the_place_and_other_kernels_still_run(program):
     (address,) = re.findall(r"/\*(\w{4})\*/\s+PMTRIG", nvidia("cuobjdump", "-sass", program))
     for _cache_state in ("cold", "warm"):
-        done = cubin_run(program, "unsupported")
+        done = cubin_run("--allow-refusals", program, "unsupported")
         assert done.stdout == "cudaErrorNoKernelImageForDevice cudaSuccess 2\n"
-        assert re.fullmatch(
+        assert done.returncode == 0 and re.match(
             r"cubinkit: cannot translate kernel unsupported\(int\*\) \(_Z11unsupportedPi\): "
             rf"sm_80 SASS at 0x{address}, `PMTRIG 0x\w+`: PMTRIG is not supported. "
             r"To run it, build it with PTX .*\n",
             done.stderr,
         )
+
+
+def test_each_kind_of_wait_reports_a_refusal_once(built):
+    done = cubin_run(built(TESTS / "hosts/refusals.cu"))
+    assert (done.returncode, done.stdout) == (1, "ok\n"), done.stderr
+    assert "was refused 8 times" in done.stderr and "--allow-refusals" in done.stderr
+
+
+def test_a_program_that_fails_after_a_refusal_keeps_its_status(built):
+    done = cubin_run(built(TESTS / "hosts/refusals.cu"), 5)
+    assert (done.returncode, done.stdout) == (5, "209\n")
+
+
+@pytest.mark.parametrize("build", ["80:optimised", "120:optimised", "90:optimised-ptx", "80:debug"])
+def test_what_a_gpu_faults_on(build, tmp_path):
+    sm, kind = build.split(":")
+    code = "ptx" if "ptx" in kind else "sass"
+    program = build_program(
+        TESTS / "hosts/faults.cu", tmp_path / "f", *KINDS[kind], sm=sm, code=code
+    )
+    for command in ([program], ["--devices", 2, program, "peers"]):
+        done = cubin_run(*command)
+        assert (done.returncode, done.stdout) == (0, "ok\n"), done.stderr
 
 
 def test_python_raises_the_refusal(tmp_path):

@@ -17,7 +17,13 @@ def passes(*args):
 
 @pytest.mark.parametrize(
     ("name", "options"),
-    [("streams", []), ("graphs", []), ("processes", []), ("memory", ["--memory", "64M"])],
+    [
+        ("streams", []),
+        ("graphs", []),
+        ("processes", []),
+        ("rules", []),
+        ("memory", ["--memory", "64M"]),
+    ],
 )
 def test_program(name, options, built):
     passes(*options, built(HOSTS / f"{name}.cu"))

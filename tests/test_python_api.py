@@ -45,6 +45,16 @@ def test_an_integer_is_converted_for_a_float_parameter(sample):
     assert data.tolist() == [2, 2, 2]
 
 
+def test_a_read_only_array_may_be_read_and_is_never_written(tmp_path):
+    source = 'extern "C" __global__ void copy(int* to, int* from) { *to = *from; }'
+    copy = runtime.load(nvcc(source, tmp_path / "k.cubin", "-cubin"))["copy"][1, 1]
+    fixed, free = np.frombuffer(bytes([5, 0, 0, 0]), "i4"), np.zeros(1, "i4")
+    with pytest.raises(ValueError, match="writes to argument 1, which is read-only"):
+        copy(fixed, free)
+    copy(free, fixed)
+    assert (fixed[0], free[0]) == (5, 5)
+
+
 def test_names(sample):
     (module,) = (library := runtime.load(sample)).modules
     kernel = library["_Z5scaleIlEvPT_S0_i"]
@@ -67,7 +77,11 @@ def test_dynamic_shared_memory(sample):
         ((np.zeros(4), 2, 4), r"argument 1 .* expected long\*, got an array of float64"),
         ((np.zeros(4), 2), "takes 3 arguments, but 2 were given"),
         ((None, np.int32(2), 4), "argument 2 .* expected 8 bytes, got 4"),
-        ((None, 2, 2**40), "argument 3 .* too big"),
+        ((None, 2, 2**40), "argument 3 .* out of range for int"),
+        ((None, 2, 2**31), "argument 3 .* out of range for int"),
+        ((None, 2, np.uint32(2**31)), "argument 3 .* out of range for int"),
+        ((np.zeros(4, ">i8"), 2, 4), "argument 1 .* byte order"),
+        ((np.frombuffer(bytes(32), "i8"), 2, 4), "argument 1 .* read-only"),
         ((np.zeros(8, int)[::2], 2, 4), "argument 1 .* contiguous"),
         (([1, 2], 2, 2), "argument 1 .* list"),
     ],

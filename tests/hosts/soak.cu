@@ -105,9 +105,8 @@ int main(int count, char** argv) {
             after.kilobytes - before.kilobytes, after.threads - before.threads,
             after.files - before.files);
     // Each stream that can run has a worker, and how many can at once is a matter of chance.
-    // The first hot kernel opens the link to the second translator.
     REQUIRE(!measures || (after.kilobytes < before.kilobytes + 8192 &&
-                          after.threads <= before.threads + 8 && after.files <= before.files + 1),
+                          after.threads <= before.threads + 8 && after.files == before.files),
             "growth");
   }
   return ok();

@@ -5,8 +5,8 @@ one warp may wait for each other, and PTX marks none. Here warps take turns, so 
 end can depend on another thread's write must give way.
 """
 
-from ...ir import Block, Function, Op, Value
-from ...ir.cfg import Flow, Loop
+from ...ir import KIND, Block, Function, Kind, Op, Value
+from ...ir.cfg import Flow, Loop, reverse_postorder
 from ...ir.ops import sees_other_threads
 from ..analysis.polls import Polls
 
@@ -26,6 +26,16 @@ def _watches(loop: Loop, used: set[Value]) -> bool:
     )
 
 
+def _counts_on_convergence(loop: Loop) -> bool:
+    """Whether machine code could tell if some lanes went on while others were still in the loop."""
+    reached = reverse_postorder([loop.header], lambda block: block.successors)
+    return any(
+        KIND[op.name] is Kind.WARP or (op.name == "reconverge" and op.attrs["shares"])
+        for block in reached
+        for op in block.ops
+    )
+
+
 def find_polls(function: Function, marked: bool) -> set[Op]:
     polls = Polls(flow := Flow(function), marked)
     spinning = (loop for loop in _loops(flow) if any(op.name == "yield" for op in _ops_in(loop)))
@@ -42,7 +52,8 @@ def place_yields(function: Function, marked: bool = True) -> None:
     for loop in watching:
         own = [block for block in loop.blocks if flow.loop_of[block] is loop]
         yields = [op for block in own for op in block.ops if op.name == "yield"]
-        to_lanes = max((op.attrs["to_lanes"] for op in yields), default=int(not marked))
+        may_pass = not marked or not _counts_on_convergence(loop)
+        to_lanes = max([int(may_pass), *(op.attrs["to_lanes"] for op in yields)])
         # Only some turns of a loop really give way, so all of its yields must mean the same.
         for op in yields:
             op.attrs = {"to_lanes": to_lanes}

@@ -80,7 +80,8 @@ int resident_blocks(const Kernel& kernel, size_t threads, size_t dynamic_shared)
 }
 
 uint32_t max_cluster_size(const Kernel& kernel) {
-  if (!device_attribute(kClusterLaunch)) return 1;
+  // The Python API loads code for any GPU.
+  if (!device_attribute(kClusterLaunch) && kernel.sm < 90) return 1;
   uint32_t most = kernel.allows_large_clusters ? kMaxClusterSize : kPortableClusterSize;
   return kernel.max_cluster_size ? std::min(kernel.max_cluster_size, most) : most;
 }

@@ -13,7 +13,7 @@ from setuptools.command.build_ext import build_ext
 def library(name: str, sources: set[str]) -> Extension:
     """It gets no SONAME: with one, loading it by path would shadow NVIDIA's."""
     return Extension(
-        f"cubinkit.runtime.driver.{name}",
+        f"cubinkit.runtime.lib.{name}",
         sources=sorted(sources),
         depends=sorted(glob("runtime/native/**/*.h", recursive=True)),
         language="c++",

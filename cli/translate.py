@@ -12,10 +12,10 @@ from typing import Any
 import click
 
 from ..fatbin import Arch, FormatError, demangle
-from ..translate.ahead import IrText, Outcome, Work
-from ..translate.coverage import default_arch, modules_for
-from ..translate.targets import SOURCES, Settings, Target, TargetError, make_target, target_names
-from ..translate.warming import fill_cache
+from ..translate.backends import SOURCES, Settings, Target, TargetError, make_target, target_names
+from ..translate.reports.coverage import default_arch, modules_for
+from ..translate.service.ahead import IrText, Outcome, Work
+from ..translate.service.warming import fill_cache
 from .common import SETTINGS, ArchType, Command, InputError, printable
 from .inspect.report import KERNEL, Report, counted
 from .outputs import check_writable, write_all

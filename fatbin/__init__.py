@@ -3,15 +3,15 @@
 from .arch import Arch
 from .choice import choose
 from .container import Container, Image
-from .cubin import Cubin, Kernel, Parameter, Variable
-from .details import BuildDetails, KernelDetails, build_of, kernel_names, kernels_of
+from .elf.cubin import Cubin, Kernel, Parameter, Variable
 from .errors import FormatError, Problem
 from .extract import Extractor
 from .inputs import Binary, binaries
 from .names import demangle
+from .reports.details import BuildDetails, KernelDetails, build_of, kernel_names, kernels_of
+from .reports.sizes import Sizes
+from .reports.verdicts import ModuleVerdict, check
 from .search import read, scan
-from .sizes import Sizes
-from .verdicts import ModuleVerdict, check
 
 __all__ = [
     "Arch", "Binary", "BuildDetails", "Container", "Cubin", "Extractor", "FormatError", "Image",

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from .arch import Arch
 from .compression import decompress
-from .cubin import Cubin
+from .elf.cubin import Cubin
 from .errors import Bytes, FormatError, Problem, span, unpack
 
 # Magic, version 1 and header size 16: every container opens with these eight bytes.

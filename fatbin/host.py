@@ -3,7 +3,7 @@
 import struct
 from typing import NamedTuple
 
-from .elf import MAGIC, Elf, is_cubin
+from .elf.reader import MAGIC, Elf, is_cubin
 from .errors import Bytes, span, unpack
 
 _ELF_KINDS = {1: "object file", 2: "executable", 3: "library or executable"}

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from .arch import Arch
-from .cubin import Parameter
+from .elf.cubin import Parameter
 from .errors import Bytes
 
 _COMMENT = rb"//[^\r\n]*+|/\*.*?(?:\*/|\Z)"

@@ -7,8 +7,8 @@ from typing import IO
 
 from .compression import MAX_IMAGE_SIZE, ZSTD_MAGIC, decompress, zstd_frame_sizes, zstd_start
 from .container import SIGNATURE, Container, Image, looks_like_entry, parse_container
-from .cubin import Cubin
-from .elf import HEADER_SIZE, MAGIC, is_cubin
+from .elf.cubin import Cubin
+from .elf.reader import HEADER_SIZE, MAGIC, is_cubin
 from .errors import FormatError, Problem, span
 from .ptx import parse_header
 

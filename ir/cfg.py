@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from .nodes import Block, Edge, Function
-from .ops import MEETINGS
+from .ops import SYNC_POINTS
 
 Node = TypeVar("Node", bound=Hashable)
 
@@ -146,7 +146,7 @@ class Flow:
 
     @cached_property
     def _before_barriers(self) -> set[Block]:
-        holders = (b for b in self.blocks if any(op.name in MEETINGS for op in b.ops))
+        holders = (b for b in self.blocks if any(op.name in SYNC_POINTS for op in b.ops))
         return set(reverse_postorder(holders, lambda b: (source for source, _ in self.incoming[b])))
 
     def _can_go_first(self, block: Block) -> bool:

@@ -208,7 +208,7 @@ KIND = {name: signature.kind for name, signature in SIGNATURES.items()}
 REMOVABLE = frozenset(
     name for name, kind in KIND.items() if kind in (Kind.PURE, Kind.LAUNCH, Kind.READ, Kind.WARP)
 )
-MEETINGS = ("barrier", "barrier_count", "warp_sync", "exchange", "cluster_wait")
+SYNC_POINTS = ("barrier", "barrier_count", "warp_sync", "exchange", "cluster_wait")
 MEMORY_ACCESSES = ("load", "store", "atomic", "compare_swap")
 WRITES = ("store", "atomic", "compare_swap", "wide_swap", "bulk_copy", "tile_copy", "call")
 

@@ -2,13 +2,13 @@
 
 from ..ir import Unsupported
 from .lift.registry import is_in_isa, lifter_for
-from .module import Module
+from .module import PtxModule
 
 # In a later version, an instruction that we have not heard of may well be valid.
 NEWEST_VERSION = (9, 0)
 
 
-def check(module: Module) -> None:
+def check(module: PtxModule) -> None:
     """Raise `PtxError` for the first. What is valid but cannot be lifted is no error."""
     for function in module.functions:
         instructions = module.body(function).instructions

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from .module import Module, is_defined
+from .module import PtxModule, is_defined
 from .syntax import Function, Variable
 from .tokens import NAME
 
@@ -15,11 +15,11 @@ class LinkError(ValueError):
     """Modules that do not fit together."""
 
 
-def exports(module: Module) -> set[str]:
+def exports(module: PtxModule) -> set[str]:
     return {name for name, each in module.symbols.items() if each.linkage and is_defined(each)}
 
 
-def imports(module: Module) -> set[str]:
+def imports(module: PtxModule) -> set[str]:
     """What its code and data name, and it does not define."""
     named = {each for function in module.functions for each in module.body(function).symbols}
     named.update(module.symbols[p.target] for each in module.variables for p in each.pointers)
@@ -27,7 +27,7 @@ def imports(module: Module) -> set[str]:
     return {each.name for each in missing if getattr(each, "space", "") != "shared"}
 
 
-def _winners(modules: Sequence[Module]) -> dict[str, Variable | Function]:
+def _winners(modules: Sequence[PtxModule]) -> dict[str, Variable | Function]:
     found: dict[str, Variable | Function] = {}
     for module in modules:
         for name in exports(module):
@@ -40,7 +40,7 @@ def _winners(modules: Sequence[Module]) -> dict[str, Variable | Function]:
 
 
 def _statements(
-    module: Module, winners: dict[str, Variable | Function], renamed: dict[str, str]
+    module: PtxModule, winners: dict[str, Variable | Function], renamed: dict[str, str]
 ) -> Iterator[str]:
     for place, declared in module.statements:
         losers = [e for e in declared if e.linkage and winners.get(e.name, e) is not e]
@@ -52,7 +52,7 @@ def _statements(
             yield f".alias {renamed.get(name, name)}, {renamed.get(each.name, each.name)};"
 
 
-def combine(modules: Sequence[Module]) -> str:
+def combine(modules: Sequence[PtxModule]) -> str:
     """A module's own names get a suffix where another has the same one."""
     winners, newest = _winners(modules), max(modules, key=lambda each: (each.sm, each.target))
     version = max(each.version for each in modules)

@@ -23,7 +23,7 @@ def _closing_brace(tokens: Tokens) -> int:
     raise tokens.error("this '{' is never closed")
 
 
-class Module:
+class PtxModule:
     """Raises `PtxError` for text that is not valid, as does `body`."""
 
     def __init__(self, data: bytes) -> None:

@@ -54,7 +54,8 @@ def _as_declared(value: Any, declared: str) -> Any:
         raise TypeError(f"{value} is out of range for bool")
     if kind is None or declared.count("*") > 1:
         return value
-    if pointer and dtype is not None and value.ndim and dtype.kind in "iuf" and kind != "i1":
+    is_array = getattr(value, "ndim", 0) > 0
+    if pointer and dtype is not None and is_array and dtype.kind in "iuf" and kind != "i1":
         if f"{dtype.kind.replace('u', 'i')}{dtype.itemsize}" != kind:
             raise TypeError(f"expected {declared}, got an array of {dtype}")
     elif isinstance(value, numbers.Integral):

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from ..translate.cache import parse_size, prepare_folder
+from ..translate.service.cache import parse_size, prepare_folder
 
-DRIVER = Path(__file__).with_name("driver") / "libcuda.so.1"
+DRIVER = Path(__file__).with_name("lib") / "libcuda.so.1"
 
 
 def _checked(name: str, is_valid: Callable[[str], object], expected: str) -> str:

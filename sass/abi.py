@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..fatbin import Cubin, Kernel
-from ..fatbin.elf import Symbol
+from ..fatbin.elf.reader import Symbol
 from ..ir import F32, I32, I64, Builder, Const, Value
 from ..ir.idioms.places import (
     RESERVED_SHARED,

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from cubinkit.fatbin.cubin import holds_data
+from cubinkit.fatbin.elf.cubin import holds_data
 from cubinkit.ir.interpret import interpret
 from cubinkit.ir.memory import Memory
 from cubinkit.runtime import core
 from cubinkit.runtime.environment import core_settings
-from cubinkit.translate import cache
 from cubinkit.translate.kernel import to_native
 from cubinkit.translate.passes.guards import Guards
-from cubinkit.translate.record import encode
+from cubinkit.translate.service import cache
+from cubinkit.translate.service.record import encode
 
 
 def _parameters(args, address_of):

@@ -14,15 +14,15 @@ else:
 
 with instrumented:
     from cubinkit import fatbin
-    from cubinkit.fatbin.lines import source_lines
+    from cubinkit.fatbin.elf.lines import source_lines
     from cubinkit.ir import Unsupported
-    from cubinkit.translate.choice import Module
+    from cubinkit.translate.modules.choice import DeviceModule
 
 
 def _describe(image):
     source_lines(image.cubin())
     with contextlib.suppress(Unsupported):
-        Module([image], image.arch).describe()
+        DeviceModule([image], image.arch).describe()
 
 
 def read_everything(path):

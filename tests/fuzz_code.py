@@ -27,9 +27,9 @@ from cubinkit.sass.encoding import SCHEDULING, mask_of
 from cubinkit.sass.lift import lift as lift_sass
 from cubinkit.sass.printer import format_word
 from cubinkit.sass.tables import GENERATIONS, forms
-from cubinkit.translate.cpu.backend import lower
+from cubinkit.translate.backends.cpu.lowering import lower
 from cubinkit.translate.passes.checks import Check, add_checks
-from cubinkit.translate.passes.pipeline import optimize
+from cubinkit.translate.pipeline import optimize
 
 SOURCES = ["fixtures/failures", "programs/votes", "programs/atomics", "programs/textures"]
 SOURCES += ["programs/calls", "programs/fragments", "programs/bits", "programs/hopper/tiles"]
@@ -111,7 +111,7 @@ def parser(chance, sources):
         alike = [b for a, b in zip(others[1::2], others[3::2], strict=False) if a == tokens[at - 2]]
         pools = [alike or [""]] * 5 + [tokens[1::2], NUMBERS, ["", chr(chance.randrange(300))]]
         tokens[at] = chance.choice(chance.choice(pools))
-    module = ptx.Module((head + "".join(tokens)).encode())
+    module = ptx.PtxModule((head + "".join(tokens)).encode())
     check(module)
     for each in module.kernels.values():
         finish(lift_ptx(module, each, 90), chance)

@@ -15,11 +15,11 @@ from cubinkit import fatbin
 from cubinkit.cli.common import ArchType
 from cubinkit.ir import Unsupported
 from cubinkit.ir.verify import verify
-from cubinkit.translate.builds import PtxBuild, SassBuild
+from cubinkit.translate.backends import Settings, make_target
+from cubinkit.translate.backends.base import Job
 from cubinkit.translate.kernel import optimize, to_native
-from cubinkit.translate.memory import Binding
-from cubinkit.translate.targets import Settings, make_target
-from cubinkit.translate.targets.base import Job
+from cubinkit.translate.modules.binding import Binding
+from cubinkit.translate.modules.builds import PtxBuild, SassBuild
 
 
 def kernels_in(images, sample=None, seed=0):

@@ -18,9 +18,9 @@ from toolkit import nvcc, old_cubin
 
 from cubinkit import fatbin
 from cubinkit.ir.verify import verify
-from cubinkit.translate.choice import Module
-from cubinkit.translate.cpu.backend import lower
-from cubinkit.translate.passes.pipeline import optimize
+from cubinkit.translate.backends.cpu.lowering import lower
+from cubinkit.translate.modules.choice import DeviceModule
+from cubinkit.translate.pipeline import optimize
 
 INPUTS, SLOTS, VARIABLES = 2048, 12, "abcde"
 BLOCKS = [(32, 1, 1), (64, 1, 1), (128, 1, 1), (16, 4, 1), (8, 4, 2), (32, 3, 1), (4, 8, 2)]
@@ -302,7 +302,7 @@ def check(seeds, folder, runners, sm=80):
     path = folder / "random.cubin"
     flags = ("-ptx", "-arch=sm_80") if sm == "ptx" else ("-cubin", f"-arch=sm_{sm}")
     old_cubin(source, path, sm) if sm == 70 else nvcc(source, path, *flags, "-w")
-    build = Module(fatbin.read(path)[0].images, fatbin.Arch(80)).main
+    build = DeviceModule(fatbin.read(path)[0].images, fatbin.Arch(80)).main
     for generator in generators:
         inputs, scalars, expected = case_of(generator)
         optimize(program := build.lift(f"k{generator.seed}"))

@@ -9,8 +9,8 @@ from cubinkit import fatbin
 from cubinkit.ir import FALSE, I1, I32, I64, Block, Builder, Value, integers
 from cubinkit.ir.peephole import assume
 from cubinkit.translate.analysis.shapes import apply, constant_shape, join, make_shape
-from cubinkit.translate.cpu.backend import lower
-from cubinkit.translate.cpu.contract import Mode
+from cubinkit.translate.backends.cpu.contract import Mode
+from cubinkit.translate.backends.cpu.lowering import lower
 from cubinkit.translate.kernel import to_ir
 
 EDGES = [0, 1, 3, 5, 16, 31, 32, 96, 2**31 - 8, 2**31, 2**32 - 32, 2**32 - 3, 2**32 - 1]

@@ -4,7 +4,7 @@ import pytest
 from toolkit import TESTS, cubin_run, run
 
 from cubinkit.runtime import program_environment
-from cubinkit.translate import cache
+from cubinkit.translate.service import cache
 
 
 @pytest.fixture

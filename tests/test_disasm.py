@@ -17,7 +17,7 @@ from toolkit import (
 )
 
 from cubinkit import fatbin
-from cubinkit.fatbin.lines import source_lines
+from cubinkit.fatbin.elf.lines import source_lines
 
 SAXPY = REPOSITORY / "examples/saxpy.cubin"
 

@@ -12,8 +12,8 @@ from cubinkit.ir.memory import Fault
 from cubinkit.ir.text import ParseError, format_program, parse_program
 from cubinkit.ir.verify import VerifyError, verify
 from cubinkit.sass.lift import lift
-from cubinkit.translate.cpu.backend import lower
-from cubinkit.translate.passes.pipeline import optimize
+from cubinkit.translate.backends.cpu.lowering import lower
+from cubinkit.translate.pipeline import optimize
 
 
 @pytest.mark.parametrize(

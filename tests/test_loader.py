@@ -8,8 +8,8 @@ from driver import HEAD
 from toolkit import build_cubin, build_program, cubin_run, nvcc
 
 from cubinkit import fatbin, runtime
-from cubinkit.translate import server
-from cubinkit.translate.builds import SassBuild
+from cubinkit.translate.modules.builds import SassBuild
+from cubinkit.translate.service import server
 
 PACKED = """
 __device__ __noinline__ int twice(int x) { return 2 * x; }

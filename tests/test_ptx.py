@@ -259,4 +259,4 @@ def test_a_trap_names_its_line():
 )
 def test_input_past_a_limit(text):
     with pytest.raises(ptx.PtxError, match=r"limit|may have"):
-        check(ptx.Module(text.encode()))
+        check(ptx.PtxModule(text.encode()))

@@ -16,11 +16,11 @@ from cubinkit.runtime import program_environment
 from cubinkit.runtime.environment import DRIVER
 
 ENDLESS = TESTS / "fixtures/endless.cu"
-TRANSLATOR = b"translate.process"
+TRANSLATOR = b"translate.service.process"
 # Put before the translator's own start, this keeps it busy for ever with any kernel.
 SPINS = """
 import sys
-from cubinkit.translate.builds import SassBuild
+from cubinkit.translate.modules.builds import SassBuild
 def lift(*_):
     print("busy", file=sys.stderr, flush=True)
     while True: pass

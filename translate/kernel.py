@@ -3,14 +3,14 @@
 from ..fatbin import Kernel
 from ..ir import Program
 from ..sass.lift import lift
-from .builds import Build
-from .cpu.backend import compile_lowered, lower
-from .cpu.sizes import Shape3, Size, Variant
-from .memory import Binding
+from .backends.cpu.lowering import compile_lowered, lower
+from .backends.cpu.sizes import Shape3, Size, Variant
+from .modules.binding import Binding
+from .modules.builds import Build
 from .passes.checks import Check, add_checks
 from .passes.guards import Guards
-from .passes.pipeline import optimize
-from .record import Field
+from .pipeline import optimize
+from .service.record import Field
 
 
 def to_ir(kernel: Kernel) -> Program:
@@ -20,7 +20,7 @@ def to_ir(kernel: Kernel) -> Program:
 
 def with_checks(build: Build, name: str, program: Program, checks: int) -> Field:
     """Add run-time checks to an optimised program, and describe them."""
-    from .sites import describe_checks  # the reader of line tables is slow to load
+    from .modules.sites import describe_checks  # the reader of line tables is slow to load
 
     return describe_checks(build, name, program, add_checks(program, Check(checks)))
 

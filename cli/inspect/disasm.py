@@ -42,13 +42,13 @@ class _Style(NamedTuple):
 
 @lru_cache(maxsize=1)
 def _build(image: Image) -> Any:
-    from ...translate import stages
+    from ...translate.reports import stages
 
     return stages.build_of(image)
 
 
 def _stage(report: Report, image: Image, name: str, stage: str, style: _Style) -> _Column:
-    from ...translate import stages
+    from ...translate.reports import stages
 
     try:
         if name not in _build(image).names:
@@ -82,7 +82,7 @@ def _print_image(report: Report, image: Image, style: _Style) -> bool:
     cubin, sources = image.cubin(), {}
     functions = [each for each in cubin.code_sections if report.selects(each.name)]
     if functions and style.lines:
-        from ...fatbin.lines import source_lines
+        from ...fatbin.elf.lines import source_lines
 
         sources = source_lines(cubin)
     aligned = functions if style.encodings or style.scheduling else []

@@ -8,7 +8,7 @@ from ...ir.idioms.reals import narrow_arithmetic
 from .addresses import SPACES, address, generic_address, space_of
 from .bits import pieces, whole
 from .floating import elements, packed
-from .machine import Machine
+from .machine import PtxMachine
 from .memory import HINTS, shape_of
 from .registry import ORDERS, lifts
 
@@ -29,7 +29,9 @@ def update_of(name: str, kind: str) -> str:
     raise Unsupported(f"the atomic operation {name} on .{kind} is not supported")
 
 
-def _update_half(m: Machine, space: str, place: Value, change: Callable[[Value], Value]) -> Value:
+def _update_half(
+    m: PtxMachine, space: str, place: Value, change: Callable[[Value], Value]
+) -> Value:
     """By swapping its whole word, until nothing has come between. Gives the old half."""
     b = m.b
     word, shift = b("and", place, -4), b("shl", b("and", b.resize(place, I32), 2), 3)
@@ -45,7 +47,7 @@ def _update_half(m: Machine, space: str, place: Value, change: Callable[[Value],
     return half(m.repeat(b.load(space, word, [I32]), attempt)[0])
 
 
-def _half(m: Machine, space: str, place: Value, name: str, values: list[Value]) -> Value:
+def _half(m: PtxMachine, space: str, place: Value, name: str, values: list[Value]) -> Value:
     b, kind = m.b, m.op.kind
     if name == "cas":
         return _update_half(
@@ -61,7 +63,7 @@ def _half(m: Machine, space: str, place: Value, name: str, values: list[Value]) 
     return _update_half(m, space, place, add)
 
 
-def _update(m: Machine, space: str, place: Value, operation: str, value: Value) -> Value:
+def _update(m: PtxMachine, space: str, place: Value, operation: str, value: Value) -> Value:
     b = m.b
 
     def apply(operation: str, guard: Value) -> Value:
@@ -77,7 +79,7 @@ def _update(m: Machine, space: str, place: Value, operation: str, value: Value) 
     return b.select(shared, apply(operation, shared), apply("fadd_flush", b.invert(shared)))
 
 
-def _wide_swap(m: Machine, name: str) -> None:
+def _wide_swap(m: PtxMachine, name: str) -> None:
     if name not in ("exch", "cas") or m.op.name != "atom":
         raise Unsupported(f"the atomic operation {name} on .b128 is not supported")
     words = [*m.words(2, 4, "b64"), *m.words(2 + (name == "cas"), 4, "b64")]
@@ -89,7 +91,7 @@ def _wide_swap(m: Machine, name: str) -> None:
 @lifts("red", "b?f16", (2, 3), _KNOWN, branches=True)
 @lifts("atom", "[bsu](32|64)|f32|f64|b?f16x2", range(3, 6), _KNOWN)
 @lifts("red", "[bsu](32|64)|f32|f64|b?f16x2", (2, 3), _KNOWN)
-def atomic(m: Machine, b: Builder) -> None:
+def atomic(m: PtxMachine, b: Builder) -> None:
     first, name, (kind, count) = int(m.op.name == "atom"), m.pick(OPERATIONS), shape_of(m)
     if m.op.kind == "b128":
         return _wide_swap(m, name)

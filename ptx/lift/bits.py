@@ -5,7 +5,7 @@ from functools import reduce
 from ...ir import I32, Builder, Const, Type, Value
 from ...ir.idioms.bits import funnel, look_up, permute, shift
 from ..syntax import KIND_BITS, Group, Special
-from .machine import Machine
+from .machine import PtxMachine
 from .registry import BITS, INTEGER, WORD, lifts
 
 _LONG = "(32|64)"
@@ -32,7 +32,7 @@ def whole(b: Builder, parts: list[Value]) -> Value:
 
 
 @lifts("mov", "pred|[bsu](8|16|32|64)|b128|f(16|16x2|32|64)", 2, "v2 v4 v8")
-def mov(m: Machine, b: Builder) -> None:
+def mov(m: PtxMachine, b: Builder) -> None:
     target, source = m.operands
     if not isinstance(target, Group) and not isinstance(source, Group) and m.op.kind != "b128":
         m.set(m.get(1))
@@ -52,22 +52,22 @@ def mov(m: Machine, b: Builder) -> None:
 
 
 @lifts("and or xor", f"pred|{BITS}", 3)
-def logic(m: Machine, b: Builder) -> None:
+def logic(m: PtxMachine, b: Builder) -> None:
     m.set(b(m.op.name, *m.sources()))
 
 
 @lifts("not", f"pred|{BITS}", 2)
-def complement(m: Machine, b: Builder) -> None:
+def complement(m: PtxMachine, b: Builder) -> None:
     m.set(b.invert(m.get(1)))
 
 
 @lifts("cnot", BITS, 2)
-def cnot(m: Machine, b: Builder) -> None:
+def cnot(m: PtxMachine, b: Builder) -> None:
     m.set(b.resize(b.compare("eq", x := m.get(1), 0), x.type))
 
 
 @lifts("lop3", "b32", (5, 6), "and or")
-def lop3(m: Machine, b: Builder) -> None:
+def lop3(m: PtxMachine, b: Builder) -> None:
     if not isinstance(table := m.get(4), Const):
         raise m.refuse("with a table that is not a number")
     result = look_up(b, table.bits & 0xFF, [m.get(index) for index in (1, 2, 3)])
@@ -76,18 +76,18 @@ def lop3(m: Machine, b: Builder) -> None:
 
 
 @lifts("shl shr", f"{BITS}|{INTEGER}", 3)
-def shl(m: Machine, b: Builder) -> None:
+def shl(m: PtxMachine, b: Builder) -> None:
     name = "shl" if m.op.name == "shl" else "ashr" if m.op.kind[0] == "s" else "lshr"
     m.set(shift(b, name, m.get(1), m.get(2, "u32")))
 
 
-def _limited(m: Machine, index: int) -> Value:
+def _limited(m: PtxMachine, index: int) -> Value:
     count = m.get(index)
     return m.b("and", count, 31) if m.pick("clamp wrap") == "wrap" else m.b("umin", count, 32)
 
 
 @lifts("shf", "b32", 4, "l r clamp wrap")
-def shf(m: Machine, b: Builder) -> None:
+def shf(m: PtxMachine, b: Builder) -> None:
     m.set(funnel(b, m.get(1), m.get(2), _limited(m, 3), m.pick("l r") == "l"))
 
 
@@ -96,7 +96,7 @@ def _ones(b: Builder, type: Type, count: Value) -> Value:
 
 
 @lifts("bmsk", "b32", 3, "clamp wrap")
-def bmsk(m: Machine, b: Builder) -> None:
+def bmsk(m: PtxMachine, b: Builder) -> None:
     m.set(shift(b, "shl", _ones(b, I32, _limited(m, 2)), _limited(m, 1)))
 
 
@@ -109,19 +109,19 @@ def _extended(b: Builder, value: Value, length: Value, signed: bool) -> Value:
 
 
 @lifts("szext", WORD, 3, "clamp wrap")
-def szext(m: Machine, b: Builder) -> None:
+def szext(m: PtxMachine, b: Builder) -> None:
     m.set(_extended(b, m.get(1), _limited(m, 2), m.op.kind == "s32"))
 
 
 @lifts("bfe", f"[su]{_LONG}", 4)
-def bfe(m: Machine, b: Builder) -> None:
+def bfe(m: PtxMachine, b: Builder) -> None:
     start, length = (b("and", m.get(index, "u32"), 0xFF) for index in (2, 3))
     signed = m.op.kind[0] == "s"
     m.set(_extended(b, shift(b, "ashr" if signed else "lshr", m.get(1), start), length, signed))
 
 
 @lifts("bfi", f"b{_LONG}", 5)
-def bfi(m: Machine, b: Builder) -> None:
+def bfi(m: PtxMachine, b: Builder) -> None:
     start, length = (b("and", m.get(index, "u32"), 0xFF) for index in (3, 4))
     new, old = m.get(1), m.get(2)
     mask = shift(b, "shl", _ones(b, old.type, length), start)
@@ -129,17 +129,17 @@ def bfi(m: Machine, b: Builder) -> None:
 
 
 @lifts("popc clz", f"b{_LONG}", 2)
-def count_bits(m: Machine, b: Builder) -> None:
+def count_bits(m: PtxMachine, b: Builder) -> None:
     m.set(b.resize(b("popcount" if m.op.name == "popc" else "leading_zeros", m.get(1)), I32))
 
 
 @lifts("brev", f"b{_LONG}", 2)
-def brev(m: Machine, b: Builder) -> None:
+def brev(m: PtxMachine, b: Builder) -> None:
     m.set(b("reverse", m.get(1)))
 
 
 @lifts("bfind", f"[su]{_LONG}", 2, "shiftamt")
-def bfind(m: Machine, b: Builder) -> None:
+def bfind(m: PtxMachine, b: Builder) -> None:
     x = m.get(1)
     x = b("xor", x, b("ashr", x, x.type.bits - 1)) if m.op.kind[0] == "s" else x
     zeros = b.resize(b("leading_zeros", x), I32)
@@ -150,7 +150,7 @@ def bfind(m: Machine, b: Builder) -> None:
 
 
 @lifts("fns", "b32", 4)
-def fns(m: Machine, b: Builder) -> None:
+def fns(m: PtxMachine, b: Builder) -> None:
     """The place of the nth set bit from a base, upward or, for a negative n, downward."""
     mask, base, count = m.sources()
     down = b.compare("slt", count, 0)
@@ -171,6 +171,6 @@ def fns(m: Machine, b: Builder) -> None:
 
 
 @lifts("prmt", "b32", 4, "f4e b4e rc8 ecl ecr rc16")
-def prmt(m: Machine, b: Builder) -> None:
+def prmt(m: PtxMachine, b: Builder) -> None:
     low, high, selector = m.sources()
     m.set(permute(b, low, high, selector, m.pick("f4e b4e rc8 ecl ecr rc16", "").upper()))

@@ -13,15 +13,15 @@ from typing import Any, NamedTuple
 from ...ir import I32, I64, TRUE, Block, Builder, Const, Program, Unsupported, Value
 from ...ir import Function as IrFunction
 from ...ir.cfg import Flow, components
-from ...ir.idioms.meetings import call_driver
+from ...ir.idioms.barriers import call_driver
 from ...ir.idioms.places import host_function_address
 from ...ir.verify import allowed_in_callee
-from ..module import Module
+from ..module import PtxModule
 from ..syntax import Function, Group, Instruction, Register, Symbol
 from .fusion import fusions
 from .graph import TRANSFERS, Graph, targets_of
 from .layout import Layout, function_address
-from .machine import Activation, Machine
+from .machine import Activation, PtxMachine
 from .parameters import fitted, set_words_of, size_in_words, word_count, words_of
 from .registry import lifter_for, lifts
 
@@ -50,18 +50,18 @@ def _call_of(instruction: Instruction) -> Call:
 @lifts("brx", "", 2, "idx uni")
 @lifts("ret exit trap brkpt", "", 0, "uni")
 @lifts("call", "", range(1, 5), "uni", branches=True)
-def transfer(m: Machine, b: Builder) -> None:
+def transfer(m: PtxMachine, b: Builder) -> None:
     """`_FunctionLifter` does these itself."""
 
 
-def _end_in_trap(m: Machine, reason: str) -> Block:
+def _end_in_trap(m: PtxMachine, reason: str) -> Block:
     b = Builder(m.function.add_block())
     b.address = m.b.address
     b.end("trap", [], [], reason=reason)
     return b.block
 
 
-def check_stack(m: Machine, top: Value) -> None:
+def check_stack(m: PtxMachine, top: Value) -> None:
     b, room = m.b, m.variables.side_block(m.b)
     overflow = b.compare("ugt", top, b.make("local_size", I32))
     b.end("branch", [overflow], [_end_in_trap(m, "stack_overflow"), room])
@@ -73,7 +73,7 @@ def _aligned(b: Builder, offset: Value, alignment: int) -> Value:
 
 
 @lifts("alloca", "u32|u64", (2, 3), branches=True)
-def alloca(m: Machine, b: Builder) -> None:
+def alloca(m: PtxMachine, b: Builder) -> None:
     size, alignment = m.get(1), m.get(2, "u32") if m.operands[2:] else Const(I32, 8)
     start = b("and", b("add", m.top(), b("sub", alignment, 1)), b("sub", 0, alignment))
     top = b("add", start, b.resize(b("umin", size, 1 << 30), I32))
@@ -83,12 +83,12 @@ def alloca(m: Machine, b: Builder) -> None:
 
 
 @lifts("stacksave", "u32|u64", 1)
-def stacksave(m: Machine, b: Builder) -> None:
+def stacksave(m: PtxMachine, b: Builder) -> None:
     m.write(m.operands[0], m.top(), "u32")
 
 
 @lifts("stackrestore", "u32|u64", 1)
-def stackrestore(m: Machine, b: Builder) -> None:
+def stackrestore(m: PtxMachine, b: Builder) -> None:
     m.assign("top", b.resize(m.get(0), I32))
 
 
@@ -105,7 +105,7 @@ class _FunctionLifter:
 
     def __init__(self, owner: "_KernelLifter", function: Function) -> None:
         self.owner, self.function = owner, IrFunction(function.name)
-        self.m = Machine(self.function, owner.layout, owner.sm)
+        self.m = PtxMachine(self.function, owner.layout, owner.sm)
         self.outlines = function.is_kernel
         self.recursions: dict[Function, _Recursion] = {}
         # Bytes of stack, for the calls that are being copied and at the most so far.
@@ -321,7 +321,7 @@ class _FunctionLifter:
         for each, words in zip(call.results, results, strict=False):
             set_words_of(m, each, words)
 
-    def _call(self, m: Machine, b: Builder) -> None:
+    def _call(self, m: PtxMachine, b: Builder) -> None:
         call = _call_of(m.instruction)
         if isinstance(call.target, Symbol) and isinstance(call.target.target, Function):
             return self._call_one(call.target.target, call)
@@ -436,7 +436,7 @@ class _TooLarge(Exception):
 
 
 def lift(
-    module: Module,
+    module: PtxModule,
     kernel: Function,
     sm: int,
     refusals: list[Unsupported] | None = None,
@@ -467,7 +467,7 @@ def lift(
     return Program(functions, layout.shared_end, local_size, owner.unbounded, spins_marked=False)
 
 
-def lift_function(module: Module, function: Function, sm: int) -> Program:
+def lift_function(module: PtxModule, function: Function, sm: int) -> Program:
     """A device function in a kernel's place, for machine code to call."""
     owner = _KernelLifter(layout := Layout(module, function), max(sm, module.sm), None)
     if owner.unbounded or layout.shared:

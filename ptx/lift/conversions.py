@@ -5,7 +5,7 @@ from ...ir.idioms.bits import joined, saturated
 from ...ir.idioms.formats import decode, encode
 from ...ir.idioms.reals import clamped, rectified
 from ..syntax import KIND_BITS
-from .machine import TYPES, Machine
+from .machine import TYPES, PtxMachine
 from .registry import ROUNDINGS, lifts
 
 _INTEGER, _REAL = "[su](8|16|32|64)", "(b?f16|f32|f64)"
@@ -14,11 +14,11 @@ _MODES, _WHOLE = "rn rz rm rp", "rni rzi rmi rpi"
 _FORMATS = {"ue8m0": "E8"}
 
 
-def _source(m: Machine, index: int = 1) -> Value:
+def _source(m: PtxMachine, index: int = 1) -> Value:
     return m.read(m.operands[index], m.op.kinds[1], wider=True)
 
 
-def _result(m: Machine, value: Value) -> None:
+def _result(m: PtxMachine, value: Value) -> None:
     m.write(m.operands[0], value, m.op.kinds[0])
 
 
@@ -28,7 +28,7 @@ def _range(kind: str) -> tuple[int, int]:
 
 
 @lifts("cvt", f"{_INTEGER} {_INTEGER}", 2, "sat")
-def between_integers(m: Machine, b: Builder) -> None:
+def between_integers(m: PtxMachine, b: Builder) -> None:
     (to, source), value = m.op.kinds, _source(m)
     (low, high), (lowest, highest) = _range(to), _range(source)
     if m.has("sat") and low > lowest:
@@ -38,7 +38,7 @@ def between_integers(m: Machine, b: Builder) -> None:
     _result(m, b.resize(value, TYPES[to], source[0] == "s"))
 
 
-def _number(m: Machine, index: int = 1) -> Value:
+def _number(m: PtxMachine, index: int = 1) -> Value:
     """A source as a single or a double. Only singles are flushed, and not on the way to a half."""
     b, (to, source), value = m.b, m.op.kinds, _source(m, index)
     if not value.type.is_float:
@@ -47,7 +47,7 @@ def _number(m: Machine, index: int = 1) -> Value:
 
 
 @lifts("cvt", f"{_INTEGER} {_REAL}", 2, f"{_WHOLE} ftz sat")
-def to_integer(m: Machine, b: Builder) -> None:
+def to_integer(m: PtxMachine, b: Builder) -> None:
     (to, source), number, mode = m.op.kinds, _number(m), ROUNDINGS[m.pick(_WHOLE)[:2]]
     rounded = number if mode == "zero" else b("fround", number, round=mode)
     result = b.make("ftoi", TYPES[to], rounded, signed=int(to[0] == "s"))
@@ -56,7 +56,7 @@ def to_integer(m: Machine, b: Builder) -> None:
     _result(m, result)
 
 
-def _finish(m: Machine, number: Value, mode: str) -> None:
+def _finish(m: PtxMachine, number: Value, mode: str) -> None:
     """`number` has the result's type, or is a single that is still to be rounded to bfloat16."""
     b, to = m.b, m.op.kinds[0]
     number = b("flush", number) if m.has("ftz") and to == "f32" else number
@@ -65,7 +65,7 @@ def _finish(m: Machine, number: Value, mode: str) -> None:
 
 
 @lifts("cvt", f"{_REAL} {_INTEGER}", 2, f"{_MODES} ftz sat")
-def from_integer(m: Machine, b: Builder) -> None:
+def from_integer(m: PtxMachine, b: Builder) -> None:
     (to, source), value, mode = m.op.kinds, _source(m), ROUNDINGS[m.pick(_MODES)]
     signed = source[0] == "s"
     value = value if value.type is I64 else b.resize(value, I32, signed)
@@ -73,7 +73,7 @@ def from_integer(m: Machine, b: Builder) -> None:
     _finish(m, b.make("itof", type, value, signed=int(signed), round=first), mode)
 
 
-def _codes(m: Machine, numbers: list[Value], kind: str) -> list[Value]:
+def _codes(m: PtxMachine, numbers: list[Value], kind: str) -> list[Value]:
     b, name = m.b, _FORMATS.get(kind, kind.upper())
     if m.rounding != "nearest" and kind[0] == "e":
         raise m.refuse(f"with directed rounding to .{kind}")
@@ -82,7 +82,7 @@ def _codes(m: Machine, numbers: list[Value], kind: str) -> list[Value]:
 
 
 @lifts("cvt", f"{_REAL} {_REAL}", 2, f"{_MODES} {_WHOLE} ftz sat relu satfinite")
-def between_reals(m: Machine, b: Builder) -> None:
+def between_reals(m: PtxMachine, b: Builder) -> None:
     (to, source), number = m.op.kinds, _number(m)
     if m.has("relu") or m.has("satfinite"):
         if source != "f32" or "16" not in to:
@@ -98,7 +98,7 @@ def between_reals(m: Machine, b: Builder) -> None:
 
 
 @lifts("cvt", "tf32 f32", 2, "rn rz rna relu satfinite")
-def to_tensor_float(m: Machine, b: Builder) -> None:
+def to_tensor_float(m: PtxMachine, b: Builder) -> None:
     number = _number(m)
     if not m.has("rna"):
         _result(m, b("shl", _codes(m, [number], "tf32")[0], 13))
@@ -111,7 +111,7 @@ def to_tensor_float(m: Machine, b: Builder) -> None:
 
 @lifts("cvt", f"(b?f16x2|{_SMALL}) f32", 3, "rn rz rp relu satfinite")
 @lifts("cvt", f"{_SMALL} b?f16x2|b?f16x2 {_SMALL}", 2, "rn rz rp relu satfinite")
-def to_pair(m: Machine, b: Builder) -> None:
+def to_pair(m: PtxMachine, b: Builder) -> None:
     """Of two sources, the first gives the upper element."""
     to, source = m.op.kinds
     if source == "f32":
@@ -128,7 +128,7 @@ def to_pair(m: Machine, b: Builder) -> None:
 
 @lifts("cvt.pack", "[su]16 s32", 3, "sat")
 @lifts("cvt.pack", "[su][248] s32 b32", 4, "sat")
-def pack(m: Machine, b: Builder) -> None:
+def pack(m: PtxMachine, b: Builder) -> None:
     to, bits = m.op.kinds[0], KIND_BITS[m.op.kinds[0]]
     low = joined(b, [saturated(b, m.get(at, "s32"), bits, to[0] == "s") for at in (2, 1)], bits)
     m.set(b("or", low, b("shl", m.get(3), 2 * bits)) if m.operands[3:] else low)

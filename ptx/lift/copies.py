@@ -7,7 +7,7 @@ from ...ir.idioms.lanes import lane_of
 from ..syntax import KIND_BITS, Register
 from .addresses import address, bracketed, generic_address, space_of
 from .atomics import OPERATIONS, update_of
-from .machine import Machine
+from .machine import PtxMachine
 from .mbarriers import count
 from .memory import HINTS, store_values, stored_values
 from .registry import ORDERS, SHARED, lifts
@@ -26,7 +26,7 @@ _TILE_OPERATIONS = {"inc": "increment", "dec": "decrement"}
 
 
 @lifts("cp.async", "", range(3, 6), f"ca cg {SHARED} global {HINTS}")
-def copy(m: Machine, b: Builder) -> None:
+def copy(m: PtxMachine, b: Builder) -> None:
     """A fourth operand says how many of the bytes are read, or that none is. The rest are zero."""
     size = m.get(2, "u32")
     if not isinstance(size, Const) or size.bits not in (4, 8, 16):
@@ -50,18 +50,18 @@ def copy(m: Machine, b: Builder) -> None:
 @lifts("cp.async.commit_group cp.async.wait_all cp.async.bulk.commit_group", "", 0)
 @lifts("cp.async.wait_group cp.async.bulk.wait_group", "", 1, "read")
 @lifts("cp.async.bulk.prefetch", "", range(1, 4), f"L2 global {HINTS} tensor [1-5]d tile")
-def await_copies(m: Machine, b: Builder) -> None:
+def await_copies(m: PtxMachine, b: Builder) -> None:
     """There is nothing to wait for, and no cache to fill."""
 
 
-def _ends(m: Machine) -> list[str]:
+def _ends(m: PtxMachine) -> list[str]:
     ends = [_ENDS[word] for word in m.op.words if word in _ENDS]
     if len(ends) != 2:
         raise Unsupported("a bulk copy needs two state spaces")
     return ends
 
 
-def _lane_by_lane(m: Machine, name: str, args: list[Value], **attrs: Any) -> None:
+def _lane_by_lane(m: PtxMachine, name: str, args: list[Value], **attrs: Any) -> None:
     """Each thread makes a copy of its own, and the IR's operation makes one for all that run it."""
     b = m.b
 
@@ -74,7 +74,7 @@ def _lane_by_lane(m: Machine, name: str, args: list[Value], **attrs: Any) -> Non
     m.repeat([], turn)
 
 
-def _signals(m: Machine, index: int, space: str) -> list[Value]:
+def _signals(m: PtxMachine, index: int, space: str) -> list[Value]:
     """The barrier, which is the operand at `index` if there is one, and the blocks to copy to."""
     barrier = generic_address(m, index, space) if m.has(_COUNTED) else _NULL
     return [
@@ -87,7 +87,7 @@ def _signals(m: Machine, index: int, space: str) -> list[Value]:
 @lifts(
     "cp.reduce.async.bulk", "[bsuf](32|64)|b?f16", range(3, 6), f"{_BULK} {OPERATIONS} noftz", True
 )
-def bulk_copy(m: Machine, b: Builder) -> None:
+def bulk_copy(m: PtxMachine, b: Builder) -> None:
     (to, source), kind = _ends(m), m.op.kind
     operation = update_of(m.pick(OPERATIONS), kind) if kind else "copy"
     operation = "fadd_flush" if kind == "f32" else operation
@@ -99,7 +99,7 @@ def bulk_copy(m: Machine, b: Builder) -> None:
 
 @lifts("cp.async.bulk.tensor", "", range(2, 6), _TILE, branches=True)
 @lifts("cp.reduce.async.bulk.tensor", "", (2, 3), f"{_TILE} add min max inc dec and or xor", True)
-def tile_copy(m: Machine, b: Builder) -> None:
+def tile_copy(m: PtxMachine, b: Builder) -> None:
     (to, source), dimensions = _ends(m), int(m.pick("1d 2d 3d 4d 5d")[0])
     loads, name = to != "global", m.pick(OPERATIONS, "")
     rest = bracketed(m, loads).rest
@@ -112,7 +112,7 @@ def tile_copy(m: Machine, b: Builder) -> None:
 
 @lifts("st.async", "[bsuf](32|64)", 3, f"weak shared::cluster {_COUNTED} v2 v4")
 @lifts("red.async", "[bsu](32|64)", 3, f"{ORDERS} shared::cluster {_COUNTED} {OPERATIONS}")
-def store_to_cluster(m: Machine, b: Builder) -> None:
+def store_to_cluster(m: PtxMachine, b: Builder) -> None:
     values, (space, place) = stored_values(m), address(m, 0)
     if m.op.name == "st":
         store_values(m, space, place, values, m.guard)
@@ -125,7 +125,7 @@ def store_to_cluster(m: Machine, b: Builder) -> None:
 
 
 @lifts("st.bulk", "", 3, "weak shared::cta", branches=True)
-def clear(m: Machine, b: Builder) -> None:
+def clear(m: PtxMachine, b: Builder) -> None:
     space, start = address(m, 0)
     wide = not isinstance(m.operands[1], Register) or KIND_BITS[m.operands[1].kind] == 64
     end = b("add", start, b.resize(m.get(1, "u64" if wide else "u32"), start.type))
@@ -138,7 +138,7 @@ def clear(m: Machine, b: Builder) -> None:
 
 
 @lifts("clusterlaunchcontrol.try_cancel", "b128", 2, f"async shared::cta {_COUNTED}")
-def take_other_block(m: Machine, b: Builder) -> None:
+def take_other_block(m: PtxMachine, b: Builder) -> None:
     """Asks to take over a block that has not started. The answer may always be no, and is."""
     store_values(m, *address(m, 0), [_ZERO] * 4, m.guard)
     count(m, 1, _ZERO, Const(I32, -16), space_of(m))
@@ -147,6 +147,6 @@ def take_other_block(m: Machine, b: Builder) -> None:
 @lifts(
     "clusterlaunchcontrol.query_cancel", "(pred|b32) b128", 2, r"is_canceled get_first_ctaid\S* v4"
 )
-def read_answer(m: Machine, b: Builder) -> None:
+def read_answer(m: PtxMachine, b: Builder) -> None:
     for each in m.items(m.operands[0]):
         m.write(each, FALSE if m.has("is_canceled") else _ZERO)

@@ -6,7 +6,7 @@ from ...ir import F32, F64, I32, Builder, Const, Value, constant
 from ...ir.idioms.formats import decode, encode
 from ...ir.idioms.reals import estimate, high_word_estimate
 from .floating import HALVES, each_element, elements, exact_quotient, finish
-from .machine import Machine
+from .machine import PtxMachine
 from .registry import lifts
 
 _MODES = "rn rz rm rp"
@@ -19,7 +19,7 @@ def _is_tiny(b: Builder, x: Value) -> Value:
     return b.compare("olt", b("fabs", x), _LEAST_NORMAL)
 
 
-def _scale(m: Machine, divisor: Value, large_too: bool) -> Value:
+def _scale(m: PtxMachine, divisor: Value, large_too: bool) -> Value:
     """What brings a divisor to where its reciprocal is a normal number."""
     b, scale = m.b, constant(F32, 1.0)
     scale = scale if m.has("ftz") else b.select(_is_tiny(b, divisor), _BOOST, scale)
@@ -33,7 +33,7 @@ def _times(b: Builder, x: Value, scale: Value) -> Value:
 
 @lifts("div", "f32", 3, f"{_MODES} approx full ftz")
 @lifts("div", "f64", 3, _MODES)
-def divide(m: Machine, b: Builder) -> None:
+def divide(m: PtxMachine, b: Builder) -> None:
     if m.pick(f"{_MODES} approx full") in _MODES:
         return exact_quotient(m, b)
     (x,), (y,) = (elements(m, each, "f32") for each in m.sources())
@@ -43,7 +43,7 @@ def divide(m: Machine, b: Builder) -> None:
     m.set(finish(m, b("fmul", *factors)))
 
 
-def _single(m: Machine, x: Value) -> Value:
+def _single(m: PtxMachine, x: Value) -> Value:
     b, name = m.b, m.op.name
     function = _FUNCTIONS[name]
     if name in ("sin", "cos"):
@@ -64,7 +64,7 @@ def _single(m: Machine, x: Value) -> Value:
 
 @lifts("rcp sqrt", "f32", 2, f"{_MODES} approx ftz")
 @lifts("rsqrt sin cos lg2 ex2 tanh", "f32", 2, "approx ftz")
-def on_single(m: Machine, b: Builder) -> None:
+def on_single(m: PtxMachine, b: Builder) -> None:
     if m.pick(f"{_MODES} approx") in _MODES:
         return exact_quotient(m, b)
     m.set(_single(m, m.get(1)))
@@ -73,7 +73,7 @@ def on_single(m: Machine, b: Builder) -> None:
 @lifts("rcp", "f64", 2, f"{_MODES} approx ftz")
 @lifts("sqrt", "f64", 2, _MODES)
 @lifts("rsqrt", "f64", 2, "approx ftz")
-def on_double(m: Machine, b: Builder) -> None:
+def on_double(m: PtxMachine, b: Builder) -> None:
     if m.pick(f"{_MODES} approx") in _MODES:
         return exact_quotient(m, b)
     x, zero = m.get(1), Const(I32, 0)
@@ -95,7 +95,7 @@ def on_double(m: Machine, b: Builder) -> None:
 
 
 @lifts("ex2 tanh", HALVES, 2, "approx ftz")
-def on_halves(m: Machine, b: Builder) -> None:
+def on_halves(m: PtxMachine, b: Builder) -> None:
     kind = m.op.kind.removesuffix("x2").upper()
 
     def compute(x: Value) -> Value:

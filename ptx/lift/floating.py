@@ -9,7 +9,7 @@ from ...ir.floats import MANTISSA_BITS
 from ...ir.idioms import reals
 from ...ir.idioms.formats import decode
 from .bits import pieces, whole
-from .machine import Machine
+from .machine import PtxMachine
 from .registry import lifts
 
 HALVES = "b?f16(x2)?"
@@ -18,7 +18,7 @@ _MODES = "rn rz rm rp"
 _OPERATIONS = {"add": "fadd", "sub": "fadd", "mul": "fmul", "fma": "ffma", "mad": "ffma"}
 
 
-def elements(m: Machine, value: Value, kind: str) -> list[Value]:
+def elements(m: PtxMachine, value: Value, kind: str) -> list[Value]:
     """The numbers in a register, flushed if the instruction asks for that."""
     b, ftz = m.b, "ftz" in m.op.modifiers
     if value.type.is_float:
@@ -41,12 +41,12 @@ def packed(b: Builder, numbers: Sequence[Value], kind: str) -> Value:
     return whole(b, [*map(b.bits, numbers)]) if numbers[1:] else numbers[0]
 
 
-def each_element(m: Machine, compute: Callable[..., Value], values: Sequence[Value]) -> None:
+def each_element(m: PtxMachine, compute: Callable[..., Value], values: Sequence[Value]) -> None:
     columns = [elements(m, each, m.op.kind) for each in values]
     m.set(packed(m.b, [*map(compute, *columns)], m.op.kind))
 
 
-def finish(m: Machine, result: Value) -> Value:
+def finish(m: PtxMachine, result: Value) -> Value:
     b, modifiers = m.b, m.op.modifiers
     if "ftz" in modifiers and result.type is not F64:
         result = b("flush", result)
@@ -55,7 +55,7 @@ def finish(m: Machine, result: Value) -> Value:
     return reals.clamped(b, result) if "sat" in modifiers else result
 
 
-def _rounded(m: Machine, name: str, numbers: Sequence[Value]) -> Value:
+def _rounded(m: PtxMachine, name: str, numbers: Sequence[Value]) -> Value:
     if "16" in m.op.kind:
         kind = m.op.kind.removesuffix("x2").upper()
         return finish(m, reals.narrow_arithmetic(m.b, name, numbers, kind))
@@ -66,7 +66,7 @@ def _rounded(m: Machine, name: str, numbers: Sequence[Value]) -> Value:
 @lifts("fma mad", "f32|f64|f32x2", 4, f"{_MODES} ftz sat")
 @lifts("add sub mul", HALVES, 3, "rn ftz sat")
 @lifts("fma", HALVES, 4, "rn ftz sat relu oob")
-def arithmetic(m: Machine, b: Builder) -> None:
+def arithmetic(m: PtxMachine, b: Builder) -> None:
     name, values = _OPERATIONS[m.op.name], m.sources()
     negated = [False, m.op.name == "sub", False]
     if name == "fmul":
@@ -85,7 +85,7 @@ def arithmetic(m: Machine, b: Builder) -> None:
     each_element(m, compute, values)
 
 
-def _out_of_bounds(m: Machine, factors: Sequence[Value]) -> list[Value]:
+def _out_of_bounds(m: PtxMachine, factors: Sequence[Value]) -> list[Value]:
     """For each element, whether a factor has the NaN that a tiled copy fills in."""
     b = m.b
 
@@ -98,7 +98,7 @@ def _out_of_bounds(m: Machine, factors: Sequence[Value]) -> list[Value]:
 
 @lifts("add sub", "f32 b?f16", 3, f"{_MODES} sat")
 @lifts("fma", "f32 b?f16", 4, f"{_MODES} sat")
-def mixed_arithmetic(m: Machine, b: Builder) -> None:
+def mixed_arithmetic(m: PtxMachine, b: Builder) -> None:
     """The last source and the result are singles."""
     last = len(m.operands) - 1
     narrow = [elements(m, m.get(index), m.op.kind)[0] for index in range(1, last)]
@@ -106,7 +106,7 @@ def mixed_arithmetic(m: Machine, b: Builder) -> None:
     m.set(finish(m, b(_OPERATIONS[m.op.name], *narrow, wide, round=m.rounding)))
 
 
-def exact_quotient(m: Machine, b: Builder) -> None:
+def exact_quotient(m: PtxMachine, b: Builder) -> None:
     """`div`, `rcp` or `sqrt` with a rounding mode."""
     one = [constant(F32 if m.op.kind == "f32" else F64, 1.0)] * (m.op.name == "rcp")
     name = "fsqrt" if m.op.name == "sqrt" else "fdiv"
@@ -114,7 +114,7 @@ def exact_quotient(m: Machine, b: Builder) -> None:
 
 
 @lifts("abs neg", REAL, 2, "ftz")
-def change_sign(m: Machine, b: Builder) -> None:
+def change_sign(m: PtxMachine, b: Builder) -> None:
     value, name = m.get(1), f"f{m.op.name}"
     if name == "fneg" and (product := m.products.get(m.operands[1])):
         m.products[m.operands[0]] = *product[:2], not product[2]
@@ -125,7 +125,7 @@ def change_sign(m: Machine, b: Builder) -> None:
 
 
 @lifts("min max", REAL, (3, 4), "ftz NaN xorsign abs")
-def extreme(m: Machine, b: Builder) -> None:
+def extreme(m: PtxMachine, b: Builder) -> None:
     values = m.sources()
     differences = b("xor", b.bits(values[0]), b.bits(values[1])) if m.has("xorsign") else None
     signs = iter(pieces(b, differences, 1 + m.op.kind.endswith("x2")) if differences else ())
@@ -140,13 +140,13 @@ def extreme(m: Machine, b: Builder) -> None:
 
 
 @lifts("copysign", "f32|f64", 3)
-def copysign(m: Machine, b: Builder) -> None:
+def copysign(m: PtxMachine, b: Builder) -> None:
     sign, size = map(b.bits, m.sources())
     m.set(b("or", b("and", sign, ~(sign.type.mask >> 1)), b("and", size, size.type.mask >> 1)))
 
 
 @lifts("testp", "f32|f64", 2, "finite infinite number notanumber normal subnormal")
-def testp(m: Machine, b: Builder) -> None:
+def testp(m: PtxMachine, b: Builder) -> None:
     x = m.get(1)
     size, least = b("and", b.bits(x), x.type.mask >> 1), 1 << MANTISSA_BITS[x.type]
     infinity = b.bits(constant(x.type, math.inf))

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from ...ir.cfg import reverse_postorder
 from ...ir.idioms.places import RESERVED_SHARED
-from ..module import Module
+from ..module import PtxModule
 from ..syntax import Function, Variable
 
 # No function in machine code has such an address, so a pointer from there matches none of ours.
@@ -26,14 +26,14 @@ def pack(variables: Iterable[Variable], start: int = 0) -> tuple[dict[Variable, 
     return offsets, start
 
 
-def function_address(module: Module, function: Function) -> int:
+def function_address(module: PtxModule, function: Function) -> int:
     return _FIRST_FUNCTION + _FUNCTION_STEP * module.functions.index(function)
 
 
 class Layout:
     """Shared memory starts with the system's part. What is sized at launch comes last."""
 
-    def __init__(self, module: Module, kernel: Function, foreign: Container[str] = ()) -> None:
+    def __init__(self, module: PtxModule, kernel: Function, foreign: Container[str] = ()) -> None:
         self.module, self.kernel, self.foreign = module, kernel, foreign
         self.parameters, self.parameter_size = pack(kernel.parameters if kernel.is_kernel else ())
 

@@ -47,7 +47,7 @@ class Activation:
         self.leave = Block()
 
 
-class Machine:
+class PtxMachine:
     """Lifting state for one IR function. Operands are named by their index.
 
     Writes take effect where the instruction's guard holds. A lifter must read all its sources

@@ -4,12 +4,12 @@ import re
 from typing import Any, NamedTuple
 
 from ...ir import I32, Builder, Const, Unsupported, Value
-from ...ir.idioms.meetings import await_warpgroup
+from ...ir.idioms.barriers import await_warpgroup
 from ...ir.idioms.tiles import load_matrices, store_matrices, summation, transpose
 from ...ir.matrices import FORMATS, operand_words
 from ..syntax import Group
 from .addresses import shared_offset
-from .machine import Machine
+from .machine import PtxMachine
 from .registry import SHARED, lifts
 
 SHAPE, TOGETHER = r"m\d+n\d+k\d+", "sync aligned"
@@ -25,7 +25,7 @@ class Shape(NamedTuple):
     k: int
 
 
-def shape_of(m: Machine) -> Shape:
+def shape_of(m: PtxMachine) -> Shape:
     for word in m.op.words:
         if match := re.fullmatch(r"m(\d{1,3})n(\d{1,3})k(\d{1,3})", word):
             return Shape(*map(int, match.groups()))
@@ -37,7 +37,7 @@ def register_kind(kind: str) -> str:
 
 
 def multiply(
-    m: Machine,
+    m: PtxMachine,
     shape: Shape,
     kinds: list[str],
     words: list[Value],
@@ -70,7 +70,7 @@ def multiply(
     return m.b.append("matrix_product", [*words, *addend], [I32] * len(addend), **settings | attrs)
 
 
-def _in_quads(m: Machine, shape: Shape, orders: list[str]) -> None:
+def _in_quads(m: PtxMachine, shape: Shape, orders: list[str]) -> None:
     """Four independent products, whose results come two registers at a time."""
     words, count = m.words(1, 2) + m.words(2, 2), 4 if m.op.kind == "f16" else 8
     addend, results = m.words(3, count), list[Value]()
@@ -89,7 +89,7 @@ def _in_quads(m: Machine, shape: Shape, orders: list[str]) -> None:
 @lifts("mma", "f64 f64 f64 f64", 4, f"{_MMA} rn rz rm rp", branches=True)
 @lifts("mma", "s32 ([su]8 [su]8|[su]4 [su]4) s32", 4, f"{_MMA} satfinite", branches=True)
 @lifts("mma", "s32 b1 b1 s32", 4, f"{_MMA} xor and popc", branches=True)
-def mma(m: Machine, b: Builder) -> None:
+def mma(m: PtxMachine, b: Builder) -> None:
     shape, (result, kind, *_) = shape_of(m), m.op.kinds
     orders, held = [word for word in m.op.words if word in ("row", "col")], register_kind(result)
     depths = dict[int, tuple[int, ...]](zip((8, 16), _DEPTHS[FORMATS[kind].size], strict=True))
@@ -109,7 +109,7 @@ _WGMMA = f"(f16|f32) (f16 f16|{_FP8} {_FP8})|f32 (bf16 bf16|tf32 tf32)|s32 ([su]
 
 
 @lifts("wgmma.mma_async", _WGMMA, range(4, 9), f"{TOGETHER} {SHAPE} satfinite and popc", True)
-def wgmma(m: Machine, b: Builder) -> None:
+def wgmma(m: PtxMachine, b: Builder) -> None:
     """After the matrices come a flag for the addend, the signs of A and B, and transpositions."""
     (rows, columns, depth), (result, kind, _) = shape_of(m), m.op.kinds
     if rows != 64 or columns not in range(8, 257, 8) or depth * FORMATS[kind].size != 256:
@@ -133,12 +133,12 @@ def wgmma(m: Machine, b: Builder) -> None:
 
 
 @lifts("wgmma.fence wgmma.commit_group", "", 0, TOGETHER)
-def order_products(m: Machine, b: Builder) -> None:
+def order_products(m: PtxMachine, b: Builder) -> None:
     """These order products that are under way, and here each is done at once."""
 
 
 @lifts("wgmma.wait_group", "", 1, TOGETHER, branches=True)
-def await_products(m: Machine, b: Builder) -> None:
+def await_products(m: PtxMachine, b: Builder) -> None:
     await_warpgroup(b)
 
 
@@ -146,18 +146,18 @@ _MOVE = f"{TOGETHER} m8n8 x1 x2 x4 trans {SHARED}"
 
 
 @lifts("ldmatrix", "b16", 2, _MOVE, branches=True)
-def ldmatrix(m: Machine, b: Builder) -> None:
+def ldmatrix(m: PtxMachine, b: Builder) -> None:
     m.gather_warp()
     m.set_words(load_matrices(b, shared_offset(m, 1), int(m.pick("x1 x2 x4")[1]), m.has("trans")))
 
 
 @lifts("stmatrix", "b16", 2, _MOVE, branches=True)
-def stmatrix(m: Machine, b: Builder) -> None:
+def stmatrix(m: PtxMachine, b: Builder) -> None:
     m.gather_warp()
     store_matrices(b, shared_offset(m, 0), m.words(1, int(m.pick("x1 x2 x4")[1])), m.has("trans"))
 
 
 @lifts("movmatrix", "b16", 2, f"{TOGETHER} m8n8 trans", branches=True)
-def movmatrix(m: Machine, b: Builder) -> None:
+def movmatrix(m: PtxMachine, b: Builder) -> None:
     m.gather_warp()
     m.set(transpose(b, m.get(1, "b32")))

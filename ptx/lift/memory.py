@@ -5,7 +5,7 @@ from ...ir.ops import WRITABLE
 from ..syntax import KIND_BITS, Variable
 from .addresses import SPACES, address, bracketed
 from .bits import pieces, whole
-from .machine import Machine
+from .machine import PtxMachine
 from .parameters import read_bytes, write_bytes
 from .registry import ORDERS, lifts
 
@@ -18,14 +18,14 @@ _UNITS = {1: I8, 2: I16, 4: I32, 8: I64}
 _MAX_ACCESS = 16
 
 
-def shape_of(m: Machine) -> tuple[str, int]:
+def shape_of(m: PtxMachine) -> tuple[str, int]:
     """The kind of the elements that are moved, and their number."""
     modifiers = m.op.modifiers
     count = 2 if "v2" in modifiers else 4 if "v4" in modifiers else 8 if "v8" in modifiers else 1
     return ("b64", 2 * count) if m.op.kind == "b128" else (m.op.kind, count)
 
 
-def _passed(m: Machine, index: int) -> tuple[Variable, int] | None:
+def _passed(m: PtxMachine, index: int) -> tuple[Variable, int] | None:
     """The parameter of a call that an operand names, if it is not in memory."""
     base, offset, _ = bracketed(m, index)
     if not isinstance(base, Variable) or base.space != "param":
@@ -38,7 +38,7 @@ def _unit(type: Type, count: int) -> Type:
     return _UNITS[max(min(type.size * count, 4), type.size)]
 
 
-def load_values(m: Machine, index: int, type: Type, count: int) -> list[Value]:
+def load_values(m: PtxMachine, index: int, type: Type, count: int) -> list[Value]:
     b, size = m.b, type.size * count
     if passed := _passed(m, index):
         return [read_bytes(m, passed[0], passed[1] + at, type) for at in range(0, size, type.size)]
@@ -60,14 +60,16 @@ def load_values(m: Machine, index: int, type: Type, count: int) -> list[Value]:
 
 
 @lifts("ld ldu", _KINDS, (2, 3), f"{_KNOWN} nc ca cg cs lu cv unified")
-def load(m: Machine, b: Builder) -> None:
+def load(m: PtxMachine, b: Builder) -> None:
     kind, count = shape_of(m)
     values = load_values(m, 1, _UNITS[KIND_BITS[kind] // 8], count)
     for each, value in zip(m.items(m.operands[0], count), values, strict=True):
         m.write(each, value, kind)
 
 
-def store_values(m: Machine, space: str, start: Value, values: list[Value], guard: Value) -> None:
+def store_values(
+    m: PtxMachine, space: str, start: Value, values: list[Value], guard: Value
+) -> None:
     b, type = m.b, values[0].type
     if space not in WRITABLE:
         raise Unsupported(f".{space} cannot be written")
@@ -79,13 +81,13 @@ def store_values(m: Machine, space: str, start: Value, values: list[Value], guar
         b.append("store", args, space=space, volatile=int(volatile and space != "local"))
 
 
-def stored_values(m: Machine, index: int = 1) -> list[Value]:
+def stored_values(m: PtxMachine, index: int = 1) -> list[Value]:
     kind, count = shape_of(m)
     return [m.b.bits(m.read(each, kind, wider=True)) for each in m.items(m.operands[index], count)]
 
 
 @lifts("st", _KINDS, (2, 3), f"{_KNOWN} wb cg cs wt")
-def store(m: Machine, b: Builder) -> None:
+def store(m: PtxMachine, b: Builder) -> None:
     items = m.items(m.operands[1])
     if None in items:
         space, start = address(m, 0)
@@ -101,16 +103,16 @@ def store(m: Machine, b: Builder) -> None:
 
 @lifts("membar", "", 0, "cta gl sys proxy alias")
 @lifts("fence", "", (0, 2), rf"{ORDERS} sc proxy alias async \w+::[\w:]+ global mbarrier_init")
-def fence(m: Machine, b: Builder) -> None:
+def fence(m: PtxMachine, b: Builder) -> None:
     b.append("fence", scope="block" if m.has("cta") else "system")
 
 
 @lifts("prefetch prefetchu", "", 1, f"{SPACES} {HINTS} L1 L2 tensormap")
 @lifts("applypriority discard", "", 2, f"global L2 {HINTS}")
-def advise_cache(m: Machine, b: Builder) -> None:
+def advise_cache(m: PtxMachine, b: Builder) -> None:
     """The IR has no caches."""
 
 
 @lifts("createpolicy", "b64", range(1, 5), f"fractional range cvt global L2 {HINTS}")
-def createpolicy(m: Machine, b: Builder) -> None:
+def createpolicy(m: PtxMachine, b: Builder) -> None:
     m.set(Const(I64, 0))

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...ir import I1, I32, I64, Const, Type, Unsupported, Value
 from ..syntax import KIND_BITS, Group, Register, Symbol, Variable
-from .machine import Machine
+from .machine import PtxMachine
 
 MAX_SIZE = 1 << 16
 
@@ -16,24 +16,24 @@ def word_count(variable: Variable) -> int:
     return -(-variable.size // 4)
 
 
-def _place(m: Machine, variable: Variable, index: int) -> Value:
+def _place(m: PtxMachine, variable: Variable, index: int) -> Value:
     return m.b("add", m.address_of(variable), 4 * index)
 
 
-def _word(m: Machine, variable: Variable, index: int) -> Value:
+def _word(m: PtxMachine, variable: Variable, index: int) -> Value:
     if variable in m.scope.offsets:
         return m.b.load("local", _place(m, variable, index), [I32])[0]
     return m.variable((variable, index), I32)
 
 
-def _set_word(m: Machine, variable: Variable, index: int, word: Value) -> None:
+def _set_word(m: PtxMachine, variable: Variable, index: int, word: Value) -> None:
     if variable in m.scope.offsets:
         m.b.append("store", [_place(m, variable, index), m.guard, word], space="local", volatile=0)
     else:
         m.assign((variable, index), word)
 
 
-def read_bytes(m: Machine, variable: Variable, offset: int, type: Type) -> Value:
+def read_bytes(m: PtxMachine, variable: Variable, offset: int, type: Type) -> Value:
     b, (index, within) = m.b, divmod(offset, 4)
     if type is I64:
         return b.pack(*(read_bytes(m, variable, offset + at, I32) for at in (0, 4)))
@@ -43,7 +43,7 @@ def read_bytes(m: Machine, variable: Variable, offset: int, type: Type) -> Value
     return b.resize(value, type)
 
 
-def write_bytes(m: Machine, variable: Variable, offset: int, value: Value) -> None:
+def write_bytes(m: PtxMachine, variable: Variable, offset: int, value: Value) -> None:
     b, (index, within), type = m.b, divmod(offset, 4), value.type
     if within + type.size > 4:
         half = Type(f"i{type.bits // 2}")
@@ -57,14 +57,14 @@ def write_bytes(m: Machine, variable: Variable, offset: int, value: Value) -> No
     _set_word(m, variable, index, word)
 
 
-def _variable(m: Machine, holder: Any) -> Variable | None:
+def _variable(m: PtxMachine, holder: Any) -> Variable | None:
     found = holder.target if isinstance(holder, Symbol) else holder
     if not isinstance(found, Variable) or found.space != "param":
         return None
     return None if found in m.layout.parameters else found
 
 
-def words_of(m: Machine, holder: Any, kind: str = "b32") -> list[Value]:
+def words_of(m: PtxMachine, holder: Any, kind: str = "b32") -> list[Value]:
     """The words of a parameter, a register, a vector, or a number of some kind."""
     b = m.b
     if variable := _variable(m, holder):
@@ -75,7 +75,7 @@ def words_of(m: Machine, holder: Any, kind: str = "b32") -> list[Value]:
     return [b.low(value), b.high(value)] if value.type is I64 else [b.resize(value, I32)]
 
 
-def size_in_words(m: Machine, holder: Any) -> int:
+def size_in_words(m: PtxMachine, holder: Any) -> int:
     if variable := _variable(m, holder):
         return word_count(variable)
     if isinstance(holder, Group):
@@ -87,7 +87,7 @@ def fitted(words: Sequence[Value], count: int) -> list[Value]:
     return [*words, *[Const(I32, 0)] * count][:count]
 
 
-def set_words_of(m: Machine, holder: Any, words: Sequence[Value]) -> None:
+def set_words_of(m: PtxMachine, holder: Any, words: Sequence[Value]) -> None:
     b, words = m.b, fitted(words, size_in_words(m, holder))
     if variable := _variable(m, holder):
         for index, word in enumerate(words):

@@ -9,7 +9,7 @@ from ...ir import Builder, Unsupported
 from ..syntax import Opcode
 
 if TYPE_CHECKING:
-    from .machine import Machine
+    from .machine import PtxMachine
 
 INTEGER, BITS = "[su](16|32|64)", "b(16|32|64)"
 WORD = "[su]32"
@@ -21,7 +21,7 @@ NOT_LIFTED = frozenset(("istypep", "multimem", "tcgen05"))
 
 
 class Lifter(NamedTuple):
-    lift: Callable[["Machine", Builder], None]
+    lift: Callable[["PtxMachine", Builder], None]
     kinds: re.Pattern[str]
     counts: Container[int]
     knows: re.Pattern[str]
@@ -41,7 +41,7 @@ def lifts(
     refused. With `branches` a guard becomes a branch, so that the lanes that skip are absent.
     """
 
-    def register(lift: Callable[["Machine", Builder], None]) -> Callable[..., None]:
+    def register(lift: Callable[["PtxMachine", Builder], None]) -> Callable[..., None]:
         allowed = (counts,) if isinstance(counts, int) else counts
         modifiers = re.compile("|".join(knows.split()))
         for name in names.split():

@@ -2,7 +2,7 @@
 
 from ...ir import I32, Builder, Const, Unsupported, Value
 from .addresses import address
-from .machine import Machine
+from .machine import PtxMachine
 from .registry import ORDERS, SHARED, lifts
 
 _WORDS = 32
@@ -21,14 +21,14 @@ _TYPE, _ROUNDS, _STRIDE_LOW, _STRIDE_HIGH = 71, 80, 96, 224
 _FIRST_TF32, _LAST_TYPE, _SINGLE = 11, 12, 7
 
 
-def _literal(m: Machine, index: int, most: int) -> int:
+def _literal(m: PtxMachine, index: int, most: int) -> int:
     value = m.get(index, "b32")
     if not isinstance(value, Const) or value.bits > most:
         raise Unsupported("a tensor map with that axis, type or mode is not supported")
     return value.bits
 
 
-def _changes(m: Machine, b: Builder) -> list[tuple[int, int, Value]]:
+def _changes(m: PtxMachine, b: Builder) -> list[tuple[int, int, Value]]:
     field = m.pick(" ".join([*_FIELDS, _OTHERS]))
     last = len(m.operands) - 1
     axis = _literal(m, 1, 3 if field == "global_stride" else 4) if last == 2 else 0
@@ -54,7 +54,7 @@ def _changes(m: Machine, b: Builder) -> list[tuple[int, int, Value]]:
     f"b1024 tile global {SHARED} {' '.join(_FIELDS)} {_OTHERS}",
     branches=True,
 )
-def replace(m: Machine, b: Builder) -> None:
+def replace(m: PtxMachine, b: Builder) -> None:
     space, start = address(m, 0)
     for first, width, value in _changes(m, b):
         place, mask = b("add", start, first // 32 * 4), ((1 << width) - 1) << first % 32
@@ -70,7 +70,7 @@ def replace(m: Machine, b: Builder) -> None:
     f"global {SHARED} tensormap::generic {ORDERS} sync aligned",
     branches=True,
 )
-def publish(m: Machine, b: Builder) -> None:
+def publish(m: PtxMachine, b: Builder) -> None:
     (_, target), (_, source) = address(m, 0, "global"), address(m, 1, "shared")
     m.gather_warp()
     for offset in range(0, 4 * _WORDS, 16):

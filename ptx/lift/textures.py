@@ -6,7 +6,7 @@ from ...ir.idioms.formats import encode
 from ..syntax import KIND_BITS, Group, Register
 from .addresses import bracketed
 from .atomics import update_of
-from .machine import Machine
+from .machine import PtxMachine
 from .memory import shape_of, store_values, stored_values
 from .registry import lifts
 
@@ -18,14 +18,14 @@ _BOUNDS = {"zero": "ignore", "clamp": "clamp", "trap": "trap"}
 _SURFACE = "b 1d 2d 3d a1d a2d zero clamp trap"
 
 
-def _handle(m: Machine, index: int) -> Value:
+def _handle(m: PtxMachine, index: int) -> Value:
     base = bracketed(m, index).base
     if not isinstance(base, Register):
         raise Unsupported("texture and surface references are not supported, only objects")
     return m.b.low(m.read(base, "b64"))
 
 
-def _place(m: Machine, index: int, kind: str) -> tuple[str, list[Value]]:
+def _place(m: PtxMachine, index: int, kind: str) -> tuple[str, list[Value]]:
     """The shape; and the handle, the layer and three coordinates."""
     b, geometry, handle, rest = (
         m.b,
@@ -43,7 +43,7 @@ def _place(m: Machine, index: int, kind: str) -> tuple[str, list[Value]]:
 
 @lifts("tex", "([usf]32|f16|f16x2) [sf]32", (2, 3, 4, 5), f"{_GEOMETRIES} base level v2 v4", True)
 @lifts("tld4", "[usf]32 f32", (2, 3, 4), f"{_GEOMETRIES} r g b a v4", branches=True)
-def texture(m: Machine, b: Builder) -> None:
+def texture(m: PtxMachine, b: Builder) -> None:
     if m.operands[2 + m.has("level") :]:
         raise m.refuse("with offsets or a depth to compare")
     (result, kind), (shape, args) = m.op.kinds, _place(m, 1, m.op.kind)
@@ -62,13 +62,13 @@ def texture(m: Machine, b: Builder) -> None:
 
 
 @lifts("txq suq", "b32", (2, 3), f"level {' '.join(_QUERIES)}", branches=True)
-def query(m: Machine, b: Builder) -> None:
+def query(m: PtxMachine, b: Builder) -> None:
     args = [_handle(m, 1), *[_ZERO] * 4]
     found = b.append("texture", args, [I32] * 4, mode="measure", shape="line", channel=0)
     m.set(found[_QUERIES.index(m.pick(" ".join(_QUERIES)))])
 
 
-def _surface_address(m: Machine, index: int, size: int) -> tuple[Value, Value]:
+def _surface_address(m: PtxMachine, index: int, size: int) -> tuple[Value, Value]:
     """The address, and whether there is anything there."""
     m.pick("b")
     args, bounds = _place(m, index, "s32")[1], _BOUNDS[m.pick(" ".join(_BOUNDS))]
@@ -77,7 +77,7 @@ def _surface_address(m: Machine, index: int, size: int) -> tuple[Value, Value]:
 
 
 @lifts("suld", "b(8|16|32|64)", 2, f"{_SURFACE} v2 v4 ca cg cs cv", branches=True)
-def load_surface(m: Machine, b: Builder) -> None:
+def load_surface(m: PtxMachine, b: Builder) -> None:
     (kind, count), bits = shape_of(m), KIND_BITS[m.op.kind]
     address, inside = _surface_address(m, 1, bits * count // 8)
     type = Type(f"i{bits}")
@@ -87,14 +87,14 @@ def load_surface(m: Machine, b: Builder) -> None:
 
 
 @lifts("sust", "b(8|16|32|64)", 2, f"{_SURFACE} v2 v4 wb cg cs wt", branches=True)
-def store_surface(m: Machine, b: Builder) -> None:
+def store_surface(m: PtxMachine, b: Builder) -> None:
     values = stored_values(m)
     address, inside = _surface_address(m, 0, sum(each.type.size for each in values))
     store_values(m, "global", address, values, inside)
 
 
 @lifts("sured", "[bsu](32|64)", 2, f"{_SURFACE} add min max and or", branches=True)
-def reduce_surface(m: Machine, b: Builder) -> None:
+def reduce_surface(m: PtxMachine, b: Builder) -> None:
     (value,), operation = stored_values(m), update_of(m.pick("add min max and or"), m.op.kind)
     place = _surface_address(m, 0, value.type.size)
     b.make("atomic", value.type, *place, value, space="global", operation=operation)

@@ -7,7 +7,7 @@ from typing import Any
 from ...ir import I32, I64, Builder, Const, Value
 from ...ir.idioms.bits import field, joined, saturated
 from ..syntax import Decorated
-from .machine import Machine
+from .machine import PtxMachine
 from .registry import WORD, lifts
 
 _TESTS = "eq ne lt le gt ge"
@@ -15,7 +15,7 @@ _TWO, _THREE = f"{WORD} {WORD}", f"{WORD} {WORD} {WORD}"
 _SIMD = "vadd2 vsub2 vavrg2 vabsdiff2 vmin2 vmax2 vadd4 vsub4 vavrg4 vabsdiff4 vmin4 vmax4"
 
 
-def _parts(m: Machine, index: int, pattern: str) -> tuple[Any, str, bool]:
+def _parts(m: PtxMachine, index: int, pattern: str) -> tuple[Any, str, bool]:
     """An operand's register, its selector, and whether it is negated."""
     operand = m.operand(index)
     if not isinstance(operand, Decorated):
@@ -31,13 +31,13 @@ def _span(selector: str) -> tuple[int, int]:
     return (int(selector[1]), 8 if selector[0] == "b" else 16) if selector else (0, 32)
 
 
-def _scalar(m: Machine, index: int, kind: str) -> tuple[Value, bool]:
+def _scalar(m: PtxMachine, index: int, kind: str) -> tuple[Value, bool]:
     register, selector, negated = _parts(m, index, "b[0-3]|h[01]")
     part = field(m.b, m.read(register, "b32"), *_span(selector), kind == "s32")
     return m.b.resize(part, I64, kind == "s32"), negated
 
 
-def _operate(m: Machine, x: Value, y: Value) -> Value:
+def _operate(m: PtxMachine, x: Value, y: Value) -> Value:
     """On signed numbers that have room to spare."""
     b, name = m.b, m.op.name[1:].rstrip("24")
     if name == "set":
@@ -57,7 +57,7 @@ def _operate(m: Machine, x: Value, y: Value) -> Value:
 @lifts("vadd vsub vabsdiff vmin vmax", _THREE, (3, 4), "sat add min max")
 @lifts("vshl vshr", f"{_TWO} u32", (3, 4), "sat add min max clamp wrap")
 @lifts("vset", _TWO, (3, 4), f"{_TESTS} add min max")
-def scalar(m: Machine, b: Builder) -> None:
+def scalar(m: PtxMachine, b: Builder) -> None:
     *result_kind, first, second = m.op.kinds
     signed, (register, selector, _) = result_kind == ["s32"], _parts(m, 0, "b[0-3]|h[01]")
     (index, bits), then = _span(selector), m.pick("add min max", "")
@@ -76,7 +76,7 @@ def scalar(m: Machine, b: Builder) -> None:
 
 
 @lifts("vmad", _THREE, 4, "sat po shr7 shr15")
-def vmad(m: Machine, b: Builder) -> None:
+def vmad(m: PtxMachine, b: Builder) -> None:
     (x, first), (y, second) = _scalar(m, 1, m.op.kinds[1]), _scalar(m, 2, m.op.kinds[2])
     register, _, subtracts = _parts(m, 3, "")
     if m.has("sat") and "s32" not in m.op.kinds[1:]:
@@ -90,7 +90,7 @@ def vmad(m: Machine, b: Builder) -> None:
 
 @lifts(_SIMD, _THREE, 4, "sat add")
 @lifts("vset2 vset4", _TWO, 4, f"{_TESTS} add")
-def simd(m: Machine, b: Builder) -> None:
+def simd(m: PtxMachine, b: Builder) -> None:
     count, (*result_kind, first, second) = int(m.op.name[-1]), m.op.kinds
     bits, letter = 32 // count, "h" if count == 2 else "b"
     operands = [_parts(m, index, f"{letter}[0-{2 * count - 1}]{{{count}}}") for index in (1, 2)]

@@ -13,7 +13,7 @@ from ...ir.idioms.lanes import lane_of
 from ...ir.matrices import FORMATS, operand_words
 from .addresses import address
 from .bits import pieces, whole
-from .machine import Machine
+from .machine import PtxMachine
 from .matrices import SHAPE, TOGETHER, Shape, multiply, register_kind, shape_of
 from .memory import store_values
 from .registry import SHARED, lifts
@@ -35,7 +35,7 @@ class _Tiling(NamedTuple):
     transposed: bool
 
 
-def _tiling(m: Machine, *kinds: str) -> _Tiling:
+def _tiling(m: PtxMachine, *kinds: str) -> _Tiling:
     shape = shape_of(m)
     if any(shape not in _SHAPES[kind] for kind in kinds):
         raise m.refuse("with this shape")
@@ -54,7 +54,7 @@ def _runs(it: _Tiling, matrix: str, run: int) -> Iterator[tuple[int, int]]:
     return ((i + lower, j) for i, j in tiles for lower in range(0, rows, 8))
 
 
-def _cells(m: Machine, index: int) -> tuple[str, Type, list[Value]]:
+def _cells(m: PtxMachine, index: int) -> tuple[str, Type, list[Value]]:
     """The space, the type and the addresses of what a lane moves, in the order of its fragment."""
     b, matrix, size = m.b, m.pick("a b c d"), FORMATS[m.op.kind].size
     it, shape, by_rows = _tiling(m, m.op.kind), shape_of(m), m.pick("row col") == "row"
@@ -81,7 +81,7 @@ def _cells(m: Machine, index: int) -> tuple[str, Type, list[Value]]:
 
 
 @lifts("wmma.load", f"{_FACTORS}|{_SUMS}", (2, 3), f"{_KNOWN} a b c global {SHARED}", branches=True)
-def load(m: Machine, b: Builder) -> None:
+def load(m: PtxMachine, b: Builder) -> None:
     if m.op.kind not in (_SUMS if m.has("c") else _FACTORS).split("|") and m.op.kind[0] == "f":
         raise m.refuse("with this type")
     m.gather_warp()
@@ -95,7 +95,7 @@ def load(m: Machine, b: Builder) -> None:
 
 
 @lifts("wmma.store", _SUMS, (2, 3), f"{_KNOWN} d global {SHARED}", branches=True)
-def store(m: Machine, b: Builder) -> None:
+def store(m: PtxMachine, b: Builder) -> None:
     m.gather_warp()
     (space, type, cells), kind = _cells(m, 0), register_kind(m.op.kind)
     step = max(32 // type.bits, 1)
@@ -119,7 +119,7 @@ def _converted(b: Builder, words: list[Value], source: str, to: str) -> list[Val
 @lifts(
     "wmma.mma", r"s32 ([su][48]|b1) \1 s32", 4, f"{_KNOWN} satfinite xor and popc", branches=True
 )
-def product(m: Machine, b: Builder) -> None:
+def product(m: PtxMachine, b: Builder) -> None:
     result, *factors, given = m.op.kinds
     kind, held = factors[0] if factors else "f16", register_kind(result)
     it, inner = _tiling(m, kind), result if result == given else "f32"

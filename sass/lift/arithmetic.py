@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ...ir import FALSE, I1, I32, I64, TRUE, Builder, Const, Value
 from ...ir.peephole import belong_together
 from ..operands import Constant, Register
-from .machine import Machine, lifts
+from .machine import SassMachine, lifts
 
 _ZERO = Const(I32, 0)
 
@@ -23,7 +23,7 @@ class Term(NamedTuple):
     home: tuple[str, int] | None = None
 
 
-def _term(m: Machine, role: str, value: Value | None = None) -> Term:
+def _term(m: SassMachine, role: str, value: Value | None = None) -> Term:
     operand, sign = m.operand(role), m.sign(role)
     home = None
     if isinstance(operand, Register) and not operand.is_zero:
@@ -65,7 +65,7 @@ def _fused_high(b: Builder, lows: list[Term], highs: list[Term]) -> Value:
     return b.high(total)
 
 
-def _add(m: Machine, terms: list[Term]) -> Value:
+def _add(m: SassMachine, terms: list[Term]) -> Value:
     """Add the terms and the instruction's carries. Writes the carries out."""
     b = m.b
     carries = [m.predicate(role) for role in ("carry", "carry2") if m.has(role)]
@@ -88,14 +88,14 @@ def _add(m: Machine, terms: list[Term]) -> Value:
 
 
 @lifts("IADD3", "UIADD3", "IADD", knows="X 64")
-def iadd(m: Machine, b: Builder) -> None:
+def iadd(m: SassMachine, b: Builder) -> None:
     terms = [_term(m, role) for role in "abc" if m.has(role)]
     terms.sort(key=lambda term: term.value == _ZERO)
     m.set("d", _add(m, terms))
 
 
 @lifts("IMAD", "UIMAD", knows="alias WIDE HI U32 X")
-def imad(m: Machine, b: Builder) -> None:
+def imad(m: SassMachine, b: Builder) -> None:
     if not (m.modifier("wide") or m.modifier("hi")):
         factor = m.word("b")
         product = b("mul", m.word("a"), factor)
@@ -108,7 +108,7 @@ def imad(m: Machine, b: Builder) -> None:
 
 
 @lifts("LEA", "ULEA", knows="HI X SX32")
-def lea(m: Machine, b: Builder) -> None:
+def lea(m: SassMachine, b: Builder) -> None:
     low, count = m.word("a"), m.operand("shift").value
     if not m.modifier("hi"):
         shifted = b("shl", low, count)
@@ -130,7 +130,7 @@ class _LowComparison(NamedTuple):
 
 
 @lifts("ISETP", "UISETP", knows="test type combine EX")
-def isetp(m: Machine, b: Builder) -> None:
+def isetp(m: SassMachine, b: Builder) -> None:
     name, x, y = m.modifier("test").lower(), m.integer("a"), m.integer("b")
     if name in ("f", "t"):
         m.ignore("low")
@@ -152,6 +152,6 @@ def isetp(m: Machine, b: Builder) -> None:
 
 
 @lifts("IABS", "UIABS")
-def iabs(m: Machine, b: Builder) -> None:
+def iabs(m: SassMachine, b: Builder) -> None:
     x = m.word("b")
     m.set("d", b("smax", x, b("sub", 0, x)))

@@ -3,7 +3,7 @@
 from ...ir import I32, I64, TRUE, Builder, Const, Unsupported, Value
 from ...ir.idioms.places import in_cluster
 from ...ir.ops import RANK_SHIFT
-from .machine import Machine, lifts
+from .machine import SassMachine, lifts
 from .memory import address_of, space_of, stored
 
 _INTEGERS = {"ADD": "add", "AND": "and", "OR": "or", "XOR": "xor", "EXCH": "swap"}
@@ -26,7 +26,7 @@ def update_of(name: str, kind: str) -> tuple[str, int]:
     raise Unsupported(f"the atomic operation {name} on {kind or 'U32'} is not supported")
 
 
-def apply_atomic(m: Machine, space: str, address: Value, guard: Value) -> None:
+def apply_atomic(m: SassMachine, space: str, address: Value, guard: Value) -> None:
     b, name, kind = m.b, m.modifier("operation"), m.modifier("type")
     swaps = name.startswith("CAS")
     operation, size = update_of("EXCH" if swaps else name, kind)
@@ -45,7 +45,7 @@ def apply_atomic(m: Machine, space: str, address: Value, guard: Value) -> None:
     m.set("p", TRUE if m.has("d") else success)
 
 
-def _wide_swap(m: Machine, b: Builder) -> None:
+def _wide_swap(m: SassMachine, b: Builder) -> None:
     address, always = address_of(m), m.modifier("operation") == "EXCH"
     if space_of(m) == "shared":
         address = b(
@@ -57,12 +57,12 @@ def _wide_swap(m: Machine, b: Builder) -> None:
         m.set("p", TRUE)
 
 
-def _count(m: Machine, space: str, address: Value, operation: str, change: Value) -> Value:
+def _count(m: SassMachine, space: str, address: Value, operation: str, change: Value) -> Value:
     return m.b.make("atomic", I64, address, m.guard, change, space=space, operation=operation)
 
 
 @lifts("ATOMG", "ATOMS", "ATOM", "RED", "REDG", knows="E operation eviction type order")
-def atomic(m: Machine, b: Builder) -> None:
+def atomic(m: SassMachine, b: Builder) -> None:
     if m.modifier("operation") == "ARRIVE":
         state = b.high(_count(m, "shared", address_of(m), "count_arrival", Const(I64, 1)))
         m.set_words("d", [state, state])
@@ -78,14 +78,14 @@ def atomic(m: Machine, b: Builder) -> None:
         apply_atomic(m, space_of(m), address_of(m), m.guard)
 
 
-def complete_bytes(m: Machine, barrier: Value, count: int) -> None:
+def complete_bytes(m: SassMachine, barrier: Value, count: int) -> None:
     """Tell a barrier anywhere in the cluster that some bytes have arrived."""
     change = Const(I64, -count & I32.mask)
     _count(m, "global", in_cluster(m.b, barrier), "count_transaction", change)
 
 
 @lifts("ARRIVES", knows="LDGSTSBAR 64 count")
-def arrives(m: Machine, b: Builder) -> None:
+def arrives(m: SassMachine, b: Builder) -> None:
     """Arrives when the thread's earlier copies are done, and here they always are."""
     if m.modifier("count") == "TRANSCNT":
         _count(m, "shared", address_of(m), "count_transaction", Const(I64, I32.mask))
@@ -96,7 +96,7 @@ def arrives(m: Machine, b: Builder) -> None:
         raise Unsupported("ARRIVES on the barriers of sm_80 is not supported")
 
 
-def _arrive(m: Machine, b: Builder) -> None:
+def _arrive(m: SassMachine, b: Builder) -> None:
     values = {"0": Const(I32, 0), "1": Const(I32, 1), "r": m.word("b")}
     arrivals, sign, due = _COUNTS[m.modifier("counts")]
     change = b.pack(
@@ -115,7 +115,7 @@ def _arrive(m: Machine, b: Builder) -> None:
     "USYNCS",
     knows=f"operation TRANS64 64 result OPTOUT TRYWAIT action {' '.join(_COUNTS)}",
 )
-def syncs(m: Machine, b: Builder) -> None:
+def syncs(m: SassMachine, b: Builder) -> None:
     match m.modifier("operation"):
         case "ARRIVE":
             _arrive(m, b)
@@ -133,7 +133,7 @@ def syncs(m: Machine, b: Builder) -> None:
 
 
 @lifts("STAS", "REDAS", knows="operation type")
-def store_to_cluster(m: Machine, b: Builder) -> None:
+def store_to_cluster(m: SassMachine, b: Builder) -> None:
     """The address is a pair: the data's place, and that of the barrier which counts it."""
     operand, words = m.operand("address"), m.operand("b").width
     if operand.base.width != 2 or operand.uniform:

@@ -2,8 +2,8 @@
 
 from collections.abc import Container
 
-from ...fatbin.cubin import holds_data
-from ...fatbin.elf import Section
+from ...fatbin.elf.cubin import holds_data
+from ...fatbin.elf.reader import Section
 from ...ir import I32, I64, Builder, Const, Type, Unsupported, Value
 from ...ir.idioms.places import host_function_address
 from ..abi import driver_word, parameter_base

@@ -2,25 +2,25 @@
 
 from ...ir import I32, Builder, Const, Unsupported, Value
 from ...ir.idioms.bits import funnel, look_up, permute, shift
-from .machine import Machine, lifts
+from .machine import SassMachine, lifts
 
 _PREDICATES = 7
 
 
 @lifts("MOV", "UMOV", knows="64 SPILL")
-def mov(m: Machine, b: Builder) -> None:
+def mov(m: SassMachine, b: Builder) -> None:
     if m.has("lanes") and m.operand("lanes").value != 0xF:
         raise Unsupported("moves to some lanes of each quad are not supported")
     m.set("d", m.integer("b"))
 
 
 @lifts("SEL", "USEL", knows="64")
-def sel(m: Machine, b: Builder) -> None:
+def sel(m: SassMachine, b: Builder) -> None:
     m.set("d", b.select(m.predicate("s"), m.integer("a"), m.integer("b")))
 
 
 @lifts("LOP3", "ULOP3", knows="LUT PAND")
-def lop3(m: Machine, b: Builder) -> None:
+def lop3(m: SassMachine, b: Builder) -> None:
     result = look_up(b, m.operand("lut").value, [m.word(role) for role in "abc"])
     m.ignore("s")
     if m.wants("p"):
@@ -30,7 +30,7 @@ def lop3(m: Machine, b: Builder) -> None:
 
 
 @lifts("PLOP3", "UPLOP3", knows="LUT SIGN")
-def plop3(m: Machine, b: Builder) -> None:
+def plop3(m: SassMachine, b: Builder) -> None:
     inputs = [
         b.compare("slt", m.word(role), 0) if m.part(role) else m.predicate(role) for role in "abc"
     ]
@@ -38,13 +38,13 @@ def plop3(m: Machine, b: Builder) -> None:
     m.set("q", look_up(b, m.operand("lut2").value, inputs))
 
 
-def _limited(m: Machine, role: str, width: int) -> Value:
+def _limited(m: SassMachine, role: str, width: int) -> Value:
     count = m.word(role)
     return m.b("and", count, width - 1) if m.modifier("w") else m.b("umin", count, width)
 
 
 @lifts("SHF", "USHF", knows="direction W type HI")
-def shf(m: Machine, b: Builder) -> None:
+def shf(m: SassMachine, b: Builder) -> None:
     low, high, kind = m.word("a"), m.word("c"), m.modifier("type")
     left, top = m.modifier("direction") == "L", bool(m.modifier("hi"))
     name = "shl" if left else "ashr" if kind[0] == "S" else "lshr"
@@ -59,29 +59,29 @@ def shf(m: Machine, b: Builder) -> None:
 
 
 @lifts("PRMT", "UPRMT", knows="mode")
-def prmt(m: Machine, b: Builder) -> None:
+def prmt(m: SassMachine, b: Builder) -> None:
     m.set("d", permute(b, m.word("a"), m.word("c"), m.word("b"), m.modifier("mode")))
 
 
 @lifts("SGXT", "USGXT", knows="W U32")
-def sgxt(m: Machine, b: Builder) -> None:
+def sgxt(m: SassMachine, b: Builder) -> None:
     unused = b("sub", 32, _limited(m, "b", 32))
     name = "lshr" if m.modifier("type") else "ashr"
     m.set("d", b(name, shift(b, "shl", m.word("a"), unused), unused))
 
 
 @lifts("BMSK", "UBMSK", knows="W")
-def bmsk(m: Machine, b: Builder) -> None:
+def bmsk(m: SassMachine, b: Builder) -> None:
     ones = b.invert(shift(b, "shl", Const(I32, -1), _limited(m, "b", 32)))
     m.set("d", shift(b, "shl", ones, _limited(m, "a", 32)))
 
 
-def _counted(m: Machine) -> Value:
+def _counted(m: SassMachine) -> Value:
     return m.b.invert(m.word("b")) if m.sign("b") else m.word("b")
 
 
 @lifts("FLO", "UFLO", knows="U32 SH")
-def flo(m: Machine, b: Builder) -> None:
+def flo(m: SassMachine, b: Builder) -> None:
     x = _counted(m)
     if not m.modifier("type"):
         x = b("xor", x, b("ashr", x, 31))
@@ -93,12 +93,12 @@ def flo(m: Machine, b: Builder) -> None:
 
 
 @lifts("POPC", "UPOPC")
-def popc(m: Machine, b: Builder) -> None:
+def popc(m: SassMachine, b: Builder) -> None:
     m.set("d", b("popcount", _counted(m)))
 
 
 @lifts("BREV", "UBREV")
-def brev(m: Machine, b: Builder) -> None:
+def brev(m: SassMachine, b: Builder) -> None:
     m.set("d", b("reverse", m.word("b")))
 
 
@@ -107,14 +107,14 @@ def byte_place(part: str) -> int:
     return int(part[1]) * (16 if part[0] == "H" else 8) if part else 0
 
 
-def _chosen_predicates(m: Machine) -> list[int]:
+def _chosen_predicates(m: SassMachine) -> list[int]:
     if not isinstance(mask := m.word("b"), Const):
         raise Unsupported("a mask of predicates must be a constant")
     return [number for number in range(_PREDICATES) if mask.bits >> number & 1]
 
 
 @lifts("P2R", "UP2UR", knows="byte")
-def p2r(m: Machine, b: Builder) -> None:
+def p2r(m: SassMachine, b: Builder) -> None:
     file, place = m.operand("file").text[:-1], byte_place(m.modifier("byte"))
     result = b("and", m.word("a"), b.invert(b("shl", b("and", m.word("b"), 0xFF), place)))
     for number in _chosen_predicates(m):
@@ -123,7 +123,7 @@ def p2r(m: Machine, b: Builder) -> None:
 
 
 @lifts("R2P", "UR2UP", knows="part")
-def r2p(m: Machine, b: Builder) -> None:
+def r2p(m: SassMachine, b: Builder) -> None:
     file, word, place = m.operand("d").text[:-1], m.word("a"), byte_place(m.part("a"))
     for number in _chosen_predicates(m):
         m.put((file, number), b.compare("ne", b("and", word, 1 << place + number), 0))

@@ -11,12 +11,12 @@ from functools import cache
 from typing import NamedTuple
 
 from ...fatbin import Kernel
-from ...fatbin.attributes import Code as Attribute
-from ...fatbin.cubin import holds_data
+from ...fatbin.elf.attributes import Code as Attribute
+from ...fatbin.elf.cubin import holds_data
 from ...ir import I32, TRUE, Block, Builder, Function, Program, Unsupported, Value
 from ...ir.cfg import Flow, reverse_postorder
+from ...ir.idioms.barriers import call_driver
 from ...ir.idioms.lanes import ballot
-from ...ir.idioms.meetings import call_driver
 from ...ir.idioms.places import host_function_address
 from ...ir.verify import allowed_in_callee
 from ..abi import (
@@ -31,7 +31,7 @@ from ..decoder import check_architecture
 from ..operands import INSTRUCTION_SIZE, DecodeError
 from .banks import Banks
 from .code import Code, Transfer, target_of
-from .machine import LIFTERS, Machine, Slot, lifts, slot_type
+from .machine import LIFTERS, SassMachine, Slot, lifts, slot_type
 
 MAX_INSTRUCTIONS = 500_000
 _RETURN_ADDRESS = ("return", 0)
@@ -57,7 +57,7 @@ class Callee(NamedTuple):
 
 
 @lifts("CALL", knows="ABS NOINC", branches=True)
-def call_host(m: Machine, b: Builder) -> None:
+def call_host(m: SassMachine, b: Builder) -> None:
     m.ignore("address")
     if m.has("offset") and m.operand("offset").value:
         raise Unsupported("calls to absolute addresses are not supported")
@@ -75,7 +75,7 @@ def call_host(m: Machine, b: Builder) -> None:
     m.put(("R", FIRST_ARGUMENT + 1), b.high(result))
 
 
-def lift_instruction(m: Machine) -> None:
+def lift_instruction(m: SassMachine) -> None:
     """The current one, which is not a transfer."""
     lifter = LIFTERS.get(m.instruction.mnemonic)
     if lifter is None:
@@ -89,7 +89,7 @@ def lift_instruction(m: Machine) -> None:
     m.check_operands()
 
 
-def is_taken(m: Machine) -> Value:
+def is_taken(m: SassMachine) -> Value:
     """Where the current instruction, a transfer, has its effect."""
     m.check_modifiers(_TRANSFER_MODIFIERS)
     b, mode = m.b, m.modifier("mode")
@@ -122,7 +122,9 @@ class _FunctionLifter:
         symbol = self.code.kernel.symbol if entry == self.code.entry else None
         symbol = self.code.subroutines.get(entry, symbol)
         self.function = Function(symbol.name if symbol else f"subroutine_{entry:x}")
-        self.m = Machine(self.function, owner.banks, self.code.kernel.cubin.arch.sm, self.is_callee)
+        self.m = SassMachine(
+            self.function, owner.banks, self.code.kernel.cubin.arch.sm, self.is_callee
+        )
         self.start = Place(Copy(self.code.cycles[entry], None), entry)
         self.leave = Block()
         self.blocks: dict[Place, Block] = {}

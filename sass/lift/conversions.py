@@ -7,11 +7,11 @@ from ...ir.idioms.reals import rectified
 from .bits import byte_place
 from .floating import finish
 from .halves import half
-from .machine import Machine, lifts
+from .machine import SassMachine, lifts
 from .video import integer_kind, merged
 
 
-def _source(m: Machine) -> Value:
+def _source(m: SassMachine) -> Value:
     kind = m.modifier("source")
     if kind == "F64":
         return m.double("b")
@@ -22,7 +22,7 @@ def _source(m: Machine) -> Value:
 
 
 @lifts("F2F", "UF2F", knows="FTZ result source round H1")
-def f2f(m: Machine, b: Builder) -> None:
+def f2f(m: SassMachine, b: Builder) -> None:
     kind, number = m.modifier("result"), _source(m)
     if kind == "BF16":
         m.set("d", encode(b, b.convert(number, F32, "odd"), kind, m.rounding))
@@ -32,12 +32,12 @@ def f2f(m: Machine, b: Builder) -> None:
 
 
 @lifts("FRND", "UFRND", knows="FTZ source round H1")
-def frnd(m: Machine, b: Builder) -> None:
+def frnd(m: SassMachine, b: Builder) -> None:
     whole, kind = b("fround", _source(m), round=m.rounding), m.modifier("source")
     m.set("d", encode(b, whole, kind) if kind in FORMATS else whole)
 
 
-def _to_integer(m: Machine, number: Value, bits: int, signed: bool) -> Value:
+def _to_integer(m: SassMachine, number: Value, bits: int, signed: bool) -> Value:
     b, type = m.b, Type(f"i{bits}")
     whole = number if m.rounding == "zero" else b("fround", number, round=m.rounding)
     result = b.make("ftoi", type, whole, signed=int(signed))
@@ -47,12 +47,12 @@ def _to_integer(m: Machine, number: Value, bits: int, signed: bool) -> Value:
 
 
 @lifts("F2I", "UF2I", knows="FTZ result source round NTZ H1")
-def f2i(m: Machine, b: Builder) -> None:
+def f2i(m: SassMachine, b: Builder) -> None:
     m.set("d", _to_integer(m, _source(m), *integer_kind(m.modifier("result"))))
 
 
 @lifts("F2IP", "UF2IP", knows="result F32 round NTZ RELU H1")
-def f2ip(m: Machine, b: Builder) -> None:
+def f2ip(m: SassMachine, b: Builder) -> None:
     bits, signed = integer_kind(m.modifier("result"))
     fields = [saturated(b, _to_integer(m, m.single(role), 32, True), bits, signed) for role in "ba"]
     m.set(
@@ -62,7 +62,7 @@ def f2ip(m: Machine, b: Builder) -> None:
 
 
 @lifts("I2F", "I2FP", "UI2F", "UI2FP", knows="result source round part")
-def i2f(m: Machine, b: Builder) -> None:
+def i2f(m: SassMachine, b: Builder) -> None:
     (bits, signed), kind = integer_kind(m.modifier("source")), m.modifier("result") or "F32"
     index = byte_place(m.part("b")) // bits
     number = m.pair("b") if bits == 64 else field(b, m.word("b"), index, bits, signed)
@@ -78,7 +78,7 @@ _CONTAINERS = {"F32": 32, "TF32": 19, "F16": 16, "BF16": 16, "E2M1": 4}
 
 
 @lifts("F2FP", "UF2FP", knows=f"SATFINITE RELU F32 E8 {' '.join(FORMATS)} layout RZ RP part")
-def f2fp(m: Machine, b: Builder) -> None:
+def f2fp(m: SassMachine, b: Builder) -> None:
     """Converts one or two numbers. The first source gives the upper one."""
     kind, source = m.modifier("result") or "F16", m.modifier("source") or "F32"
     size, step, layout = _CONTAINERS.get(kind, 8), _CONTAINERS.get(source, 8), m.modifier("layout")

@@ -4,7 +4,7 @@ from ...ir import I32, I64, Builder, Const, Value
 from ...ir.idioms.lanes import lane_of
 from ...ir.idioms.places import in_cluster
 from .atomics import complete_bytes, update_of
-from .machine import Machine, lifts
+from .machine import SassMachine, lifts
 from .memory import address_of
 
 _NULL, _ZERO = Const(I64, 0), Const(I32, 0)
@@ -13,7 +13,7 @@ _TILE_OPERATIONS = {"INC": "increment", "DEC": "decrement"}
 
 
 @lifts("LDGSTS", knows="E BYPASS eviction prefetch size ZFILL order")
-def ldgsts(m: Machine, b: Builder) -> None:
+def ldgsts(m: SassMachine, b: Builder) -> None:
     """A false `s` gives zeros. With .ZFILL, the address's low bits count trailing zero bytes."""
     size, source, reads = int(m.modifier("size") or 32) // 8, address_of(m), m.predicate("s")
     zeros = b("and", b.low(source), size - 1)
@@ -29,27 +29,27 @@ def ldgsts(m: Machine, b: Builder) -> None:
 
 
 @lifts("LDGDEPBAR", "UTMACMDFLUSH", "UTMACCTL", knows="operation")
-def await_copies(m: Machine, b: Builder) -> None:
+def await_copies(m: SassMachine, b: Builder) -> None:
     m.ignore("address")
 
 
 @lifts("UBLKPF", "UTMAPF", knows="L2 dimensions mode")
-def prefetch(m: Machine, b: Builder) -> None:
+def prefetch(m: SassMachine, b: Builder) -> None:
     m.ignore(*m.instruction.operands)
 
 
-def _word(m: Machine, role: str, index: int = 0) -> Value:
+def _word(m: SassMachine, role: str, index: int = 0) -> Value:
     return m.register(m.operand(role).uniform, index)
 
 
-def _end(m: Machine, role: str, space: str) -> Value:
+def _end(m: SassMachine, role: str, space: str) -> Value:
     if space == "S":
         return in_cluster(m.b, _word(m, role))
     return m.register_pair(m.operand(role).uniform)
 
 
 @lifts("UBLKCP", "UBLKRED", knows="to from MULTICAST prefetch order operation type", branches=True)
-def bulk_copy(m: Machine, b: Builder) -> None:
+def bulk_copy(m: SassMachine, b: Builder) -> None:
     """A target in shared memory is followed by its barrier. `size` has the multicast mask too."""
     m.ignore("policy")
     to, sized, name = m.modifier("to"), m.word("size"), m.modifier("operation")
@@ -65,7 +65,7 @@ def bulk_copy(m: Machine, b: Builder) -> None:
 
 
 @lifts("UTMALDG", "UTMASTG", "UTMAREDG", knows="dimensions MULTICAST operation", branches=True)
-def tile_copy(m: Machine, b: Builder) -> None:
+def tile_copy(m: SassMachine, b: Builder) -> None:
     """The tile's registers hold its place, for a load its barrier, and then its coordinates."""
     m.ignore("policy", "c")
     loads, dimensions = m.instruction.mnemonic == "UTMALDG", int(m.modifier("dimensions")[0])
@@ -82,7 +82,7 @@ def tile_copy(m: Machine, b: Builder) -> None:
 
 
 @lifts("UGETNEXTWORKID", knows="SELFCAST", branches=True)
-def take_other_block(m: Machine, b: Builder) -> None:
+def take_other_block(m: SassMachine, b: Builder) -> None:
     """Asks to take over a block that has not started. The answer may always be no, and is."""
     m.guard = b.compare("eq", lane_of(b), b("first", lane_of(b)))
     b.append("store", [_word(m, "address"), m.guard, *[_ZERO] * 4], space="shared", volatile=0)

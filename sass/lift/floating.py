@@ -7,23 +7,23 @@ from ...ir.idioms.bits import joined
 from ...ir.idioms.formats import decode, encode
 from ...ir.idioms.reals import clamped, estimate, high_word_estimate, with_nans, with_sign
 from .bits import byte_place
-from .machine import Machine, lifts
+from .machine import SassMachine, lifts
 
 _TESTS = {"NUM": "ord", "NAN": "uno"}
 OPERATIONS = {"ADD": "fadd", "MUL": "fmul", "FMA": "ffma"}
 
 
-def sources_of(m: Machine) -> list[str]:
+def sources_of(m: SassMachine) -> list[str]:
     return [role for role in "abc" if m.has(role)]
 
 
-def finish(m: Machine, result: Value) -> Value:
+def finish(m: SassMachine, result: Value) -> Value:
     if m.modifier("ftz") == "FTZ":
         result = m.b("flush", result)
     return clamped(m.b, result) if m.modifier("sat") else result
 
 
-def test(m: Machine, x: Value, y: Value) -> Value:
+def test(m: SassMachine, x: Value, y: Value) -> Value:
     name = m.modifier("test")
     if name in ("F", "T"):
         return TRUE if name == "T" else FALSE
@@ -32,7 +32,7 @@ def test(m: Machine, x: Value, y: Value) -> Value:
 
 
 @lifts("FADD", "FMUL", "FFMA", "UFADD", "UFMUL", "UFFMA", knows="FTZ scale round SAT")
-def single_arithmetic(m: Machine, b: Builder) -> None:
+def single_arithmetic(m: SassMachine, b: Builder) -> None:
     sources = [m.single(role) for role in sources_of(m)]
     if scale := m.modifier("scale"):
         exact = b("fmul", *(b.convert(source, F64) for source in sources))
@@ -44,13 +44,13 @@ def single_arithmetic(m: Machine, b: Builder) -> None:
 
 
 @lifts("DADD", "DMUL", "DFMA", knows="round")
-def double_arithmetic(m: Machine, b: Builder) -> None:
+def double_arithmetic(m: SassMachine, b: Builder) -> None:
     sources = [m.double(role) for role in sources_of(m)]
     m.set("d", b(OPERATIONS[m.instruction.mnemonic[-3:]], *sources, round=m.rounding))
 
 
 @lifts("FADD2", "FMUL2", "FFMA2", knows="FTZ round part")
-def paired_arithmetic(m: Machine, b: Builder) -> None:
+def paired_arithmetic(m: SassMachine, b: Builder) -> None:
     def source(role: str, index: int) -> Value:
         operand, part = m.operand(role), m.part(role)
         if part.endswith("NP"):
@@ -64,7 +64,7 @@ def paired_arithmetic(m: Machine, b: Builder) -> None:
     m.set_words("d", [finish(m, b(name, *each, round=m.rounding)) for each in sources])
 
 
-def extreme(m: Machine, numbers: list[Value], signs: Value) -> Value:
+def extreme(m: SassMachine, numbers: list[Value], signs: Value) -> Value:
     """The least or the greatest single. With .XORSIGN it gets the top bit of `signs`."""
     b = m.b
     least, most = (reduce(lambda x, y, n=n: b(n, x, y), numbers) for n in ("fmin", "fmax"))
@@ -74,27 +74,27 @@ def extreme(m: Machine, numbers: list[Value], signs: Value) -> Value:
 
 
 @lifts("FMNMX", "UFMNMX", "FMNMX3", knows="FTZ NAN XORSIGN")
-def fmnmx(m: Machine, b: Builder) -> None:
+def fmnmx(m: SassMachine, b: Builder) -> None:
     m.set("d", extreme(m, [*map(m.single, sources_of(m))], b("xor", m.word("a"), m.word("b"))))
 
 
 @lifts("FSEL", "UFSEL", knows="FTZ")
-def fsel(m: Machine, b: Builder) -> None:
+def fsel(m: SassMachine, b: Builder) -> None:
     m.set("d", b.select(m.predicate("s"), b.bits(m.single("a")), b.bits(m.single("b"))))
 
 
 @lifts("FSET", "UFSET", knows="BF test FTZ combine")
-def fset(m: Machine, b: Builder) -> None:
+def fset(m: SassMachine, b: Builder) -> None:
     m.set("d", b.select(m.combined(test(m, m.single("a"), m.single("b"))), 0x3F800000, 0))
 
 
 @lifts("FSETP", "UFSETP", knows="test FTZ combine")
-def fsetp(m: Machine, b: Builder) -> None:
+def fsetp(m: SassMachine, b: Builder) -> None:
     m.set_test(test(m, m.single("a"), m.single("b")))
 
 
 @lifts("DSETP", knows="test combine")
-def dsetp(m: Machine, b: Builder) -> None:
+def dsetp(m: SassMachine, b: Builder) -> None:
     x, y, name = m.double("a"), m.double("b"), m.modifier("test")
     if name not in ("MIN", "MAX"):
         m.set_test(test(m, x, y))
@@ -110,7 +110,7 @@ def dsetp(m: Machine, b: Builder) -> None:
 
 
 @lifts("FCHK")
-def fchk(m: Machine, b: Builder) -> None:
+def fchk(m: SassMachine, b: Builder) -> None:
     """Whether `a / b` needs the slow path, going by the exponents."""
 
     def outside(value: Value, low: int, high: int) -> Value:
@@ -123,7 +123,7 @@ def fchk(m: Machine, b: Builder) -> None:
 
 
 @lifts("MUFU", knows="function type H1")
-def mufu(m: Machine, b: Builder) -> None:
+def mufu(m: SassMachine, b: Builder) -> None:
     function, (kind, paired, _) = m.modifier("function"), m.modifier("type").partition("x")
     if function.endswith("64H"):
         operand = b.cast(b("shl", b.resize(m.word("b"), I64), 32), F64)

@@ -6,16 +6,16 @@ from ...ir.idioms.formats import decode, encode
 from ...ir.idioms.reals import OUT_OF_BOUNDS_NAN, narrow_arithmetic, rectified
 from .bits import byte_place
 from .floating import OPERATIONS, extreme, finish, sources_of, test
-from .machine import Machine, lifts
+from .machine import SassMachine, lifts
 
 _PARTS = "BF16_V2 F32 H0_H0 H1_H1"
 
 
-def _kind(m: Machine) -> str:
+def _kind(m: SassMachine) -> str:
     return "BF16" if m.modifier("type") == "BF16_V2" else "F16"
 
 
-def half_bits(m: Machine, role: str, index: int) -> Value:
+def half_bits(m: SassMachine, role: str, index: int) -> Value:
     """A word whose low half is the one that result `index` uses."""
     b, part = m.b, m.part(role)
     if part == "F32":
@@ -23,7 +23,7 @@ def half_bits(m: Machine, role: str, index: int) -> Value:
     return b("lshr", m.word(role), byte_place(part) if part and "N" not in part else 16 * index)
 
 
-def half(m: Machine, role: str, index: int = 0, kind: str = "") -> Value:
+def half(m: SassMachine, role: str, index: int = 0, kind: str = "") -> Value:
     """That half as a single, with its sign and absolute value."""
     b, bits, kind = m.b, half_bits(m, role, index), kind or _kind(m)
     number = b.cast(b.resize(bits, I16), F16) if kind == "F16" else decode(b, bits, kind)
@@ -32,7 +32,7 @@ def half(m: Machine, role: str, index: int = 0, kind: str = "") -> Value:
     return b.convert(b("flush", number) if m.modifier("ftz") == "FTZ" else number, F32)
 
 
-def _result(m: Machine, index: int) -> Value:
+def _result(m: SassMachine, index: int) -> Value:
     b, name = m.b, OPERATIONS[m.instruction.mnemonic[1:4]]
     sources = [half(m, role, index) for role in sources_of(m)]
     result = finish(m, narrow_arithmetic(b, name, sources, _kind(m)))
@@ -44,14 +44,14 @@ def _result(m: Machine, index: int) -> Value:
     return result
 
 
-def _set_pair(m: Machine, results: list[Value]) -> None:
+def _set_pair(m: SassMachine, results: list[Value]) -> None:
     b, brain = m.b, _kind(m) == "BF16"
     codes = [b("lshr", b.bits(each), 16) if brain else b.convert(each, F16) for each in results]
     m.set("d", joined(b, codes, 16))
 
 
 @lifts("HADD2", "HMUL2", "HFMA2", knows=f"MMA FTZ OOB SAT RELU H0_NH1 {_PARTS}")
-def half_arithmetic(m: Machine, b: Builder) -> None:
+def half_arithmetic(m: SassMachine, b: Builder) -> None:
     if m.modifier("type") == "F32":
         m.set("d", b.convert(_result(m, 0), F32))
     else:
@@ -59,7 +59,7 @@ def half_arithmetic(m: Machine, b: Builder) -> None:
 
 
 @lifts("HMNMX2", "VHMNMX", knows=f"FTZ NAN XORSIGN {_PARTS}")
-def half_extremes(m: Machine, b: Builder) -> None:
+def half_extremes(m: SassMachine, b: Builder) -> None:
     def result(index: int) -> Value:
         signs = b("shl", b("xor", half_bits(m, "a", index), half_bits(m, "b", index)), 16)
         return extreme(m, [half(m, role, index) for role in sources_of(m)], signs)
@@ -67,18 +67,18 @@ def half_extremes(m: Machine, b: Builder) -> None:
     _set_pair(m, [result(0), result(1)])
 
 
-def _tests(m: Machine) -> list[Value]:
+def _tests(m: SassMachine) -> list[Value]:
     return [test(m, half(m, "a", index), half(m, "b", index)) for index in (0, 1)]
 
 
 @lifts("HSET2", knows=f"BF test FTZ combine {_PARTS}")
-def hset2(m: Machine, b: Builder) -> None:
+def hset2(m: SassMachine, b: Builder) -> None:
     true = {"F16": 0x3C00, "BF16": 0x3F80}[_kind(m)] if m.modifier("bf") else 0xFFFF
     m.set("d", joined(b, [b.select(m.combined(holds), true, 0) for holds in _tests(m)], 16))
 
 
 @lifts("HSETP2", knows=f"test H_AND FTZ combine {_PARTS}")
-def hsetp2(m: Machine, b: Builder) -> None:
+def hsetp2(m: SassMachine, b: Builder) -> None:
     if m.modifier("h_and"):
         m.set_test(b("and", *_tests(m)))
         return
@@ -87,7 +87,7 @@ def hsetp2(m: Machine, b: Builder) -> None:
 
 
 @lifts("FHADD", "FHFMA", "UFHADD", "UFHFMA", knows="BF16 round SAT H1")
-def mixed_arithmetic(m: Machine, b: Builder) -> None:
+def mixed_arithmetic(m: SassMachine, b: Builder) -> None:
     """The last source and the result are singles."""
     *narrow, last = sources_of(m)
     sources = [

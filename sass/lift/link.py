@@ -8,8 +8,8 @@ import bisect
 from functools import cached_property, lru_cache
 
 from ...fatbin import Cubin, Kernel
-from ...fatbin.cubin import holds_data
-from ...fatbin.elf import Relocation, Symbol
+from ...fatbin.elf.cubin import holds_data
+from ...fatbin.elf.reader import Relocation, Symbol
 from ..abi import function_address
 from ..decoder import split_words
 from ..operands import INSTRUCTION_SIZE

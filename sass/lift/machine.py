@@ -31,7 +31,7 @@ _ROUNDINGS |= {"FLOOR": "down", "CEIL": "up", "TRUNC": "zero"}
 
 
 class Lifter(NamedTuple):
-    lift: Callable[["Machine", Builder], None]
+    lift: Callable[["SassMachine", Builder], None]
     # Whether a guard must become a branch, because the lanes that skip it must be absent.
     branches: bool
     # The modifiers and operand parts that it honours, by spelling or, for all values, by name.
@@ -42,7 +42,7 @@ LIFTERS: dict[str, Lifter] = {}
 
 
 def lifts(*mnemonics: str, knows: str = "", branches: bool = False) -> Callable[..., Any]:
-    def register(lift: Callable[["Machine", Builder], None]) -> Callable[..., None]:
+    def register(lift: Callable[["SassMachine", Builder], None]) -> Callable[..., None]:
         LIFTERS.update(dict.fromkeys(mnemonics, Lifter(lift, branches, frozenset(knows.split()))))
         return lift
 
@@ -53,7 +53,7 @@ def slot_type(slot: Slot) -> Type:
     return I1 if slot[0].endswith("P") else I32
 
 
-class Machine:
+class SassMachine:
     """Lifting state for one function. Uniform registers are treated as per-thread ones.
 
     Writes take effect where the current instruction's guard holds. A lifter must read all its
@@ -71,7 +71,7 @@ class Machine:
         # The instructions that follow without a branch, up to and including the next transfer.
         self.upcoming: Callable[[], list[Instruction]] = list
         # A WARPSYNC's mask, once for each instruction ahead that is to take over its waiting.
-        self.meetings: list[Value] = []
+        self.sync_masks: list[Value] = []
         self.b = Builder(function.add_block())
         self.variables = Variables(function, entry_has_params=is_callee)
         self.written: dict[Slot, None] = {}

@@ -1,13 +1,13 @@
 """Tensor cores, and the loads and stores of their fragments."""
 
 from ...ir import I32, Builder, Unsupported, Value
+from ...ir.idioms.barriers import await_warpgroup
 from ...ir.idioms.bits import field, joined
 from ...ir.idioms.lanes import lane_of
-from ...ir.idioms.meetings import await_warpgroup
 from ...ir.idioms.tiles import load_matrices, store_matrices, summation, transpose
 from ..operands import Address
 from ..tables.matrices import shape_of
-from .machine import Machine, lifts
+from .machine import SassMachine, lifts
 from .memory import address_of
 
 _ELEMENTS = {"H": "f16", "D": "f64", "B": "b1"}
@@ -15,12 +15,12 @@ _RESULTS = {"I": "s32", "B": "s32", "D": "f64"}
 _KNOWN = "shape result source E4M3 E5M2 U8 S8 U4 S4 SAT round operation POPC addend step ROW COL"
 
 
-def _words(m: Machine, role: str, count: int | None = None) -> list[Value]:
+def _words(m: SassMachine, role: str, count: int | None = None) -> list[Value]:
     operand = m.operand(role)
     return [m.register(operand, index) for index in range(count or operand.width)]
 
 
-def _operands(m: Machine) -> tuple[list[Value], list[str], bool]:
+def _operands(m: SassMachine) -> tuple[list[Value], list[str], bool]:
     """The words of A and B, their layouts, and whether their product is negated."""
     words, layouts, negated = list[Value](), list[str](), False
     for side, role in enumerate("ab"):
@@ -40,7 +40,7 @@ def _operands(m: Machine) -> tuple[list[Value], list[str], bool]:
     return words, layouts, negated
 
 
-def _addend(m: Machine) -> list[Value]:
+def _addend(m: SassMachine) -> list[Value]:
     """A warpgroup's product takes `s` to say whether there is one. A double may be decorated."""
     b, words = m.b, _words(m, "c", m.operand("d").width)
     if "GMMA" in m.instruction.mnemonic:
@@ -53,7 +53,7 @@ def _addend(m: Machine) -> list[Value]:
 
 @lifts("HMMA", "IMMA", "BMMA", "DMMA", "QMMA", knows=_KNOWN, branches=True)
 @lifts("HGMMA", "IGMMA", "BGMMA", "QGMMA", knows=f"{_KNOWN} part", branches=True)
-def product(m: Machine, b: Builder) -> None:
+def product(m: SassMachine, b: Builder) -> None:
     family, (rows, columns, depth) = m.instruction.mnemonic[0], shape_of(m.instruction)
     kinds = [(m.modifier(r) or m.modifier("source")).lower() or _ELEMENTS[family] for r in "ab"]
     result = m.modifier("result").lower() or _RESULTS[family]
@@ -76,7 +76,7 @@ def product(m: Machine, b: Builder) -> None:
 
 
 @lifts("WARPGROUP", knows="operation LE", branches=True)
-def warpgroup(m: Machine, b: Builder) -> None:
+def warpgroup(m: SassMachine, b: Builder) -> None:
     """Each warp does its share of a product at once, but may be ahead of the others."""
     m.ignore("barrier", "count")
     if m.modifier("operation") != "ARRIVE":
@@ -84,17 +84,17 @@ def warpgroup(m: Machine, b: Builder) -> None:
 
 
 @lifts("LDSM", knows="16 M88 MT88 count", branches=True)
-def ldsm(m: Machine, b: Builder) -> None:
+def ldsm(m: SassMachine, b: Builder) -> None:
     count, transposed = m.operand("d").width, m.modifier("shape") == "MT88"
     m.set_words("d", load_matrices(b, address_of(m), count, transposed))
 
 
 @lifts("STSM", knows="16 M88 MT88 count", branches=True)
-def stsm(m: Machine, b: Builder) -> None:
+def stsm(m: SassMachine, b: Builder) -> None:
     store_matrices(b, address_of(m), _words(m, "b"), m.modifier("shape") == "MT88")
 
 
-def _widen_nibbles(m: Machine, b: Builder) -> None:
+def _widen_nibbles(m: SassMachine, b: Builder) -> None:
     """Rows of 32 four-bit elements become rows of bytes, laid out as a product takes them."""
     lane, words = lane_of(b), list[Value]()
     for index in range(m.operand("d").width):
@@ -105,7 +105,7 @@ def _widen_nibbles(m: Machine, b: Builder) -> None:
 
 
 @lifts("MOVM", knows="16 MT88 U4TO8 M832", branches=True)
-def movm(m: Machine, b: Builder) -> None:
+def movm(m: SassMachine, b: Builder) -> None:
     if (m.modifier("element") == "16") != (m.modifier("shape") == "MT88"):
         raise Unsupported("MOVM with this shape and element is not supported")
     if m.modifier("element") == "U4TO8":

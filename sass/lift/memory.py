@@ -4,7 +4,7 @@ from ...ir import I8, I16, I32, I64, Builder, Const, Type, Unsupported, Value
 from ...ir.idioms.places import lies_in
 from ...ir.ops import OFFSET_SPACES
 from ..operands import Address
-from .machine import Machine, lifts
+from .machine import SassMachine, lifts
 
 _SPACES = {
     **dict.fromkeys(("LDG", "STG", "ATOMG", "REDG", "LDGSTS", "ULDC", "LDCU"), "global"),
@@ -18,11 +18,11 @@ SIZES |= {"": [I32], "64": [I64], "128": [I32] * 4, "U.128": [I32] * 4}
 _ACCESS = "E U eviction l2_eviction prefetch size order"
 
 
-def space_of(m: Machine) -> str:
+def space_of(m: SassMachine) -> str:
     return _SPACES.get(m.instruction.mnemonic, "shared")
 
 
-def address_of(m: Machine, role: str = "address", space: str = "") -> Value:
+def address_of(m: SassMachine, role: str = "address", space: str = "") -> Value:
     b, operand, short = m.b, m.operand(role), (space or space_of(m)) in OFFSET_SPACES
     terms = [each for each in (operand.base, operand.uniform) if each]
     if not short and not m.modifier("e") and operand.base:
@@ -35,24 +35,24 @@ def address_of(m: Machine, role: str = "address", space: str = "") -> Value:
     return b("add", address, operand.offset)
 
 
-def _volatile(m: Machine) -> int:
+def _volatile(m: SassMachine) -> int:
     return int(m.modifier("order").startswith(("STRONG", "MMIO")))
 
 
-def set_loaded(m: Machine, values: list[Value]) -> None:
+def set_loaded(m: SassMachine, values: list[Value]) -> None:
     if m.modifier("size").startswith("S"):
         values = [m.b.resize(values[0], I32, signed=True)]
     m.set_words("d", values)
 
 
-def stored(m: Machine, role: str, type: Type, index: int = 0) -> Value:
+def stored(m: SassMachine, role: str, type: Type, index: int = 0) -> Value:
     if type is I64:
         return m.register_pair(m.operand(role), index)
     return m.b.resize(m.register(m.operand(role), index), type)
 
 
 @lifts("LDG", "LDS", "LDL", "LD", knows=_ACCESS)
-def load(m: Machine, b: Builder) -> None:
+def load(m: SassMachine, b: Builder) -> None:
     """Where `s` is false, nothing is read and the result is zero."""
     address, wanted = address_of(m), m.predicate("s") if m.has("s") else Const(m.guard.type, 1)
     guard, long = b("and", m.guard, wanted), m.modifier("size") == "256"
@@ -71,7 +71,7 @@ def load(m: Machine, b: Builder) -> None:
 
 
 @lifts("LDC", "ULDC", "LDCU", knows="U8 S8 U16 S16 64 128")
-def load_constant(m: Machine, b: Builder) -> None:
+def load_constant(m: SassMachine, b: Builder) -> None:
     operand = m.operand("address")
     if isinstance(operand, Address):
         load(m, b)
@@ -81,7 +81,7 @@ def load_constant(m: Machine, b: Builder) -> None:
 
 
 @lifts("STG", "STS", "STL", "ST", knows=_ACCESS)
-def store(m: Machine, b: Builder) -> None:
+def store(m: SassMachine, b: Builder) -> None:
     if m.modifier("size") == "256":
         chosen = [at for at in range(8) if m.operand("mask").value >> at & 1]
         pieces = {4 * at: [stored(m, "bc"[at // 4], I32, at % 4)] for at in chosen}
@@ -94,7 +94,7 @@ def store(m: Machine, b: Builder) -> None:
 
 
 @lifts("QSPC", knows="E space")
-def qspc(m: Machine, b: Builder) -> None:
+def qspc(m: SassMachine, b: Builder) -> None:
     if m.wants("d"):
         raise Unsupported("QSPC with a register result is not supported")
     space = {"D": "cluster", "L": "local", "G": "global", "S": "shared"}[m.modifier("space")]
@@ -102,13 +102,13 @@ def qspc(m: Machine, b: Builder) -> None:
 
 
 @lifts("MEMBAR", knows="kind scope MMIO ASYNC")
-def membar(m: Machine, b: Builder) -> None:
+def membar(m: SassMachine, b: Builder) -> None:
     b.append("fence", scope="block" if m.modifier("scope") == "CTA" else "system")
 
 
 @lifts("CCTL", "CCTLL", knows="E cache unit operation DEEP")
 @lifts("ERRBAR", "CGAERRBAR", "FENCE", knows="VIEW ASYNC space")
-def order_caches(m: Machine, b: Builder) -> None:
+def order_caches(m: SassMachine, b: Builder) -> None:
     """Memory is coherent in the IR, so these only keep accesses from moving across them."""
     m.ignore("address")
     b.append("fence", scope="block")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ...ir import I32, I64, TRUE, Builder, Const, Unsupported, Value
 from ...ir.idioms.lanes import LANE_MASKS, WARP_SLOTS, lane_of, warp_slot
 from ..abi import shared_allocation
-from .machine import Machine, lifts
+from .machine import SassMachine, lifts
 
 _SLOT_SHIFT = 8
 
@@ -36,7 +36,7 @@ _SPECIAL: dict[str, Callable[[Builder], Value]] = {
 
 
 @lifts("S2R", "S2UR", "CS2R", "CS2UR", knows="size")
-def read_special(m: Machine, b: Builder) -> None:
+def read_special(m: SassMachine, b: Builder) -> None:
     name, pair = m.operand("source").text, m.operand("d").width == 2
     value = _SPECIAL[name](b) if name in _SPECIAL else None
     value = shared_allocation(b, m.banks.kernel) if name == "SR_SMEMSZ" else value
@@ -46,13 +46,13 @@ def read_special(m: Machine, b: Builder) -> None:
 
 
 @lifts("LEPC")
-def lepc(m: Machine, b: Builder) -> None:
+def lepc(m: SassMachine, b: Builder) -> None:
     ahead = 16 + m.operand("target").distance if m.has("target") else 0
     m.set("d", Const(I64, b.address + ahead))
 
 
 @lifts("RPCMOV", knows="32")
-def rpcmov(m: Machine, b: Builder) -> None:
+def rpcmov(m: SassMachine, b: Builder) -> None:
     """ptxas uses the halves of this register as two spare ones."""
     if hasattr(m.operand("d"), "text"):
         m.put((m.operand("d").text, 0), m.word("b"))
@@ -61,12 +61,12 @@ def rpcmov(m: Machine, b: Builder) -> None:
 
 
 @lifts("USETMAXREG", "USETSHMSZ", knows="operation CTAPOOL FLUSH")
-def trade_resources(m: Machine, b: Builder) -> None:
+def trade_resources(m: SassMachine, b: Builder) -> None:
     """Here a thread always has all its registers, and a block all its shared memory."""
     m.ignore("count", "size")
     m.set("p", TRUE)
 
 
 @lifts("PREEXIT", "ACQBULK")
-def order_grids(m: Machine, b: Builder) -> None:
+def order_grids(m: SassMachine, b: Builder) -> None:
     """These let a grid overlap the next one. Here each is done before the next starts."""

@@ -18,7 +18,7 @@ from ..operands import DecodeError, Instruction
 from .banks import Banks
 from .code import TRANSFERS, Code
 from .control import MAX_INSTRUCTIONS, KernelLifter, code_of, is_taken, lift_instruction
-from .machine import Machine
+from .machine import SassMachine
 
 _MAX_REMEMBERED = 1 << 20
 
@@ -65,7 +65,7 @@ class _AnyBanks(Banks):
 
 
 def _attempt(instruction: Instruction, banks: Banks, address: int, transfers: bool) -> _Outcome:
-    m = Machine(Function(""), banks, banks.kernel.cubin.arch.sm, is_callee=True)
+    m = SassMachine(Function(""), banks, banks.kernel.cubin.arch.sm, is_callee=True)
     try:
         m.begin(instruction, address)
         is_taken(m) if transfers else lift_instruction(m)

@@ -5,7 +5,7 @@ from ...ir.idioms.bits import joined
 from ...ir.idioms.formats import encode
 from ..operands import Constant, Register
 from .atomics import apply_atomic
-from .machine import Machine, lifts
+from .machine import SassMachine, lifts
 from .memory import SIZES, set_loaded, stored
 
 _ZERO = Const(I32, 0)
@@ -14,7 +14,7 @@ _MODES = {"TEX": "sample", "TLD": "fetch", "TLD4": "gather"}
 _BOUNDS = {"IGN": "ignore", "": "clamp", "TRAP": "trap"}
 
 
-def _handle(m: Machine) -> Value:
+def _handle(m: SassMachine) -> Value:
     """From a register, or from the constant that the instruction names."""
     if m.has("index") and m.operand("index").value:
         raise Unsupported("a texture handle with an index is not supported")
@@ -24,7 +24,7 @@ def _handle(m: Machine) -> Value:
     return m.constant(Constant(m.operand("bank").value, 4 * handle.value), I32)
 
 
-def _sources(m: Machine, first: int, second: int) -> list[Value]:
+def _sources(m: SassMachine, first: int, second: int) -> list[Value]:
     """So many registers from `a` and from `b`. With .SCR they are shared out evenly instead."""
     if m.modifier("scr"):
         first, second = (first + second + 1) // 2, (first + second) // 2
@@ -33,7 +33,7 @@ def _sources(m: Machine, first: int, second: int) -> list[Value]:
 
 
 @lifts(*_MODES, knows="SCR B LZ LL F16.RN channel eviction NDV NODEP", branches=True)
-def texture(m: Machine, b: Builder) -> None:
+def texture(m: SassMachine, b: Builder) -> None:
     name, bindless = m.operand("shape").text, bool(m.modifier("b"))
     layered, (shape, axes) = "ARRAY" in name, _SHAPES[name.removeprefix("ARRAY_")]
     sources = _sources(m, layered + axes, bindless + (m.modifier("level") == "LL"))
@@ -48,7 +48,7 @@ def texture(m: Machine, b: Builder) -> None:
 
 
 @lifts("TXQ", knows="B NODEP", branches=True)
-def query(m: Machine, b: Builder) -> None:
+def query(m: SassMachine, b: Builder) -> None:
     if m.operand("query").text != "TEX_HEADER_DIMENSION":
         raise Unsupported("this query of a texture is not supported")
     handle = m.word("a")
@@ -58,7 +58,7 @@ def query(m: Machine, b: Builder) -> None:
     )
 
 
-def _set_channels(m: Machine, b: Builder, texel: list[Value]) -> None:
+def _set_channels(m: SassMachine, b: Builder, texel: list[Value]) -> None:
     wanted = [each for at, each in enumerate(texel) if m.operand("channels").value >> at & 1]
     if m.modifier("format"):
         halves = [encode(b, b.cast(each, F32), "F16") for each in wanted]
@@ -69,7 +69,7 @@ def _set_channels(m: Machine, b: Builder, texel: list[Value]) -> None:
     m.set("p", TRUE)
 
 
-def _surface_address(m: Machine, size: int) -> tuple[Value, Value]:
+def _surface_address(m: SassMachine, size: int) -> tuple[Value, Value]:
     """The address, and whether there is anything there."""
     b, name, base = m.b, m.modifier("shape"), m.operand("address").base
     axes = int(name[0])
@@ -85,7 +85,7 @@ _SURFACE = "D BA shape eviction order bounds"
 
 
 @lifts("SULD", "SUST", knows=f"{_SURFACE} size", branches=True)
-def surface_access(m: Machine, b: Builder) -> None:
+def surface_access(m: SassMachine, b: Builder) -> None:
     types = SIZES[m.modifier("size")]
     address, inside = _surface_address(m, sum(type.size for type in types))
     if m.has("d"):
@@ -99,5 +99,5 @@ def surface_access(m: Machine, b: Builder) -> None:
 
 
 @lifts("SURED", knows=f"{_SURFACE} operation S32 U64 S64", branches=True)
-def surface_reduction(m: Machine, b: Builder) -> None:
+def surface_reduction(m: SassMachine, b: Builder) -> None:
     apply_atomic(m, "global", *_surface_address(m, 4 * m.operand("b").width))

@@ -6,7 +6,7 @@ from functools import reduce
 from ...ir import FALSE, I64, Builder, Unsupported, Value
 from ...ir.idioms.bits import distance, field, joined, saturated
 from .bits import byte_place
-from .machine import Machine, lifts
+from .machine import SassMachine, lifts
 
 
 def integer_kind(text: str) -> tuple[int, bool]:
@@ -14,7 +14,7 @@ def integer_kind(text: str) -> tuple[int, bool]:
     return (int(text.lstrip("SU").partition("x")[0]), text[0] != "U") if text else (32, True)
 
 
-def _each_field(m: Machine, compute: Callable[..., Value], *roles: str) -> None:
+def _each_field(m: SassMachine, compute: Callable[..., Value], *roles: str) -> None:
     """`compute` gets the fields with their signs applied, and its result is cut to a field."""
     b, (bits, signed) = m.b, integer_kind(m.modifier("type"))
 
@@ -26,7 +26,7 @@ def _each_field(m: Machine, compute: Callable[..., Value], *roles: str) -> None:
     m.set("d", joined(b, results, bits))
 
 
-def _extreme(m: Machine, *values: Value) -> Value:
+def _extreme(m: SassMachine, *values: Value) -> Value:
     b, kind = m.b, "s" if integer_kind(m.modifier("type"))[1] else "u"
     least, most = (reduce(lambda x, y, n=n: b(kind + n, x, y), values) for n in ("min", "max"))
     result = b.select(m.predicate("s"), least, most)
@@ -34,14 +34,14 @@ def _extreme(m: Machine, *values: Value) -> Value:
 
 
 @lifts("IMNMX", "UIMNMX", knows="type")
-def imnmx(m: Machine, b: Builder) -> None:
+def imnmx(m: SassMachine, b: Builder) -> None:
     if m.has("t") and m.predicate("t") != FALSE:
         raise Unsupported("IMNMX with a second condition is not supported")
     m.set("d", _extreme(m, m.integer("a"), m.integer("b")))
 
 
 @lifts("VIMNMX", "UVIMNMX", "VIMNMX3", knows="type RELU")
-def vimnmx(m: Machine, b: Builder) -> None:
+def vimnmx(m: SassMachine, b: Builder) -> None:
     chose_a: list[Value] = []
 
     def extreme(*values: Value) -> Value:
@@ -55,13 +55,13 @@ def vimnmx(m: Machine, b: Builder) -> None:
 
 
 @lifts("VIADDMNMX", knows="type RELU")
-def viaddmnmx(m: Machine, b: Builder) -> None:
+def viaddmnmx(m: SassMachine, b: Builder) -> None:
     kind = integer_kind(m.modifier("type"))
     _each_field(m, lambda x, y, z: _extreme(m, field(b, b("add", x, y), 0, *kind), z), *"abc")
 
 
 @lifts("VIADD", "UVIADD", knows="type ISAT")
-def viadd(m: Machine, b: Builder) -> None:
+def viadd(m: SassMachine, b: Builder) -> None:
     if not m.modifier("isat"):
         _each_field(m, lambda x, y: b("add", x, y), *"ab")
     elif m.modifier("type") == "S32":
@@ -72,12 +72,12 @@ def viadd(m: Machine, b: Builder) -> None:
 
 
 @lifts("VABSDIFF", knows="U32")
-def vabsdiff(m: Machine, b: Builder) -> None:
+def vabsdiff(m: SassMachine, b: Builder) -> None:
     m.set("d", b("add", distance(b, m.word("a"), m.word("b"), not m.modifier("type")), m.word("c")))
 
 
 @lifts("VABSDIFF4", knows="U8 ACC")
-def vabsdiff4(m: Machine, b: Builder) -> None:
+def vabsdiff4(m: SassMachine, b: Builder) -> None:
     signed, total = not m.modifier("type"), m.word("c")
     pairs = ([field(b, m.word(role), index, 8, signed) for role in "ab"] for index in range(4))
     distances = [distance(b, x, y, signed) for x, y in pairs]
@@ -88,7 +88,7 @@ def vabsdiff4(m: Machine, b: Builder) -> None:
 
 
 @lifts("IDP", knows="kind a b")
-def idp(m: Machine, b: Builder) -> None:
+def idp(m: SassMachine, b: Builder) -> None:
     def element(role: str, index: int) -> Value:
         return field(b, m.word(role), index, *integer_kind(m.modifier(role)))
 
@@ -100,11 +100,11 @@ def idp(m: Machine, b: Builder) -> None:
 
 
 @lifts("I2I", "UI2I", knows="result S32 SAT")
-def i2i(m: Machine, b: Builder) -> None:
+def i2i(m: SassMachine, b: Builder) -> None:
     m.set("d", saturated(b, m.word("b"), *integer_kind(m.modifier("result"))))
 
 
-def merged(m: Machine, fields: list[Value], bits: int) -> Value:
+def merged(m: SassMachine, fields: list[Value], bits: int) -> Value:
     """Two fields, under what is left of `c`."""
     b, rest = m.b, m.word("c")
     rest = b("lshr", rest, byte_place("H1")) if m.part("c") == "H1" else rest
@@ -113,7 +113,7 @@ def merged(m: Machine, fields: list[Value], bits: int) -> Value:
 
 
 @lifts("I2IP", "UI2IP", knows="result S32 SAT SATRELU part")
-def i2ip(m: Machine, b: Builder) -> None:
+def i2ip(m: SassMachine, b: Builder) -> None:
     bits, signed = integer_kind(m.modifier("result"))
     fields = [m.word(role) for role in "ba"]
     if m.modifier("sat"):

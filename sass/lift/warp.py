@@ -7,40 +7,40 @@ from itertools import takewhile
 from ...ir import I32, TRUE, Builder, Const, Unsupported, Value
 from ...ir.idioms.lanes import ballot, extreme_single, lane_of, lowest, shuffle_source
 from ..operands import Name
-from .machine import Machine, lifts
+from .machine import SassMachine, lifts
 
 _BARRIER_COUNT, _BARRIER_FLAG = ("BAR", 0), ("BARP", 0)
 _REDUCTIONS = {"": "and", "OR": "or", "XOR": "xor", "SUM": "add"}
-# What can be part of a meeting, and all that takes values from other lanes.
+# What can be part of an `exchange`, and all that takes values from other lanes.
 _EXCHANGES = ("SHFL", "VOTE", "VOTEU", "MATCH", "REDUX", "CREDUX", "ELECT")
 _JOINT = re.compile("|".join([*_EXCHANGES, "LDSM", "STSM", "MOVM", ".*MMA"]))
 
 
-def _among_lanes(m: Machine, name: str, value: Value, *source: Value) -> Value:
+def _among_lanes(m: SassMachine, name: str, value: Value, *source: Value) -> Value:
     """An operation of the lanes that are here, or of those that a WARPSYNC is gathering."""
     b = m.b
-    if m.meetings:
-        mask = m.meetings.pop()
+    if m.sync_masks:
+        mask = m.sync_masks.pop()
         return b.make("exchange", I32, mask, value, *(source or [Const(I32, 0)]), operation=name)
     if name in ("shuffle", "ballot", "match"):
         return b.make(name, I32, value, *source)
     return b("reduce", value, operation=name)
 
 
-def _members(m: Machine, mask: list[Value]) -> Value:
+def _members(m: SassMachine, mask: list[Value]) -> Value:
     return m.b("and", *mask, m.b.make("live_lanes", I32)) if mask else ballot(m.b)
 
 
 @lifts("SHFL", knows="mode", branches=True)
-def shfl(m: Machine, b: Builder) -> None:
+def shfl(m: SassMachine, b: Builder) -> None:
     source, valid = shuffle_source(b, m.modifier("mode").lower(), m.word("b"), m.word("c"))
     m.set("d", _among_lanes(m, "shuffle", m.word("a"), source))
     m.set("p", valid)
 
 
 @lifts("VOTE", "VOTEU", knows="mode", branches=True)
-def vote(m: Machine, b: Builder) -> None:
-    mask, votes = m.meetings[-1:], _among_lanes(m, "ballot", m.predicate("s"))
+def vote(m: SassMachine, b: Builder) -> None:
+    mask, votes = m.sync_masks[-1:], _among_lanes(m, "ballot", m.predicate("s"))
     some, every = b.compare("ne", votes, 0), b.compare("eq", votes, _members(m, mask))
     outcomes = {"ANY": some, "ALL": every, "EQ": b("or", every, b.invert(some))}
     m.set("d", votes)
@@ -48,8 +48,8 @@ def vote(m: Machine, b: Builder) -> None:
 
 
 @lifts("MATCH", knows="mode type", branches=True)
-def match(m: Machine, b: Builder) -> None:
-    mask, peers = m.meetings[-1:], _among_lanes(m, "match", m.integer("a"))
+def match(m: SassMachine, b: Builder) -> None:
+    mask, peers = m.sync_masks[-1:], _among_lanes(m, "match", m.integer("a"))
     if m.modifier("mode") == "ALL":
         every = b.compare("eq", peers, _members(m, mask))
         peers = b.select(every, peers, 0)
@@ -58,14 +58,14 @@ def match(m: Machine, b: Builder) -> None:
 
 
 @lifts("REDUX", knows="operation type", branches=True)
-def redux(m: Machine, b: Builder) -> None:
+def redux(m: SassMachine, b: Builder) -> None:
     name = m.modifier("operation")
     operation = _REDUCTIONS.get(name) or ("s" if m.modifier("type") else "u") + name.lower()
     m.set("d", _among_lanes(m, operation, m.word("a")))
 
 
 @lifts("CREDUX", knows="operation type NAN", branches=True)
-def credux(m: Machine, b: Builder) -> None:
+def credux(m: SassMachine, b: Builder) -> None:
     name, kind, word = m.modifier("operation").lower(), m.modifier("type"), m.word("a")
     among = partial(_among_lanes, m, ("s" if kind else "u") + name[:3])
     if kind == "F32":
@@ -76,7 +76,7 @@ def credux(m: Machine, b: Builder) -> None:
 
 
 @lifts("R2UR", knows="OR mode")
-def r2ur(m: Machine, b: Builder) -> None:
+def r2ur(m: SassMachine, b: Builder) -> None:
     """Takes the value of one lane whose guard holds. `p` tells each whether its own differs."""
     word, guard = m.word("a"), m.guard
     if m.modifier("mode") == "FILL":  # it undoes a MOV.SPILL
@@ -92,18 +92,18 @@ def r2ur(m: Machine, b: Builder) -> None:
 
 
 @lifts("ELECT", branches=True)
-def elect(m: Machine, b: Builder) -> None:
+def elect(m: SassMachine, b: Builder) -> None:
     leader = lowest(b, _among_lanes(m, "ballot", m.predicate("s")))
     m.set("p", b.compare("eq", lane_of(b), leader))
     m.set("d", leader)
 
 
 @lifts("WARPSYNC", knows="EXCLUSIVE COLLECTIVE ALL", branches=True)
-def warpsync(m: Machine, b: Builder) -> None:
+def warpsync(m: SassMachine, b: Builder) -> None:
     """Lanes may meet from different places in a collective region, or in a shared subroutine.
 
     Each caller has its own copy of a subroutine here. So where only registers are touched until
-    the end, each operation becomes a meeting. Otherwise the lanes must be at the same place.
+    the end, each operation becomes an `exchange`. Otherwise the lanes must be at the same place.
     """
     mask, collective = m.word("mask") if m.has("mask") else Const(I32, -1), m.modifier("collective")
     m.ignore("target")
@@ -116,7 +116,7 @@ def warpsync(m: Machine, b: Builder) -> None:
         plain = len(body) < len(following) and not any("address" in each.operands for each in body)
         unguarded = all(each.guard.is_true for each in (m.instruction, *joint))
         if joint and plain and unguarded and all(each.mnemonic in _EXCHANGES for each in joint):
-            m.meetings = [mask] * len(joint)
+            m.sync_masks = [mask] * len(joint)
             return
     # Before sm_80 there is no modifier for this, and keeping the groups apart is always safe.
     exclusive = bool(collective or m.modifier("exclusive")) or m.sm < 80
@@ -124,42 +124,42 @@ def warpsync(m: Machine, b: Builder) -> None:
 
 
 @lifts("ENDCOLLECTIVE")
-def endcollective(m: Machine, b: Builder) -> None:
+def endcollective(m: SassMachine, b: Builder) -> None:
     """The lanes are free to part again, as they always are."""
 
 
 @lifts("UCGABAR_ARV", "UCGABAR_WAIT", branches=True)
-def cluster_barrier(m: Machine, b: Builder) -> None:
+def cluster_barrier(m: SassMachine, b: Builder) -> None:
     b.append("cluster_arrive" if m.instruction.mnemonic.endswith("ARV") else "cluster_wait")
 
 
 @lifts("BSYNC", knows="kind", branches=True)
-def bsync(m: Machine, b: Builder) -> None:
+def bsync(m: SassMachine, b: Builder) -> None:
     m.ignore("barrier")
     if not m.is_callee:
         b.append("reconverge", shares=0)
 
 
 @lifts("NOP")
-def nop(m: Machine, b: Builder) -> None:
+def nop(m: SassMachine, b: Builder) -> None:
     """This is what is left of `__syncwarp()` where the compiler knows the warp to be converged."""
     b.append("reconverge", shares=1)
 
 
 @lifts("BSSY", "BREAK", knows="kind RELIABLE")
-def track_convergence(m: Machine, b: Builder) -> None:
+def track_convergence(m: SassMachine, b: Builder) -> None:
     """Which lanes meet at a BSYNC follows from the control flow."""
     m.ignore("barrier", "target", "s")
 
 
 @lifts("DEPBAR", knows="LE")
-def depbar(m: Machine, b: Builder) -> None:
+def depbar(m: SassMachine, b: Builder) -> None:
     """It waits for earlier instructions to finish, and in the IR they already have."""
     m.ignore("scoreboard", "count", "others")
 
 
 @lifts("BMOV", knows="32 CLEAR")
-def bmov(m: Machine, b: Builder) -> None:
+def bmov(m: SassMachine, b: Builder) -> None:
     """It saves or restores a convergence barrier, and the IR has none."""
     if any(isinstance(m.operand(role), Name) for role in "db"):
         raise Unsupported("access to a thread's state registers is not supported")
@@ -168,13 +168,13 @@ def bmov(m: Machine, b: Builder) -> None:
 
 
 @lifts("YIELD", "NANOSLEEP", knows="RAND WARP SYNCS CLEAR")
-def give_way(m: Machine, b: Builder) -> None:
+def give_way(m: SassMachine, b: Builder) -> None:
     m.ignore("b", "s")
     b.append("yield", to_lanes=int(m.instruction.mnemonic == "YIELD"))
 
 
 @lifts("BAR", knows="SYNC ARV RED operation DEFER_BLOCKING", branches=True)
-def bar(m: Machine, b: Builder) -> None:
+def bar(m: SassMachine, b: Builder) -> None:
     args = [b("and", m.word("number"), 15), b("and", m.word("count"), 0xFFF)]
     mode = m.modifier("mode")
     if mode != "RED":
@@ -187,7 +187,7 @@ def bar(m: Machine, b: Builder) -> None:
 
 
 @lifts("B2R", knows="RESULT")
-def b2r(m: Machine, b: Builder) -> None:
+def b2r(m: SassMachine, b: Builder) -> None:
     count, flag = m.get(_BARRIER_COUNT), m.get(_BARRIER_FLAG)
     m.set("d", count)
     m.set("p", flag)

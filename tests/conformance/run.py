@@ -91,15 +91,15 @@ class Interpreter:
 
     def load(self, image):
         from cubinkit import fatbin
-        from cubinkit.translate.choice import Module
+        from cubinkit.translate.modules.choice import DeviceModule
 
-        return Module(fatbin.scan(image)[0].images, fatbin.Arch(self.sm)).main
+        return DeviceModule(fatbin.scan(image)[0].images, fatbin.Arch(self.sm)).main
 
     def run(self, build, kernel, name):
         from engines import interpreted
 
         from cubinkit.ir.verify import verify
-        from cubinkit.translate.passes.pipeline import optimize
+        from cubinkit.translate.pipeline import optimize
 
         threads = [32 * warp + lane for warp in INTERPRETED_WARPS for lane in range(32)]
         rows, program = rows_for(name), build.lift(kernel)

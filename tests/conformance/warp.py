@@ -12,7 +12,7 @@ PART = 0x3A5C_F017
 # For each way to meet: the masks, and code around an instruction that has `MASK` for its own.
 IN_PART = ".reg .pred %in; .reg .b32 %m; mov.u32 %t, %lanemask_eq; "
 IN_PART += f"and.b32 %t, %t, {PART}; setp.ne.b32 %in, %t, 0"
-MEETINGS = {
+SYNC_POINTS = {
     "whole": ([2**32 - 1], lambda code: code.replace("MASK", "-1")),
     "parts": (
         [PART, PART ^ 2**32 - 1],
@@ -32,7 +32,7 @@ MEETINGS = {
 
 def among(code, results, sources, model, sms=70, prepare=None):
     """`model` takes a lane, the lanes that it meets, and the sources of all."""
-    for masks, surround in MEETINGS.values():
+    for masks, surround in SYNC_POINTS.values():
 
         def each_lane(*columns, masks=masks):
             groups = [[lane for lane in range(WARP) if mask >> lane & 1] for mask in masks]

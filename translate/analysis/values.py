@@ -169,7 +169,8 @@ class Values:
         mask, facts = value.type.mask, [self[arg] for arg in op.args]
         roots = [each.root for each in facts if each.root]
         if op.name in ("add", "sub") and len(roots) == 1 and (op.name == "add" or facts[0].root):
-            return _RULES[op.name](*facts, mask)._replace(least=0, most=0, root=roots[0])
+            total = _RULES[op.name](facts[0], facts[1], mask)
+            return total._replace(least=0, most=0, root=roots[0])
         if op.name == "select" and facts[1].root is facts[2].root:
             return _either(facts[1], facts[2])
         if roots and value.type is I64 and op.name not in _INDEX_MAKERS:

@@ -81,8 +81,10 @@ bool is_awaited(const Whereabouts& memory, const Stream& stream) {
 
 std::string side_text(const Copy::Rows& rows) { return rows.memory.is_host() ? "host" : "device"; }
 
-Haste haste_for(size_t size, bool waits) {
-  return waits ? Haste::kWait : size <= kShort ? Haste::kIfIdle : Haste::kLater;
+Dispatch dispatch_for(size_t size, bool waits) {
+  return waits            ? Dispatch::kSynchronous
+         : size <= kShort ? Dispatch::kInlineIfIdle
+                          : Dispatch::kAsynchronous;
 }
 
 // As "API synchronization behavior" has it. The program may reuse pageable memory at once.
@@ -97,7 +99,7 @@ Result copy(const Box* box, Stream* stream, Timing timing) {
       waits = task->size() > kMaxStaged || it.timeline->is_idle();
       if (!waits) task->stage();
     }
-    submit(it, task, haste_for(task->size(), waits));
+    submit(it, task, dispatch_for(task->size(), waits));
   });
 }
 
@@ -145,7 +147,7 @@ Result fill(const Fill::Parameters& given, Stream* stream, Timing timing) {
     if (!given.width || !given.height) return;
     auto task = std::make_shared<Fill>(given);
     bool waits = timing == kBlocking && is_awaited(task->memory, it);
-    submit(it, task, haste_for(given.width * given.height * given.element_size, waits));
+    submit(it, task, dispatch_for(given.width * given.height * given.element_size, waits));
   });
 }
 

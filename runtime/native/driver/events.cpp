@@ -29,15 +29,15 @@ void record(Event& event, Stream& stream) {
     for (uint64_t old = completed; old < number && !completed.compare_exchange_weak(old, number);) {
     }
   };
-  event.set({stream.timeline->add(stamp, Haste::kIfIdle), time, stream.refusals()});
+  event.set({stream.timeline->add(stamp, Dispatch::kInlineIfIdle), time, stream.refusals()});
 }
 
 void wait(Event& event, Stream& stream) {
   stream.context.backlog.add(event.last().refusals, &stream);
   if (event.pages)
     stream.timeline->add([done = progress_of(event), &it = stream.context] { poll(it, done); },
-                         Haste::kLater);
-  else stream.timeline->add({}, Haste::kIfIdle, {event.last().marker});
+                         Dispatch::kAsynchronous);
+  else stream.timeline->add({}, Dispatch::kInlineIfIdle, {event.last().marker});
 }
 
 Event::Record outside_capture(Event& event) {
@@ -67,7 +67,7 @@ void Event::set(Record record) {
   std::swap(last_, record);
 }
 
-void EventTask::enqueue(Stream& stream, Haste) const {
+void EventTask::enqueue(Stream& stream, Dispatch) const {
   (type == TaskType::kRecord ? record : wait)(*event, stream);
 }
 
@@ -111,7 +111,7 @@ STREAM_ENTRY(cuStreamWaitEvent, 3020, Stream* stream, Event* event, unsigned fla
     Event::Record last = task->event->last();
     if (flags) return submit(it, task);
     if (last.capture) return join_capture(it, last.capture, last.frontier);
-    if (!capture_wait(it, last.time != nullptr)) task->enqueue(it, Haste::kLater);
+    if (!capture_wait(it, last.time != nullptr)) task->enqueue(it, Dispatch::kAsynchronous);
   });
 }
 

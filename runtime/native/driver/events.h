@@ -40,7 +40,7 @@ struct Event {
 // These are for graphs, and for work outside a capture.
 struct EventTask : Task {
   EventTask(TaskType type, Event* event) : Task(type), event(handles<Event>().share(event)) {}
-  void enqueue(Stream& stream, Haste) const override;
+  void enqueue(Stream& stream, Dispatch) const override;
   std::shared_ptr<Event> event;
 };
 

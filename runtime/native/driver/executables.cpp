@@ -121,9 +121,9 @@ STREAM_ENTRY(cuGraphLaunch, 10000, Executable* handle, Stream* stream) {
     for (const TaskPtr& task : tasks)
       if (auto* allocation = dynamic_cast<const GraphAllocation*>(task.get()))
         require(executable->flags & kFreeOnLaunch || !allocation->is_live());
-    it.timeline->add({}, Haste::kIfIdle, {executable->last_launch});
-    for (const TaskPtr& task : tasks) task->enqueue(it, Haste::kLater);
-    executable->last_launch = it.timeline->add({}, Haste::kIfIdle);
+    it.timeline->add({}, Dispatch::kInlineIfIdle, {executable->last_launch});
+    for (const TaskPtr& task : tasks) task->enqueue(it, Dispatch::kAsynchronous);
+    executable->last_launch = it.timeline->add({}, Dispatch::kInlineIfIdle);
   });
 }
 

@@ -14,7 +14,8 @@ struct UserObject {
   UserObject(void* data, void (*destructor)(void*), unsigned references)
       : data(data), destructor(destructor), references(references) {}
   ~UserObject() {
-    after_all_work([data = data, destructor = destructor] { destructor(data); }, Haste::kCallback);
+    after_all_work([data = data, destructor = destructor] { destructor(data); },
+                   Dispatch::kCallback);
   }
   void* data;
   void (*destructor)(void*);

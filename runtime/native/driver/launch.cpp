@@ -226,7 +226,7 @@ STREAM_ENTRY(cuLaunchKernelEx, 11060, const LaunchConfig* config, Kernel* kernel
         memcpy(&events.emplace_back(), value, sizeof(Event*));
     for (Event* event : events)
       require((handles<Event>().get(event).flags & ~Event::kBlockingSync) == Event::kNoTiming);
-    submit(it, launch, are_launches_blocking() ? Haste::kWait : Haste::kLater);
+    submit(it, launch, are_launches_blocking() ? Dispatch::kSynchronous : Dispatch::kAsynchronous);
     for (Event* event : events) record_event(event, it);
   });
 }

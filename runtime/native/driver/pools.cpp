@@ -120,7 +120,7 @@ GraphAllocation::~GraphAllocation() {
   after_all_work([address = given.address] { memory().release(address, MemoryKind::kGraph); });
 }
 
-void GraphAllocation::enqueue(Stream&, Haste) const {
+void GraphAllocation::enqueue(Stream&, Dispatch) const {
   auto& live = immortal<LiveAllocations>();
   std::lock_guard hold(live.lock);
   live.tasks[given.address] = shared_from_this();
@@ -137,7 +137,7 @@ GraphFree::GraphFree(char* address) : Task(TaskType::kFree), address(address) {
   require(found.kind == MemoryKind::kGraph && found.start == address);
 }
 
-void GraphFree::enqueue(Stream&, Haste) const { free_graph_memory(address); }
+void GraphFree::enqueue(Stream&, Dispatch) const { free_graph_memory(address); }
 
 bool free_graph_memory(char* address) {
   auto& live = immortal<LiveAllocations>();
@@ -170,7 +170,7 @@ STREAM_ENTRY(cuMemFreeAsync, 11020, char* address, Stream* stream) {
       found.is_doomed = true, kind = found.kind;
       if (kind == MemoryKind::kDevice) loan = std::move(found.holder);
     });
-    it.timeline->add([=] { memory().release(address, kind); }, Haste::kIfIdle);
+    it.timeline->add([=] { memory().release(address, kind); }, Dispatch::kInlineIfIdle);
   });
 }
 

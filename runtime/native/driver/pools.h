@@ -35,14 +35,14 @@ struct GraphAllocation : Task {
 
   explicit GraphAllocation(Parameters& wanted);
   ~GraphAllocation();
-  void enqueue(Stream&, Haste) const override;
+  void enqueue(Stream&, Dispatch) const override;
   // Whether a launch has allocated it, and nothing has freed it since.
   bool is_live() const;
 };
 
 struct GraphFree : Task {
   explicit GraphFree(char* address);
-  void enqueue(Stream&, Haste) const override;
+  void enqueue(Stream&, Dispatch) const override;
   char* address;
 };
 

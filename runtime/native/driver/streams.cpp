@@ -69,18 +69,18 @@ Stream* stream_with_id(Context& context, uint64_t id) {
   throw Failure{CUDA_ERROR_INVALID_HANDLE};
 }
 
-void Task::enqueue(Stream& stream, Haste haste) const {
+void Task::enqueue(Stream& stream, Dispatch dispatch) const {
   stream.timeline->add(
       [task = shared_from_this(), &context = stream.context] {
         if (!context.sticky_error) task->run(context);
       },
-      haste);
+      dispatch);
 }
 
-void submit(Stream& stream, const TaskPtr& task, Haste haste) {
+void submit(Stream& stream, const TaskPtr& task, Dispatch dispatch) {
   if (capture(stream, task)) return;
-  task->enqueue(stream, haste);
-  if (haste == Haste::kWait) stream.context.end_wait(stream.refusals());
+  task->enqueue(stream, dispatch);
+  if (dispatch == Dispatch::kSynchronous) stream.context.end_wait(stream.refusals());
 }
 
 void poll(Context& context, const std::function<bool()>& is_done) {
@@ -198,7 +198,7 @@ STREAM_ENTRY(cuStreamAddCallback, 5000, Stream* stream, void (*function)(Stream*
           function(stream, status, data);
           is_in_stream_callback = false;
         },
-        Haste::kCallback);
+        Dispatch::kCallback);
   });
 }
 

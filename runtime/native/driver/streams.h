@@ -30,7 +30,7 @@ struct Task : std::enable_shared_from_this<Task> {
   explicit Task(TaskType type) : type(type) {}
   virtual ~Task() = default;
   // By default, has `run` called in its turn, unless a kernel has faulted by then.
-  virtual void enqueue(Stream& stream, Haste haste) const;
+  virtual void enqueue(Stream& stream, Dispatch dispatch) const;
   virtual void run(Context&) const {}
   const TaskType type;
 };
@@ -76,7 +76,7 @@ Result in_stream(Stream* handle, F body) {
 }
 
 // Adds the task to the stream, or to the graph that the stream is capturing.
-void submit(Stream& stream, const TaskPtr& task, Haste haste = Haste::kLater);
+void submit(Stream& stream, const TaskPtr& task, Dispatch dispatch = Dispatch::kAsynchronous);
 
 // Polls, for what another process or a kernel writes. Gives up if the context faults.
 void poll(Context& context, const std::function<bool()>& is_done);
@@ -90,7 +90,9 @@ struct HostCall : Task {
   explicit HostCall(const Parameters& given) : Task(TaskType::kHost), given(given) {
     require(given.function);
   }
-  void enqueue(Stream& stream, Haste) const override { Task::enqueue(stream, Haste::kCallback); }
+  void enqueue(Stream& stream, Dispatch) const override {
+    Task::enqueue(stream, Dispatch::kCallback);
+  }
   void run(Context&) const override;
 };
 

@@ -22,9 +22,9 @@ enum class Update {
   kAddHalves,
   kMinHalves,
   kMaxHalves,
-  kAddBrains,
-  kMinBrains,
-  kMaxBrains,
+  kAddBfloats,
+  kMinBfloats,
+  kMaxBfloats,
   kArrival,
   kTransaction,
 };

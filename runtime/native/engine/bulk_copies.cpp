@@ -73,7 +73,7 @@ void reduce(Operation operation, TensorMap::Type type, char* place, const char* 
     pair[0] = pair[1] = operation == kAdd ? 0x8000 : 0x7fff;
     int half = uintptr_t(place) / 2 % 2;
     memcpy(&pair[half], operand, 2);
-    Update first = type == TensorMap::kF16 ? Update::kAddHalves : Update::kAddBrains;
+    Update first = type == TensorMap::kF16 ? Update::kAddHalves : Update::kAddBfloats;
     return update_atomically(Update(int(first) + operation - kAdd), 4, place - 2 * half, pair);
   }
   bool is_signed = type == TensorMap::kS32 || type == TensorMap::kS64;

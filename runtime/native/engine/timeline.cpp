@@ -49,16 +49,17 @@ class Dispatcher {
     return one.group_ == other.group_ && Timeline::wait_for_each_other(one.order_, other.order_);
   }
 
-  Marker add(Timeline& line, Timeline::Step step, Haste haste) {
+  Marker add(Timeline& line, Timeline::Step step, Dispatch dispatch) {
     Hold hold(lock);
-    require(haste != Haste::kWait || !is_worker, CUDA_ERROR_NOT_PERMITTED);
+    require(dispatch != Dispatch::kSynchronous || !is_worker, CUDA_ERROR_NOT_PERMITTED);
     for (Marker& each : ends([&](Timeline& other) { return follows(line, other); }))
       step.after.push_back(std::move(each));
     Marker end = {line.shared_from_this(), line.added_ + 1};
     line.steps_.push_back(std::move(step));
     if (line.added_++ == line.completed_) busy_.push_back(end.timeline);
-    if (haste == Haste::kIfIdle && line.steps_.size() == 1 && can_run(line)) run_next(line, hold);
-    else if (haste == Haste::kWait) wait(end, hold);
+    if (dispatch == Dispatch::kInlineIfIdle && line.steps_.size() == 1 && can_run(line))
+      run_next(line, hold);
+    else if (dispatch == Dispatch::kSynchronous) wait(end, hold);
     else if (line.steps_.size() > kMaxPending && !is_worker)
       wait({end.timeline, end.count - kMaxPending / 2}, hold);
     wake_workers();
@@ -181,9 +182,9 @@ void Marker::wait() const {
   dispatcher().wait(*this, hold);
 }
 
-Marker Timeline::add(std::function<void()> run, Haste haste, std::vector<Marker> after) {
-  return dispatcher().add(*this, {std::move(run), std::move(after), haste == Haste::kCallback},
-                          haste);
+Marker Timeline::add(std::function<void()> run, Dispatch dispatch, std::vector<Marker> after) {
+  return dispatcher().add(
+      *this, {std::move(run), std::move(after), dispatch == Dispatch::kCallback}, dispatch);
 }
 
 std::vector<Marker> Timeline::ends() {
@@ -204,12 +205,12 @@ void finish_group(const void* group) { dispatcher().finish(group); }
 
 bool is_group_busy(const void* group) { return dispatcher().is_busy(group); }
 
-void after_all_work(std::function<void()> action, Haste haste) {
+void after_all_work(std::function<void()> action, Dispatch dispatch) {
   static auto& chores = *new auto(std::make_shared<Timeline>(nullptr, Timeline::kIndependent));
   Dispatcher::Hold hold(dispatcher().lock);
   std::vector<Marker> after = dispatcher().ends([](Timeline&) { return true; });
   hold.unlock();
-  chores->add(std::move(action), haste, std::move(after));
+  chores->add(std::move(action), dispatch, std::move(after));
 }
 
 }  // namespace cubinkit

@@ -20,11 +20,11 @@ struct Marker {
   void wait() const;
 };
 
-enum class Haste {
-  kLater,     // the caller goes on at once
-  kIfIdle,    // so short that the caller does it, if nothing is before it
-  kWait,      // the caller waits for it
-  kCallback,  // the program's own code: only on a thread of ours, where it may not wait
+enum class Dispatch {
+  kAsynchronous,  // the caller goes on at once
+  kInlineIfIdle,  // so short that the caller does it, if nothing is before it
+  kSynchronous,   // the caller waits for it
+  kCallback,      // the program's own code: only on a thread of ours, where it may not wait
 };
 
 class Timeline : public std::enable_shared_from_this<Timeline> {
@@ -37,7 +37,7 @@ class Timeline : public std::enable_shared_from_this<Timeline> {
   Timeline(const void* group, Order order) : group_(group), order_(order) {}
 
   // `run` must not throw.
-  Marker add(std::function<void()> run, Haste haste, std::vector<Marker> after = {});
+  Marker add(std::function<void()> run, Dispatch dispatch, std::vector<Marker> after = {});
   // The end of this timeline, and for a legacy one also those of the blocking ones.
   std::vector<Marker> ends();
   // Whether work added now would be the next to run.
@@ -63,6 +63,6 @@ void finish_group(const void* group);
 bool is_group_busy(const void* group);
 
 // Runs `action` once all work that has been added anywhere is done, without waiting for that.
-void after_all_work(std::function<void()> action, Haste haste = Haste::kIfIdle);
+void after_all_work(std::function<void()> action, Dispatch dispatch = Dispatch::kInlineIfIdle);
 
 }  // namespace cubinkit

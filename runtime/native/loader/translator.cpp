@@ -30,7 +30,7 @@ constexpr const char* kStartUp =
     "import os, sys\n"
     "if os.fork(): os._exit(0)\n"
     "sys.path[:] = sys.argv[1].split(os.pathsep)\n"
-    "from cubinkit.translate.process import serve\n"
+    "from cubinkit.translate.service.process import serve\n"
     "serve()";
 
 constexpr uint64_t kSignOfLife = -1;

@@ -1,0 +1,57 @@
+"""The records of `.nv.info` and `.nv.compat` sections."""
+
+import struct
+from enum import IntEnum
+from typing import NamedTuple
+
+from ..errors import FormatError, span, unpack
+
+_RECORD = struct.Struct("<BBH")
+_SIZED_FORMAT = 4
+
+
+class Code(IntEnum):
+    """The EIATTR codes that we interpret. Records with other codes are kept as they are."""
+
+    MAX_THREADS = 0x05
+    PARAM_CBANK = 0x0A
+    EXTERNS = 0x0F
+    REQNTID = 0x10
+    FRAME_SIZE = 0x11
+    MIN_STACK_SIZE = 0x12
+    KPARAM_INFO = 0x17
+    CBANK_PARAM_SIZE = 0x19
+    REGCOUNT = 0x2F
+    INDIRECT_BRANCH_TARGETS = 0x34
+    CTA_PER_CLUSTER = 0x3D
+    EXPLICIT_CLUSTER = 0x3E
+    MAX_CLUSTER_RANK = 0x3F
+    KPARAM_INFO_V2 = 0x45
+    BLOCKS_ARE_CLUSTERS = 0x5B
+
+
+class Attribute(NamedTuple):
+    """One record: a 16-bit `value`, or `data` of any length."""
+
+    code: int
+    value: int
+    data: bytes
+
+    def words(self, least: int = 0) -> tuple[int, ...]:
+        """The data as 32-bit words, of which there must be `least`."""
+        count = len(self.data) // 4
+        if count < least:
+            raise FormatError(f"attribute {self.code:#x} has {count} words, expected {least}")
+        return struct.unpack_from(f"<{count}I", self.data)
+
+
+def parse_attributes(data: bytes) -> list[Attribute]:
+    records: list[Attribute] = []
+    at = 0
+    while at < len(data):
+        form, code, value = unpack(_RECORD, data, at, "an attribute")
+        size = value if form == _SIZED_FORMAT else 0
+        at += _RECORD.size
+        records.append(Attribute(code, value, bytes(span(data, at, size, "an attribute's data"))))
+        at += size
+    return records

@@ -1,0 +1,1 @@
+"""What binaries hold, how large their parts are, and which GPUs run them."""

@@ -1,0 +1,76 @@
+"""What a back end is given and what it returns. `docs/adding-a-target.md` follows one."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Generic, NamedTuple, TypeVar
+
+from ...ir import Program
+from ..modules.builds import Build, Launch
+
+Piece = TypeVar("Piece")
+
+
+class TargetError(ValueError):
+    """The settings make no sense for a target, or its pieces do not fit in one file."""
+
+
+class Settings(NamedTuple):
+    """`form` is one of the target's `forms`. `blocks` are shapes to make faster code for."""
+
+    form: str = ""
+    cpu: str = ""
+    features: str = ""
+    blocks: tuple[tuple[int, int, int], ...] = ()
+
+
+class Job(NamedTuple):
+    """One kernel. `program` is optimised, and is the back end's to change.
+
+    It comes from `build`. The module's variables are those of `main`, which is mostly the same
+    image. `module` is a number that no other module of the file has.
+    """
+
+    program: Program
+    launch: Launch
+    build: Build
+    main: Build
+    module: int
+
+
+class Target(ABC, Generic[Piece]):
+    """A back end. Pieces are made in other processes, so they must pickle."""
+
+    # What it can write, each with a file suffix. The first is the default.
+    forms: dict[str, str]
+    # The code that it takes, as `--source` names it.
+    source = "auto"
+    # Whether `cubin-run` runs its code, so that with no file to write it can fill the cache.
+    is_host = False
+
+    def __init__(self, name: str, settings: Settings) -> None:
+        self.name = name
+        self.settings = settings._replace(form=settings.form or next(iter(self.forms)))
+        if self.settings.form not in self.forms:
+            raise TargetError(f"the target {name} cannot write {settings.form}")
+
+    def narrowed(self, source: str) -> str:
+        """What to take, given the user's `--source`."""
+        if "auto" not in (source, self.source) and source != self.source:
+            raise TargetError(f"the target {self.name} takes only {self.source.upper()}")
+        return self.source if source == "auto" else source
+
+    @abstractmethod
+    def kernel(self, job: Job) -> Piece:
+        """Raises `Unsupported` for a kernel that it cannot translate exactly."""
+
+    @abstractmethod
+    def variables(self, main: Build, module: int) -> Piece:
+        """What a module has whichever of its kernels are chosen."""
+
+    @abstractmethod
+    def combine(self, pieces: list[Piece]) -> bytes:
+        """The file. Each module's variables come before its kernels."""
+
+    def runtime(self) -> dict[Path, bytes]:
+        """The source files of what launches its code."""
+        raise TargetError(f"the target {self.name} needs no core")

@@ -1,0 +1,82 @@
+"""LLVM IR to an object file, for the host or for another CPU."""
+
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+
+import llvmlite.binding as llvm
+
+from .writer import Traits
+
+
+class TargetCpu(NamedTuple):
+    """The names are those of LLVM."""
+
+    triple: str
+    cpu: str
+    features: str
+    abi: str = ""
+    traits: Traits = Traits()
+
+    @property
+    def has_masks(self) -> bool:
+        """Whether loads, stores and gathers cost little more when some lanes sit out."""
+        return {"+avx512bw", "+avx512vl"} <= set(self.features.split(","))
+
+
+@cache
+def host() -> TargetCpu:
+    features = ""
+    with suppress(RuntimeError):  # not every system tells
+        features = llvm.get_host_cpu_features().flatten()
+    triple = llvm.get_default_triple()
+    traits = Traits(strict=not triple.startswith("x86_64"))
+    return TargetCpu(triple, llvm.get_host_cpu_name(), features, "", traits)
+
+
+@cache
+def target_machine(machine: TargetCpu, level: int = 2) -> llvm.TargetMachine:
+    # In long code this pass stretches live ranges, and register allocation becomes quadratic.
+    llvm.set_option("", "-disable-machine-sink")
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    return llvm.Target.from_triple(machine.triple).create_target_machine(
+        cpu=machine.cpu,
+        features=machine.features,
+        opt=level,
+        reloc="pic",
+        codemodel="small",
+        abiname=machine.abi,
+    )
+
+
+def parse(text: str, machine: TargetCpu, level: int = 2) -> llvm.ModuleRef:
+    layout = target_machine(machine, level).target_data
+    head = f'target datalayout = "{layout}"\ntarget triple = "{machine.triple}"\n'
+    module = llvm.parse_assembly(head + text)
+    module.verify()
+    return module
+
+
+def optimize(text: str, machine: TargetCpu | None = None) -> llvm.ModuleRef:
+    machine = machine or host()
+    module = parse(text, machine)
+    # The code is vectorised and unrolled already; more of either only costs compile time.
+    options = llvm.create_pipeline_tuning_options(speed_level=2)
+    options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
+    builder = llvm.create_pass_builder(target_machine(machine), options)
+    builder.getModulePassManager().run(module, builder)
+    return module
+
+
+def emit_object(text: str, machine: TargetCpu | None = None) -> bytes:
+    return target_machine(machine or host()).emit_object(optimize(text, machine))
+
+
+def emit_quickly(text: str) -> bytes:
+    """For the host, without the optimiser and with LLVM's fast register allocator."""
+    module, machine = parse(text, host(), 0), target_machine(host(), 0)
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(0)))
+    return machine.emit_object(module)

@@ -1,0 +1,106 @@
+"""The CPU pipeline, from optimised IR to LLVM IR and native code."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ....ir import I32, Builder, Const, Op, Program, Value
+from ....ir.ops import RANK_SHIFT
+from ...analysis.uniformity import Geometry, Uniformity
+from ...passes.chains import gather_chains
+from ...passes.estimates import lower_estimates
+from ...passes.guards import Guards
+from ...passes.nans import canonicalize_nans
+from ...passes.rounding import lower_rounding
+from ...passes.simplify import rewrite, simplify
+from ...passes.structure import close_loops, drop_idle_reconvergence, split_at_waits
+from .codegen import TargetCpu, emit_object, emit_quickly, host
+from .contract import WARP_SIZE, Mode
+from .entry import ENTRY_NAME, KernelWriter, write_callee
+from .link import Linked, link
+from .ordering import order_accesses
+from .sizes import Shape3, Size
+from .spaces import interleave_local, resolve_generic
+from .width import scalar_is_faster, threads_are_independent
+from .writer import LlvmModule
+
+
+class Lowered(NamedTuple):
+    """A kernel as LLVM IR, and what the core must know to launch it."""
+
+    text: str
+    mode: Mode
+    width: int
+    frame_size: int
+    symbols: list[str]
+
+
+def _legalize(program: Program, block: Shape3, in_clusters: bool, strict: bool) -> None:
+    def lower(b: Builder, op: Op) -> list[Value] | None:
+        if op.name in ("cluster_rank", "cluster_dim") and not in_clusters:
+            return [Const(I32, op.name == "cluster_dim")]
+        if in_clusters and op.attrs.get("space") == "shared" and op.name != "window":
+            op.args[0] = b("and", op.args[0], (1 << RANK_SHIFT) - 1)
+        if op.name == "block_dim":
+            return [Const(I32, block[op.attrs["axis"]])]
+        if op.name == "thread_id" and block[op.attrs["axis"]] == 1:
+            return [Const(I32, 0)]
+        return lower_rounding(b, op) or lower_estimates(b, op)
+
+    resolve_generic(program)
+    for function in program.functions:
+        canonicalize_nans(function)
+        rewrite(function, lower)
+        if strict:
+            rewrite(function, order_accesses)
+        drop_idle_reconvergence(function)
+        simplify(function)
+
+
+def _analyze(program: Program, geometry: Geometry) -> list[Uniformity]:
+    interleave_local(program, geometry.width)
+    for function in program.functions:
+        split_at_waits(function)
+        gather_chains(function)
+        close_loops(function)
+    return [Uniformity(function, geometry) for function in program.functions]
+
+
+def lower(
+    program: Program,
+    block: Shape3,
+    width: int | None = None,
+    check: Callable[[Program], None] = lambda program: None,
+    in_clusters: bool = False,
+    size: Size = Size.FIXED,
+    machine: TargetCpu | None = None,
+    guards: Guards | None = None,
+) -> Lowered:
+    """Specialise a program for one block shape, changing it in place.
+
+    `width` forces the number of lanes, 1 or 32. `check` sees the program after each stage.
+    `in_clusters` says that a cluster may have more than one block. Unless `size` is fixed, a
+    launch may have only the first threads of `block`. Without `guards`, only what the host's
+    own memory protection catches is a fault.
+    """
+    in_process, machine = machine is None, machine or host()
+    _legalize(program, block, in_clusters, machine.traits.strict)
+    if guards:
+        guards.add_to(program, block)
+    check(program)
+    can_be_scalar = width != WARP_SIZE and threads_are_independent(program)
+    spare = program.copy() if can_be_scalar else None
+    facts = _analyze(program, Geometry(block, WARP_SIZE))
+    if spare and (width == 1 or facts[0].geometry.threads == 1 or scalar_is_faster(facts[0])):
+        program, facts = spare, _analyze(spare, Geometry(block, 1))
+    check(program)
+    module = LlvmModule(machine.traits, machine.has_masks, in_process and not machine.traits.strict)
+    for function, callee in zip(program.functions[1:], facts[1:], strict=True):
+        write_callee(module, function.name, callee)
+    kernel = KernelWriter(module, facts[0], size)
+    kernel.write()
+    width = facts[0].geometry.width
+    return Lowered(module.text(), kernel.mode, width, kernel.frame_size, list(module.symbols))
+
+
+def compile_lowered(lowered: Lowered, quick: bool = False) -> Linked:
+    return link((emit_quickly if quick else emit_object)(lowered.text), ENTRY_NAME)

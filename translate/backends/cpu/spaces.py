@@ -1,0 +1,68 @@
+"""Address spaces on a CPU.
+
+Shared memory and the parameters have ordinary host addresses, so a generic access is a global
+one unless it falls in the local window. Local memory is interleaved word by word across the
+lanes, so that a warp's accesses to one stack slot are contiguous.
+"""
+
+from ....ir import I32, I64, Builder, Const, Op, Program, Value
+from ....ir.ops import MEMORY_ACCESSES
+from ...passes.simplify import rewrite
+from .contract import LOCAL_WINDOW
+
+
+def _is_local_window(op: Op) -> bool:
+    return op.name == "window" and op.attrs["space"] == "local"
+
+
+def _copy(b: Builder, op: Op, space: str, address: Value, guard: Value) -> list[Value]:
+    args, types = [address, b("and", op.args[1], guard), *op.args[2:]], [v.type for v in op.results]
+    return b.append(op.name, args, types, **{**op.attrs, "space": space})
+
+
+def resolve_generic(program: Program) -> None:
+    may_be_local = any(map(_is_local_window, program.ops()))
+
+    def lower(b: Builder, op: Op) -> list[Value] | None:
+        if _is_local_window(op):
+            return [Const(I64, LOCAL_WINDOW)]
+        if op.name not in MEMORY_ACCESSES or op.attrs["space"] != "generic":
+            return None
+        if not may_be_local or op.name not in ("load", "store"):
+            op.attrs["space"] = "global"
+            return None
+        address = op.args[0]
+        local = b.compare("eq", b.high(address), LOCAL_WINDOW >> 32)
+        private = _copy(b, op, "local", b.low(address), local)
+        public = _copy(b, op, "global", address, b.invert(local))
+        return [b.select(local, x, y) for x, y in zip(private, public, strict=True)]
+
+    for function in program.functions:
+        rewrite(function, lower)
+
+
+def interleave_local(program: Program, lanes: int) -> None:
+    def place(b: Builder, offset: Value, size: int) -> Value:
+        within = b("and", offset, 3) if size < 4 else Const(I32, 0)
+        column = b("add", b("shl", b.make("lane_id", I32), 2), within)
+        return b("add", column, b("mul", b("sub", offset, within), lanes))
+
+    def lower(b: Builder, op: Op) -> list[Value] | None:
+        if op.name not in ("load", "store") or op.attrs["space"] != "local":
+            return None
+        offset, guard, *stored = op.args
+        type = (stored or op.results)[0].type
+        start, wide = place(b, offset, type.size), type is I64
+        if op.name == "store":
+            words = [half(v) for v in stored for half in (b.low, b.high)] if wide else stored
+            for index, word in enumerate(words):
+                b.append("store", [b("add", start, 4 * lanes * index), guard, word], **op.attrs)
+            return []
+        words = [
+            b.load("local", b("add", start, 4 * lanes * index), [I32 if wide else type], guard)[0]
+            for index in range(len(op.results) << wide)
+        ]
+        return [*map(b.pack, words[::2], words[1::2])] if wide else words
+
+    for function in program.functions if lanes > 1 else ():
+        rewrite(function, lower)

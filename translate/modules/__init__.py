@@ -1,0 +1,1 @@
+"""A module's images, its variables, and the choice among them."""

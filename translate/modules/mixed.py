@@ -1,0 +1,174 @@
+"""Modules that were linked from both PTX and machine code, in which each calls the other.
+
+Such a module is a cubin with its PTX in a section. A call across is a `call` of a name that the
+program lacks, and the other front end's function is copied in its place.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+from ... import ptx
+from ...fatbin import Image
+from ...ir import (
+    I32,
+    Block,
+    Builder,
+    Const,
+    Edge,
+    Function,
+    Op,
+    Program,
+    Unsupported,
+    Value,
+    undefined,
+)
+from ...ir.cfg import Flow
+from ...ptx import lift as ptx_lift
+from ...sass import lift as sass_lift
+from ...sass.abi import ARGUMENT_REGISTERS, FIRST_ARGUMENT, RESULT_REGISTERS, STACK_POINTER
+from .builds import Build, Data, Launch, PtxBuild, SassBuild, Variable
+
+PTX_SECTION = ".cubinkit.ptx"
+# Gives a callee's arguments from those of the call, and the call's results from the callee's.
+Adapter = Callable[[Builder, list[Value]], list[Value]]
+
+
+def _registers(variables: list[ptx.Variable], limit: int, function: str) -> list[int]:
+    """For each word, its register. Each value takes the first that are free and aligned."""
+    found: list[int] = []
+    for each in variables:
+        count, step = -(-each.size // 4), max(each.alignment // 4, 1)
+        free = [n for n in range(FIRST_ARGUMENT, FIRST_ARGUMENT + limit) if n not in found]
+        start = next((n for n in free if n % step == 0), None)
+        taken = [*range(start, start + count)] if start else []
+        plain = each.size <= each.alignment or (each.alignment >= 4 and found == sorted(found))
+        if not taken or not set(taken) <= set(free) or not plain:
+            where = "between PTX and machine code"
+            raise Unsupported(f"the parameter {each.name} of {function} cannot be passed {where}")
+        found += taken
+    return found
+
+
+def _inline(caller: Function, call: Op, callee: Function, enter: Adapter, leave: Adapter) -> None:
+    block = next(each for each in caller.blocks if call in each.ops)
+    index, callee, after = block.ops.index(call), callee.copy(), Block(call.results)
+    block.ops, after.ops = block.ops[:index], block.ops[index + 1 :]
+    for result in call.results:
+        result.op = None
+    ends = [(each, each.ops.pop()) for each in callee.blocks if each.ops[-1].name == "return"]
+    jumps = [(block, call, enter, callee.blocks[0]), *((*end, leave, after) for end in ends)]
+    for source, op, adapt, target in jumps:
+        args = adapt(Builder(source), op.args)
+        source.ops.append(Op("jump", [], address=call.address, edges=[Edge(target, args)]))
+    caller.blocks += [*callee.blocks, after]
+
+
+class MixedBuild(Build):
+    source = "sass"
+
+    def __init__(self, sass: SassBuild, text: bytes) -> None:
+        super().__init__(sass.image, sass.device)
+        self.sass = sass
+        self.ptx = PtxBuild(Image("ptx", self.image.arch, 0, len(text), text), self.device)
+        kernels = sass.cubin.kernels
+        self.functions = {f.name: f for f in sass.cubin.code_sections if f.name not in kernels}
+
+    def _owner(self, name: str) -> Build:
+        """Of a kernel or a section."""
+        return self.ptx if name in self.ptx.names or name in self.ptx.sections else self.sass
+
+    @cached_property
+    def names(self) -> dict[str, None]:
+        return self.sass.names | self.ptx.names
+
+    @cached_property
+    def sections(self) -> Iterable[str]:
+        return [*self.sass.sections, *self.ptx.sections]
+
+    @cached_property
+    def variables(self) -> dict[str, Variable]:
+        return self.sass.variables | self.ptx.variables
+
+    def data(self, section: str) -> Data:
+        found = self._owner(section).data(section)
+        for _, name in found.imports:
+            if name in self.variables or name in self.functions or name in self.ptx.module.symbols:
+                raise Unsupported(f"a pointer to {name} goes between PTX and machine code")
+        return found
+
+    def launch(self, name: str) -> Launch:
+        return self._owner(name).launch(name)
+
+    def uses_function_pointers(self, name: str) -> bool:
+        return True
+
+    def locate(self, symbol: str) -> tuple[str, int | None]:
+        variable = self.variables.get(symbol)
+        return variable.place if variable else self._owner(symbol).locate(symbol)
+
+    def _signature(self, name: str) -> tuple[ptx.Function, list[int], list[int]]:
+        function = self.ptx.module.symbols[name]
+        assert isinstance(function, ptx.Function)
+        sides = (function.parameters, ARGUMENT_REGISTERS), (function.results, RESULT_REGISTERS)
+        parameters, results = (_registers(*each, name) for each in sides)
+        return function, parameters, results
+
+    def _machine_code(self, name: str) -> tuple[Program, Adapter, Adapter]:
+        """A callee for PTX. Its stack grows down from the end, and that of PTX up from 0."""
+        _, parameters, results = self._signature(name)
+        program, inputs, outputs = sass_lift.lift_function(self.functions[name])
+        held: dict[tuple[str, int], Value] = {}
+
+        def enter(b: Builder, args: list[Value]) -> list[Value]:
+            held.update({("R", n): each for n, each in zip(parameters, args[1:], strict=True)})
+            held["R", STACK_POINTER] = b.make("local_size", I32)
+            params = program.kernel.blocks[0].params
+            return [held.get(s) or undefined(p.type) for s, p in zip(inputs, params, strict=True)]
+
+        def leave(b: Builder, values: list[Value]) -> list[Value]:
+            after = held | dict(zip(outputs, values, strict=True))
+            return [after.get(("R", number)) or undefined(I32) for number in results]
+
+        return program, enter, leave
+
+    def _ptx_code(self, name: str) -> tuple[Program, Adapter, Adapter]:
+        function, parameters, results = self._signature(name)
+        program = ptx_lift.lift_function(self.ptx.module, function, self.device.sm)
+
+        def enter(b: Builder, args: list[Value]) -> list[Value]:
+            return [Const(I32, 0), *(args[number - FIRST_ARGUMENT] for number in parameters)]
+
+        def leave(b: Builder, values: list[Value]) -> list[Value]:
+            held = dict(zip(results, values, strict=True))
+            numbers = range(FIRST_ARGUMENT, FIRST_ARGUMENT + RESULT_REGISTERS)
+            return [held.get(number) or undefined(I32) for number in numbers]
+
+        return program, enter, leave
+
+    def lift(self, name: str) -> Program:
+        module = self.ptx.module
+        if name in self.ptx.names:
+            foreign, make = {*self.functions, *self.sass.variables}, self._machine_code
+            program = ptx_lift.lift(module, module.kernels[name], self.device.sm, foreign=foreign)
+        else:
+            foreign, make = {each.name for each in module.functions}, self._ptx_code
+            program = sass_lift.lift(self.sass.cubin.kernels[name], foreign)
+        own, stack = program.local_size, 0
+        for call in [op for op in program.kernel.ops() if op.attrs.get("callee") in foreign]:
+            callee, enter, leave = make(call.attrs["callee"])
+            if program.recursive and callee.local_size:
+                raise Unsupported("a recursion cannot share its stack between PTX and machine code")
+            _inline(program.kernel, call, callee.kernel, enter, leave)
+            known = {each.name for each in program.functions}
+            program.functions += [each for each in callee.functions[1:] if each.name not in known]
+            stack = max(stack, callee.local_size)
+        program.kernel.blocks, program.local_size = Flow(program.kernel).blocks, own + stack
+        program.spins_marked &= name not in self.ptx.names and not module.functions
+        return program
+
+
+def with_inner_ptx(build: Build) -> Build:
+    """The build itself, unless it is a cubin that we have linked with PTX."""
+    if isinstance(build, SassBuild) and (section := build.cubin.elf.find(PTX_SECTION)):
+        return MixedBuild(build, build.cubin.elf.content(section))
+    return build

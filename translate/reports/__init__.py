@@ -1,0 +1,1 @@
+"""What would become of kernels, for people to read."""

@@ -1,0 +1,201 @@
+"""What would become of each kernel of some modules, found on all cores."""
+
+import multiprocessing
+import os
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice, zip_longest
+from typing import NamedTuple
+
+from ...fatbin import Arch, Container, FormatError, Image
+from ...fatbin.choice import default_arch
+from ...fatbin.reports.verdicts import modules_for
+from ...ir import Program, Unsupported
+from ...ir.verify import verify
+from ...ptx import PtxError
+from ...ptx.check import check
+from ...ptx.lift import lift as lift_ptx
+from ...sass.lift.survey import Survey, survey
+from ..backends import Target
+from ..modules.binding import Binding, describe_data
+from ..modules.builds import Build, PtxBuild, SassBuild
+from ..modules.choice import EMPTY, MAX_LOCAL_SIZE, Choice, DeviceModule, as_refusal, summarise
+from ..modules.linking import images_of
+from ..service.ahead import finisher
+from ..service.workers import become_worker
+
+__all__ = ["Covered", "Options", "Surveyor", "Verdict", "default_arch", "modules_for"]
+
+_DEFAULT_THREADS = 128
+_WORTH_SHARING = 1 << 23  # bytes of a module's largest image
+_TASKS_PER_JOB = 8
+
+
+class Options(NamedTuple):
+    source: str = "auto"
+    compiles: bool = False
+    selects: Callable[[str], bool] | None = None
+    # With a target, each kernel goes all the way through its back end.
+    target: Target | None = None
+
+
+class Verdict(NamedTuple):
+    """`verdict` is "sass", "ptx" or "rejected", and `arch` is that of the image taken or refused.
+
+    `blockers` has, for each image that was passed over, all that is in its way. The counts are of
+    the first image that was tried, which is of the kind `counted`.
+    """
+
+    name: str
+    verdict: str
+    arch: str
+    reason: str
+    blockers: list[list[str]]
+    counted: str
+    instructions: int
+    decoded: int
+    lifted: int
+
+
+class Covered(NamedTuple):
+    """A module's kernels, or the `problem` with one that is damaged."""
+
+    kernels: list[Verdict]
+    problem: str | None = None
+
+
+def _kind_of(reason: str) -> str:
+    """Without the details that differ from kernel to kernel."""
+    return re.sub(r" \(.*", "", reason)
+
+
+def _survey_ptx(build: PtxBuild, name: str, thoroughly: bool) -> Survey:
+    module, refusals = build.module, list[Unsupported]()
+    total = len(module.body(module.kernels[name]).instructions)
+    if thoroughly:
+        with suppress(Unsupported):
+            lift_ptx(module, module.kernels[name], build.device.sm, refusals)
+    own = {each.address for each in refusals if "(in the function" not in each.reason}
+    return Survey(total, total, total - len(own), [each.reason for each in refusals])
+
+
+def _survey(build: Build, name: str, thoroughly: bool = True) -> Survey:
+    """If this fails then so does lifting, which says why."""
+    with suppress(Exception):
+        if isinstance(build, SassBuild):
+            return survey(build.cubin.kernels[name])
+        if isinstance(build, PtxBuild):
+            return _survey_ptx(build, name, thoroughly)
+    return Survey(0, 0, 0, [])
+
+
+def _choose(module: DeviceModule, name: str, compiles: bool) -> Choice[None]:
+    def finish(build: Build, program: Program) -> None:
+        if not compiles:
+            return
+        from ..kernel import optimize, to_native
+
+        launch = build.launch(name)
+        threads = min(launch.max_threads or _DEFAULT_THREADS, _DEFAULT_THREADS)
+        x, y, z = launch.required_block if any(launch.required_block) else (threads, 1, 1)
+        optimize(program)
+        verify(program)
+        to_native(
+            program, (x, y, z), None, any(launch.required_cluster), Binding(build, module.main)
+        )
+
+    target = _options.target
+    return module.choose(name, finisher(target, module, 0, name) if target else finish)
+
+
+def _verdict(module: DeviceModule, name: str, compiles: bool) -> Verdict:
+    first = next(iter(module.candidates), module.main)
+    surveys = {first: (found := _survey(first, name, thoroughly=False))}
+    lifts = (
+        found.stack_size is not None and found.stack_size <= MAX_LOCAL_SIZE and not found.blockers
+    )
+    taken = module.candidates and first is module.main and (first is module.pick or found.acts)
+    quick = lifts and taken and not compiles
+    choice = Choice(first, None, []) if quick else _choose(module, name, compiles)
+    blockers: list[list[str]] = []
+    for build, error in (each for each in choice.failures if each.error.reason != EMPTY):
+        surveys[build] = _survey(build, name)
+        blockers.append([*dict.fromkeys(map(_kind_of, [error.reason, *surveys[build].blockers]))])
+    if choice.build:
+        verdict, arch, reason = (
+            choice.build.source,
+            choice.build.image.arch,
+            module.reason_for(choice),
+        )
+    else:
+        reason = summarise(choice.failures) or module.refusal([])[0].reason
+        verdict, arch, blockers = "rejected", first.image.arch, blockers or [[reason]]
+    for each in (each for each in module.builds if isinstance(each, PtxBuild)):
+        each.forget(name)
+    return Verdict(name, verdict, str(arch), reason, blockers, first.source, *surveys[first][:3])
+
+
+def _cover(images: list[list[Image]], device: Arch, alone: bool, share: slice) -> Covered:
+    try:
+        module = DeviceModule(images_of(images, device), device, _options.source)
+        names = [
+            name for name in module.main.names if not _options.selects or _options.selects(name)
+        ]
+        if alone and isinstance(module.main, PtxBuild):
+            check(module.main.module)
+        try:
+            describe_data(module.main)
+            if _options.target:
+                _options.target.variables(module.main, 0)
+        except Unsupported as error:
+            facts = str(module.main.image.arch), error.reason, [[error.reason]], module.main.source
+            return Covered([Verdict(name, "rejected", *facts, 0, 0, 0) for name in names[share]])
+        return Covered([_verdict(module, name, _options.compiles) for name in names[share]])
+    except (FormatError, PtxError) as error:
+        return Covered([], str(error))
+    except Exception as error:
+        return Covered([], as_refusal(error).reason)
+
+
+_options = Options()
+
+
+def _start_worker(options: Options) -> None:
+    global _options
+    _options = options
+    become_worker()
+
+
+class Surveyor(ProcessPoolExecutor):
+    """Raises `BrokenExecutor` if one of its processes is killed."""
+
+    def __init__(self, options: Options, jobs: int | None = None) -> None:
+        self._jobs, self._compiles = jobs or len(os.sched_getaffinity(0)), options.compiles
+        super().__init__(self._jobs, multiprocessing.get_context("fork"), _start_worker, (options,))
+        self.submit(int).result()  # the processes start now, before any file or thread does
+
+    def _start(self, containers: list[Container], device: Arch) -> list[Future[Covered]]:
+        images = [[replace(e, stored=bytes(e.stored)) for e in each.images] for each in containers]
+        large = self._compiles or max(each.size for each in images[0]) > _WORTH_SHARING
+        shares = (
+            [slice(at, None, self._jobs) for at in range(self._jobs)] if large else [slice(None)]
+        )
+        return [
+            self.submit(_cover, images, device, not containers[0].stored, each) for each in shares
+        ]
+
+    def cover(self, modules: Iterable[tuple[list[Container], Arch]]) -> Iterator[Covered]:
+        """One for each module, in order."""
+        pending, rest = deque[list[Future[Covered]]](), iter(modules)
+        while True:
+            room = _TASKS_PER_JOB * self._jobs - len(pending)
+            pending += (self._start(*each) for each in islice(rest, room))
+            if not pending:
+                return
+            parts = [each.result() for each in pending.popleft()]
+            merged = (each for row in zip_longest(*(p.kernels for p in parts)) for each in row)
+            yield Covered([each for each in merged if each], parts[0].problem)

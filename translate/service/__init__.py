@@ -1,0 +1,1 @@
+"""The translator process and its cache, and translation ahead of time."""

@@ -1,6 +1,8 @@
 """Builds the native core. Everything else is in pyproject.toml."""
 
 import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from glob import glob
 from typing import Any
@@ -32,10 +34,10 @@ def library(name: str, sources: set[str]) -> Extension:
 
 NVML = set(glob("runtime/native/nvml/*.cpp"))
 # This is installed as source, for `cubin-translate --core`.
-STANDALONE = set(glob("runtime/native/standalone/*.cpp"))
+STANDALONE = set(glob("runtime/native/devices/cpu/standalone/*.cpp"))
 LIBRARIES = [
     library("libcuda", set(glob("runtime/native/**/*.cpp", recursive=True)) - NVML - STANDALONE),
-    library("libnvidia-ml", NVML | set(glob("runtime/native/*.cpp"))),
+    library("libnvidia-ml", NVML | {f"runtime/native/{name}.cpp" for name in ("base", "machine")}),
 ]
 # A wheel holds no links. So `libcuda.so` is an empty library that needs `libcuda.so.1`.
 ALIAS = "_alias"
@@ -56,6 +58,7 @@ class BuildCore(build_ext):
         super().build_extension(ext)
 
     def build_extensions(self) -> None:
+        subprocess.run([sys.executable, "tools/contract_header.py", "--check"], check=True)
         compile_serially = self.compiler.compile
 
         def compile_in_parallel(sources: list[str], **options: Any) -> list[str]:

@@ -110,11 +110,15 @@ def grids(path: str) -> list[float]:
 def translation(path: str, tier: str) -> list[float]:
     """The seconds, and the kilobytes that the process has at most."""
     from cubinkit import fatbin
-    from cubinkit.translate.kernel import to_ir, to_native
+    from cubinkit.translate import DeviceModule, translate
+    from cubinkit.translate.backends import backend_for
+    from cubinkit.translate.contract import Question, Topic, Variant
 
-    kernel = fatbin.read(path)[0].images[0].cubin().kernels["chain"]
+    (image,) = fatbin.read(path)[0].images
+    question = Question(Topic.KERNEL, "", "", "cpu", "chain", Variant((256, 1, 1)), tier == "quick")
+    module, backend = DeviceModule([image], image.arch), backend_for(question)
     gc.set_threshold(100_000)  # as in the translator process
-    (time,) = _best(lambda: to_native(to_ir(kernel), (256, 1, 1), quick=tier == "quick"), rounds=3)
+    (time,) = _best(lambda: translate(module, "chain", backend), rounds=3)
     return [time, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss]
 
 

@@ -10,7 +10,7 @@ import click
 
 from ..fatbin import Arch
 from ..runtime import program_environment
-from ..translate.service import cache
+from ..translate import cache
 from .common import SETTINGS, ArchType, Command, InputError, printable
 
 # `Check` in `translate/passes/checks.py`, which is slow to import.

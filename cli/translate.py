@@ -11,11 +11,19 @@ from typing import Any
 
 import click
 
-from ..fatbin import Arch, FormatError, demangle
-from ..translate.backends import SOURCES, Settings, Target, TargetError, make_target, target_names
-from ..translate.reports.coverage import default_arch, modules_for
-from ..translate.service.ahead import IrText, Outcome, Work
-from ..translate.service.warming import fill_cache
+from ..fatbin import Arch, FormatError, default_arch, demangle, modules_for
+from ..translate import (
+    SOURCES,
+    IrText,
+    Outcome,
+    Settings,
+    Target,
+    TargetError,
+    Work,
+    fill_cache,
+    make_target,
+    target_names,
+)
 from .common import SETTINGS, ArchType, Command, InputError, printable
 from .inspect.report import KERNEL, Report, counted
 from .outputs import check_writable, write_all
@@ -138,9 +146,7 @@ def main(
         if file and output:
             check_writable(output, [file])
             work = _work(report, options["arch"], source)
-            _translate(
-                report, work, IrText(name, settings) if shows_ir else target, output, **options
-            )
+            _translate(report, work, IrText(target) if shows_ir else target, output, **options)
         elif file and target.is_host and settings == Settings(blocks=settings.blocks):
             _warm(report, _work(report, options["arch"], source), settings, **options)
         elif file:

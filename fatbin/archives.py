@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from .errors import FormatError, span
+from .layouts import AR_HEADER, AR_MAGIC
 from .search import Searchable, spool
 
 if TYPE_CHECKING:
@@ -14,8 +15,6 @@ if TYPE_CHECKING:
 
 MAX_NESTING = 4
 MAX_UNPACKED_SIZE = 16 << 30
-_AR_MAGIC = b"!<arch>\n"
-_AR_HEADER = re.compile(rb"(.{16}).{32}(?=.{10}`\n)(\d+) *`\n", re.DOTALL)
 _AR_INDEXES = (b"/", b"/SYM64/", b"__.SYMDEF")
 _MAX_NAME = 4096
 
@@ -46,14 +45,14 @@ class _Window(io.RawIOBase):
 
 
 def _ar_members(data: Searchable) -> Iterator[Member]:
-    view, at, long_names = memoryview(data), len(_AR_MAGIC), b""
+    view, at, long_names = memoryview(data), len(AR_MAGIC), b""
     while at < len(view):
-        header = _AR_HEADER.match(view, at)
-        if not header:
+        header = AR_HEADER.read(view, at)
+        if not header.size.rstrip().isdigit():
             raise FormatError(f"the archive's member header at {at:#x} is damaged")
-        name, size = bytes(header[1]).rstrip(), int(header[2])
-        body = span(view, header.end(), size, "an archive member")
-        at = header.end() + size + size % 2
+        name, size = header.name.rstrip(), int(header.size)
+        body = span(view, at + AR_HEADER.size, size, "an archive member")
+        at += AR_HEADER.size + size + size % 2
         if name == b"//":
             long_names = bytes(body)
         elif name not in _AR_INDEXES:
@@ -93,6 +92,6 @@ def _zip_members(data: Searchable) -> Iterator[Member]:
 
 def members(data: Searchable) -> Iterator[Member] | None:
     """The members, if the data is an archive."""
-    if data[: len(_AR_MAGIC)] == _AR_MAGIC:
+    if data[: len(AR_MAGIC)] == AR_MAGIC:
         return _ar_members(data)
     return _zip_members(data) if data[:4] in (b"PK\3\4", b"PK\5\6") else None

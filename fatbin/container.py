@@ -1,19 +1,20 @@
 """Fatbin containers and the images in them."""
 
 import re
-import struct
 from dataclasses import dataclass, field
 
 from .arch import Arch
 from .compression import decompress
 from .elf.cubin import Cubin
-from .errors import Bytes, FormatError, Problem, span, unpack
+from .errors import Bytes, FormatError, Problem, span
+from .layouts import FATBIN_ENTRY, FATBIN_HEADER
 
-# Magic, version 1 and header size 16: every container opens with these eight bytes.
-SIGNATURE = struct.pack("<IHH", 0xBA55ED50, 1, 16)
-_HEADER = struct.Struct("<8xQ")
-# kind, version, header size, stored size, compressed size, SM, flags, unpacked size
-_ENTRY = struct.Struct("<HHIQI8xI8xQ8xQ")
+_ENTRIES_SIZE = FATBIN_HEADER.view("entries_size")
+# Every container opens with these eight bytes, which are all of its header but the size.
+SIGNATURE = FATBIN_HEADER.write(entries_size=0)[:8]
+_ENTRY = FATBIN_ENTRY.view(
+    "kind version header_size stored_size compressed_size sm flags unpacked_size"
+)
 _ENTRY_VERSION = 0x101
 _ENTRY_OR_CONTAINER = re.compile(rb"[\x01\x02\x08]\0\x01\x01(?s:..)\0\0|" + re.escape(SIGNATURE))
 _MAX_PROBLEMS = 20
@@ -77,8 +78,7 @@ def _flagged(table: dict[int, str], flags: int) -> str | None:
 
 def _parse_entry(data: Bytes, at: int) -> tuple[Image, int]:
     """The image whose entry is at `at`, and where that entry ends."""
-    fields = unpack(_ENTRY, data, at, "a fatbin entry")
-    kind, version, header, stored, packed, sm, flags, unpacked = fields
+    kind, version, header, stored, packed, sm, flags, unpacked = _ENTRY.read(data, at)
     if version != _ENTRY_VERSION or header < _ENTRY.size or packed > stored:
         raise FormatError("a fatbin entry's header is damaged")
     payload = span(data, at + header, stored, "a fatbin entry")
@@ -98,7 +98,7 @@ def _parse_entry(data: Bytes, at: int) -> tuple[Image, int]:
 
 def looks_like_entry(data: Bytes, container: int) -> bool:
     """Whether an entry seems to follow the container header at that offset."""
-    return bool(_ENTRY_OR_CONTAINER.match(data, container + _HEADER.size))
+    return bool(_ENTRY_OR_CONTAINER.match(data, container + FATBIN_HEADER.size))
 
 
 def parse_container(data: Bytes, offset: int) -> Container:
@@ -107,8 +107,8 @@ def parse_container(data: Bytes, offset: int) -> Container:
     After a damaged entry, reading goes on at the next thing that looks like one. The container
     then ends where the next one starts, so that a wrong size hides no neighbour.
     """
-    at = offset + _HEADER.size
-    end = at + int.from_bytes(data[offset + len(SIGNATURE) : at], "little")
+    at = offset + FATBIN_HEADER.size
+    end = at + (_ENTRIES_SIZE.read(data, offset)[0] if at <= len(data) else 0)
     body, images, problems = data[:end], list[Image](), list[Problem]()
     while at < end and data[at : at + len(SIGNATURE)] != SIGNATURE:
         try:

@@ -1,7 +1,6 @@
 """The one error that reading a CUDA binary raises."""
 
-import struct
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 Bytes = bytes | memoryview
 
@@ -15,11 +14,6 @@ class Problem(NamedTuple):
 
     offset: int
     cause: str
-
-
-def unpack(layout: struct.Struct, data: Bytes, offset: int, what: str) -> tuple[Any, ...]:
-    """Read one record, naming it if the data ends first."""
-    return layout.unpack(span(data, offset, layout.size, what))
 
 
 def span(data: Bytes, offset: int, size: int, what: str) -> Bytes:

@@ -1,16 +1,27 @@
 """The host file around the device code: what it is, and its sections."""
 
-import struct
+from contextlib import suppress
 from typing import NamedTuple
 
-from .elf.reader import MAGIC, Elf, is_cubin
-from .errors import Bytes, span, unpack
+from .elf.reader import Elf, is_cubin
+from .errors import Bytes, FormatError, span
+from .layouts import (
+    DOS_HEADER,
+    ELF_HEADER,
+    ELF_MAGIC,
+    ELF_START,
+    ELFCLASS64,
+    ELFDATA2LSB,
+    PE_HEADER,
+    PE_SECTION,
+    FileType,
+)
 
-_ELF_KINDS = {1: "object file", 2: "executable", 3: "library or executable"}
-_ELF_64_BIT = b"\x02\x01"
-_PE_HEADER_AT = 0x3C
-_PE_HEADER = struct.Struct("<4s2xH12xH2x")
-_PE_SECTION = struct.Struct("<8s8xII16x")
+_ELF_KINDS: dict[int, str] = {
+    FileType.REL: "object file",
+    FileType.EXEC: "executable",
+    FileType.DYN: "library or executable",
+}
 
 
 class HostSection(NamedTuple):
@@ -19,32 +30,49 @@ class HostSection(NamedTuple):
     name: str
 
 
-def _pe_header(data: Bytes) -> int | None:
-    at = int.from_bytes(data[_PE_HEADER_AT : _PE_HEADER_AT + 4], "little")
-    return at if data[:2] == b"MZ" and data[at : at + 4] == b"PE\0\0" else None
+def _pe_header_offset(data: Bytes) -> int | None:
+    with suppress(FormatError):
+        at = DOS_HEADER.read(data).e_lfanew
+        # A file that ends inside this header is still a Windows file, though a damaged one.
+        PE_HEADER.read(bytes(data[at : at + PE_HEADER.size]).ljust(PE_HEADER.size, b"\0"))
+        return at
+    return None
 
 
 def host_kind(data: Bytes) -> str | None:
     """What kind of program for a CPU the data is, if it is one."""
-    if data[:4] == MAGIC and not is_cubin(data):
-        return _ELF_KINDS.get(int.from_bytes(data[16:18], "little"), "ELF file")
-    return None if _pe_header(data) is None else "Windows library or executable"
+    if data[:4] == ELF_MAGIC and not is_cubin(data):
+        type = ELF_START.read(data).e_type if len(data) >= ELF_START.size else 0
+        return _ELF_KINDS.get(type, "ELF file")
+    return None if _pe_header_offset(data) is None else "Windows library or executable"
+
+
+def _pe_sections(data: Bytes, at: int) -> list[HostSection]:
+    header = PE_HEADER.read(data, at)
+    table = at + PE_HEADER.size + header.optional_header_size
+    rows = [PE_SECTION.read(data, table + n * PE_SECTION.size) for n in range(header.section_count)]
+    return [
+        HostSection(
+            row.raw_offset, row.raw_size, row.name.rstrip(b"\0").decode(errors="backslashreplace")
+        )
+        for row in rows
+    ]
+
+
+def _elf_sections(data: Bytes) -> list[HostSection]:
+    start = ELF_START.read(data)
+    if (start.ei_class, start.ei_data) != (ELFCLASS64, ELFDATA2LSB):
+        return []
+    sections = Elf(data).sections if ELF_HEADER.read(data).e_shoff else []
+    return [HostSection(each.offset, each.size, each.name) for each in sections if each.has_content]
 
 
 def host_sections(data: Bytes) -> list[HostSection]:
     """The sections in order of offset. Raises `FormatError` if the file is cut short."""
-    found: list[HostSection] = []
-    if (at := _pe_header(data)) is not None:
-        _, count, skipped = unpack(_PE_HEADER, data, at, "the PE header")
-        table = span(
-            data, at + _PE_HEADER.size + skipped, count * _PE_SECTION.size, "the section table"
-        )
-        for name, size, offset in _PE_SECTION.iter_unpack(table):
-            found.append(
-                HostSection(offset, size, name.rstrip(b"\0").decode(errors="backslashreplace"))
-            )
-    elif host_kind(data) and data[4:6] == _ELF_64_BIT and any(data[40:48]):
-        found = [HostSection(s.offset, s.size, s.name) for s in Elf(data).sections if s.has_content]
+    if (at := _pe_header_offset(data)) is not None:
+        found = _pe_sections(data, at)
+    else:
+        found = _elf_sections(data) if host_kind(data) else []
     for offset, size, name in found:
         span(data, offset, size, f"section {name}")
     return sorted(section for section in found if section.size)

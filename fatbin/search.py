@@ -8,8 +8,9 @@ from typing import IO
 from .compression import MAX_IMAGE_SIZE, ZSTD_MAGIC, decompress, zstd_frame_sizes, zstd_start
 from .container import SIGNATURE, Container, Image, looks_like_entry, parse_container
 from .elf.cubin import Cubin
-from .elf.reader import HEADER_SIZE, MAGIC, is_cubin
+from .elf.reader import is_cubin
 from .errors import FormatError, Problem, span
+from .layouts import ELF_HEADER, ELF_MAGIC
 from .ptx import parse_header
 
 Searchable = bytes | mmap.mmap
@@ -32,7 +33,7 @@ def _bare_cubin(data: memoryview, at: int) -> Container | None:
 
 def _packed_cubin(data: memoryview, at: int) -> Container | None:
     try:
-        header = Cubin(zstd_start(data[at:], HEADER_SIZE))
+        header = Cubin(zstd_start(data[at:], ELF_HEADER.size))
     except FormatError:
         return None
     length, size = zstd_frame_sizes(data[at:])
@@ -50,7 +51,7 @@ def _fatbin(data: memoryview, at: int) -> Container | None:
 _READERS: dict[bytes, Callable[[memoryview, int], Container | None]] = {
     SIGNATURE: _fatbin,
     ZSTD_MAGIC: _packed_cubin,
-    MAGIC: _bare_cubin,
+    ELF_MAGIC: _bare_cubin,
 }
 
 
@@ -75,7 +76,9 @@ def _fill_gaps(
     starts = [0, *(each.offset + each.size for each in known)]
     ends = [*(each.offset for each in known), len(view)]
     gaps = (
-        gap for gap in zip(starts, ends, strict=True) if gap[1] - gap[0] >= HEADER_SIZE or not known
+        gap
+        for gap in zip(starts, ends, strict=True)
+        if gap[1] - gap[0] >= ELF_HEADER.size or not known
     )
     found = [container for gap in gaps for container in _search(data, view, mark, *gap)]
     return sorted(known + found, key=lambda container: container.offset)
@@ -93,7 +96,7 @@ def scan(data: Searchable) -> list[Container]:
             raise FormatError(f"its PTX has {len(view)} bytes; the limit is {MAX_IMAGE_SIZE}")
         return [_alone(Image("ptx", header.arch, 0, len(view), view))]
     containers: list[Container] = []
-    for mark in sorted(_READERS, key=lambda mark: not (mark == MAGIC and is_cubin(view))):
+    for mark in sorted(_READERS, key=lambda mark: not (mark == ELF_MAGIC and is_cubin(view))):
         containers = _fill_gaps(data, view, containers, mark)
     return [container for container in containers if container.images or container.problems]
 

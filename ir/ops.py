@@ -44,6 +44,7 @@ ATOMICS += tuple(
 )
 # Updates of a barrier in memory. `memory.py` has their layouts.
 ATOMICS += ("count_arrival", "count_transaction")
+UPDATES = (*ATOMICS, "copy")
 # Offsets into these spaces are i32. The others have i64 addresses.
 OFFSET_SPACES = ("shared", "local", "param")
 SPACES = (*OFFSET_SPACES, "global", "const", "generic")
@@ -51,11 +52,37 @@ WRITABLE = ("shared", "local", "global", "generic")
 TRAPS = ("trap", "bad_branch", "stack_overflow")
 # In registers, as `mma` has it; in quad pairs, as on sm_70; or in shared memory, by descriptor.
 LAYOUTS = ("fragments", "quads", "quads_transposed", "shared", "shared_transposed")
+TEXTURE_MODES = ("sample", "fetch", "gather", "measure")
+SURFACE_BOUNDS = ("ignore", "clamp", "trap")
+TILE_OPERATIONS = (
+    "load",
+    "store",
+    "add",
+    "min",
+    "max",
+    "increment",
+    "decrement",
+    "and",
+    "or",
+    "xor",
+)
 SHAPES = ("line", "plane", "volume", "cube")
 # "strong" accesses do not race with each other. A "poll" or a "signal" may be what orders others.
 ACCESSES = ("read", "write", "strong_read", "strong_write", "poll", "signal")
 FIRST_WITH_TRANSACTIONS = 90  # the architecture whose barriers in memory count bytes too
 RANK_SHIFT = 24
+# What the driver supplies for `host_call`, each with a pattern for the names that code knows it by.
+# Their addresses count up from the first.
+HOST_FUNCTIONS = {
+    "printf": "vprintf",
+    "assert": "__assertfail",
+    "malloc": "malloc",
+    "free": "free",
+    "remote_bulk_copy": "__cuda_syscall_cp_async_bulk.*",
+    "grid_handle": "__cuda_syscall_CGS_get_intrinsic_handle",
+    "grid_sync": "__cuda_syscall_CGS_sync",
+}
+FIRST_HOST_FUNCTION = 0xFFFD0000 << 32
 BOOLEAN, AXES = (0, 1), (0, 1, 2)
 
 SIGNATURES: dict[str, Signature] = {}
@@ -139,21 +166,20 @@ _declare(
 # "measure" gives the three extents and the number of levels.
 _declare(
     Kind.READ, "texture", "i32 i32 i32 i32 i32 -> i32 i32 i32 i32",
-    mode=("sample", "fetch", "gather", "measure"), shape=SHAPES, channel=int,
+    mode=TEXTURE_MODES, shape=SHAPES, channel=int,
 )  # fmt: skip
 # The same, with x in bytes, give the address of `size` bytes. Outside, "ignore" gives null.
 _declare(
     Kind.EFFECT, "surface_address", "i32 i32 i32 i32 i32 -> i64",
-    size=int, bounds=("ignore", "clamp", "trap"),
+    size=int, bounds=SURFACE_BOUNDS,
 )  # fmt: skip
 # The lowest executing lane makes these copies. Their first arguments are generic addresses: of a
 # target, a source and a barrier that counts the bytes, or null. Next comes a set of the cluster's
 # blocks that each get a copy, or 0. The rest is a size, or a tile's coordinates in a tensor map.
-_declare(Kind.EFFECT, "bulk_copy", "i64 i64 i64 i32 i32 ->", operation=("copy", *ATOMICS), size=int)
+_declare(Kind.EFFECT, "bulk_copy", "i64 i64 i64 i32 i32 ->", operation=UPDATES, size=int)
 _declare(
     Kind.EFFECT, "tile_copy", "i64 i64 i64 i32 i32* ->",
-    operation=("load", "store", "add", "min", "max", "increment", "decrement", "and", "or", "xor"),
-    dimensions=int,
+    operation=TILE_OPERATIONS, dimensions=int,
 )  # fmt: skip
 
 # Barrier number, below 24, and thread count,

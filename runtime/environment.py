@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from ..translate.service.cache import parse_size, prepare_folder
+from ..translate import cache
 
 DRIVER = Path(__file__).with_name("lib") / "libcuda.so.1"
 
@@ -42,6 +42,6 @@ def core_settings(memory: str | None = None) -> dict[str, str]:
     return {
         "CUBINKIT_PYTHON": sys.executable,
         "CUBINKIT_PYTHON_PATH": os.pathsep.join(paths),
-        "CUBINKIT_CACHE_PATH": str(prepare_folder() or ""),
-        "CUBINKIT_CAPACITY": str(parse_size(memory) if memory else 0),
+        "CUBINKIT_CACHE_PATH": str(cache.prepare_folder() or ""),
+        "CUBINKIT_CAPACITY": str(cache.parse_size(memory) if memory else 0),
     }

@@ -166,10 +166,10 @@ class Module:
     def _contents(self) -> tuple[list[fatbin.KernelDetails], list[str]]:
         # `cubin-run` imports this package, and must not wait for the front ends.
         from ..ptx import PtxError
-        from ..translate.modules import choice
+        from ..translate import DeviceModule
 
         try:
-            main = choice.DeviceModule(self._container.images, self._device, wanted_source()).main
+            main = DeviceModule(self._container.images, self._device, wanted_source()).main
             details = [fatbin.KernelDetails(name, main.parameters(name)) for name in main.names]
             return details, list(main.variables)
         except PtxError as error:

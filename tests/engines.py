@@ -1,7 +1,6 @@
 """Two ways to run IR, with one signature: the reference interpreter, and native code."""
 
 import ctypes
-import hashlib
 import os
 from pathlib import Path
 
@@ -12,10 +11,32 @@ from cubinkit.ir.interpret import interpret
 from cubinkit.ir.memory import Memory
 from cubinkit.runtime import core
 from cubinkit.runtime.environment import core_settings
-from cubinkit.translate.kernel import to_native
+from cubinkit.sass.lift import lift
+from cubinkit.translate import pipeline
+from cubinkit.translate.backends.cpu.jit import CpuJit, compile_program
+from cubinkit.translate.contract import (
+    Description,
+    KernelInfo,
+    ModuleData,
+    Question,
+    Reply,
+    Topic,
+    Translation,
+    Variant,
+)
 from cubinkit.translate.passes.guards import Guards
+from cubinkit.translate.record import encode
 from cubinkit.translate.service import cache
-from cubinkit.translate.service.record import encode
+
+
+def optimize(program):
+    """As for the CPU."""
+    pipeline.optimize(program, CpuJit(Question(Topic.KERNEL, "sm_80", "auto")))
+
+
+def to_ir(kernel):
+    optimize(program := lift(kernel))
+    return program
 
 
 def _parameters(args, address_of):
@@ -38,39 +59,25 @@ def interpreted(program, grid, block, *args, cubin=None):
     interpret(program, grid, block, _parameters(args, memory.map), memory)
 
 
-def _digest(data):
-    return hashlib.blake2b(data, digest_size=20).hexdigest()
-
-
 def native(program, grid, block, *args, width=32, quick=False, any_shape=False):
     """Hands the core a made-up module, by putting the translator's answers in its cache."""
-    packed = _parameters(args, lambda array: array.ctypes.data)
+    packed, shared = _parameters(args, lambda array: array.ctypes.data), program.shared_size
     image, folder = os.urandom(16), Path(core_settings()["CUBINKIT_CACHE_PATH"])
-    kernel = (
-        "k",
-        [(0, len(packed))],
-        len(packed),
-        program.shared_size,
-        0,
-        0,
-        32,
-        0,
-        80,
-        80,
-        *[(0, 0, 0)] * 2,
-        False,
-        0,
+    parameters, no_shape, no_data = [(0, len(packed))], (0, 0, 0), ModuleData([], [], [])
+    kernel = KernelInfo(
+        "k", parameters, len(packed), shared, 0, 0, 32, 0, 80, 80, no_shape, no_shape, False, 0
     )
-    shape, guards = (0, 0, 0) if any_shape else block, Guards(program.shared_size, exact=False)
-    code = to_native(program.copy(), shape, width, quick=quick, guards=guards)
+    variant, guards = Variant(no_shape if any_shape else block), Guards(shared, exact=False)
+    code, _ = compile_program(program.copy(), variant, quick, guards, width=width)
     answers = {
-        "module": ([], [], [], [], [kernel]),
-        "kernel {} {} {} 0 k".format(*block): ("", 0, 0, program.shared_size, code),
+        Question(Topic.MODULE, "sm_80", "auto"): Description(no_data, [], [kernel]),
+        Question(Topic.KERNEL, "sm_80", "auto", "cpu", "k", Variant(block)): Translation(
+            encode(code), [], no_data, [*guards.assumptions], shared
+        ),
     }
-    for request, answer in answers.items():
-        cache.store(
-            folder / _digest(f"{_digest(image)} sm_80  {request}".encode()), encode((0, answer))
-        )
+    for question, answer in answers.items():
+        name = cache.entry_name(cache.digest(image), encode(question))
+        cache.store(folder / name, encode(Reply(None, encode(answer))))
     module, function = ctypes.c_void_p(), ctypes.c_void_p()
     with core.in_context():
         core.call(

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import click
 from against_nvdisasm import PLAIN_SCHEDULING
+from engines import optimize
 from toolkit import TESTS, nvcc
 
 from cubinkit import fatbin, ptx, sass
@@ -28,8 +29,8 @@ from cubinkit.sass.lift import lift as lift_sass
 from cubinkit.sass.printer import format_word
 from cubinkit.sass.tables import GENERATIONS, forms
 from cubinkit.translate.backends.cpu.lowering import lower
-from cubinkit.translate.passes.checks import Check, add_checks
-from cubinkit.translate.pipeline import optimize
+from cubinkit.translate.contract import Check
+from cubinkit.translate.passes.checks import add_checks
 
 SOURCES = ["fixtures/failures", "programs/votes", "programs/atomics", "programs/textures"]
 SOURCES += ["programs/calls", "programs/fragments", "programs/bits", "programs/hopper/tiles"]

@@ -15,11 +15,10 @@ from cubinkit import fatbin
 from cubinkit.cli.common import ArchType
 from cubinkit.ir import Unsupported
 from cubinkit.ir.verify import verify
-from cubinkit.translate.backends import Settings, make_target
-from cubinkit.translate.backends.base import Job
-from cubinkit.translate.kernel import optimize, to_native
-from cubinkit.translate.modules.binding import Binding
-from cubinkit.translate.modules.builds import PtxBuild, SassBuild
+from cubinkit.translate import DeviceModule, Settings, make_target, translate
+from cubinkit.translate.backends import backend_for
+from cubinkit.translate.contract import Question, Topic, Variant
+from cubinkit.translate.modules.choice import Crash
 
 
 def kernels_in(images, sample=None, seed=0):
@@ -41,28 +40,33 @@ def with_stand_ins(image):
     return fatbin.Image("ptx", image.arch, 0, len(text), text)
 
 
-def _compile(build, name):
-    optimize(program := build.lift(name))
-    verify(program)
-    launch = build.launch(name)
-    block = min(launch.max_threads or 128, 128), 1, 1
-    block = launch.required_block if any(launch.required_block) else block
-    to_native(program, block, binding=Binding(build, build))
+def _translated(module, name, backend):
+    backend.verifies = True
+    choice = translate(module, name, backend)
+    if choice.build is None:
+        raise choice.failures[0].error
+    return choice.result
 
 
-def _carry(build, name):
+def _compile(module, name):
+    info = module.main.info(name)
+    block = min(info.max_threads or 128, 128), 1, 1
+    variant = Variant(info.required_block if any(info.required_block) else block)
+    _translated(module, name, backend_for(Question(Topic.KERNEL, "", "", "cpu", name, variant)))
+
+
+def _carry(module, name):
     """Back to PTX, which ptxas must take for two newer GPUs."""
     target = make_target("ptx", Settings())
-    optimize(program := build.lift(name))
-    piece = target.kernel(Job(program, build.launch(name), build, build, 0))
+    piece = _translated(module, name, target)
     with tempfile.NamedTemporaryFile(suffix=".ptx") as file:
-        Path(file.name).write_bytes(target.combine([target.variables(build, 0), piece]))
+        Path(file.name).write_bytes(target.combine([target.variables(module.main, 0), piece]))
         for sm in (90, 120):
             done = run(CUDA / "bin/ptxas", f"-arch=sm_{sm}", file.name, "-o", "/dev/null")
             assert done.returncode == 0, done.stderr.partition(";")[2] or done.stderr
 
 
-STAGES = {"lift": lambda build, name: verify(build.lift(name)), "native": _compile, "ptx": _carry}
+STAGES = {"lift": lambda it, name: verify(it.main.lift(name)), "native": _compile, "ptx": _carry}
 
 
 @click.command(help=__doc__)
@@ -79,14 +83,13 @@ def main(files, arch, sample, seed, stage, stand_ins):
     wanted = ("cubin", arch.sm) if arch else ("ptx", None)
     images = (each for each in every if (each.kind, arch and each.arch.sm) == wanted)
     for image, names in kernels_in(images, sample, seed):
-        build = (SassBuild if arch else PtxBuild)(
-            with_stand_ins(image) if stand_ins else image, image.arch
-        )
+        module = DeviceModule([with_stand_ins(image) if stand_ins else image], image.arch)
         for name in names:
             try:
-                STAGES[stage](build, name)
+                STAGES[stage](module, name)
                 outcome = "done"
             except Unsupported as error:
+                bugs += isinstance(error, Crash)
                 outcome = re.sub(r" \(.*", "", error.reason)
                 details = f"{error.address or 0:#x} {error.instruction}"
             except Exception as error:
@@ -96,7 +99,7 @@ def main(files, arch, sample, seed, stage, stand_ins):
             if outcome != "done" and outcomes[outcome] == 1:
                 print(f"  {outcome}: {name:.90} {details}", flush=True)
             if not arch:
-                build.forget(name)
+                module.main.forget(name)
     for outcome, count in outcomes.most_common():
         print(f"{count:8,} {count / outcomes.total():8.2%}  {outcome}")
     print(f"{len(refused):,} of {len(named | refused):,} distinct names are refused somewhere")

@@ -14,13 +14,13 @@ from typing import NamedTuple
 
 import engines
 import numpy as np
+from engines import optimize
 from toolkit import nvcc, old_cubin
 
 from cubinkit import fatbin
 from cubinkit.ir.verify import verify
 from cubinkit.translate.backends.cpu.lowering import lower
 from cubinkit.translate.modules.choice import DeviceModule
-from cubinkit.translate.pipeline import optimize
 
 INPUTS, SLOTS, VARIABLES = 2048, 12, "abcde"
 BLOCKS = [(32, 1, 1), (64, 1, 1), (128, 1, 1), (16, 4, 1), (8, 4, 2), (32, 3, 1), (4, 8, 2)]

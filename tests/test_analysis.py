@@ -3,15 +3,15 @@
 import random
 
 import pytest
+from engines import to_ir
 from toolkit import REPOSITORY, build_cubin
 
 from cubinkit import fatbin
 from cubinkit.ir import FALSE, I1, I32, I64, Block, Builder, Value, integers
 from cubinkit.ir.peephole import assume
 from cubinkit.translate.analysis.shapes import apply, constant_shape, join, make_shape
-from cubinkit.translate.backends.cpu.contract import Mode
 from cubinkit.translate.backends.cpu.lowering import lower
-from cubinkit.translate.kernel import to_ir
+from cubinkit.translate.contract import Mode
 
 EDGES = [0, 1, 3, 5, 16, 31, 32, 96, 2**31 - 8, 2**31, 2**32 - 32, 2**32 - 3, 2**32 - 1]
 BINARY = ["add", "sub", "mul", "and", "or", "xor", "shl", "lshr", "ashr", "umin", "icmp", "select"]

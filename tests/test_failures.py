@@ -6,6 +6,7 @@ import signal
 import numpy as np
 import pytest
 from builds import KINDS
+from engines import to_ir
 from fuzz_code import SOURCES, TARGETS, is_accepted
 from toolkit import (
     REPOSITORY,
@@ -20,7 +21,6 @@ from toolkit import (
 
 from cubinkit import fatbin, runtime, sass
 from cubinkit.ir import Unsupported
-from cubinkit.translate.kernel import to_ir
 
 SOURCE = TESTS / "fixtures/failures.cu"
 

@@ -5,6 +5,7 @@ import re
 import engines
 import numpy as np
 import pytest
+from engines import optimize
 from toolkit import TESTS
 
 from cubinkit import fatbin
@@ -13,7 +14,6 @@ from cubinkit.ir.text import ParseError, format_program, parse_program
 from cubinkit.ir.verify import VerifyError, verify
 from cubinkit.sass.lift import lift
 from cubinkit.translate.backends.cpu.lowering import lower
-from cubinkit.translate.pipeline import optimize
 
 
 @pytest.mark.parametrize(

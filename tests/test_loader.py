@@ -8,7 +8,9 @@ from driver import HEAD
 from toolkit import build_cubin, build_program, cubin_run, nvcc
 
 from cubinkit import fatbin, runtime
+from cubinkit.translate.contract import Question, Topic, Variant
 from cubinkit.translate.modules.builds import SassBuild
+from cubinkit.translate.record import encode
 from cubinkit.translate.service import server
 
 PACKED = """
@@ -109,8 +111,9 @@ def test_a_crash_or_a_passing_error_is_reported_and_not_kept(
     source = 'extern "C" __global__ void k(int* p) { *p = 1; }'
     image = nvcc(source, tmp_path / "k.bin", kind, "-arch=sm_80").read_bytes()
     monkeypatch.setattr(SassBuild, "lift", lift)
-    record, is_kept = server.answer(server.Request(image, "sm_80", "auto", "quick 1 1 1 0 k", ""))
-    assert message in record and not is_kept
+    question = Question(Topic.KERNEL, "sm_80", "auto", "cpu", "k", Variant((1, 1, 1)), quick=True)
+    reply, is_kept = server.answer(image, question)
+    assert message in encode(reply) and not is_kept
 
 
 def test_an_empty_kernel_for_another_gpu_does_not_pass_for_the_real_one(tmp_path):

@@ -3,10 +3,10 @@
 import engines
 import numpy as np
 import pytest
+from engines import to_ir
 from toolkit import nvcc
 
 from cubinkit import fatbin
-from cubinkit.translate.kernel import to_ir
 
 SOURCE = r"""
 extern "C" __global__ void k(const uint4* a, const uint2* b, float4* c) {

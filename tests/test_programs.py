@@ -4,11 +4,11 @@ import sys
 
 import builds
 import pytest
+from engines import to_ir
 from toolkit import CUDA, CURAND, PROGRAMS, TESTS, build_program, cubin_run
 
 from cubinkit import fatbin
 from cubinkit.ir.verify import verify
-from cubinkit.translate.kernel import to_ir
 
 
 @pytest.mark.parametrize("source", PROGRAMS, ids=lambda source: source.stem)

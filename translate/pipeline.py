@@ -1,14 +1,23 @@
-"""The passes that every target wants."""
+"""From a module's images to a back end's code. This is the only place that orders the steps."""
 
-from ..ir import Program
+from typing import Any, TypeVar
+
+from ..ir import Program, Unsupported
 from ..ir.reducible import make_reducible
+from ..ir.verify import verify
+from .backends.base import Backend, Job
+from .modules.builds import Build
+from .modules.choice import Choice, DeviceModule
 from .passes.calls import trim_calls
 from .passes.pairs import choose_widths
 from .passes.simplify import simplify
 from .passes.spins import place_yields
 
+Piece = TypeVar("Piece")
 
-def optimize(program: Program) -> None:
+
+def optimize(program: Program, backend: Backend[Any]) -> None:
+    """The passes that every back end wants."""
     for function in program.functions:
         make_reducible(function)
         simplify(function)
@@ -16,3 +25,23 @@ def optimize(program: Program) -> None:
     for function in program.functions:
         choose_widths(function)
     place_yields(program.kernel, program.spins_marked)
+
+
+def translate(
+    module: DeviceModule, name: str, backend: Backend[Piece], number: int = 0
+) -> Choice[Piece]:
+    """A kernel's code, from the first image that lifts and that the back end does not refuse.
+
+    `number` tells the module from others whose code goes into the same file.
+    """
+
+    def finish(build: Build, program: Program) -> Piece:
+        try:
+            optimize(program, backend)
+            if backend.verifies:
+                verify(program)
+            return backend.kernel(Job(program, build.info(name), build, module.main, number))
+        except Unsupported as error:
+            raise build.with_instruction(name, error) from None
+
+    return module.choose(name, finish)

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from ...fatbin import Arch, Binary, Container, demangle
+from ...fatbin import Arch, Binary, Container, default_arch, demangle, modules_for
 from ..common import ArchType, InputError, printable
 from .report import KERNEL, Report, command, counted, shortened, table
 
@@ -60,7 +60,7 @@ def _share(totals: Row) -> str:
 
 
 def _for_target(name: str, source: str) -> Row:
-    from ...translate.backends import Settings, TargetError, make_target
+    from ...translate import Settings, TargetError, make_target
 
     try:
         target = make_target(name, Settings())
@@ -72,7 +72,7 @@ def _for_target(name: str, source: str) -> Row:
 def _gather(
     report: Report, device: Arch | None, jobs: int | None, target: str | None, **settings: Any
 ) -> Row:
-    from ...translate.reports.coverage import Options, Surveyor, default_arch, modules_for
+    from ...translate import Options, Surveyor
 
     kernels, inputs, started = list[Row](), dict[str, Row](), deque[tuple[str, int]]()
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import click
 
-from ...fatbin import Arch, Binary, FormatError, Image, kernel_names
+from ... import fatbin, translate
+from ...fatbin import Arch, Binary, Image, kernel_names
 from ...sass import DecodeError, can_decode, decode, disassemble, listing
 from ..common import printable
 from .report import ARCH, KERNEL, Report, command
@@ -41,24 +42,19 @@ class _Style(NamedTuple):
 
 
 @lru_cache(maxsize=1)
-def _build(image: Image) -> Any:
-    from ...translate.reports import stages
-
-    return stages.build_of(image)
+def _stages_of(image: Image) -> "translate.Stages":
+    return translate.Stages(image)
 
 
 def _stage(report: Report, image: Image, name: str, stage: str, style: _Style) -> _Column:
-    from ...translate.reports import stages
-
     try:
-        if name not in _build(image).names:
+        stages = _stages_of(image)
+        if name not in stages.kernels:
             return {0: ["(translated with the kernels that call it)"]}
         if stage == "native":
-            return stages.native_lines(_build(image), name, style.block)
-        return (stages.ir_lines if stage == "ir" else stages.ptx_lines)(_build(image), name)
-    except stages.PtxError as error:
-        raise FormatError(str(error)) from None
-    except stages.Unsupported as error:
+            return stages.native(name, style.block)
+        return stages.ir(name) if stage == "ir" else stages.ptx(name)
+    except translate.Unsupported as error:
         report.negative = True
         return {error.address or 0: [f"(refused: {error.reason})"]}
 
@@ -82,9 +78,7 @@ def _print_image(report: Report, image: Image, style: _Style) -> bool:
     cubin, sources = image.cubin(), {}
     functions = [each for each in cubin.code_sections if report.selects(each.name)]
     if functions and style.lines:
-        from ...fatbin.elf.lines import source_lines
-
-        sources = source_lines(cubin)
+        sources = fatbin.source_lines(cubin)
     aligned = functions if style.encodings or style.scheduling else []
     plain = {each: listing.lines(each) for each in aligned}
     width = 2 + max((len(line) for lines in plain.values() for line in lines), default=0)

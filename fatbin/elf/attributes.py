@@ -1,13 +1,13 @@
 """The records of `.nv.info` and `.nv.compat` sections."""
 
-import struct
 from enum import IntEnum
 from typing import NamedTuple
 
-from ..errors import FormatError, span, unpack
+from ..errors import span
+from ..layouts import ATTRIBUTE, HALF_FORMAT, SIZED_FORMAT, WORD
 
-_RECORD = struct.Struct("<BBH")
-_SIZED_FORMAT = 4
+_RECORD = ATTRIBUTE.view("format code value")
+_WORD = WORD.view("value")
 
 
 class Code(IntEnum):
@@ -37,20 +37,22 @@ class Attribute(NamedTuple):
     value: int
     data: bytes
 
-    def words(self, least: int = 0) -> tuple[int, ...]:
-        """The data as 32-bit words, of which there must be `least`."""
-        count = len(self.data) // 4
-        if count < least:
-            raise FormatError(f"attribute {self.code:#x} has {count} words, expected {least}")
-        return struct.unpack_from(f"<{count}I", self.data)
+    def words(self) -> tuple[int, ...]:
+        """The data as 32-bit words."""
+        whole = self.data[: len(self.data) - len(self.data) % WORD.size]
+        return tuple(word for (word,) in _WORD.iter_unpack(whole))
+
+    def encode(self) -> bytes:
+        form, value = (SIZED_FORMAT, len(self.data)) if self.data else (HALF_FORMAT, self.value)
+        return ATTRIBUTE.write(format=form, code=self.code, value=value) + self.data
 
 
 def parse_attributes(data: bytes) -> list[Attribute]:
     records: list[Attribute] = []
     at = 0
     while at < len(data):
-        form, code, value = unpack(_RECORD, data, at, "an attribute")
-        size = value if form == _SIZED_FORMAT else 0
+        form, code, value = _RECORD.read(data, at)
+        size = value if form == SIZED_FORMAT else 0
         at += _RECORD.size
         records.append(Attribute(code, value, bytes(span(data, at, size, "an attribute's data"))))
         at += size

@@ -6,17 +6,29 @@ from typing import NamedTuple
 
 from ..arch import Arch
 from ..errors import Bytes, FormatError
+from ..layouts import (
+    DIMENSIONS,
+    FUNCTION_FIGURE,
+    INDIRECT_BRANCH,
+    PARAMETER,
+    PARAMETER_BANK,
+    WORD,
+    FileType,
+    SectionType,
+    SymbolType,
+)
 from ..names import demangle
 from .attributes import Attribute, Code, parse_attributes
 from .reader import Elf, Section, Symbol, is_cubin
 
-_ET_REL = 1
-_STT_FUNC = 2
-_VARIABLE_TYPES = (1, 13)
+_FIGURE = FUNCTION_FIGURE.view("symbol figure")
+_PARAMETER = PARAMETER.view("ordinal offset size_and_flags")
+_SHAPE = DIMENSIONS.view("x y z")
+_BRANCH = INDIRECT_BRANCH.view("address count")
+_VARIABLE_TYPES = (SymbolType.OBJECT, SymbolType.CUDA_OBJECT)
 _STO_ENTRY = 0x10
 _STO_MANAGED = 0x04
 _BANKS = 18
-_SHT_CUDA_COMPAT = 0x70000086
 _FIRST_WITH_SUFFIX = 90
 _ABI_8 = 0x41
 _COMPAT_ARCH_SPECIFIC = 9
@@ -76,12 +88,12 @@ class Cubin:
     @property
     def compatibility(self) -> list[Attribute]:
         """The records of `.nv.compat`."""
-        return parse_attributes(self.elf.content_of_type(_SHT_CUDA_COMPAT))
+        return parse_attributes(self.elf.content_of_type(SectionType.CUDA_COMPAT))
 
     @property
     def relocatable(self) -> bool:
         """Whether the cubin still has to go through the device linker."""
-        return self.elf.type == _ET_REL
+        return self.elf.type == FileType.REL
 
     def attributes(self, section_name: str) -> list[Attribute]:
         section = self.elf.find(section_name)
@@ -90,8 +102,9 @@ class Cubin:
     @cached_property
     def _figures(self) -> dict[tuple[int, int], int]:
         wanted = (Code.REGCOUNT, Code.FRAME_SIZE, Code.MIN_STACK_SIZE)
-        rows = [(a.code, a.words(2)) for a in self.attributes(".nv.info") if a.code in wanted]
-        return {(code, words[0]): words[1] for code, words in rows}
+        records = (each for each in self.attributes(".nv.info") if each.code in wanted)
+        rows = ((each.code, *_FIGURE.read(each.data)) for each in records)
+        return {(code, symbol): figure for code, symbol, figure in rows}
 
     def figure(self, code: Code, function: Symbol) -> int:
         """A per-function number from the module-wide attributes; 0 if there is none."""
@@ -102,7 +115,7 @@ class Cubin:
         """The defined functions, by the number of their section."""
         found: dict[int, list[Symbol]] = {}
         for symbol in self.elf.symbols:
-            if symbol.type == _STT_FUNC and symbol.section:
+            if symbol.type == SymbolType.FUNC and symbol.section:
                 found.setdefault(symbol.section, []).append(symbol)
         return found
 
@@ -167,9 +180,9 @@ class Kernel:
         by_ordinal: dict[int, Parameter] = {}
         for record in self.attributes:
             if record.code in (Code.KPARAM_INFO, Code.KPARAM_INFO_V2):
-                _, place, sized = record.words(3)[:3]
+                ordinal, offset, sized = _PARAMETER.read(record.data)
                 size = sized >> 18 if record.code == Code.KPARAM_INFO else sized & 0xFFFF
-                by_ordinal[place & 0xFFFF] = Parameter(place >> 16, size)
+                by_ordinal[ordinal] = Parameter(offset, size)
         if sorted(by_ordinal) != list(range(len(by_ordinal))):
             raise FormatError(f"the parameter list of {self.name} has gaps")
         return [parameter for _, parameter in sorted(by_ordinal.items())]
@@ -178,7 +191,7 @@ class Kernel:
     def parameter_base(self) -> int | None:
         """Where the parameters start in constant bank 0; None without parameters."""
         record = self._attribute(Code.PARAM_CBANK)
-        return record.words(2)[1] & 0xFFFF if record else None
+        return PARAMETER_BANK.read(record.data).offset if record else None
 
     @property
     def parameter_size(self) -> int:
@@ -227,13 +240,13 @@ class Kernel:
     def required_block(self) -> tuple[int, ...] | None:
         """The only block shape that the kernel may be launched with, if it names one."""
         record = self._attribute(Code.REQNTID)
-        return record.words(3)[:3] if record else None
+        return _SHAPE.read(record.data) if record else None
 
     @property
     def required_cluster(self) -> tuple[int, ...] | None:
         """The only shape that the kernel's clusters may have, if it names one."""
         record = self._attribute(Code.CTA_PER_CLUSTER)
-        return record.words(3)[:3] if record else None
+        return _SHAPE.read(record.data) if record else None
 
     @property
     def needs_cluster(self) -> bool:
@@ -244,7 +257,7 @@ class Kernel:
     def max_cluster_size(self) -> int | None:
         """The launch bound on blocks in a cluster, if the kernel has one."""
         record = self._attribute(Code.MAX_CLUSTER_RANK)
-        return record.words(1)[0] if record else None
+        return WORD.read(record.data).value if record else None
 
     @property
     def blocks_are_clusters(self) -> bool:
@@ -255,7 +268,7 @@ class Kernel:
     def max_threads(self) -> int | None:
         """The launch bound on threads in a block, if the kernel has one."""
         record = self._attribute(Code.MAX_THREADS) or self._attribute(Code.REQNTID)
-        return math.prod(record.words(3)[:3]) if record else None
+        return math.prod(_SHAPE.read(record.data)) if record else None
 
     @cached_property
     def branch_targets(self) -> dict[int, tuple[int, ...]]:
@@ -264,10 +277,11 @@ class Kernel:
         for record in self.attributes:
             if record.code == Code.INDIRECT_BRANCH_TARGETS:
                 words, at = record.words(), 0
-                while at + 3 <= len(words):
-                    end = at + 3 + words[at + 2]
-                    targets[words[at]] = words[at + 3 : end]
-                    at = end
+                while at + _BRANCH.size <= len(record.data):
+                    address, count = _BRANCH.read(record.data, at)
+                    first = (at + _BRANCH.size) // WORD.size
+                    targets[address] = words[first : first + count]
+                    at += _BRANCH.size + count * WORD.size
         return targets
 
     @property

@@ -4,19 +4,26 @@ Offsets into constant banks and shared memory are filled in. Addresses are left 
 are calls to functions that no input defines.
 """
 
-import struct
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..errors import FormatError
+from ..layouts import (
+    FUNCTION_FIGURE,
+    WORD,
+    FileType,
+    SectionFlag,
+    SectionType,
+    SymbolBinding,
+    SymbolType,
+)
 from .attributes import Attribute, Code
 from .cubin import Cubin, holds_data
-from .reader import HEADER_SIZE, Relocation, Section, Symbol
+from .reader import Relocation, Section, Symbol
+from .writer import OutputSection, RelocationRow, write_elf
 
-_STT_FUNC, _STT_SECTION, _STO_ENTRY, _STO_SPACE, _STO_SHARED = 2, 3, 0x10, 0xE0, 0x40
-_LOCAL, _WEAK = 0, 2
-_ET_EXEC, _SHT_SYMTAB, _SHT_STRTAB, _SHT_RELA, _SHT_NOBITS = 2, 2, 3, 4, 8
-_SHT_INFO, _SHT_COMPAT, _SHF_EXECINSTR, _MAX_SECTIONS = 0x70000000, 0x70000086, 4, 0xFF00
+_STO_ENTRY, _STO_SPACE, _STO_SHARED = 0x10, 0xE0, 0x40
+_LOCAL, _WEAK = SymbolBinding.LOCAL, SymbolBinding.WEAK
 _UNBOUNDED_STACK, _RESERVED_SHARED, _DYNAMIC_ALIGNMENT = 0xFFFFFFFF, 0x400, 16
 # For each relocation that is an offset: its lowest bit, its bits, and how far it is shifted down.
 _OFFSETS = {55: (32, 32, 0), 59: (32, 16, 0), 74: (40, 24, 0)}
@@ -30,22 +37,8 @@ _OF_FUNCTIONS = (Code.REGCOUNT, Code.FRAME_SIZE)
 
 
 @dataclass(eq=False)
-class _Section:
-    name: str
-    type: int
-    size: int = 0
-    content: bytearray = field(default_factory=bytearray)
-    flags: int = 0
-    link: int = 0
-    info: int = 0
+class _Section(OutputSection):
     relocations: list[tuple[int, int, "_Symbol", int]] = field(default_factory=list)
-
-    def append(self, content: bytes, size: int, alignment: int) -> int:
-        start = self.size + -self.size % max(alignment, 1)
-        self.size = start + size
-        if self.type != _SHT_NOBITS:
-            self.content += bytes(start - len(self.content)) + content.ljust(size, b"\0")
-        return start
 
 
 @dataclass(eq=False)
@@ -63,7 +56,7 @@ class _Symbol:
 
 
 def _is_defined(symbol: Symbol) -> bool:
-    return bool(symbol.section) and symbol.type != _STT_SECTION
+    return bool(symbol.section) and symbol.type != SymbolType.SECTION
 
 
 def exports(cubin: Cubin) -> set[str]:
@@ -76,10 +69,6 @@ def imports(cubin: Cubin) -> set[str]:
     named = (each.symbol for section in sections for each in cubin.elf.relocations(section))
     missing = (s for s in named if not s.section and s.name != _TABLE_OFFSET)
     return {s.name for s in missing if s.size or s.other & _STO_SPACE != _STO_SHARED}
-
-
-def _record(code: int, data: bytes, value: int = 0) -> bytes:
-    return struct.pack("<BBH", 4 if data else 3, code, len(data) or value) + data
 
 
 class _Linker:
@@ -124,19 +113,21 @@ class _Linker:
         own = [
             (s, ours) for s, ours in zip(elf.symbols, symbols, strict=True) if ours.original is s
         ]
-        owners = {s.name: ours for s, ours in own if s.type == _STT_FUNC and s.section}
+        owners = {s.name: ours for s, ours in own if s.type == SymbolType.FUNC and s.section}
         # Hand-written kernels have shared memory with no variable in it, which they use from 0 on.
-        with_variables = {each.section for each in elf.symbols if each.type != _STT_SECTION}
+        with_variables = {each.section for each in elf.symbols if each.type != SymbolType.SECTION}
         for each in elf.sections:
             owner = owners.get(each.name.removeprefix(".nv.shared."))
             if owner and each.name.startswith(".nv.shared.") and each.number not in with_variables:
                 self._fixed_shared[owner] = each.size
             if name := self._new_name(each, owners):
-                section = self.section(name, 1 if each.has_content else _SHT_NOBITS)
+                section = self.section(
+                    name, SectionType.PROGBITS if each.has_content else SectionType.NOBITS
+                )
                 section.flags, section.info = each.flags, each.info & 0xFF << 24
                 places[each.number] = (
                     section,
-                    section.append(elf.content(each), each.size, each.alignment),
+                    section.append(elf.content(each), each.alignment, each.size),
                 )
         for symbol, ours in own:
             ours.section, start = places.get(symbol.section, (None, 0))
@@ -150,7 +141,7 @@ class _Linker:
         if addend is None:
             bits = int.from_bytes(section.content[at : at + 8], "little")
             low, width, shift = (_OFFSETS | _IN_BANK).get(it.type, (32, 32, 0))
-            in_code = section.flags & _SHF_EXECINSTR
+            in_code = section.flags & SectionFlag.EXECINSTR
             addend = (bits >> low & (1 << width) - 1) << shift if in_code else bits
             addend = 0 if it.type in _CALLS else addend
         if symbol.name != _TABLE_OFFSET and it.type not in _YIELD_PATCHES:
@@ -160,7 +151,7 @@ class _Linker:
         found = dict.fromkeys([kernel, *taken])
         for each in (work := list(found)):
             for _, _, symbol, _ in each.section.relocations if each.section else ():
-                if each.original.type == _STT_FUNC and symbol not in found:
+                if each.original.type == SymbolType.FUNC and symbol not in found:
                     found[symbol] = None
                     work.append(symbol)
         return work
@@ -170,7 +161,9 @@ class _Linker:
         uses = (each for section in self.sections.values() for each in section.relocations)
         taken = [s for _, kind, s, addend in uses if kind not in _CALLS and not addend]
         taken = [
-            s for s in taken if s.original.type == _STT_FUNC and not s.original.other & _STO_ENTRY
+            s
+            for s in taken
+            if s.original.type == SymbolType.FUNC and not s.original.other & _STO_ENTRY
         ]
         kernels = [s for s in self.symbols.values() if s.section and s.original.other & _STO_ENTRY]
         users: dict[_Symbol, list[_Symbol]] = {}
@@ -191,7 +184,9 @@ class _Linker:
         # The code itself adds the size of the system's part to each offset.
         reserved = _RESERVED_SHARED * (self.cubins[0].arch.sm >= 90)
         for kernel in (each for each in kernels if ends[each]):
-            self.section(f".nv.shared.{kernel.name}", _SHT_NOBITS).size = reserved + ends[kernel]
+            self.section(f".nv.shared.{kernel.name}", SectionType.NOBITS).size = (
+                reserved + ends[kernel]
+            )
         return set(users)
 
     def _fill_offsets(self, section: _Section, shared: set[_Symbol]) -> None:
@@ -214,10 +209,10 @@ class _Linker:
     def _describe(self, cubin: Cubin, symbols: list[_Symbol], numbers: dict[_Symbol, int]) -> None:
         def translated(record: Attribute) -> bytes:
             if record.code != Code.EXTERNS:
-                return _record(record.code, record.data, record.value)
+                return record.encode()
             named = (symbols[each] for each in record.words() if each < len(symbols))
-            missing = [numbers[each] for each in named if not each.section]
-            return _record(record.code, struct.pack(f"<{len(missing)}I", *missing))
+            missing = (WORD.write(value=numbers[each]) for each in named if not each.section)
+            return Attribute(record.code, 0, b"".join(missing)).encode()
 
         for function in cubin.code_sections:
             ours = symbols[function.symbol.number]
@@ -225,10 +220,12 @@ class _Linker:
                 continue
             figures = {code: cubin.figure(code, function.symbol) for code in _OF_FUNCTIONS}
             for code, figure in (figures | {Code.MIN_STACK_SIZE: _UNBOUNDED_STACK}).items():
-                record = _record(code, struct.pack("<II", numbers[ours], figure))
-                self.section(".nv.info", _SHT_INFO).append(record, len(record), 1)
+                data = FUNCTION_FIGURE.write(symbol=numbers[ours], figure=figure)
+                self.section(".nv.info", SectionType.CUDA_INFO).append(
+                    Attribute(code, 0, data).encode()
+                )
             records = b"".join(map(translated, function.attributes))
-            self.section(f".nv.info.{ours.name}", _SHT_INFO).append(records, len(records), 1)
+            self.section(f".nv.info.{ours.name}", SectionType.CUDA_INFO).append(records)
 
     def link(self) -> None:
         placed = [self._take(*pair) for pair in zip(self.cubins, self.resolved, strict=True)]
@@ -244,42 +241,22 @@ class _Linker:
             self._describe(cubin, symbols, numbers)
 
 
-def _tables(sections: list[_Section], symbols: list[_Symbol]) -> Iterator[_Section]:
-    """The symbols' names, the symbols, and the relocations, to follow `sections` in that order."""
-    numbers = {each: number for number, each in enumerate(sections)}
-    names, table = _Section(".strtab", _SHT_STRTAB), _Section(".symtab", _SHT_SYMTAB)
-    table.link = len(sections)
-    for each in symbols:
-        name, it = each.name.encode() + b"\0", each.original
-        row = names.append(name, len(name), 1), it.binding << 4 | it.type, it.other
-        place = numbers[each.section] if each.section else 0, each.value, it.size
-        table.append(struct.pack("<IBBHQQ", *row, *place), 24, 1)
-    yield from (names, table)
+def _write(model: Cubin, sections: list[_Section], symbols: list[_Symbol]) -> bytes:
+    numbers = {each: number for number, each in enumerate(sections, 1)}
     indices = {each: index for index, each in enumerate(symbols)}
-    for target in (each for each in sections if each.relocations):
-        made = _Section(f".rela{target.name}", _SHT_RELA, link=table.link + 1, info=numbers[target])
-        for at, kind, symbol, addend in target.relocations:
-            made.append(struct.pack("<QIIQ", at, kind, indices[symbol], addend % 2**64), 24, 1)
-        yield made
 
+    def placed(it: _Symbol) -> Symbol:
+        section = numbers[it.section] if it.section else 0
+        return it.original._replace(name=it.name, section=section, value=it.value)
 
-def _write(header: bytes, sections: list[_Section], symbols: list[_Symbol]) -> bytes:
-    names = _Section(".shstrtab", _SHT_STRTAB)
-    sections = [_Section("", 0), *sections]
-    sections += [*_tables(sections, symbols), names]
-    if len(sections) >= _MAX_SECTIONS:
-        raise FormatError(f"a linked cubin may have up to {_MAX_SECTIONS} sections")
-    places = [names.append(text := s.name.encode() + b"\0", len(text), 1) for s in sections]
-    file, rows = _Section("", 1, HEADER_SIZE, bytearray(header)), b""
-    for name, each in zip(places, sections, strict=True):
-        start = file.append(each.content, len(each.content), 16)  # type: ignore[arg-type]
-        row = name, each.type, each.flags, start, each.size, each.link, each.info, 16
-        rows += struct.pack("<IIQ8xQQIIQ8x", *row)
-    table = file.append(rows, len(rows), 8)
-    struct.pack_into("<H", file.content, 16, _ET_EXEC)
-    struct.pack_into("<QQ", file.content, 32, 0, table)
-    struct.pack_into("<HHHHH", file.content, 54, 0, 0, 64, len(sections), len(sections) - 1)
-    return bytes(file.content)
+    def rows(section: _Section) -> list[RelocationRow]:
+        return [
+            (at, kind, indices[symbol], (addend + 2**63) % 2**64 - 2**63)
+            for at, kind, symbol, addend in section.relocations
+        ]
+
+    relocations = {numbers[each]: rows(each) for each in sections if each.relocations}
+    return write_elf(model.elf.data, FileType.EXEC, sections, [*map(placed, symbols)], relocations)
 
 
 def link(cubins: Sequence[Cubin], extra: Mapping[str, bytes] | None = None) -> bytes:
@@ -291,9 +268,8 @@ def link(cubins: Sequence[Cubin], extra: Mapping[str, bytes] | None = None) -> b
         if each.arch.major != newest.arch.major:
             raise FormatError(f"code for {each.arch} cannot be linked with code for {newest.arch}")
     linker.link()
-    compatibility = newest.elf.content_of_type(_SHT_COMPAT)
-    linker.section(".nv.compat", _SHT_COMPAT).append(compatibility, len(compatibility), 1)
+    compatibility = newest.elf.content_of_type(SectionType.CUDA_COMPAT)
+    linker.section(".nv.compat", SectionType.CUDA_COMPAT).append(compatibility)
     for name, content in (extra or {}).items():
-        linker.section(name, 1).append(content, len(content), 1)
-    header = bytes(newest.elf.data[:HEADER_SIZE])
-    return _write(header, list(linker.sections.values()), list(linker.symbols.values()))
+        linker.section(name, SectionType.PROGBITS).append(content)
+    return _write(newest, list(linker.sections.values()), list(linker.symbols.values()))

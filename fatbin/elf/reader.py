@@ -1,23 +1,47 @@
 """The ELF layer of cubins and host files: sections, symbols and relocations."""
 
-import struct
 from functools import cached_property
 from typing import NamedTuple
 
-from ..errors import Bytes, FormatError, span, unpack
+from ..errors import Bytes, FormatError, span
+from ..layouts import (
+    ELF_HEADER,
+    ELF_MAGIC,
+    ELF_REL,
+    ELF_RELA,
+    ELF_SECTION,
+    ELF_START,
+    ELF_SYMBOL,
+    ELFCLASS64,
+    ELFDATA2LSB,
+    ElfMachine,
+    SectionType,
+    View,
+)
 
-MAGIC = b"\x7fELF"
-_EM_CUDA = 190
 # Real files share a little between names and between sections. Far more would only cost time.
 _MAX_SHARING, _SPARE_NAME_BYTES = 8, 1 << 24
-_HEADER = struct.Struct("<4xBBxBB7xH2xI8xQQI2xHHHHH")
-HEADER_SIZE = _HEADER.size
-_SECTION = struct.Struct("<IIQ8xQQIIQ8x")
-_SYMBOL = struct.Struct("<IBBHQQ")
-_SHT_SYMTAB = 2
-_RELOCATION_LAYOUTS = {4: struct.Struct("<QIIq"), 9: struct.Struct("<QII")}
-# SHT_NULL, SHT_NOBITS, and the global, local and shared types of relocatable cubins.
-_WITHOUT_CONTENT = {0, 8, 0x70000007, 0x70000009, 0x7000000A}
+# A library has thousands of cubins, each with thousands of these records.
+_START = ELF_START.view("ei_magic e_machine")
+_HEADER = ELF_HEADER.view(
+    "ei_class ei_data ei_osabi ei_abiversion e_type e_machine e_version e_phoff e_shoff e_flags "
+    "e_phentsize e_phnum e_shentsize e_shnum e_shstrndx"
+)
+_SECTION = ELF_SECTION.view(
+    "sh_name sh_type sh_flags sh_offset sh_size sh_link sh_info sh_addralign"
+)
+_SYMBOL = ELF_SYMBOL.view("st_name st_info st_other st_shndx st_value st_size")
+_RELOCATION_LAYOUTS: dict[int, View] = {
+    SectionType.RELA: ELF_RELA.view("r_offset r_type r_sym r_addend"),
+    SectionType.REL: ELF_REL.view("r_offset r_type r_sym"),
+}
+_WITHOUT_CONTENT = {
+    SectionType.NULL,
+    SectionType.NOBITS,
+    SectionType.CUDA_GLOBAL,
+    SectionType.CUDA_LOCAL,
+    SectionType.CUDA_SHARED,
+}
 _SHN_XINDEX = 0xFFFF
 
 
@@ -58,7 +82,7 @@ class Relocation(NamedTuple):
 
 
 def is_cubin(data: Bytes) -> bool:
-    return data[:4] == MAGIC and data[18:20] == _EM_CUDA.to_bytes(2, "little")
+    return len(data) >= _START.size and _START.unpack_from(data) == (ELF_MAGIC, ElfMachine.CUDA)
 
 
 def strings(table: bytes, offsets: list[int]) -> list[str]:
@@ -79,18 +103,18 @@ class Elf:
 
     def __init__(self, data: Bytes) -> None:
         self.data = data
-        fields = unpack(_HEADER, data, 0, "the ELF header")
-        width, order, self.os_abi, self.abi, self.type, self.version, segments = fields[:7]
-        self._table, self.flags, segment_size, segment_count = fields[7:11]
-        entry_size, self._count, self._names = fields[11:]
+        fields = _HEADER.read(data)
+        width, order, self.os_abi, self.abi, self.type, self.machine, self.version = fields[:7]
+        segments, self._table, self.flags, segment_size, segment_count = fields[7:12]
+        entry_size, self._count, self._names = fields[12:]
         self._segments_end = segments + segment_size * segment_count
-        if (width, order, entry_size) != (2, 1, _SECTION.size):
+        if (width, order, entry_size) != (ELFCLASS64, ELFDATA2LSB, _SECTION.size):
             raise FormatError("only 64-bit little-endian ELF files can be read")
 
     @cached_property
     def _rows(self) -> list[tuple[int, ...]]:
         # Past 0xff00 sections, ELF keeps the count and the name table's index in section 0.
-        count = self._count or unpack(_SECTION, self.data, self._table, "the section table")[4]
+        count = self._count or ELF_SECTION.read(self.data, self._table).sh_size
         table = span(self.data, self._table, max(count, 1) * _SECTION.size, "the section table")
         return list(_SECTION.iter_unpack(table))
 
@@ -137,14 +161,14 @@ class Elf:
             return b""
         return bytes(span(self.data, section.offset, section.size, f"section {section.name}"))
 
-    def _records(self, section: Section, layout: struct.Struct) -> list[tuple[int, ...]]:
+    def _records(self, section: Section, layout: View) -> list[tuple[int, ...]]:
         if section.size % layout.size:
             raise FormatError(f"section {section.name} ends inside a record")
         return list(layout.iter_unpack(self.content(section)))
 
     @cached_property
     def symbols(self) -> list[Symbol]:
-        table = next((s for s in self.sections if s.type == _SHT_SYMTAB), None)
+        table = next((s for s in self.sections if s.type == SectionType.SYMTAB), None)
         if table is None:
             return []
         rows = self._records(table, _SYMBOL)

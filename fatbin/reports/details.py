@@ -1,6 +1,5 @@
 """What an image says about its kernels and about how it was built, for cubins and PTX alike."""
 
-import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -10,12 +9,10 @@ from ..container import Image
 from ..elf.attributes import Attribute
 from ..elf.cubin import Cubin, Kernel, Parameter
 from ..elf.reader import strings
-from ..errors import FormatError, span, unpack
+from ..errors import FormatError, span
+from ..layouts import ELF_NOTE, TOOL_NOTE, VERSION_NOTE
 from ..names import demangle
 
-_NOTE = struct.Struct("<III")
-_TOOL_NOTE = struct.Struct("<8xIIII")
-_VERSION_NOTE = struct.Struct("<HHH")
 _ABI_7 = 7
 
 
@@ -85,24 +82,27 @@ def _notes(cubin: Cubin, name: str) -> Iterator[bytes]:
     section = cubin.elf.find(name)
     data, at = cubin.elf.content(section) if section else b"", 0
     while at < len(data):
-        owner, size, _ = unpack(_NOTE, data, at, "a note")
-        at += _NOTE.size + owner + -owner % 4
+        header = ELF_NOTE.read(data, at)
+        owner, size = header.n_namesz, header.n_descsz
+        at += ELF_NOTE.size + owner + -owner % 4
         yield bytes(span(data, at, size, "a note"))
         at += size + -size % 4
 
 
 def _tool(note: bytes) -> Tool:
-    offsets = unpack(_TOOL_NOTE, note, 0, "a tool note")
-    return Tool(*(text.strip() for text in strings(note[_TOOL_NOTE.size :], list(offsets))))
+    header = TOOL_NOTE.read(note)
+    offsets = [header.name, header.version, header.branch, header.arguments]
+    return Tool(*(text.strip() for text in strings(note[TOOL_NOTE.size :], offsets)))
 
 
 def cubin_build(cubin: Cubin) -> BuildDetails:
     elf = cubin.elf
     virtual, toolkit = (elf.flags >> 16 & 0xFF, elf.version) if elf.abi <= _ABI_7 else (0, 0)
     for note in _notes(cubin, ".note.nv.cuver"):
-        virtual = unpack(_VERSION_NOTE, note, 0, "a version note")[1]
+        virtual = VERSION_NOTE.read(note).virtual_sm
     for note in _notes(cubin, ".note.nv.cuinfo"):
-        _, virtual, toolkit = unpack(_VERSION_NOTE, note, 0, "a version note")
+        versions = VERSION_NOTE.read(note)
+        virtual, toolkit = versions.virtual_sm, versions.toolkit
     return BuildDetails(
         virtual_arch=Arch(virtual) if virtual else None,
         toolkit=f"{toolkit // 10}.{toolkit % 10}" if toolkit >= 10 else None,

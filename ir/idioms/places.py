@@ -4,24 +4,23 @@ import re
 
 from ..builder import Builder
 from ..nodes import I32, I64, Value
-from ..ops import RANK_SHIFT
+from ..ops import FIRST_HOST_FUNCTION, HOST_FUNCTIONS, RANK_SHIFT
 
 # Each block has this much shared memory for the system, in two areas. It is given out in units.
 RESERVED_SHARED, SECOND_RESERVED_AREA, SHARED_UNIT = 0x400, 0x100, 128
-_HOST_FUNCTIONS = ("vprintf", "__assertfail", "malloc", "free", "__cuda_syscall_cp_async_bulk.*")
-_HOST_FUNCTIONS += ("__cuda_syscall_CGS_get_intrinsic_handle", "__cuda_syscall_CGS_sync")
-_FIRST_HOST_FUNCTION = 0xFFFD0000 << 32  # their addresses count up from here, as in the core
 
 
 def host_function_address(name: str) -> int | None:
     """What `host_call` takes for a function that the driver supplies."""
-    numbers = (n for n, pattern in enumerate(_HOST_FUNCTIONS) if re.fullmatch(pattern, name))
-    return next((_FIRST_HOST_FUNCTION + number for number in numbers), None)
+    numbers = (
+        n for n, pattern in enumerate(HOST_FUNCTIONS.values()) if re.fullmatch(pattern, name)
+    )
+    return next((FIRST_HOST_FUNCTION + number for number in numbers), None)
 
 
 def import_address(name: str) -> int:
     """What data holds for a function that its module lacks. A call to an unknown one faults."""
-    return host_function_address(name) or _FIRST_HOST_FUNCTION + 0xFFFF
+    return host_function_address(name) or FIRST_HOST_FUNCTION + 0xFFFF
 
 
 def in_cluster(b: Builder, offset: Value) -> Value:

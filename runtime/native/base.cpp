@@ -71,6 +71,11 @@ uint64_t unique_id() {
   return ++last;
 }
 
+std::string dim3_text(Dim3 dim) {
+  auto [x, y, z] = dim;
+  return "(" + std::to_string(x) + ", " + std::to_string(y) + ", " + std::to_string(z) + ")";
+}
+
 std::string hex(uint64_t number) {
   char text[19];
   snprintf(text, sizeof text, "0x%llx", static_cast<unsigned long long>(number));

@@ -2,16 +2,21 @@
 #pragma once
 #include <pthread.h>
 
+#include <chrono>
 #include <cstdint>
 #include <cstdio>
 #include <string>
 #include <utility>
 
+#include "contract.h"
 #include "results.h"
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
 
 namespace cubinkit {
+
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
 
 // Thrown to end a driver call. A message, if there is one, is shown to the user.
 struct Failure {
@@ -42,6 +47,7 @@ double seconds_setting(const std::string& name);
 bool is_set(const std::string& name);
 inline bool is_verbose() { return is_set("CUBINKIT_VERBOSE"); }
 
+std::string dim3_text(Dim3 dim);
 std::string hex(uint64_t number);
 std::string demangled(const std::string& name);
 

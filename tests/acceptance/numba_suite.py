@@ -22,7 +22,7 @@ PACKAGE = "numba.cuda.tests.cudapy"
 EMPTY_KERNELS = """
 import sys
 from cubinkit.ir import Builder, Function, Program
-from cubinkit.translate.builds import PtxBuild, SassBuild
+from cubinkit.translate.modules.builds import PtxBuild, SassBuild
 def lift(build, name):
     Builder((function := Function(name)).add_block()).end("exit", [], [])
     return Program([function], 0, 0, False)

@@ -96,10 +96,9 @@ class Interpreter:
         return DeviceModule(fatbin.scan(image)[0].images, fatbin.Arch(self.sm)).main
 
     def run(self, build, kernel, name):
-        from engines import interpreted
+        from engines import interpreted, optimize
 
         from cubinkit.ir.verify import verify
-        from cubinkit.translate.pipeline import optimize
 
         threads = [32 * warp + lane for warp in INTERPRETED_WARPS for lane in range(32)]
         rows, program = rows_for(name), build.lift(kernel)

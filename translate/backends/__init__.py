@@ -1,22 +1,37 @@
-"""The back ends that write files."""
+"""The back ends, by name. Each is a folder here, and a line at the end of this file."""
 
-from ..modules.choice import SOURCES
-from . import ptx
-from .base import Settings, Target, TargetError
-from .cpu import objects
+from typing import Any
 
-__all__ = ["SOURCES", "Settings", "Target", "TargetError", "make_target", "target_names"]
+from ..contract import Question
+from .base import Backend, DeviceBackend, Settings, Target, TargetError
+from .cpu.jit import CpuJit
+from .cpu.objects import ObjectTarget
+from .ptx import PtxTarget
+
+_BACKENDS: dict[str, type[Backend[Any]]] = {}
 
 
-def _classes() -> dict[str, type[Target]]:
-    return objects.TARGETS | ptx.TARGETS
+def register(backend: type[Backend[Any]], *names: str) -> None:
+    _BACKENDS.update(dict.fromkeys(names, backend))
 
 
 def target_names() -> list[str]:
-    return list(_classes())
+    return [name for name, backend in _BACKENDS.items() if issubclass(backend, Target)]
 
 
-def make_target(name: str, settings: Settings) -> Target:
-    if name not in _classes():
-        raise TargetError(f"there is no target {name}; there are {', '.join(_classes())}")
-    return _classes()[name](name, settings)
+def make_target(name: str, settings: Settings) -> Target[Any]:
+    backend = _BACKENDS.get(name, Backend)
+    if not issubclass(backend, Target):
+        raise TargetError(f"there is no target {name}; there are {', '.join(target_names())}")
+    return backend(name, settings)
+
+
+def backend_for(question: Question) -> DeviceBackend:
+    backend = _BACKENDS[question.device]
+    assert issubclass(backend, DeviceBackend)
+    return backend(question)
+
+
+register(CpuJit, "cpu")
+register(ObjectTarget, "host", "x86_64", "aarch64", "riscv64")
+register(PtxTarget, "ptx")

@@ -4,8 +4,10 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
-from ...ir import Program
-from ..modules.builds import Build, Launch
+from ...ir import Function, Program
+from ...ir import Unsupported as Unsupported
+from ..contract import KernelInfo, Question, Translation
+from ..modules.builds import Build
 
 Piece = TypeVar("Piece")
 
@@ -31,14 +33,40 @@ class Job(NamedTuple):
     """
 
     program: Program
-    launch: Launch
+    info: KernelInfo
     build: Build
     main: Build
     module: int
 
 
-class Target(ABC, Generic[Piece]):
-    """A back end. Pieces are made in other processes, so they must pickle."""
+class Backend(ABC, Generic[Piece]):
+    """The last step of the pipeline, which makes a `Piece` of each kernel."""
+
+    # Those of `ir.ops.COMPOUND` that it takes as they are. The others are expanded for it.
+    keeps: frozenset[str] = frozenset()
+    # Whether the IR is verified before it is given over.
+    verifies = True
+
+    def keeps_call(self, callee: Function, calls: int) -> bool:
+        """Whether a function that is called from so many places stays one, and is not inlined."""
+        return False
+
+    @abstractmethod
+    def kernel(self, job: Job) -> Piece:
+        """Raises `Unsupported` for a kernel that it cannot translate exactly."""
+
+
+class DeviceBackend(Backend[Translation]):
+    """It makes the code that one of the core's devices asks for, and has that device's name."""
+
+    verifies = False  # a launch is waiting
+
+    def __init__(self, question: Question) -> None:
+        self.question = question
+
+
+class Target(Backend[Piece]):
+    """A back end that writes files. Pieces are made in other processes, so they must pickle."""
 
     # What it can write, each with a file suffix. The first is the default.
     forms: dict[str, str]
@@ -58,10 +86,6 @@ class Target(ABC, Generic[Piece]):
         if "auto" not in (source, self.source) and source != self.source:
             raise TargetError(f"the target {self.name} takes only {self.source.upper()}")
         return self.source if source == "auto" else source
-
-    @abstractmethod
-    def kernel(self, job: Job) -> Piece:
-        """Raises `Unsupported` for a kernel that it cannot translate exactly."""
 
     @abstractmethod
     def variables(self, main: Build, module: int) -> Piece:

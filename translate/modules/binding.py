@@ -1,15 +1,16 @@
 """A module's data as the core gets it, and how another image's kernels come to share it."""
 
 from ...ir import Unsupported
-from ..service.record import Field
-from .builds import Build, Place
+from ...ir.idioms.places import import_address
+from ..contract import DataImport, DataPointer, DataSection, ModuleData, Place
+from .builds import Build
 
 # Compilers number their literals anew in each image. Nothing writes them, so each has its own.
 _LITERALS = ("$", "__unnamed", "__const_$", "_$_")
 
 
-def describe_data(build: Build) -> Field:
-    """All of it, as `Module::read_data` reads it."""
+def describe_data(build: Build) -> ModuleData:
+    """All of it."""
     binding = Binding(build, build)
     for section in build.sections:
         binding.place(section, None)
@@ -25,9 +26,9 @@ class Binding:
     def __init__(self, build: Build, main: Build) -> None:
         self._build, self._main = build, main
         self._prefix = "" if build is main else f"{build.image.offset} "
-        self._sections: dict[str, Field] = {}
-        self._pointers: list[Field] = []
-        self._imports: list[Field] = []
+        self._sections: dict[str, DataSection] = {}
+        self._pointers: list[DataPointer] = []
+        self._imports: list[DataImport] = []
 
     def _shared(self, section: str) -> dict[int, Place | None]:
         """For each variable in a section, by its offset: where `main` has it, if it does."""
@@ -51,23 +52,24 @@ class Binding:
             if len(starts) > 1:
                 raise Unsupported(f"its variables lie otherwise than in the {self._main}")
             name, start = starts.pop() or ("", 0)
-            return name, start + (offset or 0)
+            return Place(name, start + (offset or 0))
         self._add(section)
-        return self._prefix + section, offset or 0
+        return Place(self._prefix + section, offset or 0)
 
     def _add(self, section: str) -> None:
         if (name := self._prefix + section) in self._sections:
             return
         data = self._build.data(section)
-        self._sections[name] = name, data.size, data.content
-        self._imports += (((name, offset), each) for offset, each in data.imports)
+        self._sections[name] = DataSection(name, data.size, data.content)
+        for offset, function in data.imports:
+            self._imports.append(DataImport(Place(name, offset), import_address(function)))
         for offset, target, addend in data.pointers:
             into, start = self.place(*target) if self._prefix else target
-            self._pointers.append(((name, offset), into, start + addend))
+            self._pointers.append(DataPointer(Place(name, offset), Place(into, start + addend)))
 
     def symbol(self, name: str) -> Place:
         section, offset = self._build.locate(name)
-        return self.place(section, offset) if self._prefix else (section, offset or 0)
+        return self.place(section, offset) if self._prefix else Place(section, offset or 0)
 
-    def data(self) -> Field:
-        return list(self._sections.values()), self._pointers, self._imports
+    def data(self) -> ModuleData:
+        return ModuleData(list(self._sections.values()), self._pointers, self._imports)

@@ -3,7 +3,7 @@
 import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from ...fatbin import Arch, Cubin, FormatError, Image, Parameter
 from ...fatbin.elf.cubin import holds_data
 from ...fatbin.elf.link import link
 from ...fatbin.elf.reader import Section
+from ...fatbin.layouts import SymbolBinding, SymbolType
 from ...fatbin.reports.details import cubin_build
 from ...ir import Program, Unsupported
 from ...ir.idioms.places import RESERVED_SHARED, host_function_address
@@ -20,38 +21,13 @@ from ...ptx.lift import lift as lift_ptx
 from ...sass import abi
 from ...sass.lift import lift as lift_sass
 from ...sass.lift import uses_function_pointers
+from ...sass.lift.control import code_of
+from ..contract import Dim3, KernelInfo, ParameterInfo, Place
 from .relocations import POINTER_SIZE, pointers_in
 
-Place = tuple[str, int]  # a section and an offset
-_USER_BANK, _STT_FUNC, _STB_WEAK = 3, 2, 2
+_USER_BANK = 3
 # PTX has not been given registers. With this many, a block of any size fits.
 _PTX_REGISTERS = 32
-_NO_SHAPE = (0, 0, 0)
-
-
-class Launch(NamedTuple):
-    """What the core must know of a kernel before it has the code."""
-
-    name: str
-    parameters: list[Parameter]
-    parameter_size: int
-    shared_size: int
-    stack_size: int
-    constant_size: int
-    registers: int
-    max_threads: int
-    sm: int
-    ptx_sm: int
-    required_block: tuple[int, ...]
-    required_cluster: tuple[int, ...]
-    needs_cluster: bool
-    max_cluster_size: int
-
-    @property
-    def bounds(self) -> tuple[object, ...]:
-        """What limits the shapes of its launches."""
-        clusters = self.required_cluster, self.needs_cluster, self.max_cluster_size
-        return self.max_threads, self.required_block, *clusters
 
 
 class Data(NamedTuple):
@@ -67,6 +43,11 @@ class Variable(NamedTuple):
     place: Place
     size: int
     managed: bool
+
+
+def _shape(extents: Sequence[int] | None) -> Dim3:
+    x, y, z = (0, 0, 0) if extents is None else (*extents, 1, 1)[:3]
+    return x, y, z
 
 
 def _write_pointer(content: bytearray, offset: int, address: int) -> None:
@@ -111,13 +92,17 @@ class Build(ABC):
     def data(self, section: str) -> Data: ...
 
     def parameters(self, name: str) -> list[Parameter]:
-        return self.launch(name).parameters
+        return [Parameter(*each) for each in self.info(name).parameters]
 
     @abstractmethod
-    def launch(self, name: str) -> Launch: ...
+    def info(self, name: str) -> KernelInfo: ...
 
     @abstractmethod
     def lift(self, name: str) -> Program: ...
+
+    def with_instruction(self, name: str, error: Unsupported) -> Unsupported:
+        """A refusal of a kernel by a later step, which knows only an address."""
+        return error
 
     @abstractmethod
     def uses_function_pointers(self, name: str) -> bool: ...
@@ -155,7 +140,7 @@ class SassBuild(Build):
             if each.offset + each.size > each.section.size:
                 raise FormatError(f"{each.name} lies outside section {each.section.name}")
         return {
-            each.name: Variable((each.section.name, each.offset), each.size, each.managed)
+            each.name: Variable(Place(each.section.name, each.offset), each.size, each.managed)
             for each in self.cubin.variables
         }
 
@@ -167,23 +152,23 @@ class SassBuild(Build):
             if symbol.section in cubin.functions:
                 _write_pointer(content, offset, abi.function_address(cubin, symbol) + addend)
             elif holds_data(target) and (is_generic or "constant" not in target.name):
-                found.pointers.append((offset, (target.name, symbol.value), addend))
+                found.pointers.append((offset, Place(target.name, symbol.value), addend))
             elif symbol.section:
                 raise Unsupported(f"the module's data has the offset of {symbol.name}")
-            elif symbol.binding == _STB_WEAK and not host_function_address(symbol.name):
+            elif symbol.binding == SymbolBinding.WEAK and not host_function_address(symbol.name):
                 _write_pointer(content, offset, addend)
-            elif symbol.type == _STT_FUNC:
+            elif symbol.type == SymbolType.FUNC:
                 found.imports.append((offset, symbol.name))
             else:
                 raise _undefined(symbol.name)
         return found._replace(content=bytes(content))
 
-    def launch(self, name: str) -> Launch:
+    def info(self, name: str) -> KernelInfo:
         kernel = self.cubin.kernels[name]
         constants = kernel.bank(_USER_BANK)
-        return Launch(
+        return KernelInfo(
             name,
-            list(kernel.parameters),
+            [ParameterInfo(*each) for each in kernel.parameters],
             kernel.parameter_size,
             abi.shared_end(kernel) - abi.shared_start(kernel),
             kernel.stack_size,
@@ -192,8 +177,8 @@ class SassBuild(Build):
             kernel.max_threads or 0,
             self.cubin.arch.sm,
             self.virtual_sm,
-            kernel.required_block or _NO_SHAPE,
-            kernel.required_cluster or _NO_SHAPE,
+            _shape(kernel.required_block),
+            _shape(kernel.required_cluster),
             kernel.needs_cluster,
             kernel.max_cluster_size or 0,
         )
@@ -206,6 +191,11 @@ class SassBuild(Build):
 
     def lift(self, name: str) -> Program:
         return lift_sass(self.cubin.kernels[name])
+
+    def with_instruction(self, name: str, error: Unsupported) -> Unsupported:
+        if error.address is None or error.instruction:
+            return error
+        return code_of(self.cubin.kernels[name]).refusal(error.reason, error.address)
 
     def uses_function_pointers(self, name: str) -> bool:
         return uses_function_pointers(self.cubin.kernels[name])
@@ -238,7 +228,9 @@ class PtxBuild(Build):
 
     @cached_property
     def variables(self) -> dict[str, Variable]:
-        return {n: Variable((n, 0), each.size, each.managed) for n, each in self.sections.items()}
+        return {
+            n: Variable(Place(n, 0), each.size, each.managed) for n, each in self.sections.items()
+        }
 
     def data(self, section: str) -> Data:
         variable = self.sections[section]
@@ -248,7 +240,7 @@ class PtxBuild(Build):
             if isinstance(target, ptx.Function) and target.body:
                 _write_pointer(content, offset, function_address(self.module, target) + addend)
             elif name in self.sections:
-                found.pointers.append((offset, (name, 0), addend))
+                found.pointers.append((offset, Place(name, 0), addend))
             elif isinstance(target, ptx.Function):
                 found.imports.append((offset, name))
             else:
@@ -259,16 +251,14 @@ class PtxBuild(Build):
         offsets = Layout(self.module, self.module.kernels[name]).parameters
         return [Parameter(offset, each.size) for each, offset in offsets.items()]
 
-    def launch(self, name: str) -> Launch:
+    def info(self, name: str) -> KernelInfo:
         kernel = self.module.kernels[name]
         layout, directives = Layout(self.module, kernel), kernel.directives
-        block, cluster = (
-            (*directives[word], 1, 1)[:3] if word in directives else _NO_SHAPE
-            for word in ("reqntid", "reqnctapercluster")
-        )
-        return Launch(
+        block = _shape(directives.get("reqntid"))
+        cluster = _shape(directives.get("reqnctapercluster"))
+        return KernelInfo(
             name,
-            self.parameters(name),
+            [ParameterInfo(*each) for each in self.parameters(name)],
             layout.parameter_size,
             layout.shared_end - RESERVED_SHARED,
             sum(each.size for each in layout.variables_in("local")),

@@ -17,7 +17,7 @@ from ...ir import Program, Unsupported
 from ...ir.ops import FIRST_WITH_TRANSACTIONS, outlasts_block
 from ...ptx import PtxError
 from ...sass import can_decode
-from ..service.record import Field
+from ..contract import Description, KernelInfo, VariableInfo
 from .binding import Binding, describe_data
 from .builds import Build, PtxBuild, SassBuild
 from .mixed import with_inner_ptx
@@ -114,18 +114,17 @@ class DeviceModule:
         pick = self.pick if self.pick in self.candidates else None
         return pick if pick and pick.names.keys() - first.names.keys() else first
 
-    def describe(self) -> Field:
-        """What `Module::read_description` reads."""
+    def describe(self) -> Description:
         main = self.main
-        variables = [(name, *each) for name, each in main.variables.items()]
-        return describe_data(main), variables, [main.launch(name) for name in main.names]
+        variables = [VariableInfo(name, *each) for name, each in main.variables.items()]
+        return Description(describe_data(main), variables, [*map(main.info, main.names)])
 
     def _stand_in(self, build: Build, name: str, program: Program) -> None:
         """Refuse a kernel that would not fit in with the rest of the module and with the host."""
-        ours, theirs = build.launch(name), self.main.launch(name)
+        ours, theirs = build.info(name), self.main.info(name)
         if ours.parameters != theirs.parameters:
             raise Unsupported(f"its parameters are not those in the {self.main}")
-        if ours.bounds != theirs.bounds:
+        if _bounds(ours) != _bounds(theirs):
             raise Unsupported(f"its launch bounds are not those in the {self.main}")
         if build.uses_function_pointers(name):
             raise Unsupported(f"it cannot share pointers to functions with the {self.main}")
@@ -203,6 +202,12 @@ class DeviceModule:
         sm = max(self.device.sm, 75) if can_decode(self.device) else 75
         flags = f"-gencode arch=compute_{sm},code=compute_{sm}"
         return error, f"build it with PTX as well ({flags}), or {change}"
+
+
+def _bounds(kernel: KernelInfo) -> tuple[object, ...]:
+    """What limits the shapes of its launches."""
+    clusters = kernel.required_cluster, kernel.needs_cluster, kernel.max_cluster_size
+    return kernel.max_threads, kernel.required_block, *clusters
 
 
 def _counts_transactions(build: Build) -> bool:

@@ -26,7 +26,8 @@ from ...ir.cfg import Flow
 from ...ptx import lift as ptx_lift
 from ...sass import lift as sass_lift
 from ...sass.abi import ARGUMENT_REGISTERS, FIRST_ARGUMENT, RESULT_REGISTERS, STACK_POINTER
-from .builds import Build, Data, Launch, PtxBuild, SassBuild, Variable
+from ..contract import KernelInfo
+from .builds import Build, Data, PtxBuild, SassBuild, Variable
 
 PTX_SECTION = ".cubinkit.ptx"
 # Gives a callee's arguments from those of the call, and the call's results from the callee's.
@@ -96,8 +97,8 @@ class MixedBuild(Build):
                 raise Unsupported(f"a pointer to {name} goes between PTX and machine code")
         return found
 
-    def launch(self, name: str) -> Launch:
-        return self._owner(name).launch(name)
+    def info(self, name: str) -> KernelInfo:
+        return self._owner(name).info(name)
 
     def uses_function_pointers(self, name: str) -> bool:
         return True

@@ -16,21 +16,13 @@ from ...sass import abi
 from ...sass.lift.code import Code
 from ...sass.operands import Constant
 from ...sass.printer import format_word
-from ..service.record import Field
+from ..contract import CheckPlan, Site
 from .builds import Build, PtxBuild, SassBuild
 from .mixed import MixedBuild
 
 T = TypeVar("T")
 _STACK_ALIGNMENT = 16
 _ALIGNED = re.compile(r"\bbar\.|\.aligned")
-
-
-class Site(NamedTuple):
-    """A barrier `is_aligned` if all threads must reach that very one, as with `__syncthreads()`."""
-
-    instruction: str
-    source: str
-    is_aligned: bool = False
 
 
 class _Kernel(NamedTuple):
@@ -97,8 +89,7 @@ def _from_ptx(build: PtxBuild) -> _Kernel:
     return _Kernel(site, RESERVED_SHARED, "%reserved_smem" in source.text)
 
 
-def describe_checks(build: Build, name: str, program: Program, addresses: list[int]) -> Field:
-    """What `CheckPlan` reads."""
+def describe_checks(build: Build, name: str, program: Program, addresses: list[int]) -> CheckPlan:
     size = program.local_size
     rounded = size + -size % _STACK_ALIGNMENT
     if isinstance(build, SassBuild):
@@ -108,8 +99,8 @@ def describe_checks(build: Build, name: str, program: Program, addresses: list[i
     else:
         # An operation's address may be a line or an offset there, and a guess could be wrong.
         assert isinstance(build, MixedBuild)
-        start = program.shared_size - build.launch(name).shared_size
+        start = program.shared_size - build.info(name).shared_size
         unknown = Site("a place in code that was linked from PTX and SASS", "")
         kernel, stack = _Kernel(lambda _: unknown, start, True), (0, rounded)
     shared = kernel.shared_start, program.shared_size, kernel.uses_system_memory
-    return *shared, *stack, [*map(kernel.site, addresses)]
+    return CheckPlan(*shared, *stack, [*map(kernel.site, addresses)])

@@ -4,22 +4,17 @@ They run on optimised IR, and change nothing that a kernel computes.
 """
 
 from collections.abc import Hashable
-from enum import IntFlag
 from functools import reduce
 
 from ...ir import KIND, TRUE, Builder, Const, Function, Kind, Op, Program, Value
 from ...ir.ops import MEMORY_ACCESSES, PARTLY
+from ..contract import Check
 from .simplify import rewrite
 from .spins import find_polls
 
 _BARRIERS = ("barrier", "barrier_count", "arrive")
 _COUNTS = ("count_arrival", "count_transaction")
 _EXPRESSION_DEPTH = 6
-
-
-class Check(IntFlag):
-    MEMORY = 1
-    RACE = 2
 
 
 def _expression(value: Value, depth: int = _EXPRESSION_DEPTH) -> Hashable:

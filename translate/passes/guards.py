@@ -11,16 +11,9 @@ from ...ir import I32, I64, TRUE, Block, Builder, Const, Function, Op, Program, 
 from ...ir.cfg import Flow
 from ...ir.ops import MEMORY_ACCESSES
 from ..analysis.values import Values
+from ..contract import Assumption
 
 _WIDE, _FAR = 16, 1 << 20
-
-
-class Assumption(NamedTuple):
-    """The parameter at `offset` points to device memory, and plus `rest` it is aligned."""
-
-    offset: int
-    alignment: int
-    rest: int
 
 
 class _Access(NamedTuple):

@@ -9,26 +9,22 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice, zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...fatbin import Arch, Container, FormatError, Image
-from ...fatbin.choice import default_arch
-from ...fatbin.reports.verdicts import modules_for
-from ...ir import Program, Unsupported
-from ...ir.verify import verify
+from ...ir import Unsupported
 from ...ptx import PtxError
 from ...ptx.check import check
 from ...ptx.lift import lift as lift_ptx
 from ...sass.lift.survey import Survey, survey
-from ..backends import Target
-from ..modules.binding import Binding, describe_data
+from ..backends import Target, backend_for
+from ..contract import Question, Topic, Variant
+from ..modules.binding import describe_data
 from ..modules.builds import Build, PtxBuild, SassBuild
 from ..modules.choice import EMPTY, MAX_LOCAL_SIZE, Choice, DeviceModule, as_refusal, summarise
 from ..modules.linking import images_of
-from ..service.ahead import finisher
+from ..pipeline import translate
 from ..service.workers import become_worker
-
-__all__ = ["Covered", "Options", "Surveyor", "Verdict", "default_arch", "modules_for"]
 
 _DEFAULT_THREADS = 128
 _WORTH_SHARING = 1 << 23  # bytes of a module's largest image
@@ -93,23 +89,18 @@ def _survey(build: Build, name: str, thoroughly: bool = True) -> Survey:
     return Survey(0, 0, 0, [])
 
 
-def _choose(module: DeviceModule, name: str, compiles: bool) -> Choice[None]:
-    def finish(build: Build, program: Program) -> None:
-        if not compiles:
-            return
-        from ..kernel import optimize, to_native
-
-        launch = build.launch(name)
-        threads = min(launch.max_threads or _DEFAULT_THREADS, _DEFAULT_THREADS)
-        x, y, z = launch.required_block if any(launch.required_block) else (threads, 1, 1)
-        optimize(program)
-        verify(program)
-        to_native(
-            program, (x, y, z), None, any(launch.required_cluster), Binding(build, module.main)
-        )
-
-    target = _options.target
-    return module.choose(name, finisher(target, module, 0, name) if target else finish)
+def _choose(module: DeviceModule, name: str, compiles: bool) -> Choice[Any]:
+    if not compiles:
+        return module.choose(name, lambda build, program: None)
+    if _options.target:
+        return translate(module, name, _options.target)
+    info = module.main.info(name)
+    threads = min(info.max_threads or _DEFAULT_THREADS, _DEFAULT_THREADS)
+    block = info.required_block if any(info.required_block) else (threads, 1, 1)
+    variant = Variant(block, in_clusters=any(info.required_cluster))
+    backend = backend_for(Question(Topic.KERNEL, "", "", "cpu", name, variant))
+    backend.verifies = True
+    return translate(module, name, backend)
 
 
 def _verdict(module: DeviceModule, name: str, compiles: bool) -> Verdict:

@@ -7,17 +7,21 @@ from collections import defaultdict
 import capstone
 from elftools.elf.elffile import ELFFile
 
-from ...fatbin import Image
-from ...ir import Program, Unsupported
+from ...fatbin import FormatError, Image
 from ...ir.text import format_program
 from ...ptx import PtxError
+from ..backends.base import Backend, Job
+from ..backends.cpu.calls import CpuCalls
 from ..backends.cpu.codegen import emit_object
-from ..backends.cpu.lowering import Shape3, lower
+from ..backends.cpu.jit import lower_for
 from ..backends.cpu.writer import ADDRESS_NOTE
-from ..modules.builds import Build, PtxBuild, SassBuild
-from ..pipeline import optimize
+from ..contract import Dim3, Variant
+from ..modules.builds import PtxBuild
+from ..modules.choice import DeviceModule
+from ..pipeline import translate
 
-__all__ = ["PtxError", "Unsupported", "build_of", "ir_lines", "native_lines", "ptx_lines"]
+# Lines of text, by the address or the line of PTX that they came from.
+Column = dict[int, list[str]]
 
 _DEBUG_INFO = [
     "!llvm.dbg.cu = !{!10}",
@@ -33,33 +37,16 @@ _DISASSEMBLERS = {
 }
 
 
-def build_of(image: Image) -> Build:
-    return (SassBuild if image.kind == "cubin" else PtxBuild)(image, image.arch)
-
-
-def ptx_lines(build: Build, name: str) -> dict[int, list[str]]:
-    """A kernel's body, by line."""
-    assert isinstance(build, PtxBuild)
-    source, body = build.module.source, build.module.kernels[name].body or range(0)
-    lines = enumerate(source.text[body.start : body.stop].split("\n"), source.line(body.start))
-    return {at: [f"/*{at:4}*/ {' '.join(text.split())}"] for at, text in lines if text.strip()}
-
-
-def _optimized(build: Build, name: str) -> Program:
-    optimize(program := build.lift(name))
-    return program
-
-
-def ir_lines(build: Build, name: str) -> dict[int, list[str]]:
-    """The optimised IR, by the address that each operation came from."""
-    found, labels = defaultdict[int, list[str]](list), list[str]()
-    for line in format_program(_optimized(build, name)).splitlines():
-        if match := re.fullmatch(r"(  .*) @(0x\w+)", line):
-            found[int(match[2], 16)] += [*labels, match[1]]
-            labels = []
-        elif line.startswith("^"):
-            labels.append(line)
-    return found
+class _IrListing(CpuCalls, Backend[Column]):
+    def kernel(self, job: Job) -> Column:
+        found, labels = defaultdict[int, list[str]](list), list[str]()
+        for line in format_program(job.program).splitlines():
+            if match := re.fullmatch(r"(  .*) @(0x\w+)", line):
+                found[int(match[2], 16)] += [*labels, match[1]]
+                labels = []
+            elif line.startswith("^"):
+                labels.append(line)
+        return found
 
 
 def _with_line_numbers(text: str) -> str:
@@ -81,9 +68,8 @@ def _with_line_numbers(text: str) -> str:
     return "\n".join([*lines, *scopes])
 
 
-def native_lines(build: Build, name: str, block: Shape3) -> dict[int, list[str]]:
-    """The host's instructions, each with its own offset, by the address that it came from."""
-    text = lower(_optimized(build, name), block).text
+def _native_lines(text: str) -> Column:
+    """The host's instructions, each with its own offset."""
     elf = ELFFile(io.BytesIO(emit_object(_with_line_numbers(text))))
     dwarf = elf.get_dwarf_info()
     programs = filter(None, map(dwarf.line_program_for_CU, dwarf.iter_CUs()))
@@ -97,3 +83,41 @@ def native_lines(build: Build, name: str, block: Shape3) -> dict[int, list[str]]
         origin = origins.get(offset, origin)
         found[origin].append(f"{offset:04x}  {mnemonic} {operands}".rstrip())
     return found
+
+
+class _NativeListing(CpuCalls, Backend[Column]):
+    def __init__(self, block: Dim3) -> None:
+        self.variant = Variant(block)
+
+    def kernel(self, job: Job) -> Column:
+        return _native_lines(lower_for(job.program, self.variant, guards=None).text)
+
+
+class Stages:
+    """The stages of the kernels of one image. A refusal is raised as `Unsupported`."""
+
+    def __init__(self, image: Image) -> None:
+        self._module = DeviceModule([image], image.arch)
+        try:
+            self.kernels = self._module.main.names
+        except PtxError as error:
+            raise FormatError(str(error)) from None
+
+    def _listed(self, name: str, backend: Backend[Column]) -> Column:
+        choice = translate(self._module, name, backend)
+        if choice.result is None:
+            raise choice.failures[0].error
+        return choice.result
+
+    def ptx(self, name: str) -> Column:
+        build = self._module.main
+        assert isinstance(build, PtxBuild)
+        source, body = build.module.source, build.module.kernels[name].body or range(0)
+        lines = enumerate(source.text[body.start : body.stop].split("\n"), source.line(body.start))
+        return {at: [f"/*{at:4}*/ {' '.join(text.split())}"] for at, text in lines if text.strip()}
+
+    def ir(self, name: str) -> Column:
+        return self._listed(name, _IrListing())
+
+    def native(self, name: str, block: Dim3) -> Column:
+        return self._listed(name, _NativeListing(block))

@@ -1,1 +1,5 @@
 """The translator process and its cache, and translation ahead of time."""
+
+from . import cache
+
+__all__ = ["cache"]

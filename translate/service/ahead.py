@@ -5,27 +5,26 @@ from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from ...fatbin import Arch, Container, FormatError
-from ...ir import Program, Unsupported
+from ...ir import Unsupported
 from ...ir.text import format_program
-from ...ir.verify import verify
 from ...ptx import PtxError
 from ...ptx.check import check
-from ...sass.lift.control import code_of
-from ..backends import Target
-from ..backends.base import Job
-from ..modules.builds import Build, PtxBuild, SassBuild
+from ..backends.base import Job, Settings, Target
+from ..modules.builds import Build, PtxBuild
 from ..modules.choice import DeviceModule, as_refusal, summarise
 from ..modules.linking import images_of
-from ..pipeline import optimize
+from ..pipeline import translate
 from .workers import in_processes
-
-__all__ = ["IrText", "Outcome", "Work"]
 
 
 class IrText(Target[str]):
-    """The IR as every back end is given it."""
+    """The IR as another target is given it."""
 
     forms = {"ir": ".ir"}  # noqa: RUF012
+
+    def __init__(self, target: Target[Any]) -> None:
+        super().__init__(target.name, Settings())
+        self.keeps, self.keeps_call = target.keeps, target.keeps_call
 
     def kernel(self, job: Job) -> str:
         return format_program(job.program)
@@ -44,26 +43,6 @@ class Outcome(NamedTuple):
     name: str
     pieces: list[Any]
     refusal: str = ""
-
-
-def finisher(
-    target: Target, module: DeviceModule, number: int, name: str
-) -> Callable[[Build, Program], Any]:
-    """What `Module.choose` takes."""
-
-    def finish(build: Build, program: Program) -> Any:
-        optimize(program)
-        verify(program)
-        try:
-            return target.kernel(Job(program, build.launch(name), build, module.main, number))
-        except Unsupported as error:
-            if isinstance(build, SassBuild) and error.address is not None and not error.instruction:
-                raise code_of(build.cubin.kernels[name]).refusal(
-                    error.reason, error.address
-                ) from None
-            raise
-
-    return finish
 
 
 class Work:
@@ -99,7 +78,7 @@ class Work:
     def _one(self, target: Target, task: tuple[int, str]) -> Outcome:
         number, name = task
         module = self.module(number)
-        choice = module.choose(name, finisher(target, module, number, name))
+        choice = translate(module, name, target, number)
         if choice.build is None:
             reason = summarise(choice.failures) or module.refusal([])[0].reason
             if not module.candidates and target.source != "auto":

@@ -20,7 +20,7 @@ _DEFAULT_LIMIT, _PARTS, _DIGEST_LENGTH = "2G", 32, 40
 _FOLDER, _ENTRY = re.compile("[0-9a-f]{16}"), re.compile(r"[0-9a-f]{40}(\.[0-9a-f]{16})?")
 
 
-def _digest(data: bytes) -> str:
+def digest(data: bytes) -> str:
     return hashlib.blake2b(data, digest_size=_DIGEST_LENGTH // 2).hexdigest()
 
 
@@ -38,7 +38,7 @@ def _fingerprint() -> str:
     llvmlite = find_spec("llvmlite")
     if llvmlite and llvmlite.origin:
         sources += Path(llvmlite.origin).parent.glob("_version.py")
-    return _digest(b"".join(path.read_bytes() for path in sources) + "".join(_cpu()).encode())[:16]
+    return digest(b"".join(path.read_bytes() for path in sources) + "".join(_cpu()).encode())[:16]
 
 
 def _warn(problem: object) -> None:
@@ -115,13 +115,26 @@ def trim(root: Path, room: int) -> int:
     return total
 
 
+def entry_name(image_digest: str, question: bytes) -> str:
+    """For an encoded question. `runtime/native/loader/translator.cpp` does the same."""
+    return digest(image_digest.encode() + question)
+
+
+def load(path: Path) -> bytes | None:
+    """An entry is a digest of its name and its content, and then the content."""
+    with suppress(OSError):
+        entry = path.read_bytes()
+        content = entry[_DIGEST_LENGTH:]
+        return content if entry.startswith(digest(path.name.encode() + content).encode()) else None
+
+
 def store(path: Path, content: bytes) -> bool:
     """Write an entry whole or not at all. If that fails, warn and return False."""
     partial = path.with_suffix(f".{os.urandom(8).hex()}")
     try:
         try:
             with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-                file.write(_digest(path.name.encode() + content).encode() + content)
+                file.write(digest(path.name.encode() + content).encode() + content)
             with suppress(FileNotFoundError):  # another process has just trimmed it away
                 partial.replace(path)
         finally:

@@ -1,7 +1,7 @@
 """The translator process. The native core starts it, with a socket as its standard input.
 
-A request is five fields, each after its length. The answer is one record, after its length. While
-it is being made, a length of -1 is sent every second as a sign of life.
+It reads a `Request` and sends the encoded `Reply`, after its length. While that is being made, a
+length of -1 is sent every second as a sign of life.
 """
 
 import gc
@@ -12,22 +12,12 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
 
+from ..contract import Request
+from ..record import encode, encode_number, read
 from .cache import Writer
-from .record import encode
 
-_FIELDS, _BEAT_MILLISECONDS = 5, 1000
-
-
-def _receive(stream: BinaryIO) -> list[bytes] | None:
-    fields: list[bytes] = []
-    for _ in range(_FIELDS):
-        header = stream.read(8)
-        fields.append(stream.read(size := int.from_bytes(header, "little")))
-        if len(header) < 8 or len(fields[-1]) < size:
-            return None
-    return fields
+_BEAT_MILLISECONDS = 1000
 
 
 def _watch(connection: socket.socket, sending: threading.Lock) -> None:
@@ -38,7 +28,7 @@ def _watch(connection: socket.socket, sending: threading.Lock) -> None:
         before, spent = spent, time.clock_gettime(clock)
         if spent > before:
             with sending, suppress(OSError):
-                connection.sendall(encode(-1))
+                connection.sendall(encode_number(-1))
     os._exit(0)
 
 
@@ -48,14 +38,15 @@ def serve() -> None:
     gc.set_threshold(100_000)
     connection, sending, cache = socket.socket(fileno=0), threading.Lock(), Writer()
     threading.Thread(target=_watch, args=(connection, sending), daemon=True).start()
-    from .server import Request, answer  # this takes a while on a busy machine
+    from .server import answer  # this takes a while on a busy machine
 
-    with connection.makefile("rb") as stream, suppress(ConnectionError):
-        while fields := _receive(stream):
-            request = Request(fields[0], *map(os.fsdecode, fields[1:]))
-            record, lasting = answer(request)
-            if lasting and request.cache_path:
-                cache.store(Path(request.cache_path), record)
+    with connection.makefile("rb") as stream, suppress(ConnectionError, EOFError):
+        while True:
+            request: Request = read(Request, stream)
+            reply, is_worth_keeping = answer(request.image, request.question)
+            encoded = encode(reply)
+            if is_worth_keeping and request.cache_path:
+                cache.store(Path(os.fsdecode(request.cache_path)), encoded)
             with sending:
-                connection.sendall(encode(record))
+                connection.sendall(encode(encoded))
     os._exit(0)

@@ -6,22 +6,21 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ...fatbin import Arch, FormatError, Image, demangle, scan
-from ...ir import Program, Unsupported
+from ...ir import Unsupported
 from ...ptx import PtxError
 from ...ptx.check import check
+from ..backends import backend_for
+from ..contract import LinkInputs, Problem, Question, Reply, Topic, Translation
 from ..modules import linking
-from ..modules.binding import Binding
-from ..modules.builds import Build, PtxBuild
+from ..modules.builds import PtxBuild
 from ..modules.choice import Choice, DeviceModule, as_refusal, summarise
-from .record import Field, encode, split
-
-_IN_CLUSTERS, _EXACT = 1, 2
+from ..pipeline import translate
+from ..record import decode, encode
 
 
 class Status(IntEnum):
     """The driver's error codes."""
 
-    SUCCESS = 0
     INVALID_IMAGE = 200
     NO_BINARY_FOR_GPU = 209
     INVALID_PTX = 218
@@ -29,23 +28,12 @@ class Status(IntEnum):
 
 
 class Answer(NamedTuple):
-    record: Field
+    reply: Reply
     is_worth_keeping: bool = True
 
 
-class Request(NamedTuple):
-    image: bytes
-    arch: str
-    source: str
-    # "module", "input", "link", or "kernel" and then a block's three sizes, flags and a name.
-    # "quick" asks for code that is cheap to make, and "checked" has a
-    # number for the checks first.
-    question: str
-    cache_path: str
-
-    @property
-    def device(self) -> Arch:
-        return Arch(Arch.parse(self.arch or "sm_80").sm)
+def _device(question: Question) -> Arch:
+    return Arch(Arch.parse(question.arch or "sm_80").sm)
 
 
 @lru_cache(maxsize=8)
@@ -63,12 +51,16 @@ def _module(image: bytes, device: Arch, source: str) -> DeviceModule:
     )
 
 
-def _describe(request: Request) -> Answer:
-    module = _module(request.image, request.device, request.source)
+def _failure(status: Status, message: str, is_ours: bool = True, lasts: bool = True) -> Answer:
+    return Answer(Reply(Problem(status, message, is_ours, lasts, reason=message)), lasts)
+
+
+def _describe(image: bytes, question: Question) -> Answer:
+    module = _module(image, _device(question), question.source)
     try:
-        if isinstance(module.main, PtxBuild) and linking.is_text(request.image):
+        if isinstance(module.main, PtxBuild) and linking.is_text(image):
             check(module.main.module)
-        return Answer((Status.SUCCESS, module.describe()))
+        return Answer(Reply(None, encode(module.describe())))
     except Unsupported as error:
         return _failure(Status.NO_BINARY_FOR_GPU, error.reason, module.runs_on_gpu)
 
@@ -77,82 +69,56 @@ def _named(kernel: str) -> str:
     return kernel if demangle(kernel) == kernel else f"{demangle(kernel)} ({kernel})"
 
 
-def _failure(status: Status, message: str, is_ours: bool = True, lasts: bool = True) -> Answer:
-    """`is_ours` unless a GPU would fail too."""
-    return Answer((status, message, is_ours, lasts, message, "", "", -1), lasts)
-
-
-def _refusal(module: DeviceModule, name: str, choice: Choice[Field]) -> Answer:
+def _refusal(module: DeviceModule, name: str, choice: Choice[Translation]) -> Answer:
     error, advice = module.refusal(choice.failures)
     reasons = summarise(choice.failures) or error.reason
-    message = f"cannot translate kernel {_named(name)}: {reasons}. To run it, {advice}."
-    details = (
-        error.reason,
-        error.instruction,
-        advice,
-        -1 if error.address is None else error.address,
+    problem = Problem(
+        Status.NO_BINARY_FOR_GPU,
+        f"cannot translate kernel {_named(name)}: {reasons}. To run it, {advice}.",
+        is_ours=module.runs_on_gpu,
+        lasts=True,  # a crash is not cached on disk, but would come again in this process
+        reason=error.reason,
+        instruction=error.instruction,
+        advice=advice,
+        address=-1 if error.address is None else error.address,
     )
-    # A crash is not cached on disk, but would come again in this process.
-    record = Status.NO_BINARY_FOR_GPU, message, module.runs_on_gpu, True, *details
-    return Answer(record, not choice.crashes)
+    return Answer(Reply(problem), not choice.crashes)
 
 
-def _compile(request: Request) -> Answer:
-    from ..kernel import optimize, to_native, with_checks  # LLVM takes a while to load
-    from ..passes.checks import Check
-    from ..passes.guards import Guards
-
-    module = _module(request.image, request.device, request.source)
-    kind, question = request.question.split(" ", 1)
-    checks, question = question.split(" ", 1) if kind == "checked" else (0, question)
-    *numbers, name = question.split(" ", 4)
-    x, y, z, flags = map(int, numbers)
-
-    def finish(build: Build, program: Program) -> Field:
-        optimize(program)
-        plan = with_checks(build, name, program, int(checks)) if checks else ()
-        binding = Binding(build, module.main)
-        shared = program.shared_size + build.trailing_shared_size
-        guards = None if int(checks) & Check.MEMORY else Guards(shared, bool(flags & _EXACT))
-        in_clusters, quick = bool(flags & _IN_CLUSTERS), kind == "quick"
-        return (
-            shared,
-            to_native(program, (x, y, z), None, in_clusters, binding, quick, guards),
-            plan,
-        )
-
-    choice = module.choose(name, finish)
+def _translate(image: bytes, question: Question) -> Answer:
+    module, name = _module(image, _device(question), question.source), question.kernel
+    choice = translate(module, name, backend_for(question))
     if choice.build is None or choice.result is None:
         return _refusal(module, name, choice)
-    note = f"kernel {_named(name)} runs from {choice.build}: {module.reason_for(choice)}"
-    crashed = bool(choice.crashes)
-    record = Status.SUCCESS, note, crashed, choice.build.source == "ptx", choice.result
-    return Answer(record, not crashed)
+    translation = choice.result._replace(
+        note=f"kernel {_named(name)} runs from {choice.build}: {module.reason_for(choice)}",
+        is_note_urgent=bool(choice.crashes),
+        from_ptx=choice.build.source == "ptx",
+    )
+    return Answer(Reply(None, encode(translation)), not choice.crashes)
 
 
-def _check_input(request: Request) -> Answer:
-    linking.check_input(request.image, request.device)
-    return Answer((Status.SUCCESS,))
+def _check_input(image: bytes, question: Question) -> Answer:
+    linking.check_input(image, _device(question))
+    return Answer(Reply(None))
 
 
-def _link(request: Request) -> Answer:
-    image = linking.link(split(request.image), request.device, request.source)
-    return Answer((Status.SUCCESS, image))
+def _link(image: bytes, question: Question) -> Answer:
+    inputs = decode(LinkInputs, image).inputs
+    return Answer(Reply(None, linking.link(inputs, _device(question), question.source)))
 
 
-_QUESTIONS: dict[str, Callable[[Request], Answer]] = {
-    "module": _describe,
-    "kernel": _compile,
-    "quick": _compile,
-    "checked": _compile,
-    "input": _check_input,
-    "link": _link,
+_TOPICS: dict[Topic, Callable[[bytes, Question], Answer]] = {
+    Topic.MODULE: _describe,
+    Topic.KERNEL: _translate,
+    Topic.INPUT: _check_input,
+    Topic.LINK: _link,
 }
 
 
-def _attempt(request: Request) -> Answer:
+def answer(image: bytes, question: Question) -> Answer:
     try:
-        return _QUESTIONS[request.question.partition(" ")[0]](request)
+        return _TOPICS[question.topic](image, question)
     except (PtxError, FormatError) as error:
         status = Status.INVALID_PTX if isinstance(error, PtxError) else Status.INVALID_IMAGE
         return _failure(status, str(error))
@@ -162,9 +128,3 @@ def _attempt(request: Request) -> Answer:
     except Exception as error:
         lasts = isinstance(error, Unsupported)
         return _failure(Status.NO_BINARY_FOR_GPU, as_refusal(error).reason, lasts=lasts)
-
-
-def answer(request: Request) -> tuple[bytes, bool]:
-    """The record, and whether it is worth keeping."""
-    record, is_worth_keeping = _attempt(request)
-    return encode(record), is_worth_keeping

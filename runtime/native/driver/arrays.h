@@ -1,6 +1,6 @@
 // CUDA arrays: the memory behind textures and surfaces.
 #pragma once
-#include "../engine/textures.h"
+#include "../texture.h"
 #include "context.h"
 
 namespace cubinkit {

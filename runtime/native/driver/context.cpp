@@ -4,8 +4,7 @@
 #include <bit>
 #include <iterator>
 
-#include "../checks/bounds.h"
-#include "../engine/imports.h"
+#include "../memory/leaks.h"
 #include "../memory/ledger.h"
 #include "../process.h"
 #include "capture.h"
@@ -62,7 +61,7 @@ void Context::clear() {
   // CUDA's runtime lets go of its contexts as the process ends, which waits for no kernel.
   if (is_exiting() && is_group_busy(this)) return;
   finish_group(this);
-  flush_device_output();
+  active_device().flush_output();
   std::unique_lock hold(lock);
   auto attached = attachments;
   hold.unlock();
@@ -83,7 +82,7 @@ void Context::clear() {
 }
 
 void Context::fail(const Failure& failure, bool quiet) {
-  flush_device_output();
+  active_device().flush_output();
   if (sticky_error) return;  // that is what stopped this kernel
   if (!quiet) explain(failure.message);
   std::lock_guard hold(lock);
@@ -97,7 +96,7 @@ void Context::require_healthy() {
 }
 
 void Context::end_wait(const Refusals& refusals) {
-  flush_device_output();
+  active_device().flush_output();
   require_healthy();
   report_refusals(refusals);
 }

@@ -4,9 +4,9 @@
 #include <set>
 #include <thread>
 
-#include "../engine/grid.h"
+#include "../device.h"
 #include "../memory/kernel_heap.h"
-#include "device.h"
+#include "devices.h"
 #include "handles.h"
 #include "refusals.h"
 

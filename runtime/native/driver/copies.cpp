@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "../engine/pool.h"
 #include "../journal.h"
 #include "capture.h"
 
@@ -11,7 +10,7 @@ namespace cubinkit {
 namespace {
 
 // Shorter work is done sooner than it is handed to another thread.
-constexpr size_t kShort = 64 << 10, kShare = 2 << 20, kMaxStaged = 16 << 20;
+constexpr size_t kShort = 64 << 10, kMaxStaged = 16 << 20;
 enum Timing { kBlocking, kAsynchronous };
 
 // CUDA_MEMCPY2D.
@@ -53,24 +52,11 @@ Copy::Rows rows_of(Box::Side side, const Box& box, Access access) {
   return {start, side.pitch, side.height, memory};
 }
 
-// One thread cannot use all of the memory's bandwidth.
-void move_bytes(char* target, const char* source, size_t size) {
-  uintptr_t distance =
-      std::max<const char*>(target, source) - std::min<const char*>(target, source);
-  if (size < 2 * kShare || distance < size) return void(memmove(target, source, size));
-  size_t share = std::max(kShare, round_up(size / immortal<Pool>().size(), kShare));
-  std::atomic<size_t> next = 0;
-  immortal<Pool>().run([&] {
-    for (size_t at; (at = next.fetch_add(share)) < size;)
-      memcpy(target + at, source + at, std::min(share, size - at));
-  });
-}
-
 void move_rows(const Box& box, const Copy::Rows& source, const Copy::Rows& target) {
   for (size_t z = 0; z < box.depth; z++)
     for (size_t y = 0; y < box.height; y++)
-      move_bytes(target.first + (z * target.height + y) * target.pitch,
-                 source.first + (z * source.height + y) * source.pitch, box.width);
+      active_device().copy(target.first + (z * target.height + y) * target.pitch,
+                           source.first + (z * source.height + y) * source.pitch, box.width);
 }
 
 // Whether a blocking call returns only when its work on that memory is done.
@@ -200,14 +186,9 @@ Fill::Fill(const Parameters& it) : Task(TaskType::kFill), given(it) {
 }
 
 void Fill::run(Context&) const {
-  for (size_t y = 0; y < given.height; y++) {
-    char* row = given.start + y * given.pitch;
-    if (given.element_size == 1 || !given.value)
-      memset(row, given.value, given.width * given.element_size);
-    else if (given.element_size == 2)
-      std::fill_n(reinterpret_cast<uint16_t*>(row), given.width, given.value);
-    else std::fill_n(reinterpret_cast<uint32_t*>(row), given.width, given.value);
-  }
+  for (size_t y = 0; y < given.height; y++)
+    active_device().fill(given.start + y * given.pitch, given.value, given.element_size,
+                         given.width);
 }
 
 // A call and its asynchronous twin: their names, version, action, its arguments, and theirs.

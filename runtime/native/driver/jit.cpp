@@ -5,8 +5,8 @@
 
 #include "../loader/digest.h"
 #include "../loader/module.h"
-#include "../loader/record.h"
 #include "../loader/translator.h"
+#include "../record.h"
 
 namespace cubinkit {
 namespace {
@@ -16,19 +16,19 @@ enum Input { kCubin, kPtx, kFatbin, kObject, kLibrary };
 
 struct Link {
   JitLogs logs;
-  std::string inputs = {}, output = {};
+  LinkInputs given = {};
+  std::string output = {};
 };
 
 Link& get(Link* link) { return handles<Link>().get(link); }
 
-// The rest of the translator's answer, if it has not failed.
-std::string ask(std::string_view data, const char* question, const std::string& failed) {
-  Question it(std::make_shared<std::string>(data), digest(data), setting("CUBINKIT_DEVICE_ARCH"),
-              question);
-  std::string answer = without_kernel([&] { return it.ask().record; });
-  RecordReader in(answer);
-  if (auto code = Result(in.number())) throw Failure{code, failed + ": " + in.text()};
-  return answer.substr(sizeof(uint64_t));
+std::string ask(const std::string& data, Topic topic, const std::string& failed) {
+  Inquiry it(std::make_shared<std::string>(data), digest(data),
+             {topic, setting("CUBINKIT_DEVICE_ARCH")});
+  Reply reply = without_kernel([&] { return it.ask().reply; });
+  if (reply.problem)
+    throw Failure{Result(reply.problem->status), failed + ": " + reply.problem->message};
+  return reply.answer;
 }
 
 void add(Link& link, int type, std::string data, const char* name) {
@@ -37,9 +37,8 @@ void add(Link& link, int type, std::string data, const char* name) {
     if (type < kCubin || type > kLibrary)
       throw Failure{CUDA_ERROR_NOT_SUPPORTED, failed + ": only PTX and machine code are supported"};
     if (type == kPtx) data.resize(strlen(data.c_str()));
-    ask(data, "input", failed);
-    uint64_t size = data.size();
-    link.inputs.append(reinterpret_cast<char*>(&size), sizeof size).append(data);
+    ask(data, Topic::kInput, failed);
+    link.given.inputs.push_back(std::move(data));
   });
 }
 
@@ -98,7 +97,7 @@ SAME(cuLinkAddFile, 5050, cuLinkAddFile_v2);
 ENTRY(cuLinkComplete, 5050, Link* link, const void** image, size_t* size) {
   return guarded([&] {
     get(link).logs.record([&] {
-      link->output = RecordReader(ask(link->inputs, "link", "cannot link")).text();
+      link->output = ask(encode(link->given), Topic::kLink, "cannot link");
       out(image) = link->output.data(), out_if_given(size, link->output.size());
     });
   });

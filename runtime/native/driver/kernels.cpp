@@ -40,7 +40,7 @@ int function_attribute(const Kernel& kernel, int attribute) {
     case kMaxThreads: return max_threads(kernel);
     case kSharedSize: return kernel.shared_size;
     case kConstantSize: return kernel.constant_size;
-    case kLocalSize: return kernel.local_size;
+    case kLocalSize: return kernel.stack_size;
     case kRegisters: return kernel.registers;
     case kPtxVersion: return kernel.ptx_sm;
     case kBinaryVersion: return kernel.sm;

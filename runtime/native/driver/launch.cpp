@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "../checks/checker.h"
-#include "../engine/pool.h"
+#include "../findings.h"
 #include "../journal.h"
 #include "../memory/ledger.h"
 #include "../process.h"
@@ -15,11 +14,8 @@ namespace cubinkit {
 namespace {
 
 enum Extra : uintptr_t { kEnd, kBufferPointer, kBufferSize };
-constexpr size_t kStackAlignment = 16;
-// No GPU gives out shared memory in larger units, and none faults inside the last one.
-constexpr size_t kSharedUnit = 256;
 
-thread_local const Refusal* last_refusal;
+thread_local const Problem* last_refusal;
 struct LentArrays : std::vector<Range> {};
 
 bool are_launches_blocking() {
@@ -27,7 +23,7 @@ bool are_launches_blocking() {
   return wanted;
 }
 
-uint32_t checked_threads(const Shape& shape, const Kernel& kernel) {
+void check_shape(const Shape& shape, const Kernel& kernel) {
   for (int axis = 0; axis < 3; axis++) {
     require(shape.block[axis] - 1 < uint32_t(device_attribute(kMaxBlockDimX + axis)));
     require(shape.grid[axis] - 1 < uint32_t(device_attribute(kMaxGridDimX + axis)));
@@ -43,7 +39,6 @@ uint32_t checked_threads(const Shape& shape, const Kernel& kernel) {
   if (shape.find(kDeviceUpdatable) && *shape.find(kDeviceUpdatable))
     throw Failure{CUDA_ERROR_NOT_SUPPORTED, "updating a graph from a kernel is not supported",
                   true};
-  return threads;
 }
 
 void pack_parameters(const Kernel& kernel, void** values, void** extra, char* packed) {
@@ -82,48 +77,31 @@ Launch::Launch(Context& context, Kernel* handle, Shape wanted, void** given, voi
   library_ = it.module->library().shared_from_this();
   // The runtime that has loaded the module has registered its exit handlers by now.
   if (!library_->was_launched.exchange(true)) watch_for_exit();
-  uint32_t threads = checked_threads(shape, it);
+  check_shape(shape, it);
   parameters_.resize(it.parameter_size + 2 * kPadding);
   char* packed = &parameters_[kPadding];
   pack_parameters(it, given, extra, packed);
   for (auto [offset, size] : it.parameters) values.push_back(packed + offset);
-  std::optional<Dim3> asked = cluster_of(shape, it);
-  require(asked || !it.needs_cluster, CUDA_ERROR_INVALID_CLUSTER_SIZE);
-  Dim3 cluster = asked.value_or(Dim3{1, 1, 1});
-  cooperative_ = shape.find(kCooperative) && *shape.find(kCooperative);
+  launch_.cluster = cluster_of(shape, it);
+  require(launch_.cluster || !it.needs_cluster, CUDA_ERROR_INVALID_CLUSTER_SIZE);
+  launch_.is_cooperative = shape.find(kCooperative) && *shape.find(kCooperative);
   uint64_t blocks = uint64_t(shape.grid[0]) * shape.grid[1] * shape.grid[2];
-  require(!cooperative_ || blocks <= resident_in_device(shape, it),
+  require(!launch_.is_cooperative || blocks <= resident_in_device(shape, it),
           CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
   own_kernel_ = &it;
-  variant_ = {shape.block, cluster == Dim3{1, 1, 1} ? 0u : Variant::kInClusters};
+  variant_ = {shape.block, launch_.cluster && *launch_.cluster != Dim3{1, 1, 1}};
   versions_ = &it.module->versions(it, variant_);
-  const Code& code = choose().code;
-  uint32_t extents[] = {shape.block[0], shape.block[1], shape.block[2], threads};
-  memcpy(packed - sizeof extents, extents, sizeof extents);
-  stack_limit_ = context.limits[kStackLimit];
-  LaunchInfo& info = grid_.info;
-  std::ranges::copy(shape.grid, info.grid_dim), std::ranges::copy(cluster, info.cluster_dim);
-  info.dynamic_shared_size = shape.shared_size;
-  info.clustered = asked.has_value();
-  info.multiprocessors = device_attribute(kMultiprocessorCount);
-  grid_.threads = threads, grid_.params = packed;
+  choose();
+  lent_arrays_ = std::exchange(per_thread<LentArrays>(), {});
+  launch_.name = &it.name, launch_.grid = shape.grid, launch_.block = shape.block;
+  launch_.multiprocessors = device_attribute(kMultiprocessorCount);
+  launch_.dynamic_shared_size = shape.shared_size;
+  launch_.stack_limit = context.limits[kStackLimit];
+  launch_.parameters = {packed, it.parameter_size}, launch_.lent_arrays = lent_arrays_;
   // A module's kernels share one heap, whichever context launches them.
   auto* owner = static_cast<const Context*>(it.module->owner);
-  grid_.services = owner ? const_cast<Context*>(owner) : &context;
-  grid_.time_limit = Seconds(kernel_time_limit());
-  if (code.checks) {
-    std::vector<Range> ranges = std::exchange(per_thread<LentArrays>(), {});
-    ranges.insert(ranges.begin(), {uintptr_t(packed), round_up(it.parameter_size, 4)});
-    checked_.emplace(
-        CheckedLaunch{demangled(it.name), *code.checks, shape.block, code.recursive, ranges});
-    grid_.observe = [this](LaunchInfo& info, const char* shared) {
-      return make_checker(*checked_, info, shared);
-    };
-  }
-  if (is_profiling())
-    grid_.after_share = [this](Clock::time_point start) {
-      JournalEntry("work", start).add("name", kernel->name).write();
-    };
+  launch_.services = owner ? const_cast<Context*>(owner) : &context;
+  launch_.time_limit = Seconds(kernel_time_limit());
 }
 
 // The Python API passes the host's own arrays, so its kernels may use any memory.
@@ -136,52 +114,34 @@ bool Launch::holds(const Assumption& it) const {
 Launch::Choice Launch::choose() const {
   Versions* versions = versions_;
   const Code* code = &versions->best();
-  if (!std::ranges::all_of(code->assumptions, [&](auto& each) { return holds(each); })) {
-    Variant exact = {variant_.block, variant_.flags | Variant::kExact};
+  if (!std::ranges::all_of(code->facts.assumptions, [&](auto& each) { return holds(each); })) {
+    Variant exact = {variant_.block, variant_.in_clusters, true};
     versions = &own_kernel_->module->versions(*own_kernel_, exact);
     code = &versions->best();
   }
   if (code->refusal) {
     last_refusal = &*code->refusal;
-    throw code->refusal->failure;
+    throw failure_of(*code->refusal);
   }
   return {*versions, *code};
 }
 
-Grid Launch::grid_with(const Choice& choice) const {
-  const Code& code = choice.code;
-  Grid grid = grid_;
-  grid.code = code.native, grid.mode = code.mode, grid.width = code.width;
-  grid.frame_size = code.frame_size, grid.placed = code.placed, grid.by_line = code.from_ptx;
-  grid.info.local_size =
-      round_up(code.local_size + (code.recursive ? stack_limit_ : 0), kStackAlignment);
-  grid.info.local_stride = uint64_t(grid.info.local_size) * code.width;
-  grid.info.symbols = code.symbols.data();
-  grid.info.shared_limit = round_up(code.shared_size + shape.shared_size, kSharedUnit);
-  grid.guard_sites = code.guard_sites;
-  grid.stack_size = code.stack_bound();
-  if (!choice.versions.is_quick(code)) return grid;
-  grid.after_cluster = [&versions = choice.versions, &code](Clock::duration time) {
-    versions.charge(time);
-    const Code& best = versions.best();
-    return (&best != &code && best.can_replace(code) ? best : code).native;
-  };
-  return grid;
-}
-
 std::optional<Failure> Launch::execute(Context& running) const {
-  uint32_t workspace[2] = {sizeof workspace, 0};  // its size, and the grid's barrier
-  Grid grid = grid_with(choose());
-  grid.context_error = &running.sticky_error;
-  if (cooperative_) grid.info.grid_workspace = workspace;
-  grid.open_range = quiet_ ? Range{0, UINT64_MAX} : open_range();
-  grid.permit = [this, &workspace](uint64_t address, bool writes) -> std::optional<Permit> {
-    for (Range own : {Range{uintptr_t(workspace), sizeof workspace},
-                      Range{uintptr_t(parameters_.data()), parameters_.size()}})
-      if (own.holds(address, 1)) return Permit{own};
+  Choice choice = choose();
+  KernelLaunch launch = launch_;
+  launch.code = choice.code.loaded.get(), launch.shared_size = choice.code.facts.shared_size;
+  launch.context_error = &running.sticky_error;
+  launch.open_range = quiet_ ? Range{0, UINT64_MAX} : open_range();
+  launch.permit = [this](uint64_t address, bool writes) {
     return permit_for(context, address, writes);
   };
-  return run_grid(grid);
+  if (choice.versions.is_quick(choice.code))
+    launch.after_part = [&choice](Clock::duration time) -> const DeviceCode& {
+      choice.versions.charge(time);
+      const Code& best = choice.versions.best();
+      return *(&best != &choice.code && best.can_replace(choice.code) ? best : choice.code).loaded;
+    };
+  return active_device().launch(launch)->wait();
 }
 
 // As on a GPU, the launch has succeeded, and a fault shows in the calls that follow.
@@ -200,7 +160,7 @@ void Launch::run(Context& running) const {
         .add("name", kernel->name)
         .add("grid", dim3_text(shape.grid))
         .add("block", dim3_text(shape.block))
-        .add("workers", immortal<Pool>().size())
+        .add("workers", active_device().workers())
         .write();
   if (!fault) return;
   std::string name = demangled(kernel->name);

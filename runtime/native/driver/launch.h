@@ -1,6 +1,5 @@
 // Launches, and what limits them.
 #pragma once
-#include "../checks/subject.h"
 #include "../loader/module.h"
 #include "streams.h"
 
@@ -56,7 +55,7 @@ std::optional<Dim3> cluster_of(const Shape& shape, const Kernel& kernel);
 struct Launch : Task {
   Launch(Context& context, Kernel* handle, Shape shape, void** given, void** extra);
   void run(Context& context) const override;
-  bool is_cooperative() const { return cooperative_; }
+  bool is_cooperative() const { return launch_.is_cooperative; }
 
   Context& context;
   Kernel* kernel;
@@ -72,17 +71,15 @@ struct Launch : Task {
   Choice choose() const;
   bool holds(const Assumption& assumption) const;
   std::optional<Failure> execute(Context& running) const;
-  Grid grid_with(const Choice& choice) const;
 
   std::shared_ptr<Module> library_;
   Kernel* own_kernel_;  // as it is on the context's device
   Variant variant_;
   Versions* versions_;
-  size_t stack_limit_;
   std::vector<char> parameters_;
-  Grid grid_ = {};
-  std::optional<CheckedLaunch> checked_;
-  bool cooperative_, quiet_ = last_failure().quiet;
+  std::vector<Range> lent_arrays_;
+  KernelLaunch launch_ = {};  // without what is settled only when it runs
+  bool quiet_ = last_failure().quiet;
 };
 
 }  // namespace cubinkit

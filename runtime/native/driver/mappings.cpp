@@ -1,6 +1,4 @@
 // Virtual memory: reserving addresses, and mapping physical memory to them.
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <bit>
 
@@ -99,7 +97,7 @@ ENTRY(cuMemAddressReserve, 10020, char** address, size_t size, size_t alignment,
   return with_addresses([&](auto& reserved) {
     require(address && size && (size | uintptr_t(hint)) % page_size() == 0 &&
             std::popcount(alignment) <= 1 && !flags);
-    *address = reserve_addresses(size, std::max(alignment, kGranularity));
+    *address = active_device().reserve(size, std::max(alignment, kGranularity));
     require(*address, CUDA_ERROR_OUT_OF_MEMORY), reserved[*address] = size;
   });
 }
@@ -108,7 +106,7 @@ ENTRY(cuMemAddressFree, 10020, char* address, size_t size) {
   return with_addresses([&](auto& reserved) {
     require(reserved.contains(address) && reserved[address] == size);
     require(!memory().overlaps(address, size));
-    munmap(address, size), reserved.erase(address);
+    active_device().unreserve(address, size), reserved.erase(address);
   });
 }
 
@@ -174,11 +172,9 @@ ENTRY(cuMemMap, 10020, char* address, size_t size, size_t offset, Physical* hand
     mapped.start = address, mapped.access = kNoAccess;
     mapped.handle_types = physical->properties.handle_types, mapped.block_id = physical->id;
     require(memory().adopt(mapped));
-    // With an old size of 0, this makes a second mapping of the same pages.
-    if (mremap(physical->pages.start, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, address) ==
-        MAP_FAILED)
+    if (!active_device().map(address, size, physical->pages.start))
       memory().release(address, MemoryKind::kMapped), throw Failure{CUDA_ERROR_MAP_FAILED};
-    mprotect(address, size, PROT_NONE);
+    active_device().protect(address, size, kNoAccess);
   });
 }
 
@@ -186,7 +182,7 @@ ENTRY(cuMemUnmap, 10020, char* address, size_t size) {
   return on_device(0, [&] {
     for (const Allocation& each : mappings_in(address, size)) {
       finish_users_of(each);
-      replace_pages(each.start, each.size, false), memory().release(each.start, each.kind);
+      active_device().unmap(each.start, each.size), memory().release(each.start, each.kind);
     }
   });
 }
@@ -202,8 +198,7 @@ ENTRY(cuMemSetAccess, 10020, char* address, size_t size, const AccessRule* rules
       }
       Access most = kNoAccess;
       for (Access granted : by_device) most = std::max(most, granted);
-      static_assert(kRead == PROT_READ && kReadWrite == (PROT_READ | PROT_WRITE));
-      require(!mprotect(each.start, each.size, most), CUDA_ERROR_OUT_OF_MEMORY);
+      require(active_device().protect(each.start, each.size, most), CUDA_ERROR_OUT_OF_MEMORY);
       memory().change(each.start, [&](Allocation& it) { it.access = most; });
     }
   });

@@ -1,8 +1,8 @@
 // Modules and libraries, which are one kind of object here, as are functions and kernels.
 #include "modules.h"
 
-#include "../engine/timeline.h"
 #include "../loader/translator.h"
+#include "../timeline.h"
 #include "jit.h"
 
 namespace cubinkit {

@@ -7,7 +7,7 @@
 namespace cubinkit {
 namespace {
 
-Range zone() { return {uintptr_t(memory().zone().data()), memory().zone().size()}; }
+Range zone() { return active_device().zone(); }
 
 // A program that is not position-independent has its own data where null and an index reach.
 bool is_null_safe() {
@@ -32,7 +32,7 @@ Range open_range() { return device_count() == 1 ? zone() : Range{}; }
 std::optional<Permit> permit_for(Context& context, uint64_t address, bool writes) {
   std::optional<Allocation> found = memory().find(reinterpret_cast<void*>(address));
   // As on a GPU, the gaps between small allocations do not fault.
-  if (!found && zone().holds(address, 1)) return Permit{{address, 1}};
+  if (!found && contains(zone(), address)) return Permit{{address, 1}};
   if (!found) found = registered_around(address);
   if (!found || access_from(context, *found) < (writes ? kReadWrite : kRead)) return {};
   return Permit{{uintptr_t(found->start), found->size}, found->kind == MemoryKind::kRegistered};
@@ -40,7 +40,7 @@ std::optional<Permit> permit_for(Context& context, uint64_t address, bool writes
 
 bool is_safe_root(Context& context, uint64_t pointer) {
   if (!pointer) return is_null_safe();
-  if (open_range().holds(pointer, 1)) return true;
+  if (contains(open_range(), pointer)) return true;
   std::optional<Allocation> found = memory().find(reinterpret_cast<void*>(pointer));
   if (!found || found->kind == MemoryKind::kRegistered) return false;
   // The next mapping may be for another device only.

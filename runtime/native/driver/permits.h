@@ -1,6 +1,6 @@
 // Which memory the kernels of a context may use.
 #pragma once
-#include "../engine/guards.h"
+#include "../device.h"
 #include "context.h"
 
 namespace cubinkit {

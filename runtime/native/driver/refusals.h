@@ -8,7 +8,7 @@
 #include <mutex>
 #include <vector>
 
-#include "../engine/timeline.h"
+#include "../timeline.h"
 
 namespace cubinkit {
 

@@ -7,8 +7,8 @@
 namespace cubinkit {
 namespace {
 
-struct Import : Holder {
-  explicit Import(const Ticket& ticket) : pages(SharedFile(ticket)) {}
+struct OpenedMemory : Holder {
+  explicit OpenedMemory(const Ticket& ticket) : pages(SharedFile(ticket)) {}
   SharedPages pages;
   int openings = 1;
 };
@@ -16,7 +16,7 @@ struct Import : Holder {
 // By context and file. A handle that is opened again gives the same address.
 struct Imports {
   std::mutex lock;
-  std::map<std::pair<const Context*, uint64_t>, std::weak_ptr<Import>> open;
+  std::map<std::pair<const Context*, uint64_t>, std::weak_ptr<OpenedMemory>> open;
 };
 
 }  // namespace
@@ -32,7 +32,7 @@ char* import_memory(const MemoryHandle& handle, int device, const Context* owner
   std::erase_if(imports.open, [](auto& each) { return each.second.expired(); });
   auto& known = imports.open[{owner, handle.ticket.inode}];
   if (auto import = known.lock(); import && owner) return import->openings++, import->pages.start;
-  auto import = std::make_shared<Import>(handle.ticket);
+  auto import = std::make_shared<OpenedMemory>(handle.ticket);
   require(handle.size && handle.size <= import->pages.size, CUDA_ERROR_INVALID_HANDLE);
   known = import;
   memory().adopt(
@@ -63,7 +63,8 @@ ENTRY(cuIpcCloseMemHandle, 4010, char* address) {
     require(found.kind == MemoryKind::kImported && found.start == address);
     finish_users_of(found);
     std::lock_guard hold(immortal<Imports>().lock);
-    if (!--static_cast<Import&>(*found.holder).openings) memory().release(address, found.kind);
+    if (!--static_cast<OpenedMemory&>(*found.holder).openings)
+      memory().release(address, found.kind);
   });
 }
 

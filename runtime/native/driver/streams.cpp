@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "../engine/imports.h"
 #include "capture.h"
 
 namespace cubinkit {
@@ -88,7 +87,7 @@ void poll(Context& context, const std::function<bool()>& is_done) {
     std::this_thread::sleep_for(std::chrono::microseconds(pause));
 }
 
-void HostCall::run(Context&) const { flush_device_output(), given.function(given.data); }
+void HostCall::run(Context&) const { active_device().flush_output(), given.function(given.data); }
 
 ENTRY(cuCtxGetStreamPriorityRange, 5050, int* least, int* greatest) {
   return in_context([&] { out_if_given(least, 0), out_if_given(greatest, kGreatestPriority); });
@@ -191,7 +190,7 @@ STREAM_ENTRY(cuStreamAddCallback, 5000, Stream* stream, void (*function)(Stream*
     require(function && !flags), require_not_capturing(it);
     it.timeline->add(
         [=, &context = it.context, refusals = it.refusals()] {
-          flush_device_output();
+          active_device().flush_output();
           Result status = context.sticky_error;
           if (!status && !refusals.empty()) status = refusals[0]->failure.code;
           is_in_stream_callback = true;

@@ -2,7 +2,7 @@
 #pragma once
 #include <array>
 
-#include "../engine/timeline.h"
+#include "../timeline.h"
 #include "context.h"
 
 namespace cubinkit {

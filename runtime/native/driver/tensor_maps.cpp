@@ -1,5 +1,5 @@
 // Descriptions of tensors, for the copy engine of sm_90 and later.
-#include "../engine/tensor_map.h"
+#include "../tensor_map.h"
 #include "context.h"
 
 namespace cubinkit {

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "../engine/timeline.h"
 #include "../memory/ledger.h"
+#include "../timeline.h"
 #include "arrays.h"
 #include "copies.h"
 
@@ -141,18 +141,19 @@ uint64_t create(const Resource& resource, const Sampler& sampler) {
   }
   std::copy_n(sampler.border, it.channels, it.border);
   Object* object = handles<Object>().create(it);
-  return object->handle = publish_texture(object);
+  return object->handle = active_device().publish_texture(object);
 }
 
 Object& get_object(uint64_t handle) {
-  auto* found = static_cast<const Object*>(find_texture(handle));
+  auto* found = static_cast<const Object*>(active_device().find_texture(handle));
   require(found);
   return const_cast<Object&>(*found);
 }
 
 OnClear forget_textures([](Context& context) {
-  handles<Object>().destroy_if(
-      [&](Object& it) { return it.context == &context && (withdraw_texture(it.handle), true); });
+  handles<Object>().destroy_if([&](Object& it) {
+    return it.context == &context && (active_device().withdraw_texture(it.handle), true);
+  });
   handles<Array>().destroy_if([&](Array& it) { return it.context == &context; });
 });
 
@@ -219,7 +220,7 @@ ENTRY(cuTexObjectDestroy, 5000, uint64_t handle) {
   return guarded([&] {
     if (!handle) return;
     auto object = handles<Object>().destroy(&get_object(handle));
-    after_all_work([object] { withdraw_texture(object->handle); });
+    after_all_work([object] { active_device().withdraw_texture(object->handle); });
   });
 }
 ENTRY(cuSurfObjectDestroy, 5000, uint64_t handle) { return cuTexObjectDestroy(handle); }

@@ -3,10 +3,9 @@
 #include <cstring>
 #include <set>
 
-#include "../engine/imports.h"
 #include "../memory/ledger.h"
+#include "../record.h"
 #include "digest.h"
-#include "record.h"
 #include "translator.h"
 
 namespace cubinkit {
@@ -39,15 +38,14 @@ void Module::describe() {
   if (unusable_) throw *unusable_;
   if (described_) return;
   digest_ = digest(*image_);
-  std::string record = question("module").ask().record;
-  RecordReader in(record);
-  if (auto code = Result(in.number())) {
-    Failure failure = {code, "cannot load a module: " + in.text(), in.number() != 0};
-    if (bool lasts = in.number(); lasts) unusable_ = failure;
+  Reply reply = Inquiry(image_, digest_, {Topic::kModule, arch_}).ask().reply;
+  if (reply.problem) {
+    Failure failure = failure_of(*reply.problem, "cannot load a module: ");
+    if (reply.problem->lasts) unusable_ = failure;
     throw failure;
   }
   try {
-    read_description(in);
+    add_description(decode<Description>(reply.answer));
   } catch (const Failure& failure) {
     unusable_ = {failure.code, "there is no memory for a module's data", true};
     throw *unusable_;
@@ -58,10 +56,8 @@ void Module::describe() {
   for (auto& [name, kernel] : kernels_) live.handles.insert(&kernel);
 }
 
-// The translator has checked every name and range that it gives.
-char* Module::read_place(RecordReader& in) {
-  std::string section = in.text();
-  size_t offset = in.number();
+char* Module::address_of(const Place& place) {
+  auto& [section, offset] = place;
   char* managed = library_ ? library_->managed_place(section, offset) : nullptr;
   return managed ? managed : sections_.at(section).address + offset;
 }
@@ -86,70 +82,54 @@ Module& Module::on_device(int device) {
 }
 
 // Several kernels may bring the same section. Only the first counts.
-void Module::read_data(RecordReader& in) {
+void Module::add_data(ModuleData& data) {
   std::map<std::string, Section*> added;
-  in.each([&] {
-    std::string name = in.text();
-    Section section = {nullptr, in.number(), in.text()};
-    if (sections_.contains(name)) return;
-    Allocation wanted = {section.size + kPadding, MemoryKind::kModule, device_};
+  for (auto& [name, size, content] : data.sections) {
+    if (sections_.contains(name)) continue;
+    Allocation wanted = {size + kPadding, MemoryKind::kModule, device_};
     wanted.padding = kPadding;
-    section.address = memory().allocate(wanted);
-    added[name] = &(sections_[name] = std::move(section));
-  });
-  auto relocate = [&](auto read_value) {
-    in.each([&] {
-      auto section = added.find(in.text());
-      Relocation relocation = {in.number(), read_value()};
-      if (section != added.end()) section->second->relocations.push_back(relocation);
-    });
+    added[name] = &(sections_[name] = {memory().allocate(wanted), size, std::move(content)});
+  }
+  auto relocate = [&](const Place& place, uint64_t value) {
+    if (added.contains(place.section))
+      added[place.section]->relocations.push_back({place.offset, value});
   };
-  relocate([&] { return reinterpret_cast<uint64_t>(read_place(in)); });
-  relocate([&] { return host_function_address(in.text()); });
+  for (auto& [place, target] : data.pointers) relocate(place, uintptr_t(address_of(target)));
+  for (auto& [place, address] : data.imports) relocate(place, address);
   for (auto [name, section] : added) section->write();
 }
 
-void Module::read_description(RecordReader& in) {
-  read_data(in);
-  in.each([&] {
-    std::string name = in.text();
-    Variable& added = variables_[name] = {read_place(in), in.number(), in.number() != 0};
-    if (added.managed && added.size && !library_)
+void Module::add_description(Description description) {
+  add_data(description.data);
+  for (auto& [name, place, size, managed] : description.variables) {
+    Variable& added = variables_[name] = {address_of(place), size, managed};
+    if (managed && size && !library_)
       memory().change(added.address, [&](Allocation& section) {
         section.managed_parts.emplace_back(added.address, added.size);
       });
-  });
-  in.each([&] {
-    std::string name = in.text();
-    Kernel& kernel = kernels_[name];
+  }
+  for (KernelInfo& info : description.kernels) {
+    Kernel& kernel = kernels_[info.name];
+    static_cast<KernelInfo&>(kernel) = std::move(info);
     kernel.module = this;
-    kernel.name = name;
-    in.each([&] { kernel.parameters.push_back({in.number(), in.number()}); });
-    for (size_t* size :
-         {&kernel.parameter_size, &kernel.shared_size, &kernel.local_size, &kernel.constant_size})
-      *size = in.number();
-    for (uint32_t* figure : {&kernel.registers, &kernel.max_threads, &kernel.sm, &kernel.ptx_sm})
-      *figure = in.number();
-    for (uint32_t& extent : kernel.required_block) extent = in.number();
-    for (uint32_t& extent : kernel.required_cluster) extent = in.number();
     kernel.is_cluster_fixed = kernel.required_cluster[0];
-    kernel.needs_cluster = in.number();
-    kernel.max_cluster_size = in.number();
     kernel.max_dynamic_shared_size =
         kDefaultSharedLimit - std::min(kernel.shared_size, kDefaultSharedLimit);
-  });
+  }
 }
 
 void Module::Section::write() const {
-  content.copy(address, size);
-  for (auto [offset, value] : relocations) memcpy(address + offset, &value, sizeof value);
+  Device& device = active_device();
+  device.copy(address, content.data(), std::min(size, content.size()));
+  for (auto [offset, value] : relocations)
+    device.copy(address + offset, reinterpret_cast<char*>(&value), sizeof value);
 }
 
 void Module::reset_data(int device) {
   Module& it = on_device(device);
   std::lock_guard hold(it.lock_);
   for (auto& [name, section] : it.sections_)
-    memset(section.address, 0, section.size), section.write();
+    active_device().fill(section.address, 0, 1, section.size), section.write();
 }
 
 std::map<std::string, Kernel>& Module::kernels() {

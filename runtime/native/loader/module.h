@@ -13,33 +13,16 @@ namespace cubinkit {
 
 class Module;
 
-// What a kernel's code is made for.
-struct Variant {
-  static constexpr uint32_t kInClusters = 1;  // a cluster has several blocks
-  static constexpr uint32_t kExact = 2;       // it assumes nothing of its parameters
-  Dim3 block;
-  uint32_t flags;
-  auto operator<=>(const Variant&) const = default;
-};
-
-struct Kernel {
-  struct Parameter {
-    size_t offset, size;
-  };
+// With what the program has set.
+struct Kernel : KernelInfo {
   Module* module;
-  std::string name;
-  std::vector<Parameter> parameters;
-  size_t parameter_size, shared_size, local_size, constant_size;
-  uint32_t registers, max_threads, sm, ptx_sm;
-  Dim3 required_block, required_cluster;  // zeros if any will do
-  bool is_cluster_fixed, needs_cluster, allows_large_clusters = false;
-  uint32_t max_cluster_size;  // 0 if it has no bound of its own
+  bool is_cluster_fixed, allows_large_clusters = false;
   int cluster_policy = 0;
   size_t max_dynamic_shared_size;
   int carveout = -1;
   std::list<Code> code;
   std::map<Variant, Versions> versions;
-  const Code* for_any_shape[4] = {};  // by flags
+  std::map<Variant, const Code*> for_any_shape;
 };
 
 struct Variable {
@@ -97,15 +80,15 @@ class Module : public std::enable_shared_from_this<Module> {
   };
 
   void describe();
-  void read_data(RecordReader& in);
-  char* read_place(RecordReader& in);
+  void add_data(ModuleData& data);
+  char* address_of(const Place& place);
   char* managed_place(const std::string& section, size_t offset);
-  void read_description(RecordReader& in);
-  void read_code(Code& code, std::string_view record);
-  Question question(std::string text) const { return {image_, digest_, arch_, std::move(text)}; }
+  void add_description(Description description);
+  Inquiry about(const Kernel& kernel, Variant variant, bool quick) const;
+  void load(Code& code, const Kernel& kernel, const Reply& reply);
   const Code& add_code(Kernel& kernel, const Answer& answer);
   const Code& quick_code(Kernel& kernel, Variant variant);
-  void optimize_in_background(Kernel& kernel, Versions& versions, const Question& question);
+  void optimize_in_background(Kernel& kernel, Versions& versions, const Inquiry& inquiry);
 
   std::mutex lock_;
   int device_;

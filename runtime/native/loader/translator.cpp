@@ -19,7 +19,8 @@
 
 #include "../base.h"
 #include "../descriptor.h"
-#include "../engine/watchdog.h"
+#include "../record.h"
+#include "../watchdog.h"
 #include "digest.h"
 
 namespace cubinkit {
@@ -50,7 +51,7 @@ std::vector<const char*> translator_environment() {
   return entries;
 }
 
-template <Question::Urgency kUrgency>
+template <Inquiry::Urgency kUrgency>
 class Connection {
  public:
   // Another thread may have held the lock. The parent's translator stays the parent's.
@@ -63,7 +64,7 @@ class Connection {
   }
 
   template <class F>
-  Answer exchange(std::initializer_list<std::string_view> request, F when_its_turn_comes) {
+  Answer exchange(const Request& request, F when_its_turn_comes) {
     std::lock_guard hold(lock_);
     when_its_turn_comes();
     Clock::time_point begun = Clock::now();
@@ -73,19 +74,15 @@ class Connection {
     if (!limit_) limit_ = kDefaultLimit;
     // The host program runs meanwhile, and must find neither our child nor our signal handler.
     std::optional<Watched> watched;
-    if (kUrgency == Question::kInBackground) reap();
+    if (kUrgency == Inquiry::kInBackground) reap();
     else watched.emplace(Seconds(limit_), [this](Watched::Reason reason) { stopped_ = reason; });
-    for (std::string_view field : request) {
-      uint64_t size = field.size();
-      send_all({reinterpret_cast<char*>(&size), sizeof size});
-      send_all(field);
-    }
+    send_all(encode(request));
     uint64_t size = kSignOfLife;
     while (size == kSignOfLife) receive_all(reinterpret_cast<char*>(&size), sizeof size);
     std::string answer(size, '\0');
     receive_all(answer.data(), size);
     reap();
-    return {answer, false, begun};
+    return {decode<Reply>(answer), false, begun};
   }
 
  private:
@@ -194,33 +191,36 @@ std::optional<std::string> read_file(const std::string& path) {
   return content;
 }
 
-Question::Question(std::shared_ptr<const std::string> image, const std::string& image_digest,
-                   std::string arch, std::string text)
-    : image_(std::move(image)),
-      arch_(std::move(arch)),
-      text_(std::move(text)),
-      name_(digest(image_digest + " " + arch_ + " " + setting("CUBINKIT_SOURCE") + " " + text_)),
-      mark_name_(digest(name_)) {}
+Failure failure_of(const Problem& problem, const std::string& prefix) {
+  return {Result(problem.status), prefix + problem.message, problem.is_ours};
+}
+
+Inquiry::Inquiry(std::shared_ptr<const std::string> image, const std::string& image_digest,
+                 Question question)
+    : image_(std::move(image)), question_(std::move(question)) {
+  question_.source = setting("CUBINKIT_SOURCE");
+  if (question_.source.empty()) question_.source = "auto";
+  name_ = digest(image_digest + encode(question_)), mark_name_ = digest(name_);
+}
 
 // With no cache it is empty, and so names no file.
-std::string Question::path(const std::string& name) const {
+std::string Inquiry::path(const std::string& name) const {
   std::string folder = setting("CUBINKIT_CACHE_PATH");
   return folder.empty() ? "" : folder + "/" + name;
 }
 
-std::optional<Answer> Question::recall() const {
+std::optional<Answer> Inquiry::recall() const {
   Clock::time_point begun = Clock::now();
   std::optional<std::string> record = read_cache(path(name_), name_);
-  return record ? std::optional(Answer{*record, true, begun}) : std::nullopt;
+  return record ? std::optional(Answer{decode<Reply>(*record), true, begun}) : std::nullopt;
 }
 
-Answer Question::ask(Urgency urgency) const {
+Answer Inquiry::ask(Urgency urgency) const {
   std::optional<Answer> answer = recall();
   auto exchange = [&](auto& connection) {
-    return connection.exchange({*image_, arch_, setting("CUBINKIT_SOURCE"), text_, path(name_)},
-                               [&] {
-                                 if (urgency == kInBackground) mark();
-                               });
+    return connection.exchange({*image_, question_, path(name_)}, [&] {
+      if (urgency == kInBackground) mark();
+    });
   };
   if (!answer)
     answer = urgency == kAtOnce ? exchange(immortal<Connection<kAtOnce>>())
@@ -229,11 +229,11 @@ Answer Question::ask(Urgency urgency) const {
   return *answer;
 }
 
-void Question::mark() const {
+void Inquiry::mark() const {
   if (int file = open(path(mark_name_).c_str(), O_CREAT | O_WRONLY | O_CLOEXEC, 0600); file >= 0)
     close(file);
 }
 
-bool Question::is_marked() const { return !access(path(mark_name_).c_str(), F_OK); }
+bool Inquiry::is_marked() const { return !access(path(mark_name_).c_str(), F_OK); }
 
 }  // namespace cubinkit

@@ -1,27 +1,30 @@
 // Answers about device code: from the disk cache, or else from the translator process.
 #pragma once
-#include <chrono>
 #include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
+
+#include "../base.h"
 
 namespace cubinkit {
 
+// A reply, and what it took to get it.
 struct Answer {
-  std::string record;
+  Reply reply;
   bool is_cached;
-  std::chrono::steady_clock::time_point begun;
+  Clock::time_point begun;
 };
 
-// `translate/server.py` lists the questions.
-class Question {
+Failure failure_of(const Problem& problem, const std::string& prefix = "");
+
+// A question about an image. It is asked with the user's choice of source.
+class Inquiry {
  public:
   // Each has a translator process of its own, so that a launch never waits behind the second.
   enum Urgency { kAtOnce, kInBackground };
 
-  Question(std::shared_ptr<const std::string> image, const std::string& image_digest,
-           std::string arch, std::string text);
+  Inquiry(std::shared_ptr<const std::string> image, const std::string& image_digest,
+          Question question);
 
   std::optional<Answer> recall() const;
   Answer ask(Urgency urgency = kAtOnce) const;
@@ -34,7 +37,8 @@ class Question {
   std::string path(const std::string& name) const;
 
   std::shared_ptr<const std::string> image_;
-  std::string arch_, text_, name_, mark_name_;
+  Question question_;
+  std::string name_, mark_name_;
 };
 
 std::optional<std::string> read_file(const std::string& path);

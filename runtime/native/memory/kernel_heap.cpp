@@ -1,6 +1,6 @@
 #include "kernel_heap.h"
 
-#include "../checks/plan.h"
+#include "../findings.h"
 #include "ledger.h"
 
 namespace cubinkit {

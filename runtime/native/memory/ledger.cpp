@@ -7,7 +7,7 @@
 #include <cstring>
 #include <vector>
 
-#include "../checks/plan.h"
+#include "../findings.h"
 
 namespace cubinkit {
 namespace {
@@ -61,7 +61,7 @@ char* Memory::allocate(Allocation it) {
   size_t capacity = counts_against_host(it.kind) ? host_capacity() : machine().capacity;
   std::lock_guard hold(lock_);
   require(it.size <= capacity - account(it), CUDA_ERROR_OUT_OF_MEMORY);
-  it.start = heap_.obtain(footprint(it) + 2 * margin(it));
+  it.start = device_.allocate(footprint(it) + 2 * margin(it));
   require(it.start, CUDA_ERROR_OUT_OF_MEMORY);
   it.start += margin(it);
   account(it) += it.size;
@@ -98,7 +98,7 @@ Memory::Table::node_type Memory::remove(Table::iterator entry) {
 }
 
 void Memory::give_back(const Allocation& it) {
-  heap_.give_back(it.start - margin(it), footprint(it) + 2 * margin(it));
+  device_.free(it.start - margin(it), footprint(it) + 2 * margin(it));
 }
 
 void Memory::quarantine(const Allocation& it) {

@@ -1,4 +1,4 @@
-// Device memory is host memory. This keeps the books, so that the driver can check pointers.
+// The books of the device's memory, so that the driver can check pointers.
 #pragma once
 #include <atomic>
 #include <deque>
@@ -10,8 +10,9 @@
 #include <span>
 #include <vector>
 
+#include "../addresses.h"
+#include "../device.h"
 #include "../machine.h"
-#include "heap.h"
 #include "shared.h"
 
 namespace cubinkit {
@@ -28,7 +29,6 @@ enum class MemoryKind {
   kMapped,
   kImported,
 };
-enum Access { kNoAccess = 0, kRead = 1, kReadWrite = 3 };
 
 // What each device may do with memory that has rules of its own, and takes no notice of peers.
 struct Grants {
@@ -87,9 +87,6 @@ class Memory {
   std::optional<Allocation> find(const void* address);
   void change(const void* address, const std::function<void(Allocation&)>& edit);
 
-  // See `Heap`.
-  std::span<char> zone() const { return {heap_.zone_start(), heap_.zone_size()}; }
-
   // Moves a device allocation's pages to a file, at the same addresses. Nothing may be using them.
   std::shared_ptr<SharedFile> share(const void* address);
 
@@ -114,7 +111,7 @@ class Memory {
   void quarantine(const Allocation& allocation);
 
   std::mutex lock_;
-  Heap heap_;
+  Device& device_ = active_device();
   Table table_, freed_;
   std::deque<const char*> freeing_order_;
   size_t freed_size_ = 0;

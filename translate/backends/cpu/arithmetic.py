@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ....ir import F64, I1, I32, I64, Const, Op, Type, Value
 from ....ir.floats import MANTISSA_BITS, to_bits
-from .contract import WARP_SIZE
+from ...contract import WARP_SIZE
 from .lanes import Forms, Lanes
 from .writer import Writer, literal, scalar_type
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from ....ir import I1, I64, Op, Value
 from ...analysis.shapes import Shape
 from .collective import write_call
-from .contract import LAUNCH_FIELDS, SAFE_RANGE_SIZE
 from .lanes import Forms, Lanes
 from .memory import any_of, wrap_tests
+from .offsets import LAUNCH_FIELDS, RANGE_FIELDS, RANGE_SIZE
 from .writer import RARELY, literal
 
 _FAR = 1 << 30
@@ -80,7 +80,8 @@ def _rarely(lanes: Lanes, condition: str, values: list[Value]) -> Iterator[None]
 def _ask_unless_known(lanes: Lanes, op: Op, address: Value, table: str) -> None:
     w = lanes.w
     ranges = w.load("ptr", w.offset("%launch", LAUNCH_FIELDS[table]))
-    places = (w.offset(ranges, SAFE_RANGE_SIZE * op.attrs["site"] + at) for at in (0, I64.size))
+    own = RANGE_SIZE * op.attrs["site"]
+    places = (w.offset(ranges, own + RANGE_FIELDS[name]) for name in ("start", "size"))
     test = _Test(op.attrs["alignment"], *(w.load(address.type.text, place) for place in places))
     with _rarely(lanes, _is_doubtful(lanes, address, lanes.where(op.args[1]), test), op.args):
         write_call(lanes, op)

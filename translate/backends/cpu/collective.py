@@ -4,15 +4,12 @@ from collections.abc import Callable, Sequence
 
 from ....ir import I1, I32, I64, Op, Value
 from ....ir.ops import EXCHANGES, SIGNATURES
-from .contract import WARP_SIZE
+from ...contract import SERVICES, WARP_SIZE
 from .lanes import Forms, Lanes
 from .writer import vector_literal
 
 CALLEE_PARAMS = "ptr %launch, ptr %param, ptr %shared, ptr %local, i32 %thread"
 _PLACE_SIZE = 8 * WARP_SIZE
-# Operations that the core carries out, on rows of arguments that it replaces with the results.
-SERVICES = ("matrix_product", "texture", "surface_address", "bulk_copy", "tile_copy", "wide_swap")
-SERVICES += ("guard_access", "check_access", "note_access", "note_barrier")
 _NEUTRAL = {"and": -1, "umin": -1, "smin": (1 << 31) - 1, "smax": 1 << 31}
 
 

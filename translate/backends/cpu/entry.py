@@ -6,20 +6,18 @@ The values that it still needs live in its frame.
 
 from ....ir import FALSE, I32, Block, Const, Op
 from ...analysis.uniformity import Uniformity, wait_of
-from .collective import CALLEE_PARAMS, receive, send_exchange, write_exchange
-from .contract import (
+from ...contract import (
     FRAME_ALIGNMENT,
-    LAUNCH_FIELDS,
-    LAUNCH_INFO_SIZE,
-    WARP_FIELDS,
     WARP_SIZE,
-    WARP_STATE_SIZE,
     Mode,
+    Size,
     Wait,
 )
+from .collective import CALLEE_PARAMS, receive, send_exchange, write_exchange
 from .control import DONE, BodyWriter
 from .lanes import Forms
-from .sizes import THREADS_OFFSET, Size
+from .offsets import LAUNCH_FIELDS, LAUNCH_INFO_SIZE, WARP_FIELDS, WARP_STATE_SIZE
+from .sizes import THREADS_OFFSET
 from .writer import LlvmModule
 
 ENTRY_NAME = "kernel"
@@ -142,7 +140,7 @@ class KernelWriter(BodyWriter):
         if op.name == "exchange":
             receive(lanes, op.results, w.runtime("exchanged", "%warp"))
         elif op.name == "barrier_count":
-            lanes.define(op.results[0], Forms([w.load("i32", self._state("count"))]))
+            lanes.define(op.results[0], Forms([w.load("i32", self._state("votes"))]))
 
     def _start_warp(self) -> None:
         w, geometry = self.w, self.facts.geometry

@@ -7,7 +7,8 @@ from functools import cached_property
 from ....ir import I1, I32, I64, KIND, Kind, Op, Type, Value
 from ...analysis.shapes import Shape, regroup
 from ...analysis.uniformity import Uniformity
-from .contract import FRAME_ALIGNMENT, LAUNCH_FIELDS, PADDING, WARP_SIZE
+from ...contract import FRAME_ALIGNMENT, PADDING, WARP_SIZE
+from .offsets import LAUNCH_FIELDS
 from .writer import Writer, literal, scalar_type, vector_literal
 
 SCRATCH_SIZE = 4 * PADDING

@@ -4,18 +4,14 @@ The image opens with a table of pointers, which the core fills with the imported
 loaded at the start of a page.
 """
 
-import io
 import struct
 from collections.abc import Callable
 from typing import NamedTuple
 
-from elftools.elf.elffile import ELFFile
-from elftools.elf.relocation import RelocationSection
-from elftools.elf.sections import SymbolTableSection
-
+from ....fatbin.elf.reader import Elf, Symbol
+from ....fatbin.layouts import ElfMachine, SectionFlag
 from ....ir import Unsupported
 
-_SHF_ALLOC = 2
 _POINTER_SIZE = 8
 _WORD = struct.Struct("<I")
 # The bits to add to a 32-bit word, from the target's address and the word's own.
@@ -52,12 +48,12 @@ class _Architecture(NamedTuple):
     relocations: dict[int, Relocation]
 
 
-_ARCHITECTURES = {
-    "EM_X86_64": _Architecture(
+_ARCHITECTURES: dict[int, _Architecture] = {
+    ElfMachine.X86_64: _Architecture(
         lambda distance: struct.pack("<2si2x", b"\xff\x25", distance - 6),  # jmp *distance(%rip)
         {2: _distance, 4: _distance},  # PC32, PLT32
     ),
-    "EM_AARCH64": _Architecture(
+    ElfMachine.AARCH64: _Architecture(
         # ldr x16, distance; br x16
         lambda distance: struct.pack(
             "<II", 0x58000010 | _signed(distance >> 2, 19) << 5, 0xD61F0200
@@ -66,9 +62,11 @@ _ARCHITECTURES = {
             261: _distance,  # PREL32
             275: _page,  # ADR_PREL_PG_HI21
             277: _within_page(0),  # ADD_ABS_LO12_NC
-            **dict(
-                zip((278, 284, 285, 286, 299), map(_within_page, range(5)), strict=True)
-            ),  # LDST
+            278: _within_page(0),  # LDST8_ABS_LO12_NC
+            284: _within_page(1),  # LDST16_ABS_LO12_NC
+            285: _within_page(2),  # LDST32_ABS_LO12_NC
+            286: _within_page(3),  # LDST64_ABS_LO12_NC
+            299: _within_page(4),  # LDST128_ABS_LO12_NC
             282: _branch,  # JUMP26
             283: _branch,  # CALL26
         },
@@ -83,13 +81,12 @@ class Linked(NamedTuple):
 
 
 def link(data: bytes, entry_name: str) -> Linked:
-    elf = ELFFile(io.BytesIO(data))
-    if elf["e_machine"] not in _ARCHITECTURES:
+    elf = Elf(data)
+    if elf.machine not in _ARCHITECTURES:
         raise Unsupported("only x86-64 and AArch64 hosts are supported")
-    stub, relocations = _ARCHITECTURES[elf["e_machine"]]
-    sections = list(elf.iter_sections())
-    symbols = list(next(s for s in sections if isinstance(s, SymbolTableSection)).iter_symbols())
-    imports = [s.name for s in symbols if s.name and s["st_shndx"] == "SHN_UNDEF"]
+    stub, relocations = _ARCHITECTURES[elf.machine]
+    imports = [each.name for each in elf.symbols if each.name and not each.section]
+    loaded = [s for s in elf.sections if s.flags & SectionFlag.ALLOC and s.name != ".eh_frame"]
 
     image = bytearray(_POINTER_SIZE * len(imports))
     stubs: dict[str, int] = {}
@@ -97,25 +94,20 @@ def link(data: bytes, entry_name: str) -> Linked:
         stubs[name] = len(image)
         image += stub(_POINTER_SIZE * index - len(image))
     starts: dict[int, int] = {}
-    for index, section in enumerate(sections):
-        if section["sh_flags"] & _SHF_ALLOC and section.name != ".eh_frame":
-            image += bytes(-len(image) % max(section["sh_addralign"], 1))
-            starts[index] = len(image)
-            image += section.data()
+    for section in loaded:
+        image += bytes(-len(image) % max(section.alignment, 1))
+        starts[section.number] = len(image)
+        image += elf.content(section).ljust(section.size, b"\0")
 
-    def address(index: int) -> int:
-        symbol = symbols[index]
-        if symbol["st_shndx"] == "SHN_UNDEF":
-            return stubs[symbol.name]
-        return starts[symbol["st_shndx"]] + symbol["st_value"]
+    def address(symbol: Symbol) -> int:
+        return starts[symbol.section] + symbol.value if symbol.section else stubs[symbol.name]
 
-    for table in sections:
-        if isinstance(table, RelocationSection) and table["sh_info"] in starts:
-            for offset, kind, symbol, addend in struct.iter_unpack("<QIIq", table.data()):
-                if kind not in relocations:
-                    raise Unsupported(f"its native code needs relocation type {kind}")
-                place = starts[table["sh_info"]] + offset
-                bits = relocations[kind](address(symbol) + addend, place)
-                _WORD.pack_into(image, place, _WORD.unpack_from(image, place)[0] | bits)
-    entry = next(index for index, symbol in enumerate(symbols) if symbol.name == entry_name)
+    for section in loaded:
+        for offset, kind, symbol, addend in elf.relocations(section):
+            if kind not in relocations:
+                raise Unsupported(f"its native code needs relocation type {kind}")
+            place = starts[section.number] + offset
+            bits = relocations[kind](address(symbol) + (addend or 0), place)
+            _WORD.pack_into(image, place, _WORD.unpack_from(image, place)[0] | bits)
+    entry = next(each for each in elf.symbols if each.name == entry_name)
     return Linked(bytes(image), address(entry), imports)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ....ir import I32, Builder, Const, Op, Program, Value
 from ....ir.ops import RANK_SHIFT
 from ...analysis.uniformity import Geometry, Uniformity
+from ...contract import WARP_SIZE, Dim3, Mode, Size
 from ...passes.chains import gather_chains
 from ...passes.estimates import lower_estimates
 from ...passes.guards import Guards
@@ -14,11 +15,9 @@ from ...passes.rounding import lower_rounding
 from ...passes.simplify import rewrite, simplify
 from ...passes.structure import close_loops, drop_idle_reconvergence, split_at_waits
 from .codegen import TargetCpu, emit_object, emit_quickly, host
-from .contract import WARP_SIZE, Mode
 from .entry import ENTRY_NAME, KernelWriter, write_callee
 from .link import Linked, link
 from .ordering import order_accesses
-from .sizes import Shape3, Size
 from .spaces import interleave_local, resolve_generic
 from .width import scalar_is_faster, threads_are_independent
 from .writer import LlvmModule
@@ -34,7 +33,7 @@ class Lowered(NamedTuple):
     symbols: list[str]
 
 
-def _legalize(program: Program, block: Shape3, in_clusters: bool, strict: bool) -> None:
+def _legalize(program: Program, block: Dim3, in_clusters: bool, strict: bool) -> None:
     def lower(b: Builder, op: Op) -> list[Value] | None:
         if op.name in ("cluster_rank", "cluster_dim") and not in_clusters:
             return [Const(I32, op.name == "cluster_dim")]
@@ -67,7 +66,7 @@ def _analyze(program: Program, geometry: Geometry) -> list[Uniformity]:
 
 def lower(
     program: Program,
-    block: Shape3,
+    block: Dim3,
     width: int | None = None,
     check: Callable[[Program], None] = lambda program: None,
     in_clusters: bool = False,

@@ -17,11 +17,12 @@ from typing import NamedTuple
 
 from ....ir import I1, I32, I64, TRUE, Const, Op, Value
 from ....ir.ops import OFFSET_SPACES
+from ... import contract
 from ...analysis.shapes import Shape, flat_shape, groupings
-from .contract import WARP_SIZE
+from ...contract import WARP_SIZE
 from .lanes import Forms, Lanes
 from .strides import SMALL_OFFSET, Indexed, lane_pointers, probe, split_address, split_offset
-from .writer import RARELY
+from .writer import RARELY, constant_of
 
 # How many times the bytes that it needs a vector load may read.
 _MAX_OVERREAD = 4
@@ -166,16 +167,9 @@ class _Access:
     def walk(self, name: str, pattern: Pattern) -> None:
         """Have the core copy each running lane's data between memory and the scratch buffer."""
         shape, index = pattern.shape, pattern.shape.index
-        columns = [(I64, shape.deltas), (I32, index.deltas if index else ()), (I32, pattern.places)]
-        kinds = [f"[{WARP_SIZE} x {type}]" for type, _ in columns]
-        rows = [
-            f"{kind} [{', '.join(f'{type} {n}' for n in (*numbers, *[0] * WARP_SIZE)[:WARP_SIZE])}]"
-            for kind, (type, numbers) in zip(kinds, columns, strict=True)
-        ]
-        scale, signed = (index.scale, int(index.signed)) if index else (0, 0)
-        table = self.w.module.table(
-            f"{{ i64, i64, {', '.join(kinds)} }} {{ i64 {scale}, i64 {signed}, {', '.join(rows)} }}"
-        )
+        scale, signed, steps = (index.scale, index.signed, index.deltas) if index else (0, 0, ())
+        walked = contract.Pattern(scale, signed, shape.deltas, steps, pattern.places)
+        table = self.w.module.table(constant_of(walked))
         for first in shape.firsts:
             start = self.lanes.index(self.address, first) if index else 0
             mask, pointer = self.lanes_of(shape, first), self.pointer(first)

@@ -1,39 +1,35 @@
-"""What code knows of its block's size. The core's two `launch.cpp` are the other side.
+"""What code knows of its block's size.
 
 Code for any shape takes the block for one long row of threads, and works out their coordinates.
 """
 
 import math
 from collections.abc import Iterable
-from enum import IntEnum
 from typing import NamedTuple
 
 from ....ir import I32, Builder, Op, Program, Value
-from ...modules.builds import Launch
+from ...contract import MAX_WARPS, WARP_SIZE, BlockExtents, Dim3, KernelInfo, Size, layout
 from ...passes.simplify import rewrite
-from .contract import WARP_SIZE
 
-Shape3 = tuple[int, int, int]
-MAX_THREADS = 1024
-# Unless the size is fixed, the three extents and the number of threads precede the parameters.
-EXTENTS_OFFSET, THREADS_OFFSET = -16, -4
+MAX_THREADS = MAX_WARPS * WARP_SIZE
+_EXTENTS, _EXTENTS_SIZE = layout(BlockExtents)
+# These count from the parameters.
+EXTENTS_OFFSET, THREADS_OFFSET = (_EXTENTS[name] - _EXTENTS_SIZE for name in ("block", "threads"))
 
 
-class Size(IntEnum):
-    FIXED = 0
-    WHOLE_WARPS = 1
-    ANY = 2
+def is_placed(program: Program) -> bool:
+    return any(op.name in ("multiprocessor", "first_warp_slot") for op in program.ops())
 
 
 def _extent(b: Builder, axis: int) -> Value:
     return b.make("param", I32, offset=EXTENTS_OFFSET + I32.size * axis)
 
 
-class Variant(NamedTuple):
+class BlockShapes(NamedTuple):
     """The code for one shape, for those whose rows are whole warps, or for any."""
 
     size: Size
-    block: Shape3 = (MAX_THREADS, 1, 1)
+    block: Dim3 = (MAX_THREADS, 1, 1)
 
     @property
     def name(self) -> str:
@@ -59,11 +55,11 @@ class Variant(NamedTuple):
         return program
 
 
-def variants_for(launch: Launch, blocks: Iterable[Shape3]) -> list[Variant]:
+def shapes_for(info: KernelInfo, blocks: Iterable[Dim3]) -> list[BlockShapes]:
     """A launch takes the first that fits."""
-    if any(launch.required_block):
-        x, y, z = launch.required_block
-        return [Variant(Size.FIXED, (x, y, z))]
-    allowed = (each for each in blocks if math.prod(each) <= (launch.max_threads or MAX_THREADS))
-    fixed = (Variant(Size.FIXED, each) for each in dict.fromkeys(allowed))
-    return [*fixed, Variant(Size.WHOLE_WARPS), Variant(Size.ANY)]
+    if any(info.required_block):
+        x, y, z = info.required_block
+        return [BlockShapes(Size.FIXED, (x, y, z))]
+    allowed = (each for each in blocks if math.prod(each) <= (info.max_threads or MAX_THREADS))
+    fixed = (BlockShapes(Size.FIXED, each) for each in dict.fromkeys(allowed))
+    return [*fixed, BlockShapes(Size.WHOLE_WARPS), BlockShapes(Size.ANY)]

@@ -7,8 +7,8 @@ lanes, so that a warp's accesses to one stack slot are contiguous.
 
 from ....ir import I32, I64, Builder, Const, Op, Program, Value
 from ....ir.ops import MEMORY_ACCESSES
+from ...contract import LOCAL_WINDOW
 from ...passes.simplify import rewrite
-from .contract import LOCAL_WINDOW
 
 
 def _is_local_window(op: Op) -> bool:

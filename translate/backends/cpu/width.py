@@ -3,7 +3,7 @@
 from ....ir import KIND, Block, Kind, Op, Program
 from ....ir.ops import MEMORY_ACCESSES
 from ...analysis.uniformity import Uniformity
-from .contract import WARP_SIZE
+from ...contract import WARP_SIZE
 
 # Rough cycles for a whole warp, and the guesses that weigh blocks against each other.
 _SCALAR_OP = WARP_SIZE / 3

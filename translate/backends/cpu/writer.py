@@ -1,17 +1,20 @@
 """LLVM IR as text, which is some twenty times faster to make than with `llvmlite.ir`."""
 
+import re
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ....ir import F16, F32, F64, I1, Type
 from ....ir.floats import to_float
-from .contract import IMPORTS, KEEP_REGISTERS
+from ...contract import IMPORTS, field_types
 
 _FLOAT_NAMES = {F16: "half", F32: "float", F64: "double"}
 _SIZES = {_FLOAT_NAMES.get(type, type.text): type.size for type in Type} | {"ptr": 8}
 _MASKED_READS = ("masked.load", "masked.gather")
+# On x86, the core's functions with these names change no register.
+_KEEP_REGISTERS = re.compile(r"(gather|scatter|read_pattern|write_pattern)\.[1248]")
 RARELY, USUALLY = ", !prof !0", ", !prof !1"
 # A comment that gives the SASS address of the instructions after it.
 ADDRESS_NOTE = "; at "
@@ -46,6 +49,29 @@ def vector_literal(type: Type, values: Iterable[int]) -> str:
     if len(set(items)) == 1:
         return f"splat ({name} {items[0]})"
     return "<" + ", ".join(f"{name} {item}" for item in items) + ">"
+
+
+def _structure(record: tuple[Any, ...]) -> tuple[list[str], list[str]]:
+    """The types and the values of the fields of one of the contract's structures."""
+    types, values = list[str](), list[str]()
+    for (type, size, length), value in zip(
+        field_types(record.__class__).values(), record, strict=True
+    ):
+        scalar = "ptr" if type.endswith("*") else f"i{8 * size}"
+        types.append(f"[{length} x {scalar}]" if length else scalar)
+        if length:
+            items = (*value, *[0] * length)[:length]
+            values.append(f"[{', '.join(f'{scalar} {item}' for item in items)}]")
+        else:
+            values.append(value if scalar == "ptr" else str(int(value)))
+    return types, values
+
+
+def constant_of(*records: tuple[Any, ...]) -> str:
+    """The type and the value of structures that lie one after another."""
+    fields = [pair for each in records for pair in zip(*_structure(each), strict=True)]
+    types, values = ", ".join(t for t, _ in fields), ", ".join(map(" ".join, fields))
+    return f"{{ {types} }} {{ {values} }}"
 
 
 def declared_parameters(types: str) -> list[str]:
@@ -182,7 +208,7 @@ class Writer:
         """Call a function of the native core."""
         result, params = IMPORTS[name.partition(".")[0]]
         declared = ", ".join(declared_parameters(params))
-        keeps = self.module.direct_calls and KEEP_REGISTERS.fullmatch(name)
+        keeps = self.module.direct_calls and _KEEP_REGISTERS.fullmatch(name)
         attributes = 'nounwind "no_caller_saved_registers"' if keeps else "nounwind"
         self.module.declarations[f'declare {result} @"ck.{name}"({declared}) {attributes}'] = None
         listed = ", ".join(f"{t} {v}" for t, v in zip(params.split(", "), args, strict=False))

@@ -38,8 +38,8 @@ class PtxTarget(Target[Text]):
         if job.build is not job.main:
             raise Unsupported(f"its variables are not those of the {job.main}")
         data = Data(_machine_code(job.build), job.module)
-        text = write_entry(job.program, job.launch, data)
-        return Text(job.launch.sm, data.definitions | {job.launch.name: (job.module, text)})
+        text = write_entry(job.program, job.info, data)
+        return Text(job.info.sm, data.definitions | {job.info.name: (job.module, text)})
 
     def variables(self, main: Build, module: int) -> Text:
         data = Data(_machine_code(main), module)
@@ -55,6 +55,3 @@ class PtxTarget(Target[Text]):
         version = next(text for last, text in _VERSIONS.items() if sm <= last or last == 121)
         head = f".version {version}\n.target sm_{sm}\n.address_size 64\n"
         return "\n".join([head, *(text for _, text in definitions.values()), ""]).encode()
-
-
-TARGETS: dict[str, type[Target]] = {"ptx": PtxTarget}

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from ....ir import Unsupported
 from ....ir.idioms.places import import_address
+from ...contract import Place
 from ...modules import builds
-from ...modules.builds import Place, SassBuild
+from ...modules.builds import SassBuild
 
 _USER_BANK, _BANK = ".nv.constant3", ".nv.constant"
 _LITERALS = ("$", "__unnamed", "__const_$", "_$_")

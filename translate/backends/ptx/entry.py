@@ -3,7 +3,7 @@
 from ....ir import I1, I32, Block, Builder, Edge, Op, Program, Undefined, Unsupported, Value
 from ....ir.cfg import Flow
 from ....ir.ops import sees_other_threads
-from ...modules.builds import Launch
+from ...contract import KernelInfo
 from ...passes.estimates import lower_estimates
 from ...passes.inlining import inline_callees
 from ...passes.simplify import rewrite, simplify
@@ -33,24 +33,24 @@ def _parameter(part: Part, end: int) -> str:
     return f"  .param .align {alignment} .b8 {part.name}[{part.size}]"
 
 
-def _head(launch: Launch) -> list[str]:
-    parts = parameters_of(launch)
+def _head(info: KernelInfo) -> list[str]:
+    parts = parameters_of(info)
     ends = [0, *(part.start + part.size for part in parts)]
-    lines = [f".visible .entry {identifier(launch.name)}("]
+    lines = [f".visible .entry {identifier(info.name)}("]
     lines += [",\n".join(map(_parameter, parts, ends)), ")"]
     # The new code may need more registers, and must still fit in any block that the old did.
-    registers = max(-(-launch.registers // _REGISTER_UNIT), 1) * _REGISTER_UNIT
+    registers = max(-(-info.registers // _REGISTER_UNIT), 1) * _REGISTER_UNIT
     fitting = max(_REGISTER_FILE // registers // _THREAD_UNIT, 1) * _THREAD_UNIT
-    if any(launch.required_block):
-        lines.append(f".reqntid {', '.join(map(str, launch.required_block))}")
+    if any(info.required_block):
+        lines.append(f".reqntid {', '.join(map(str, info.required_block))}")
     else:
-        lines.append(f".maxntid {launch.max_threads or min(fitting, _MAX_THREADS)}, 1, 1")
-    if any(launch.required_cluster):
-        lines.append(f".reqnctapercluster {', '.join(map(str, launch.required_cluster))}")
-    if launch.needs_cluster:
+        lines.append(f".maxntid {info.max_threads or min(fitting, _MAX_THREADS)}, 1, 1")
+    if any(info.required_cluster):
+        lines.append(f".reqnctapercluster {', '.join(map(str, info.required_cluster))}")
+    if info.needs_cluster:
         lines.append(".explicitcluster")
-    if launch.max_cluster_size:
-        lines.append(f".maxclusterrank {launch.max_cluster_size}")
+    if info.max_cluster_size:
+        lines.append(f".maxclusterrank {info.max_cluster_size}")
     return lines
 
 
@@ -116,10 +116,10 @@ def _write(w: Writer, op: Op) -> None:
         raise Unsupported(error.reason, op.address) from None
 
 
-def write_entry(program: Program, launch: Launch, data: Data) -> str:
+def write_entry(program: Program, info: KernelInfo, data: Data) -> str:
     inline_callees(program)
     kernel = program.kernel
-    Spaces(program, launch, data).rebuild()
+    Spaces(program, info, data).rebuild()
     name_lanes(kernel)
     rewrite(kernel, _legalize)
     simplify(kernel)
@@ -133,4 +133,4 @@ def write_entry(program: Program, launch: Launch, data: Data) -> str:
         for op in block.ops[:-1]:
             _write(w, op)
         _leave(w, block.ops[-1], labels, following)
-    return "\n".join(["", *_head(launch), "{", *w.declarations(), *memory, *w.lines, "}"])
+    return "\n".join(["", *_head(info), "{", *w.declarations(), *memory, *w.lines, "}"])

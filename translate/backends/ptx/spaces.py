@@ -9,7 +9,7 @@ from ....ir import I8, I32, I64, TRUE, Builder, Const, Op, Program, Type, Unsupp
 from ....ir.idioms.places import SHARED_UNIT
 from ....ir.ops import MEMORY_ACCESSES, RANK_SHIFT
 from ....ir.peephole import with_constant
-from ...modules.builds import Launch, Place
+from ...contract import KernelInfo, Place
 from ...passes.simplify import rewrite, simplify
 from .data import Data, Part, is_compilers
 
@@ -25,8 +25,8 @@ def stack_size(program: Program) -> int:
     return -(-program.local_size // 16) * 16 + _RECURSION_STACK * program.recursive
 
 
-def parameters_of(launch: Launch) -> list[Part]:
-    return [Part(f"$parameter_{n}", *each) for n, each in enumerate(launch.parameters)]
+def parameters_of(info: KernelInfo) -> list[Part]:
+    return [Part(f"$parameter_{n}", *each) for n, each in enumerate(info.parameters)]
 
 
 def _symbol(b: Builder, name: str, type: Type = I64) -> Value:
@@ -68,9 +68,9 @@ def _read(
 
 
 class Spaces:
-    def __init__(self, program: Program, launch: Launch, data: Data) -> None:
-        self.program, self.launch, self.data = program, launch, data
-        self.parameters = parameters_of(launch)
+    def __init__(self, program: Program, info: KernelInfo, data: Data) -> None:
+        self.program, self.info, self.data = program, info, data
+        self.parameters = parameters_of(info)
         self.shared = SHARED if program.shared_size else DYNAMIC
         self.windows = {op.attrs["space"] for op in program.ops() if op.name == "window"}
         self._symbols = {op.attrs["name"] for op in program.ops() if op.name == "symbol"}
@@ -120,10 +120,10 @@ class Spaces:
             return None
         section, offset = self.data.build.locate(op.attrs["name"])
         if offset is not None:
-            return [self._address(b, (section, offset))]
+            return [self._address(b, Place(section, offset))]
         if len(parts := self.data.parts(section)) != 1:
             raise Unsupported("a pointer into a constant bank has no PTX form", op.address)
-        return [b("sub", self._address(b, (section, parts[0].start)), parts[0].start)]
+        return [b("sub", self._address(b, Place(section, parts[0].start)), parts[0].start)]
 
     def _generic(self, b: Builder, address: Value) -> Value:
         real = address
@@ -135,7 +135,7 @@ class Spaces:
         return real
 
     def _offset(self, b: Builder, space: str, address: Value) -> Value:
-        if space == "shared" and self.launch.sm >= _FIRST_WITH_CLUSTERS:
+        if space == "shared" and self.info.sm >= _FIRST_WITH_CLUSTERS:
             address = b("and", address, (1 << RANK_SHIFT) - 1)
         rest, step = with_constant(address, "add") or (address, 0)
         base = _symbol(b, self.shared if space == "shared" else STACK, I32)
@@ -145,7 +145,7 @@ class Spaces:
         space = op.attrs.get("space", "")
         if op.name == "local_size":
             return [Const(I32, stack_size(self.program))]
-        if op.name == "cluster_rank" and self.launch.sm < _FIRST_WITH_CLUSTERS:
+        if op.name == "cluster_rank" and self.info.sm < _FIRST_WITH_CLUSTERS:
             return [Const(I32, 0)]
         if op.name == "window":
             if space not in _WINDOWS:

@@ -1,13 +1,15 @@
-"""Relocatable objects for CPUs, which `runtime/native/standalone/` launches."""
+"""Relocatable objects for CPUs, which `runtime/native/devices/cpu/standalone/` launches."""
 
 import math
 from pathlib import Path
 from typing import NamedTuple
 
+from ....contract import ObjectCode
 from ....modules.binding import Binding, describe_data
 from ....modules.builds import Build
 from ...base import Job, Settings, Target, TargetError
-from ..sizes import variants_for
+from ..calls import CpuCalls
+from ..sizes import shapes_for
 from ..writer import Traits
 from . import core, descriptions
 
@@ -32,7 +34,7 @@ class Piece(NamedTuple):
     kernels: dict[str, str]
 
 
-class ObjectTarget(Target[Piece]):
+class ObjectTarget(CpuCalls, Target[Piece]):
     forms = {"object": ".o", "llvm": ".ll", "asm": ".s"}  # noqa: RUF012
 
     def __init__(self, name: str, settings: Settings) -> None:
@@ -52,23 +54,19 @@ class ObjectTarget(Target[Piece]):
             self.compiler.check()
 
     def kernel(self, job: Job) -> Piece:
-        launch, binding = job.launch, Binding(job.build, job.main)
-        piece, rows = Piece([], {}, [], {}), list[list[int | str]]()
-        for variant in variants_for(launch, self.settings.blocks):
-            entry = descriptions.global_name("kernel", job.module, f"{launch.name}.{variant.name}")
-            program, clustered = (
-                variant.prepare(job.program),
-                math.prod(launch.required_cluster) > 1,
-            )
-            lowered, unit = self.compiler.kernel(program, variant, clustered, entry)
+        info, binding = job.info, Binding(job.build, job.main)
+        piece, rows = Piece([], {}, [], {}), list[ObjectCode]()
+        in_clusters = math.prod(info.required_cluster) > 1
+        for shapes in shapes_for(info, self.settings.blocks):
+            entry = descriptions.global_name("kernel", job.module, f"{info.name}.{shapes.name}")
+            program = shapes.prepare(job.program)
+            lowered, unit = self.compiler.kernel(program, shapes, in_clusters, entry)
             places = [descriptions.place(job.module, binding.symbol(s)) for s in lowered.symbols]
-            rows.append(
-                descriptions.variant(piece.definitions, job, variant, lowered, entry, places)
-            )
+            rows.append(descriptions.code(piece.definitions, job, shapes, lowered, entry, places))
             piece.units.append(unit)
             piece.imports.extend(descriptions.imports_of(lowered.text))
         descriptions.add_data(piece.definitions, job.module, binding.data())
-        piece.kernels[launch.name] = descriptions.kernel(piece.definitions, job, rows)
+        piece.kernels[info.name] = descriptions.kernel(piece.definitions, job, rows)
         return piece
 
     def variables(self, main: Build, module: int) -> Piece:
@@ -89,6 +87,3 @@ class ObjectTarget(Target[Piece]):
 
     def runtime(self) -> dict[Path, bytes]:
         return core.files()
-
-
-TARGETS: dict[str, type[Target]] = dict.fromkeys((HOST, *_MACHINES), ObjectTarget)

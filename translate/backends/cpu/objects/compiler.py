@@ -11,7 +11,7 @@ from ...base import TargetError
 from ..codegen import TargetCpu, emit_object, optimize, parse, target_machine
 from ..entry import ENTRY_NAME
 from ..lowering import Lowered, lower
-from ..sizes import Variant
+from ..sizes import BlockShapes
 from .halves import CONVERSIONS
 from .merge import merge
 
@@ -53,10 +53,10 @@ class Compiler:
             raise TargetError(f"LLVM does not take that CPU or those features: {complaint}")
 
     def kernel(
-        self, program: Program, variant: Variant, in_clusters: bool, entry: str
+        self, program: Program, shapes: BlockShapes, in_clusters: bool, entry: str
     ) -> tuple[Lowered, bytes]:
         lowered = lower(
-            program, variant.block, in_clusters=in_clusters, size=variant.size, machine=self.machine
+            program, shapes.block, in_clusters=in_clusters, size=shapes.size, machine=self.machine
         )
         text = lowered.text.replace(f"@{ENTRY_NAME}(", f"{entry}(")
         if self.form == "object":

@@ -9,16 +9,17 @@ from pathlib import Path
 from ...base import TargetError
 
 _SOURCES = Path(__file__).parents[4] / "runtime/native"
-_OWN, _STAMP = Path("standalone"), Path("standalone/stamp.h")
-# They are reached by name, through `engine/imports.h`, and so have no header of their own.
+_CPU = Path("devices/cpu")
+_OWN, _STAMP = _CPU / "standalone", _CPU / "standalone/stamp.h"
+# They are reached by name, through `imports.h`, and so have no header of their own.
 _SERVICES = ("accesses", "lanes", "atomics", "host_calls", "fragments", "textures", "bulk_copies")
 
 
 @cache
 def _needed() -> dict[Path, bytes]:
     """With all that they include, and the code of those headers."""
-    work = [_OWN / "launch.cpp"]
-    work += (Path("engine", f"{name}.cpp") for name in _SERVICES)
+    work = [_OWN / "info.cpp"]
+    work += (_CPU / f"{name}.cpp" for name in _SERVICES)
     found: dict[Path, bytes] = {}
     for path in (each for each in work if each not in found and each != _STAMP):
         try:

@@ -1,15 +1,23 @@
-"""Data, and what the core must know of kernels, as LLVM IR. `standalone/object.h` is its twin."""
+"""Data, and what the core must know of kernels, as LLVM IR."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from .....ir.idioms.places import import_address
-from ....modules.builds import Build, Place
+from ....contract import (
+    IMPORTS,
+    PADDING,
+    ModuleData,
+    ObjectCode,
+    ObjectImport,
+    ObjectKernel,
+    ObjectVariable,
+    Place,
+)
+from ....modules.builds import Build
 from ...base import Job
-from ..contract import IMPORTS, PADDING
-from ..sizes import Variant
-from ..writer import declared_parameters
+from ..sizes import BlockShapes, is_placed
+from ..writer import constant_of, declared_parameters
 from .merge import START_SECTION
 
 if TYPE_CHECKING:
@@ -33,15 +41,14 @@ def place(module: int, it: Place) -> str:
     return f"getelementptr (i8, ptr {global_name('data', module, it[0])}, i64 {it[1]})"
 
 
-def _struct(fields: Iterable[int | str]) -> tuple[str, str]:
-    """Its type and its value. Each field is a number or a pointer."""
-    typed = [("ptr", each) if isinstance(each, str) else ("i64", int(each)) for each in fields]
-    kinds, values = ", ".join(t for t, _ in typed), ", ".join(f"{t} {v}" for t, v in typed)
-    return f"{{ {kinds} }}", f"{{ {values} }}"
+def _constant(known: Globals, name: str, *records: tuple[Any, ...]) -> str:
+    known[name] = f"{name} = private constant {constant_of(*records)}, align 8"
+    return name
 
 
-def _constant(known: Globals, name: str, fields: Iterable[int | str]) -> str:
-    known[name] = f"{name} = private constant {' '.join(_struct(fields))}, align 8"
+def _pointers(known: Globals, name: str, pointers: list[str]) -> str:
+    items = ", ".join(f"ptr {each}" for each in pointers)
+    known[name] = f"{name} = private constant [{len(pointers)} x ptr] [{items}], align 8"
     return name
 
 
@@ -51,11 +58,10 @@ def _text(known: Globals, text: str) -> str:
     return name
 
 
-def add_data(known: Globals, module: int, data: Any) -> None:
-    """`data` is what `Binding.data` gives."""
+def add_data(known: Globals, module: int, data: ModuleData) -> None:
     sections, pointers, imports = data
-    words = {at: f"ptr {place(module, (into, offset))}" for at, into, offset in pointers}
-    words |= {at: f"i64 {import_address(name)}" for at, name in imports}
+    words = {at: f"ptr {place(module, target)}" for at, target in pointers}
+    words |= {at: f"i64 {address}" for at, address in imports}
     for section, size, content in sections:
         offsets = sorted(at for name, at in words if name == section)
         content = content[:size].ljust(offsets[-1] + _POINTER_SIZE if offsets else 0, b"\0")
@@ -65,7 +71,7 @@ def add_data(known: Globals, module: int, data: Any) -> None:
                 (f"[{len(content[start:offset])} x i8]", f"c{_quoted(content[start:offset])}")
             )
             if offset is not None:
-                kind, _, value = words[section, offset].partition(" ")
+                kind, _, value = words[Place(section, offset)].partition(" ")
                 fields.append((kind, value))
                 start = offset + _POINTER_SIZE
         fields.append((f"[{size + PADDING - len(content)} x i8]", "zeroinitializer"))
@@ -77,35 +83,47 @@ def add_data(known: Globals, module: int, data: Any) -> None:
 
 
 def add_variables(known: Globals, module: int, main: Build) -> None:
-    rows = [(_text(known, n), place(module, it.place), it.size) for n, it in main.variables.items()]
-    _constant(known, global_name("variables", module), [*(f for row in rows for f in row), "null"])
+    rows = [
+        ObjectVariable(_text(known, name), place(module, each.place), each.size)
+        for name, each in main.variables.items()
+    ]
+    _constant(known, global_name("variables", module), *rows, ObjectVariable("null", "null", 0))
 
 
-def variant(
-    known: Globals, job: Job, it: Variant, lowered: "Lowered", entry: str, places: list[str]
-) -> list[int | str]:
+def code(
+    known: Globals, job: Job, it: BlockShapes, lowered: "Lowered", entry: str, places: list[str]
+) -> ObjectCode:
     known[entry] = f"declare signext i32 {entry}(ptr, ptr, ptr, ptr, ptr, ptr)"
-    symbols = _constant(
-        known, global_name("symbols", job.module, f"{job.launch.name}.{it.name}"), places
+    name = global_name("symbols", job.module, f"{job.info.name}.{it.name}")
+    symbols = _pointers(known, name, places)
+    return ObjectCode(
+        entry, symbols, it.size, it.block, lowered.mode, lowered.width, lowered.frame_size
     )
-    return [entry, symbols, it.size, *it.block, lowered.mode, lowered.width, lowered.frame_size]
 
 
-def kernel(known: Globals, job: Job, variants: Sequence[list[int | str]]) -> str:
-    launch, program = job.launch, job.program
+def kernel(known: Globals, job: Job, code: Sequence[ObjectCode]) -> str:
+    info, program = job.info, job.program
 
-    def table(kind: str, rows: Sequence[Sequence[int | str]]) -> tuple[str, int]:
-        name = global_name(kind, job.module, launch.name)
-        return _constant(known, name, (field for row in rows for field in row)), len(rows)
+    def table(kind: str, *rows: tuple[Any, ...]) -> str:
+        return _constant(known, global_name(kind, job.module, info.name), *rows)
 
-    placed = any(op.name in ("multiprocessor", "first_warp_slot") for op in program.ops())
-    fields = (
-        _text(known, launch.name), global_name("variables", job.module),
-        *table("variants", variants), *table("parameters", launch.parameters),
-        launch.parameter_size, launch.shared_size, program.local_size, launch.max_threads,
-        *launch.required_cluster, program.recursive, placed, job.build.source == "ptx",
-    )  # fmt: skip
-    return _constant(known, global_name("description", job.module, launch.name), fields)
+    description = ObjectKernel(
+        name=_text(known, info.name),
+        variables=global_name("variables", job.module),
+        code=table("code", *code),
+        code_count=len(code),
+        parameters=table("parameters", *info.parameters),
+        parameter_count=len(info.parameters),
+        parameter_size=info.parameter_size,
+        shared_size=info.shared_size,
+        local_size=program.local_size,
+        max_threads=info.max_threads,
+        cluster=info.required_cluster,
+        recursive=program.recursive,
+        placed=is_placed(program),
+        from_ptx=job.build.source == "ptx",
+    )
+    return table("description", description)
 
 
 def imports_of(text: str) -> list[str]:
@@ -128,10 +146,10 @@ def _thunk(name: str) -> str:
 
 def catalogue(known: Globals, kernels: list[str], imports: list[str], register: str) -> str:
     """It tells the core of itself before `main`."""
-    slots = [field for name in imports for field in (_text(known, f"ck.{name}"), f'@"slot.{name}"')]
+    slots = [ObjectImport(_text(known, f"ck.{name}"), f'@"slot.{name}"') for name in imports]
     lists = (
-        _constant(known, "@kernels", [*kernels, "null"]),
-        _constant(known, "@imports", [*slots, "null"]),
+        _pointers(known, "@kernels", [*kernels, "null"]),
+        _constant(known, "@imports", *slots, ObjectImport("null", "null")),
     )
     return "\n".join([
         *known.values(), *map(_thunk, imports), f"declare void @{register}(ptr, ptr)",

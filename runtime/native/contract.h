@@ -1,0 +1,688 @@
+// Generated from translate/contract.py by tools/contract_header.py. Do not edit.
+// clang-format off
+#pragma once
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+namespace cubinkit {
+
+using Dim3 = std::array<uint32_t, 3>;
+
+// A function that generated code calls.
+template <class Signature>
+struct Import {
+  const char* name;
+};
+
+constexpr int kWarpSize = 32;
+constexpr int kMaxWarps = 32;
+constexpr int kRankShift = 24;
+constexpr uint64_t kLocalWindow = 0xfffe000000000000;
+constexpr uint64_t kFirstHostFunction = 0xfffd000000000000;
+constexpr int kPadding = 2048;
+constexpr int kFrameAlignment = 64;
+
+// A question asks for a module's `Description`, a kernel's `Translation`, whether an input can be
+// linked, or the image that some `LinkInputs` link to.
+enum class Topic : int32_t {
+  kModule = 0,
+  kKernel = 1,
+  kInput = 2,
+  kLink = 3,
+};
+
+// What `cubin-run --check` looks for.
+constexpr uint32_t kMemoryCheck = 1;
+constexpr uint32_t kRaceCheck = 2;
+
+// What a kernel's code is made for. A block of zeros stands for any shape. `in_clusters` if a
+// cluster has several blocks, and `exact` if nothing may be assumed of the parameters.
+struct Variant {
+  Dim3 block = {};
+  bool in_clusters = {};
+  bool exact = {};
+  static auto fields(auto& it) { return std::tie(it.block, it.in_clusters, it.exact); }
+  auto operator<=>(const Variant&) const = default;
+};
+
+// `arch` is the GPU that is presented, and `device` names the back end. `quick` asks for code that
+// is cheap to make. A cache entry is named by the digests of an image and of a question.
+struct Question {
+  Topic topic = {};
+  std::string arch = {};
+  std::string source = {};
+  std::string device = {};
+  std::string kernel = {};
+  Variant variant = {};
+  bool quick = {};
+  uint32_t checks = {};
+  static auto fields(auto& it) { return std::tie(it.topic, it.arch, it.source, it.device, it.kernel, it.variant, it.quick, it.checks); }
+  auto operator<=>(const Question&) const = default;
+};
+
+// The translator stores its reply at `cache_path`, unless that is empty.
+struct Request {
+  std::string image = {};
+  Question question = {};
+  std::string cache_path = {};
+  static auto fields(auto& it) { return std::tie(it.image, it.question, it.cache_path); }
+  auto operator<=>(const Request&) const = default;
+};
+
+// What a request to link has in place of an image.
+struct LinkInputs {
+  std::vector<std::string> inputs = {};
+  static auto fields(auto& it) { return std::tie(it.inputs); }
+  auto operator<=>(const LinkInputs&) const = default;
+};
+
+// Why a question has no answer. `status` is the driver's error code. It `is_ours` unless a GPU
+// would fail too, and it `lasts` if asking again is of no use. An address of -1 is none.
+struct Problem {
+  uint32_t status = {};
+  std::string message = {};
+  bool is_ours = {};
+  bool lasts = {};
+  std::string reason = {};
+  std::string instruction = {};
+  std::string advice = {};
+  int64_t address = {};
+  static auto fields(auto& it) { return std::tie(it.status, it.message, it.is_ours, it.lasts, it.reason, it.instruction, it.advice, it.address); }
+  auto operator<=>(const Problem&) const = default;
+};
+
+// Unless there is a problem, `answer` is the encoded record that the topic calls for.
+struct Reply {
+  std::optional<Problem> problem = {};
+  std::string answer = {};
+  static auto fields(auto& it) { return std::tie(it.problem, it.answer); }
+  auto operator<=>(const Reply&) const = default;
+};
+
+// A place in a module's data. The translator has checked every one that it gives.
+struct Place {
+  std::string section = {};
+  uint64_t offset = {};
+  static auto fields(auto& it) { return std::tie(it.section, it.offset); }
+  auto operator<=>(const Place&) const = default;
+};
+
+// Zeros follow its content.
+struct DataSection {
+  std::string name = {};
+  uint64_t size = {};
+  std::string content = {};
+  static auto fields(auto& it) { return std::tie(it.name, it.size, it.content); }
+  auto operator<=>(const DataSection&) const = default;
+};
+
+struct DataPointer {
+  Place place = {};
+  Place target = {};
+  static auto fields(auto& it) { return std::tie(it.place, it.target); }
+  auto operator<=>(const DataPointer&) const = default;
+};
+
+// A pointer to a function that the driver supplies.
+struct DataImport {
+  Place place = {};
+  uint64_t address = {};
+  static auto fields(auto& it) { return std::tie(it.place, it.address); }
+  auto operator<=>(const DataImport&) const = default;
+};
+
+struct ModuleData {
+  std::vector<DataSection> sections = {};
+  std::vector<DataPointer> pointers = {};
+  std::vector<DataImport> imports = {};
+  static auto fields(auto& it) { return std::tie(it.sections, it.pointers, it.imports); }
+  auto operator<=>(const ModuleData&) const = default;
+};
+
+struct VariableInfo {
+  std::string name = {};
+  Place place = {};
+  uint64_t size = {};
+  bool managed = {};
+  static auto fields(auto& it) { return std::tie(it.name, it.place, it.size, it.managed); }
+  auto operator<=>(const VariableInfo&) const = default;
+};
+
+struct ParameterInfo {
+  uint64_t offset = {};
+  uint64_t size = {};
+  static auto fields(auto& it) { return std::tie(it.offset, it.size); }
+  auto operator<=>(const ParameterInfo&) const = default;
+};
+
+// What is known of a kernel before it is translated. A bound or a shape of zeros is none.
+struct KernelInfo {
+  std::string name = {};
+  std::vector<ParameterInfo> parameters = {};
+  uint64_t parameter_size = {};
+  uint64_t shared_size = {};
+  uint64_t stack_size = {};
+  uint64_t constant_size = {};
+  uint32_t registers = {};
+  uint32_t max_threads = {};
+  uint32_t sm = {};
+  uint32_t ptx_sm = {};
+  Dim3 required_block = {};
+  Dim3 required_cluster = {};
+  bool needs_cluster = {};
+  uint32_t max_cluster_size = {};
+  static auto fields(auto& it) { return std::tie(it.name, it.parameters, it.parameter_size, it.shared_size, it.stack_size, it.constant_size, it.registers, it.max_threads, it.sm, it.ptx_sm, it.required_block, it.required_cluster, it.needs_cluster, it.max_cluster_size); }
+  auto operator<=>(const KernelInfo&) const = default;
+};
+
+struct Description {
+  ModuleData data = {};
+  std::vector<VariableInfo> variables = {};
+  std::vector<KernelInfo> kernels = {};
+  static auto fields(auto& it) { return std::tie(it.data, it.variables, it.kernels); }
+  auto operator<=>(const Description&) const = default;
+};
+
+// The parameter at `offset` points to device memory, and plus `rest` it is aligned.
+struct Assumption {
+  uint64_t offset = {};
+  uint64_t alignment = {};
+  uint64_t rest = {};
+  static auto fields(auto& it) { return std::tie(it.offset, it.alignment, it.rest); }
+  auto operator<=>(const Assumption&) const = default;
+};
+
+// `code` is an encoded record that only its device reads. It wants the addresses of `symbols`, and
+// may bring `data` of its own. `shared_size` is without what a launch adds. `note` says which image
+// was taken, and `is_note_urgent` if the translator has crashed on another.
+struct Translation {
+  std::string code = {};
+  std::vector<Place> symbols = {};
+  ModuleData data = {};
+  std::vector<Assumption> assumptions = {};
+  uint64_t shared_size = {};
+  std::string note = {};
+  bool is_note_urgent = {};
+  bool from_ptx = {};
+  static auto fields(auto& it) { return std::tie(it.code, it.symbols, it.data, it.assumptions, it.shared_size, it.note, it.is_note_urgent, it.from_ptx); }
+  auto operator<=>(const Translation&) const = default;
+};
+
+// How the core drives a block. A sweep is one call of the kernel, and visits every warp.  Straight
+// code needs one sweep, and its warps keep no state. With barriers, whole warps wait for everyone,
+// and there are sweeps until none is left. For scheduled code, the core picks the lanes of each
+// warp that run in the next sweep.
+enum class Mode : int32_t {
+  kStraight = 0,
+  kBarriers = 1,
+  kScheduled = 2,
+};
+
+enum class Wait : int32_t {
+  kBarrier = 0,
+  kArrive = 1,
+  kWarpSync = 2,
+  kReconverge = 3,
+  kYield = 4,
+  kExchange = 5,
+  kClusterArrive = 6,
+  kClusterWait = 7,
+};
+
+// A barrier `is_aligned` if all threads must reach that very one, as with `__syncthreads()`.
+struct Site {
+  std::string instruction = {};
+  std::string source = {};
+  bool is_aligned = {};
+  static auto fields(auto& it) { return std::tie(it.instruction, it.source, it.is_aligned); }
+  auto operator<=>(const Site&) const = default;
+};
+
+// Where the memory of a kernel with checks ends, and what each of its sites is.
+struct CheckPlan {
+  uint64_t shared_start = {};
+  uint64_t shared_end = {};
+  bool uses_system_memory = {};
+  uint64_t stack_start = {};
+  uint64_t stack_end = {};
+  std::vector<Site> sites = {};
+  static auto fields(auto& it) { return std::tie(it.shared_start, it.shared_end, it.uses_system_memory, it.stack_start, it.stack_end, it.sites); }
+  auto operator<=>(const CheckPlan&) const = default;
+};
+
+// `image` is position-independent, and opens with a pointer for each of `imports`. A kernel is
+// `placed` if it asks where it runs, so that only so many blocks can run at once.
+struct CpuCode {
+  std::string image = {};
+  uint64_t entry = {};
+  std::vector<std::string> imports = {};
+  Mode mode = {};
+  uint32_t width = {};
+  uint64_t frame_size = {};
+  uint32_t local_size = {};
+  bool recursive = {};
+  bool placed = {};
+  uint64_t guard_sites = {};
+  std::optional<CheckPlan> checks = {};
+  static auto fields(auto& it) { return std::tie(it.image, it.entry, it.imports, it.mode, it.width, it.frame_size, it.local_size, it.recursive, it.placed, it.guard_sites, it.checks); }
+  auto operator<=>(const CpuCode&) const = default;
+};
+
+struct Range {
+  uint64_t start = {};
+  uint64_t size = {};
+};
+static_assert(sizeof(Range) == 16);
+static_assert(offsetof(Range, start) == 0);
+static_assert(offsetof(Range, size) == 8);
+
+// The two lists of ranges say where an access need not ask the core, for each site of `--check
+// memory` and for each guard.
+struct LaunchInfo {
+  uint32_t block_id[3] = {};
+  uint32_t grid_dim[3] = {};
+  uint32_t dynamic_shared_size = {};
+  uint32_t local_size = {};
+  const uint64_t* symbols = {};
+  uint64_t local_stride = {};
+  void* grid_workspace = {};
+  uint32_t cluster_dim[3] = {};
+  uint32_t cluster_rank = {};
+  uint32_t clustered = {};
+  uint32_t multiprocessor = {};
+  uint32_t multiprocessors = {};
+  uint32_t first_warp_slot = {};
+  Range* safe_ranges = {};
+  Range* guarded_ranges = {};
+  uint32_t shared_limit = {};
+};
+static_assert(sizeof(LaunchInfo) == 112);
+static_assert(offsetof(LaunchInfo, block_id) == 0);
+static_assert(offsetof(LaunchInfo, grid_dim) == 12);
+static_assert(offsetof(LaunchInfo, dynamic_shared_size) == 24);
+static_assert(offsetof(LaunchInfo, local_size) == 28);
+static_assert(offsetof(LaunchInfo, symbols) == 32);
+static_assert(offsetof(LaunchInfo, local_stride) == 40);
+static_assert(offsetof(LaunchInfo, grid_workspace) == 48);
+static_assert(offsetof(LaunchInfo, cluster_dim) == 56);
+static_assert(offsetof(LaunchInfo, cluster_rank) == 68);
+static_assert(offsetof(LaunchInfo, clustered) == 72);
+static_assert(offsetof(LaunchInfo, multiprocessor) == 76);
+static_assert(offsetof(LaunchInfo, multiprocessors) == 80);
+static_assert(offsetof(LaunchInfo, first_warp_slot) == 84);
+static_assert(offsetof(LaunchInfo, safe_ranges) == 88);
+static_assert(offsetof(LaunchInfo, guarded_ranges) == 96);
+static_assert(offsetof(LaunchInfo, shared_limit) == 104);
+
+// It lies just before the parameters, for code that is not made for one shape.
+struct BlockExtents {
+  uint32_t block[3] = {};
+  uint32_t threads = {};
+};
+static_assert(sizeof(BlockExtents) == 16);
+static_assert(offsetof(BlockExtents, block) == 0);
+static_assert(offsetof(BlockExtents, threads) == 12);
+
+// `running` has the lanes of the next sweep, and `resume` the wait that they go on from, or 0 for
+// the start. `votes` is the result of the last counting barrier.
+struct WarpState {
+  uint32_t running = {};
+  uint32_t resume = {};
+  uint32_t live = {};
+  uint32_t waiting = {};
+  uint32_t votes = {};
+};
+static_assert(sizeof(WarpState) == 20);
+static_assert(offsetof(WarpState, running) == 0);
+static_assert(offsetof(WarpState, resume) == 4);
+static_assert(offsetof(WarpState, live) == 8);
+static_assert(offsetof(WarpState, waiting) == 12);
+static_assert(offsetof(WarpState, votes) == 16);
+
+// Where each lane's data is, relative to the first lane's address and in a buffer.
+struct Pattern {
+  int64_t index_scale = {};
+  int64_t index_is_signed = {};
+  int64_t deltas[32] = {};
+  int32_t index_deltas[32] = {};
+  int32_t places[32] = {};
+};
+static_assert(sizeof(Pattern) == 528);
+static_assert(offsetof(Pattern, index_scale) == 0);
+static_assert(offsetof(Pattern, index_is_signed) == 8);
+static_assert(offsetof(Pattern, deltas) == 16);
+static_assert(offsetof(Pattern, index_deltas) == 272);
+static_assert(offsetof(Pattern, places) == 400);
+
+// Code is for one block shape, for those whose rows are whole warps, or for any.
+enum class Size : int32_t {
+  kFixed = 0,
+  kWholeWarps = 1,
+  kAny = 2,
+};
+
+struct ObjectCode {
+  void* entry = {};
+  const uint64_t* symbols = {};
+  uint64_t size = {};
+  uint64_t block[3] = {};
+  uint64_t mode = {};
+  uint64_t width = {};
+  uint64_t frame_size = {};
+};
+static_assert(sizeof(ObjectCode) == 72);
+static_assert(offsetof(ObjectCode, entry) == 0);
+static_assert(offsetof(ObjectCode, symbols) == 8);
+static_assert(offsetof(ObjectCode, size) == 16);
+static_assert(offsetof(ObjectCode, block) == 24);
+static_assert(offsetof(ObjectCode, mode) == 48);
+static_assert(offsetof(ObjectCode, width) == 56);
+static_assert(offsetof(ObjectCode, frame_size) == 64);
+
+// A list of these ends with a null name.
+struct ObjectVariable {
+  const char* name = {};
+  void* address = {};
+  uint64_t size = {};
+};
+static_assert(sizeof(ObjectVariable) == 24);
+static_assert(offsetof(ObjectVariable, name) == 0);
+static_assert(offsetof(ObjectVariable, address) == 8);
+static_assert(offsetof(ObjectVariable, size) == 16);
+
+// A list of these ends with a null name.
+struct ObjectImport {
+  const char* name = {};
+  void** slot = {};
+};
+static_assert(sizeof(ObjectImport) == 16);
+static_assert(offsetof(ObjectImport, name) == 0);
+static_assert(offsetof(ObjectImport, slot) == 8);
+
+struct ObjectKernel {
+  const char* name = {};
+  const ObjectVariable* variables = {};
+  const ObjectCode* code = {};
+  uint64_t code_count = {};
+  const ParameterInfo* parameters = {};
+  uint64_t parameter_count = {};
+  uint64_t parameter_size = {};
+  uint64_t shared_size = {};
+  uint64_t local_size = {};
+  uint64_t max_threads = {};
+  uint64_t cluster[3] = {};
+  uint64_t recursive = {};
+  uint64_t placed = {};
+  uint64_t from_ptx = {};
+};
+static_assert(sizeof(ObjectKernel) == 128);
+static_assert(offsetof(ObjectKernel, name) == 0);
+static_assert(offsetof(ObjectKernel, variables) == 8);
+static_assert(offsetof(ObjectKernel, code) == 16);
+static_assert(offsetof(ObjectKernel, code_count) == 24);
+static_assert(offsetof(ObjectKernel, parameters) == 32);
+static_assert(offsetof(ObjectKernel, parameter_count) == 40);
+static_assert(offsetof(ObjectKernel, parameter_size) == 48);
+static_assert(offsetof(ObjectKernel, shared_size) == 56);
+static_assert(offsetof(ObjectKernel, local_size) == 64);
+static_assert(offsetof(ObjectKernel, max_threads) == 72);
+static_assert(offsetof(ObjectKernel, cluster) == 80);
+static_assert(offsetof(ObjectKernel, recursive) == 104);
+static_assert(offsetof(ObjectKernel, placed) == 112);
+static_assert(offsetof(ObjectKernel, from_ptx) == 120);
+
+enum class Rounding : int32_t {
+  kNearest = 0,
+  kZero = 1,
+  kDown = 2,
+  kUp = 3,
+};
+constexpr const char* kRoundingNames[] = {"nearest", "zero", "down", "up"};
+
+enum class MatrixFormat : int32_t {
+  kF16 = 0,
+  kBf16 = 1,
+  kTf32 = 2,
+  kF32 = 3,
+  kF64 = 4,
+  kE4m3 = 5,
+  kE5m2 = 6,
+  kS32 = 7,
+  kU32 = 8,
+  kS8 = 9,
+  kU8 = 10,
+  kS4 = 11,
+  kU4 = 12,
+  kB1 = 13,
+};
+constexpr const char* kMatrixFormatNames[] = {"f16", "bf16", "tf32", "f32", "f64", "e4m3", "e5m2", "s32", "u32", "s8", "u8", "s4", "u4", "b1"};
+
+enum class MatrixLayout : int32_t {
+  kFragments = 0,
+  kQuads = 1,
+  kQuadsTransposed = 2,
+  kShared = 3,
+  kSharedTransposed = 4,
+};
+constexpr const char* kMatrixLayoutNames[] = {"fragments", "quads", "quads_transposed", "shared", "shared_transposed"};
+
+enum class TextureMode : int32_t {
+  kSample = 0,
+  kFetch = 1,
+  kGather = 2,
+  kMeasure = 3,
+};
+constexpr const char* kTextureModeNames[] = {"sample", "fetch", "gather", "measure"};
+
+enum class TextureShape : int32_t {
+  kLine = 0,
+  kPlane = 1,
+  kVolume = 2,
+  kCube = 3,
+};
+constexpr const char* kTextureShapeNames[] = {"line", "plane", "volume", "cube"};
+
+enum class SurfaceBounds : int32_t {
+  kIgnore = 0,
+  kClamp = 1,
+  kTrap = 2,
+};
+constexpr const char* kSurfaceBoundsNames[] = {"ignore", "clamp", "trap"};
+
+enum class Update : int32_t {
+  kAdd = 0,
+  kAnd = 1,
+  kOr = 2,
+  kXor = 3,
+  kSmin = 4,
+  kSmax = 5,
+  kUmin = 6,
+  kUmax = 7,
+  kSwap = 8,
+  kIncrement = 9,
+  kDecrement = 10,
+  kFadd = 11,
+  kFaddFlush = 12,
+  kFaddF16x2 = 13,
+  kFminF16x2 = 14,
+  kFmaxF16x2 = 15,
+  kFaddBf16x2 = 16,
+  kFminBf16x2 = 17,
+  kFmaxBf16x2 = 18,
+  kCountArrival = 19,
+  kCountTransaction = 20,
+  kCopy = 21,
+};
+constexpr const char* kUpdateNames[] = {"add", "and", "or", "xor", "smin", "smax", "umin", "umax", "swap", "increment", "decrement", "fadd", "fadd_flush", "fadd_f16x2", "fmin_f16x2", "fmax_f16x2", "fadd_bf16x2", "fmin_bf16x2", "fmax_bf16x2", "count_arrival", "count_transaction", "copy"};
+
+enum class TileOperation : int32_t {
+  kLoad = 0,
+  kStore = 1,
+  kAdd = 2,
+  kMin = 3,
+  kMax = 4,
+  kIncrement = 5,
+  kDecrement = 6,
+  kAnd = 7,
+  kOr = 8,
+  kXor = 9,
+};
+constexpr const char* kTileOperationNames[] = {"load", "store", "add", "min", "max", "increment", "decrement", "and", "or", "xor"};
+
+enum class Space : int32_t {
+  kShared = 0,
+  kLocal = 1,
+  kParam = 2,
+  kGlobal = 3,
+  kConst = 4,
+  kGeneric = 5,
+};
+constexpr const char* kSpaceNames[] = {"shared", "local", "param", "global", "const", "generic"};
+
+enum class Use : int32_t {
+  kRead = 0,
+  kWrite = 1,
+  kStrongRead = 2,
+  kStrongWrite = 3,
+  kPoll = 4,
+  kSignal = 5,
+};
+constexpr const char* kUseNames[] = {"read", "write", "strong_read", "strong_write", "poll", "signal"};
+
+enum class Exchange : int32_t {
+  kShuffle = 0,
+  kBallot = 1,
+  kMatch = 2,
+  kAdd = 3,
+  kAnd = 4,
+  kOr = 5,
+  kXor = 6,
+  kSmin = 7,
+  kSmax = 8,
+  kUmin = 9,
+  kUmax = 10,
+};
+constexpr const char* kExchangeNames[] = {"shuffle", "ballot", "match", "add", "and", "or", "xor", "smin", "smax", "umin", "umax"};
+
+enum class Trap : int32_t {
+  kTrap = 0,
+  kBadBranch = 1,
+  kStackOverflow = 2,
+};
+constexpr const char* kTrapNames[] = {"trap", "bad_branch", "stack_overflow"};
+
+enum class HostFunction : int32_t {
+  kPrintf = 0,
+  kAssert = 1,
+  kMalloc = 2,
+  kFree = 3,
+  kRemoteBulkCopy = 4,
+  kGridHandle = 5,
+  kGridSync = 6,
+};
+constexpr const char* kHostFunctionNames[] = {"printf", "assert", "malloc", "free", "remote_bulk_copy", "grid_handle", "grid_sync"};
+
+struct MatrixProductAttributes {
+  static constexpr const char* kOperation = "matrix_product";
+  int32_t m;
+  int32_t n;
+  int32_t k;
+  MatrixFormat a;
+  MatrixFormat b;
+  MatrixFormat result;
+  MatrixLayout a_layout;
+  MatrixLayout b_layout;
+  int32_t step;
+  int32_t negate;
+  int32_t differences;
+  int32_t saturate;
+  Rounding round;
+  int32_t fused;
+  int32_t kept_bits;
+};
+
+struct TextureAttributes {
+  static constexpr const char* kOperation = "texture";
+  TextureMode mode;
+  TextureShape shape;
+  int32_t channel;
+};
+
+struct SurfaceAddressAttributes {
+  static constexpr const char* kOperation = "surface_address";
+  int32_t size;
+  SurfaceBounds bounds;
+};
+
+struct BulkCopyAttributes {
+  static constexpr const char* kOperation = "bulk_copy";
+  Update operation;
+  int32_t size;
+};
+
+struct TileCopyAttributes {
+  static constexpr const char* kOperation = "tile_copy";
+  TileOperation operation;
+  int32_t dimensions;
+};
+
+struct WideSwapAttributes {
+  static constexpr const char* kOperation = "wide_swap";
+  int32_t always;
+};
+
+struct GuardAccessAttributes {
+  static constexpr const char* kOperation = "guard_access";
+  int32_t site;
+  Space space;
+  int32_t writes;
+  int32_t size;
+  int32_t alignment;
+  int32_t exact;
+};
+
+struct CheckAccessAttributes {
+  static constexpr const char* kOperation = "check_access";
+  int32_t site;
+  Space space;
+  Use access;
+  int32_t size;
+  int32_t alignment;
+};
+
+struct NoteAccessAttributes {
+  static constexpr const char* kOperation = "note_access";
+  int32_t site;
+  Space space;
+  Use access;
+  int32_t size;
+};
+
+struct NoteBarrierAttributes {
+  static constexpr const char* kOperation = "note_barrier";
+  int32_t site;
+};
+
+constexpr Import<void(uint64_t, uint64_t, uint32_t)> kGatherImport = {"gather"};
+constexpr Import<void(uint64_t, uint64_t, uint32_t)> kScatterImport = {"scatter"};
+constexpr Import<void(uint64_t, uint64_t, uint64_t, uint32_t, uint32_t)> kReadPatternImport = {"read_pattern"};
+constexpr Import<void(uint64_t, uint64_t, uint64_t, uint32_t, uint32_t)> kWritePatternImport = {"write_pattern"};
+constexpr Import<void(uint64_t, uint64_t, uint64_t, uint32_t)> kAtomicImport = {"atomic"};
+constexpr Import<void(uint64_t, uint64_t)> kShuffleImport = {"shuffle"};
+constexpr Import<void(uint64_t, uint32_t)> kMatchImport = {"match"};
+constexpr Import<void(uint64_t, uint32_t)> kDirectedImport = {"directed"};
+constexpr Import<uint64_t()> kClockImport = {"clock"};
+constexpr Import<uint32_t(uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint64_t)> kWaitImport = {"wait"};
+constexpr Import<void(uint64_t, uint64_t, uint32_t, uint32_t)> kHostCallImport = {"host_call"};
+constexpr Import<void(uint64_t, uint32_t, uint32_t)> kExchangeImport = {"exchange"};
+constexpr Import<uint64_t(uint32_t)> kExchangedImport = {"exchanged"};
+constexpr Import<void(uint64_t, uint64_t, uint64_t, uint32_t, uint32_t)> kServiceImport = {"service"};
+constexpr Import<void(uint32_t, uint32_t, uint32_t)> kBadOffsetImport = {"bad_offset"};
+constexpr Import<void(uint32_t, uint32_t)> kTrapImport = {"trap"};
+
+}  // namespace cubinkit

@@ -1,0 +1,127 @@
+// What a chip must provide to stand behind the driver: memory, code, launches and waits.
+//
+// This is all that `driver/`, `loader/` and `memory/` know of a device. Its pointers are addresses
+// of this process. Each folder of `devices/` has an implementation.
+#pragma once
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "base.h"
+#include "contract.h"
+#include "texture.h"
+
+namespace cubinkit {
+
+constexpr size_t kHugePage = 2 << 20;
+enum Access { kNoAccess = 0, kRead = 1, kReadWrite = 3 };
+
+inline bool contains(Range range, uint64_t address, uint64_t count = 1) {
+  return count <= range.size && address - range.start <= range.size - count;
+}
+
+// Memory that a kernel may use.
+struct Permit {
+  Range range;
+  // An index can lead from it into the host's own memory, so a pointer to it proves nothing.
+  bool borders_on_host = false;
+};
+
+// What a context provides for its kernels' calls.
+struct KernelServices {
+  virtual ~KernelServices() = default;
+  virtual void* allocate(size_t size) = 0;
+  // False if `allocate` has not given that address, or it is freed already.
+  virtual bool free(void* start) = 0;
+  virtual void note_print() = 0;
+};
+
+// A kernel's code, ready to run.
+struct DeviceCode {
+  virtual ~DeviceCode() = default;
+  virtual size_t size() const = 0;
+  // Whether a launch that has begun with `other` can go on with this.
+  virtual bool can_replace(const DeviceCode& other) const = 0;
+};
+
+// A launch that the driver has found valid.
+struct KernelLaunch {
+  const std::string* name;
+  const DeviceCode* code;
+  Dim3 grid, block;
+  std::optional<Dim3> cluster;
+  bool is_cooperative;
+  uint32_t multiprocessors;
+  size_t shared_size, dynamic_shared_size;  // the first is the kernel's own
+  size_t stack_limit;                       // for recursion
+  // With `kPadding` bytes on either side, which are the device's to use.
+  std::span<char> parameters;
+  std::span<const Range> lent_arrays;  // of the host's, by the Python API
+
+  // What is surely permitted, and how to ask about the rest.
+  Range open_range;
+  std::function<std::optional<Permit>(uint64_t address, bool writes)> permit;
+  KernelServices* services;
+  Seconds time_limit;                        // zero for none
+  const std::atomic<Result>* context_error;  // the kernel is stopped once there is one
+  // For quick code. It is told the time of each part of the work, and gives the next its code.
+  std::function<const DeviceCode&(Clock::duration)> after_part;
+};
+
+// A kernel that has been launched. It must be waited for.
+struct RunningKernel {
+  virtual ~RunningKernel() = default;
+  // Returns the first fault, if there is one. The device may put the calling thread to work.
+  virtual std::optional<Failure> wait() = 0;
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+  // That of its back end in the translator.
+  virtual const char* name() const = 0;
+
+  // Memory. The ledger makes one of these two calls at a time.
+
+  // Zeroed and aligned to 512 bytes, or null. If `size` is whole pages, they hold nothing else.
+  virtual char* allocate(size_t size) = 0;
+  virtual void free(char* start, size_t size) = 0;
+  // Where allocations come from, as far as no 32-bit index can lead from there to the host's
+  // memory.
+  virtual Range zone() const = 0;
+  // Either side may be the host's, and they may overlap.
+  virtual void copy(char* target, const char* source, size_t size) = 0;
+  virtual void fill(char* start, uint32_t value, size_t element_size, size_t count) = 0;
+
+  // Addresses without memory, or null; and pages of a shared mapping, shown there too.
+  virtual char* reserve(size_t size, size_t alignment) = 0;
+  virtual void unreserve(char* start, size_t size) = 0;
+  virtual bool map(char* start, size_t size, char* pages) = 0;
+  virtual void unmap(char* start, size_t size) = 0;
+  virtual bool protect(char* start, size_t size, Access access) = 0;
+
+  // Kernels get this number. The texture must live until it is withdrawn.
+  virtual uint32_t publish_texture(const Texture* texture) = 0;
+  // Null if the number is not that of a published texture.
+  virtual const Texture* find_texture(uint64_t handle) = 0;
+  virtual void withdraw_texture(uint32_t handle) = 0;
+
+  // Code. `symbols` has the addresses of the places that the translation names.
+  virtual std::unique_ptr<DeviceCode> load(const std::string& name, const Translation& translation,
+                                           std::vector<uint64_t> symbols) = 0;
+
+  // Launches. The description must outlive what is returned.
+  virtual std::unique_ptr<RunningKernel> launch(const KernelLaunch& launch) = 0;
+  // How many parts of a launch it works on at once.
+  virtual unsigned workers() = 0;
+  // Writes out what kernels have printed.
+  virtual void flush_output() = 0;
+};
+
+// The one that all presented GPUs share.
+Device& active_device();
+
+}  // namespace cubinkit

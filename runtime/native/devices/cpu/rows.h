@@ -1,0 +1,27 @@
+// How generated code is called, and how it passes the values of a warp's lanes.
+#pragma once
+#include "../../contract.h"
+
+namespace cubinkit {
+
+// One value of every lane, as calls pass it.
+union Row {
+  uint32_t words[kWarpSize];
+  uint64_t longs[kWarpSize];
+};
+
+// Runs one sweep over a block's warps. In Mode::kBarriers it returns whether any is waiting.
+using Entry = uint32_t (*)(const LaunchInfo*, const void* params, char* shared, char* locals,
+                           WarpState*, char* frames);
+
+// for (int lane : Lanes{mask})
+struct Lanes {
+  uint32_t mask;
+  Lanes begin() const { return *this; }
+  Lanes end() const { return {0}; }
+  int operator*() const { return __builtin_ctz(mask); }
+  void operator++() { mask &= mask - 1; }
+  bool operator!=(Lanes other) const { return mask != other.mask; }
+};
+
+}  // namespace cubinkit

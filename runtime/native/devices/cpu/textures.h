@@ -1,0 +1,13 @@
+// Texture and surface objects, as kernels see them.
+#pragma once
+#include "../../texture.h"
+
+namespace cubinkit {
+
+// Kernels get this number. The texture must live until it is withdrawn.
+uint32_t publish_texture(const Texture* texture);
+// Null if the number is not that of a published texture.
+const Texture* find_texture(uint64_t handle);
+void withdraw_texture(uint32_t handle);
+
+}  // namespace cubinkit

@@ -1,0 +1,79 @@
+"""Code for the core's CPU device, which maps it into the running program."""
+
+from typing import TYPE_CHECKING
+
+from ....ir import Program
+from ...contract import Check, CheckPlan, CpuCode, Size, Translation, Variant
+from ...modules.binding import Binding
+from ...passes.checks import add_checks
+from ...passes.guards import Guards
+from ...record import encode
+from ..base import DeviceBackend, Job
+from .calls import CpuCalls
+from .sizes import BlockShapes, is_placed
+
+if TYPE_CHECKING:
+    from .lowering import Lowered
+
+
+def lower_for(
+    program: Program, variant: Variant, guards: Guards | None, width: int | None = None
+) -> "Lowered":
+    from .lowering import lower  # LLVM takes a while to load
+
+    is_fixed = any(variant.block)
+    shapes = BlockShapes(Size.FIXED, variant.block) if is_fixed else BlockShapes(Size.ANY)
+    return lower(
+        program if is_fixed else shapes.prepare(program),
+        shapes.block,
+        width,
+        in_clusters=variant.in_clusters,
+        size=shapes.size,
+        guards=guards,
+    )
+
+
+def compile_program(
+    program: Program,
+    variant: Variant,
+    quick: bool = False,
+    guards: Guards | None = None,
+    checks: CheckPlan | None = None,
+    width: int | None = None,
+) -> tuple[CpuCode, list[str]]:
+    """The code, and the names of the symbols whose addresses it wants."""
+    from .lowering import compile_lowered
+
+    placed = is_placed(program)
+    lowered = lower_for(program, variant, guards, width)
+    code = CpuCode(
+        *compile_lowered(lowered, quick),
+        mode=lowered.mode,
+        width=lowered.width,
+        frame_size=lowered.frame_size,
+        local_size=program.local_size,
+        recursive=program.recursive,
+        placed=placed,
+        guard_sites=guards.sites if guards else 0,
+        checks=checks,
+    )
+    return code, lowered.symbols
+
+
+def _add_checks(job: Job, checks: Check) -> CheckPlan:
+    from ...modules.sites import describe_checks  # the reader of line tables is slow to load
+
+    return describe_checks(job.build, job.info.name, job.program, add_checks(job.program, checks))
+
+
+class CpuJit(CpuCalls, DeviceBackend):
+    def kernel(self, job: Job) -> Translation:
+        variant, checks = self.question.variant, Check(self.question.checks)
+        plan = _add_checks(job, checks) if checks else None
+        shared_size = job.program.shared_size + job.build.trailing_shared_size
+        guards = None if Check.MEMORY in checks else Guards(shared_size, variant.exact)
+        code, names = compile_program(job.program, variant, self.question.quick, guards, plan)
+        binding = Binding(job.build, job.main)
+        symbols = [binding.symbol(name) for name in names]
+        assumptions = [*guards.assumptions] if guards else []
+        return Translation(encode(code), symbols, binding.data(), assumptions, shared_size)

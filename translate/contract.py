@@ -1,0 +1,446 @@
+"""All that Python and the native core share: constants, structures, functions and messages.
+
+`python tools/contract_header.py` writes `runtime/native/contract.h` from this file, with each
+docstring as a comment. The core does not build while the two differ. That tool runs before any
+dependency is installed, so this file imports only the IR's tables.
+"""
+
+from enum import IntEnum, IntFlag
+from functools import cache
+from typing import Annotated, Any, NamedTuple, get_type_hints
+
+from ..ir import ops
+from ..ir.matrices import FORMATS
+
+
+class CType(NamedTuple):
+    """With a `length`, an array."""
+
+    name: str
+    size: int
+    length: int = 0
+
+
+U32 = Annotated[int, CType("uint32_t", 4)]
+U64 = Annotated[int, CType("uint64_t", 8)]
+I64 = Annotated[int, CType("int64_t", 8)]
+Dim3 = tuple[int, int, int]
+_Words3 = Annotated[Dim3, CType("uint32_t", 4, 3)]
+_Longs3 = Annotated[Dim3, CType("uint64_t", 8, 3)]
+
+
+def _pointer(target: str) -> CType:
+    """In Python, such a field holds the text of an LLVM constant."""
+    return CType(f"{target}*", 8)
+
+
+@cache
+def field_types(structure: type[Any]) -> dict[str, CType]:
+    hints = get_type_hints(structure, include_extras=True)
+    return {name: hint.__metadata__[0] for name, hint in hints.items()}
+
+
+def layout(structure: type[Any]) -> tuple[dict[str, int], int]:
+    """The offset of each field of a structure in memory, and its size, by C's rules."""
+    offsets, end, alignment = dict[str, int](), 0, 1
+    for name, type in field_types(structure).items():
+        offsets[name] = end + -end % type.size
+        end = offsets[name] + type.size * (type.length or 1)
+        alignment = max(alignment, type.size)
+    return offsets, end + -end % alignment
+
+
+# 1. Messages between the core and the translator. `record.py` has their encoding.
+
+
+class Topic(IntEnum):
+    """A question asks for a module's `Description`, a kernel's `Translation`, whether an input can
+    be linked, or the image that some `LinkInputs` link to."""
+
+    MODULE = 0
+    KERNEL = 1
+    INPUT = 2
+    LINK = 3
+
+
+class Check(IntFlag):
+    """What `cubin-run --check` looks for."""
+
+    MEMORY = 1
+    RACE = 2
+
+
+class Variant(NamedTuple):
+    """What a kernel's code is made for. A block of zeros stands for any shape. `in_clusters` if a
+    cluster has several blocks, and `exact` if nothing may be assumed of the parameters."""
+
+    block: Dim3 = (0, 0, 0)
+    in_clusters: bool = False
+    exact: bool = False
+
+
+class Question(NamedTuple):
+    """`arch` is the GPU that is presented, and `device` names the back end. `quick` asks for code
+    that is cheap to make. A cache entry is named by the digests of an image and of a question."""
+
+    topic: Topic
+    arch: str
+    source: str
+    device: str = ""
+    kernel: str = ""
+    variant: Variant = Variant()
+    quick: bool = False
+    checks: U32 = 0
+
+
+class Request(NamedTuple):
+    """The translator stores its reply at `cache_path`, unless that is empty."""
+
+    image: bytes
+    question: Question
+    cache_path: bytes = b""
+
+
+class LinkInputs(NamedTuple):
+    """What a request to link has in place of an image."""
+
+    inputs: list[bytes]
+
+
+class Problem(NamedTuple):
+    """Why a question has no answer. `status` is the driver's error code. It `is_ours` unless a GPU
+    would fail too, and it `lasts` if asking again is of no use. An address of -1 is none."""
+
+    status: U32
+    message: str
+    is_ours: bool
+    lasts: bool
+    reason: str
+    instruction: str = ""
+    advice: str = ""
+    address: I64 = -1
+
+
+class Reply(NamedTuple):
+    """Unless there is a problem, `answer` is the encoded record that the topic calls for."""
+
+    problem: Problem | None
+    answer: bytes = b""
+
+
+class Place(NamedTuple):
+    """A place in a module's data. The translator has checked every one that it gives."""
+
+    section: str
+    offset: U64
+
+
+class DataSection(NamedTuple):
+    """Zeros follow its content."""
+
+    name: str
+    size: U64
+    content: bytes
+
+
+class DataPointer(NamedTuple):
+    place: Place
+    target: Place
+
+
+class DataImport(NamedTuple):
+    """A pointer to a function that the driver supplies."""
+
+    place: Place
+    address: U64
+
+
+class ModuleData(NamedTuple):
+    sections: list[DataSection]
+    pointers: list[DataPointer]
+    imports: list[DataImport]
+
+
+class VariableInfo(NamedTuple):
+    name: str
+    place: Place
+    size: U64
+    managed: bool
+
+
+class ParameterInfo(NamedTuple):
+    offset: U64
+    size: U64
+
+
+class KernelInfo(NamedTuple):
+    """What is known of a kernel before it is translated. A bound or a shape of zeros is none."""
+
+    name: str
+    parameters: list[ParameterInfo]
+    parameter_size: U64
+    shared_size: U64
+    stack_size: U64
+    constant_size: U64
+    registers: U32
+    max_threads: U32
+    sm: U32
+    ptx_sm: U32
+    required_block: Dim3
+    required_cluster: Dim3
+    needs_cluster: bool
+    max_cluster_size: U32
+
+
+class Description(NamedTuple):
+    data: ModuleData
+    variables: list[VariableInfo]
+    kernels: list[KernelInfo]
+
+
+class Assumption(NamedTuple):
+    """The parameter at `offset` points to device memory, and plus `rest` it is aligned."""
+
+    offset: U64
+    alignment: U64
+    rest: U64
+
+
+class Translation(NamedTuple):
+    """`code` is an encoded record that only its device reads. It wants the addresses of `symbols`,
+    and may bring `data` of its own. `shared_size` is without what a launch adds. `note` says which
+    image was taken, and `is_note_urgent` if the translator has crashed on another."""
+
+    code: bytes
+    symbols: list[Place]
+    data: ModuleData
+    assumptions: list[Assumption]
+    shared_size: U64
+    note: str = ""
+    is_note_urgent: bool = False
+    from_ptx: bool = False
+
+
+# 2. The CPU's code.
+
+WARP_SIZE = 32
+MAX_WARPS = 32
+RANK_SHIFT = ops.RANK_SHIFT
+# Generic addresses of local memory. No host pointer has this high word.
+LOCAL_WINDOW = 0xFFFE0000 << 32
+FIRST_HOST_FUNCTION = ops.FIRST_HOST_FUNCTION
+# A vector access may touch this many bytes beyond shared or local memory, on either side.
+PADDING = 2048
+FRAME_ALIGNMENT = 64
+
+
+class Mode(IntEnum):
+    """How the core drives a block. A sweep is one call of the kernel, and visits every warp.
+
+    Straight code needs one sweep, and its warps keep no state. With barriers, whole warps wait for
+    everyone, and there are sweeps until none is left. For scheduled code, the core picks the lanes
+    of each warp that run in the next sweep."""
+
+    STRAIGHT = 0
+    BARRIERS = 1
+    SCHEDULED = 2
+
+
+class Wait(IntEnum):
+    BARRIER = 0
+    ARRIVE = 1
+    WARP_SYNC = 2
+    RECONVERGE = 3
+    YIELD = 4
+    EXCHANGE = 5
+    CLUSTER_ARRIVE = 6
+    CLUSTER_WAIT = 7
+
+
+class Site(NamedTuple):
+    """A barrier `is_aligned` if all threads must reach that very one, as with `__syncthreads()`."""
+
+    instruction: str
+    source: str
+    is_aligned: bool = False
+
+
+class CheckPlan(NamedTuple):
+    """Where the memory of a kernel with checks ends, and what each of its sites is."""
+
+    shared_start: U64
+    shared_end: U64
+    uses_system_memory: bool
+    stack_start: U64
+    stack_end: U64
+    sites: list[Site]
+
+
+class CpuCode(NamedTuple):
+    """`image` is position-independent, and opens with a pointer for each of `imports`. A kernel is
+    `placed` if it asks where it runs, so that only so many blocks can run at once."""
+
+    image: bytes
+    entry: U64
+    imports: list[str]
+    mode: Mode
+    width: U32
+    frame_size: U64
+    local_size: U32
+    recursive: bool
+    placed: bool
+    guard_sites: U64
+    checks: CheckPlan | None
+
+
+class Range(NamedTuple):
+    start: U64
+    size: U64
+
+
+class LaunchInfo(NamedTuple):
+    """The two lists of ranges say where an access need not ask the core, for each site of
+    `--check memory` and for each guard."""
+
+    block_id: _Words3
+    grid_dim: _Words3
+    dynamic_shared_size: U32
+    local_size: U32
+    symbols: Annotated[str, _pointer("const uint64_t")]
+    local_stride: U64
+    grid_workspace: Annotated[str, _pointer("void")]
+    cluster_dim: _Words3
+    cluster_rank: U32
+    clustered: U32
+    multiprocessor: U32
+    multiprocessors: U32
+    first_warp_slot: U32
+    safe_ranges: Annotated[str, _pointer("Range")]
+    guarded_ranges: Annotated[str, _pointer("Range")]
+    shared_limit: U32
+
+
+class BlockExtents(NamedTuple):
+    """It lies just before the parameters, for code that is not made for one shape."""
+
+    block: _Words3
+    threads: U32
+
+
+class WarpState(NamedTuple):
+    """`running` has the lanes of the next sweep, and `resume` the wait that they go on from, or 0
+    for the start. `votes` is the result of the last counting barrier."""
+
+    running: U32
+    resume: U32
+    live: U32
+    waiting: U32
+    votes: U32
+
+
+class Pattern(NamedTuple):
+    """Where each lane's data is, relative to the first lane's address and in a buffer."""
+
+    index_scale: I64
+    index_is_signed: I64
+    deltas: Annotated[tuple[int, ...], CType("int64_t", 8, WARP_SIZE)]
+    index_deltas: Annotated[tuple[int, ...], CType("int32_t", 4, WARP_SIZE)]
+    places: Annotated[tuple[int, ...], CType("int32_t", 4, WARP_SIZE)]
+
+
+# The core's functions, by the part of their name before the first dot, with LLVM's types.
+IMPORTS = {
+    "gather": ("void", "ptr, ptr, i32"),
+    "scatter": ("void", "ptr, ptr, i32"),
+    "read_pattern": ("void", "ptr, ptr, ptr, i32, i32"),
+    "write_pattern": ("void", "ptr, ptr, ptr, i32, i32"),
+    "atomic": ("void", "ptr, ptr, ptr, i32"),
+    "shuffle": ("void", "ptr, ptr"),
+    "match": ("void", "ptr, i32"),
+    "directed": ("void", "ptr, i32"),
+    "clock": ("i64", ""),
+    "wait": ("i32", "i32, i32, i32, i32, i32, i32, i32, ptr"),
+    "host_call": ("void", "ptr, ptr, i32, i32"),
+    "exchange": ("void", "ptr, i32, i32"),
+    "exchanged": ("ptr", "i32"),
+    "service": ("void", "ptr, ptr, ptr, i32, i32"),
+    "bad_offset": ("void", "i32, i32, i32"),
+    "trap": ("void", "i32, i32"),
+}
+# Operations of the IR that the core carries out, on rows of arguments that it replaces with the
+# results. It gets their attributes as a structure, with each word as its place among the choices.
+SERVICES = ("matrix_product", "texture", "surface_address", "bulk_copy", "tile_copy", "wide_swap")
+SERVICES += ("guard_access", "check_access", "note_access", "note_barrier")
+CHOICES = {
+    "Rounding": ops.ROUNDINGS,
+    "MatrixFormat": tuple(FORMATS),
+    "MatrixLayout": ops.LAYOUTS,
+    "TextureMode": ops.TEXTURE_MODES,
+    "TextureShape": ops.SHAPES,
+    "SurfaceBounds": ops.SURFACE_BOUNDS,
+    "Update": ops.UPDATES,
+    "TileOperation": ops.TILE_OPERATIONS,
+    "Space": ops.SPACES,
+    "Use": ops.ACCESSES,
+    "Exchange": ops.EXCHANGES,
+    "Trap": ops.TRAPS,
+    "HostFunction": tuple(ops.HOST_FUNCTIONS),
+}
+
+
+# 3. What an exported object says of its kernels.
+
+
+class Size(IntEnum):
+    """Code is for one block shape, for those whose rows are whole warps, or for any."""
+
+    FIXED = 0
+    WHOLE_WARPS = 1
+    ANY = 2
+
+
+class ObjectCode(NamedTuple):
+    entry: Annotated[str, _pointer("void")]
+    symbols: Annotated[str, _pointer("const uint64_t")]
+    size: U64
+    block: _Longs3
+    mode: U64
+    width: U64
+    frame_size: U64
+
+
+class ObjectVariable(NamedTuple):
+    """A list of these ends with a null name."""
+
+    name: Annotated[str, _pointer("const char")]
+    address: Annotated[str, _pointer("void")]
+    size: U64
+
+
+class ObjectImport(NamedTuple):
+    """A list of these ends with a null name."""
+
+    name: Annotated[str, _pointer("const char")]
+    slot: Annotated[str, _pointer("void*")]
+
+
+class ObjectKernel(NamedTuple):
+    name: Annotated[str, _pointer("const char")]
+    variables: Annotated[str, _pointer("const ObjectVariable")]
+    code: Annotated[str, _pointer("const ObjectCode")]
+    code_count: U64
+    parameters: Annotated[str, _pointer("const ParameterInfo")]
+    parameter_count: U64
+    parameter_size: U64
+    shared_size: U64
+    local_size: U64
+    max_threads: U64
+    cluster: _Longs3
+    recursive: U64
+    placed: U64
+    from_ptx: U64
+
+
+# What generated code reads in memory. The header asserts their offsets. All others are messages.
+IN_MEMORY = (Range, LaunchInfo, BlockExtents, WarpState, Pattern)
+IN_MEMORY += (ObjectCode, ObjectVariable, ObjectImport, ObjectKernel)

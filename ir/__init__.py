@@ -1,5 +1,6 @@
 """The neutral SIMT IR: typed SSA that says what one thread does. It is not a public API."""
 
+from . import peephole  # noqa: F401
 from .builder import Builder, constant
 from .nodes import (
     F16,

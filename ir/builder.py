@@ -1,20 +1,32 @@
 """Appending operations to a block."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from . import floats, integers
 from .floats import to_bits
 from .nodes import I1, I32, I64, TRUE, Block, Const, Edge, Op, Type, Value
-from .ops import KIND, PARTLY, Kind
-from .peephole import RULES, fold
+from .ops import KIND, PARTLY, WEAK, Kind, Ordering
 
 Operand = Value | int | float
+# Identities, by operation. `peephole.py` registers them.
+Rule = Callable[..., Value | None]
+RULES: dict[str, Rule] = {}
 _SHARED = frozenset(name for name, kind in KIND.items() if kind in (Kind.PURE, Kind.LAUNCH))
 _ROUNDED = frozenset(("fadd", "fmul", "ffma", "fdiv", "fsqrt"))
 
 
 def constant(type: Type, number: int | float) -> Const:
     return Const(type, to_bits(type, number) if type.is_float else int(number))
+
+
+def fold(name: str, type: Type, args: Sequence[Value], attrs: Mapping[str, Any]) -> Value | None:
+    """The result of a pure operation on constants."""
+    bits = [arg.bits for arg in args if isinstance(arg, Const)]
+    if len(bits) < len(args) or KIND[name] is not Kind.PURE or name == "estimate":
+        return None
+    signature = (name, attrs, args[0].type, type)
+    return Const(type, (integers.function(*signature) or floats.function(*signature))(*bits))
 
 
 class Builder:
@@ -121,8 +133,33 @@ class Builder:
         address: Value,
         types: Sequence[Type],
         guard: Value = TRUE,
-        volatile: int = 0,
+        ordering: Ordering = WEAK,
         partly: bool = False,
     ) -> list[Value]:
-        attrs = {"space": space, "volatile": volatile} | ({PARTLY: 1} if partly else {})
-        return self.append("load", [address, guard], types, **attrs)
+        attrs = ordering._asdict() | ({PARTLY: 1} if partly else {})
+        return self.append("load", [address, guard], types, space=space, **attrs)
+
+    def store(
+        self,
+        space: str,
+        address: Value,
+        values: Sequence[Value],
+        guard: Value = TRUE,
+        ordering: Ordering = WEAK,
+    ) -> None:
+        self.append("store", [address, guard, *values], space=space, **ordering._asdict())
+
+    def atomic(
+        self, operation: str, space: str, address: Value, values: Sequence[Value], guard: Value,
+        ordering: Ordering,
+    ) -> Value:  # fmt: skip
+        """Gives the old value. The operation may be "compare_swap", which takes two values."""
+        args, type = (address, guard, *values), values[0].type
+        if operation == "compare_swap":
+            return self.make(operation, type, *args, space=space, **ordering._asdict())
+        return self.make(
+            "atomic", type, *args, space=space, operation=operation, **ordering._asdict()
+        )
+
+    def fence(self, order: str, scope: str) -> None:
+        self.append("fence", order=order, scope=scope)

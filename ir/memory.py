@@ -46,11 +46,11 @@ def _on_pairs(operation: str) -> Callable[[int, int], int]:
     half = floats.function(name, {}, F16, F16)
     single = floats.function(name, {"round": "odd"}, F32, F32)
 
-    def brain(x: int, y: int) -> int:
+    def bfloat(x: int, y: int) -> int:
         bits = single(x << 16, y << 16)
         return bits >> 16 if bits == 0x7FFFFFFF else bits + 0x7FFF + (bits >> 16 & 1) >> 16
 
-    one = half if kind == "f16x2" else brain
+    one = half if kind == "f16x2" else bfloat
     return lambda x, y: one(x & 0xFFFF, y & 0xFFFF) | one(x >> 16, y >> 16) << 16
 
 

@@ -139,10 +139,14 @@ class Block:
 
 @dataclass(eq=False)
 class Function:
-    """Blocks, of which the first is the entry. Its parameters are the function's."""
+    """Blocks, of which the first is the entry. Its parameters are the function's.
+
+    `size` is the number of instructions that it was lifted from.
+    """
 
     name: str
     blocks: list[Block] = field(default_factory=list)
+    size: int = 0
 
     def ops(self) -> Iterator[Op]:
         for block in self.blocks:
@@ -171,15 +175,15 @@ class Function:
                 for result in made.results:
                     result.op = made
                 twin.ops.append(made)
-        return Function(self.name, list(blocks.values()))
+        return Function(self.name, list(blocks.values()), self.size)
 
 
 @dataclass(eq=False)
 class Program:
     """A kernel, which is the first function, and the functions that it calls.
 
-    Callees are leaves that only compute and access memory. A front end expands any other
-    subroutine into its caller. With `recursive`, the stack has no bound, and a launch adds its
+    No function reaches itself: a front end makes one function of each recursion, with its frames on
+    the stack. With `recursive`, the stack has no bound, and a launch adds its
     limit to `local_size`. With `spins_marked`, there is a `yield` already in every loop in which
     the lanes of a warp may wait for each other.
     """

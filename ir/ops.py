@@ -42,13 +42,19 @@ ATOMICS = (*REDUCTIONS, "swap", "increment", "decrement", "fadd", "fadd_flush")
 ATOMICS += tuple(
     f"{name}_{pair}" for pair in ("f16x2", "bf16x2") for name in ("fadd", "fmin", "fmax")
 )
-# Updates of a barrier in memory. `memory.py` has their layouts.
+# What `mbarrier_arrive` is expanded to, for each of its layouts.
 ATOMICS += ("count_arrival", "count_transaction")
 UPDATES = (*ATOMICS, "copy")
-# Offsets into these spaces are i32. The others have i64 addresses.
+# Offsets into these spaces are i32, and so are those into "cluster". Others have i64 addresses.
 OFFSET_SPACES = ("shared", "local", "param")
-SPACES = (*OFFSET_SPACES, "global", "const", "generic")
-WRITABLE = ("shared", "local", "global", "generic")
+SPACES = (*OFFSET_SPACES, "global", "const", "generic", "cluster")
+WRITABLE = ("shared", "local", "global", "generic", "cluster")
+ATOMIC_SPACES = ("shared", "global", "generic", "cluster")
+# As in C++ and PTX. A weak access may race, and other threads see any other whole or not at all.
+ORDERS = ("weak", "relaxed", "acquire", "release", "acq_rel", "seq_cst")
+SCOPES = ("thread", "block", "cluster", "device", "system")
+# What a barrier in memory counts, and so how its bits lie. `memory.py` has both layouts.
+BARRIER_LAYOUTS = ("arrivals", "transactions")
 TRAPS = ("trap", "bad_branch", "stack_overflow")
 # In registers, as `mma` has it; in quad pairs, as on sm_70; or in shared memory, by descriptor.
 LAYOUTS = ("fragments", "quads", "quads_transposed", "shared", "shared_transposed")
@@ -136,16 +142,38 @@ _declare(Kind.READ, "clock", "-> i64")  # nanoseconds
 
 # After the address comes a guard. Where it is false nothing happens and results are undefined.
 # Several values lie one after another, and the whole access is aligned to its size.
-# A shared offset means this block's memory, whatever its bits from 24 up. Block `r` of the cluster
-# has its memory at offset `r << RANK_SHIFT` in the 4 GiB that hold the shared window.
-# Other threads see a volatile access whole or not at all.
-_declare(Kind.READ, "load", "A i1 -> I*", space=SPACES, volatile=BOOLEAN)
-_declare(Kind.EFFECT, "store", "A i1 I* ->", space=WRITABLE, volatile=BOOLEAN)
-_declare(Kind.EFFECT, "atomic", "A i1 I -> I", space=WRITABLE, operation=ATOMICS)
-_declare(Kind.EFFECT, "compare_swap", "A i1 I I -> I", space=WRITABLE)  # expected, new -> old
+# A shared offset means this block's memory, whatever its bits from 24 up. A cluster offset has a
+# block's rank there, and it is also the low word of the place's generic address.
+_ORDERED: dict[str, Any] = {"order": ORDERS, "scope": SCOPES}
+_declare(Kind.READ, "load", "A i1 -> I*", space=SPACES, **_ORDERED)
+_declare(Kind.EFFECT, "store", "A i1 I* ->", space=WRITABLE, **_ORDERED)
+_declare(Kind.EFFECT, "atomic", "A i1 I -> I", space=ATOMIC_SPACES, operation=ATOMICS, **_ORDERED)
+# The expected value and the new one give the old one.
+_declare(Kind.EFFECT, "compare_swap", "A i1 I I -> I", space=ATOMIC_SPACES, **_ORDERED)
 # At a generic address: four words that are expected, unless `always`, and four new ones.
-_declare(Kind.EFFECT, "wide_swap", "i64 i32* -> i32*", always=BOOLEAN)
-_declare(Kind.EFFECT, "fence", "->", scope=("block", "system"))
+_declare(Kind.EFFECT, "wide_swap", "i64 i32* -> i32*", always=BOOLEAN, **_ORDERED)
+_declare(Kind.EFFECT, "fence", "->", **_ORDERED)
+
+# A back end need not have what is in `COMPOUND`: `translate/passes/expand.py` makes it of the rest.
+COMPOUND = ("cluster", "copy_async", "copy_commit", "copy_await", "mbarrier_init")
+COMPOUND += ("mbarrier_arrive", "mbarrier_test", "load_matrices", "store_matrices")
+# A shared offset, a guard, a global address, whether to read at all, and how many of the `size`
+# bytes to read. Zeros are written for the rest. A commit closes a group of a thread's copies, and
+# a wait lets only the latest `pending` groups be unfinished.
+_declare(Kind.EFFECT, "copy_async", "i32 i1 i64 i1 i32 ->", size=(4, 8, 16))
+_declare(Kind.EFFECT, "copy_commit", "->")
+_declare(Kind.EFFECT, "copy_await", "->", pending=int)
+# Barriers in memory. After the address and the guard come: the number of arrivals in a phase;
+# arrivals and more bytes to expect, which give the old state; and a phase in the top bit, which
+# gives whether that is over. With `drop`, later phases expect that many arrivals less.
+_BARRIER: dict[str, Any] = {"space": ATOMIC_SPACES, "layout": BARRIER_LAYOUTS, **_ORDERED}
+_declare(Kind.EFFECT, "mbarrier_init", "A i1 i32 ->", **_BARRIER)
+_declare(Kind.EFFECT, "mbarrier_arrive", "A i1 i32 i32 -> i64", drop=BOOLEAN, **_BARRIER)
+_declare(Kind.READ, "mbarrier_test", "A i1 i32 -> i1", **_BARRIER)
+# 8x8 matrices of halves, a word of each for a lane. Lane `8 * m + r` has the shared offset of row
+# `r` of matrix `m`.
+_declare(Kind.WARP, "load_matrices", "i32 -> i32*", transposed=BOOLEAN)
+_declare(Kind.EFFECT, "store_matrices", "i32 i32* ->", transposed=BOOLEAN)
 
 _declare(Kind.WARP, "ballot", "i1 -> i32")
 _declare(Kind.WARP, "live_lanes", "-> i32")  # the lanes that exist and have not exited
@@ -237,16 +265,35 @@ REMOVABLE = frozenset(
 SYNC_POINTS = ("barrier", "barrier_count", "warp_sync", "exchange", "cluster_wait")
 MEMORY_ACCESSES = ("load", "store", "atomic", "compare_swap")
 WRITES = ("store", "atomic", "compare_swap", "wide_swap", "bulk_copy", "tile_copy", "call")
+_WITHIN_BLOCK = ("fence", "copy_async", "copy_commit", "copy_await", "store_matrices")
+
+
+class Ordering(NamedTuple):
+    """The attributes of an access or a fence: how it is ordered, and for which threads."""
+
+    order: str
+    scope: str
+
+
+WEAK = Ordering("weak", "thread")
+
+
+def is_strong(op: Op) -> bool:
+    return op.attrs.get("order", "weak") != "weak"
+
+
+def barrier_layout(sm: int) -> str:
+    return BARRIER_LAYOUTS[sm >= FIRST_WITH_TRANSACTIONS]
 
 
 def sees_other_threads(op: Op) -> bool:
     """Whether repeating the operation could be a way to wait for another thread."""
     if op.name == "load":
-        return op.attrs["volatile"] or op.attrs["space"] in ("shared", "generic")
-    return op.name in ("atomic", "compare_swap", "wide_swap")
+        return is_strong(op) or op.attrs["space"] in ("shared", "generic", "cluster")
+    return op.name in ("atomic", "compare_swap", "wide_swap", "mbarrier_arrive", "mbarrier_test")
 
 
 def outlasts_block(op: Op) -> bool:
-    """Whether it has an effect that can be seen once its block has ended."""
-    private = op.attrs.get("space") in ("local", "shared") or op.name == "fence"
-    return KIND[op.name] is Kind.EFFECT and not private
+    """Whether it has an effect of its own that can be seen once its block has ended."""
+    private = op.attrs.get("space") in ("local", "shared") or op.name in _WITHIN_BLOCK
+    return KIND[op.name] is Kind.EFFECT and not private and op.name != "call"

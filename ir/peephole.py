@@ -3,28 +3,13 @@
 Their main job is to undo the splitting of 64-bit values into register pairs.
 """
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Hashable, Sequence
 
-from . import floats, integers
+from . import integers
+from .builder import RULES, Builder, Rule
 from .nodes import FALSE, I1, I32, I64, TRUE, Const, Type, Undefined, Value, undefined
-from .ops import KIND, Kind
 
-if TYPE_CHECKING:
-    from .builder import Builder
-
-Rule = Callable[..., Value | None]
-RULES: dict[str, Rule] = {}
 _SEARCH_DEPTH = 8
-
-
-def fold(name: str, type: Type, args: Sequence[Value], attrs: Mapping[str, Any]) -> Value | None:
-    """The result of a pure operation on constants."""
-    bits = [arg.bits for arg in args if isinstance(arg, Const)]
-    if len(bits) < len(args) or KIND[name] is not Kind.PURE or name == "estimate":
-        return None
-    signature = (name, attrs, args[0].type, type)
-    return Const(type, (integers.function(*signature) or floats.function(*signature))(*bits))
 
 
 def _rule(*names: str) -> Callable[[Rule], Rule]:
@@ -51,7 +36,7 @@ def inverted(value: Value) -> Value | None:
 
 
 def _commutative(name: str, neutral: int, absorbing: int | None) -> Rule:
-    def rule(b: "Builder", type: Type, x: Value, y: Value) -> Value | None:
+    def rule(b: Builder, type: Type, x: Value, y: Value) -> Value | None:
         if isinstance(x, Const):
             return b(name, y, x)
         if _is(y, neutral) or (x is y and name in ("and", "or")):
@@ -76,35 +61,35 @@ for _name, *_identities in [
 
 
 @_rule("sub")
-def _subtract(b: "Builder", type: Type, x: Value, y: Value) -> Value | None:
+def _subtract(b: Builder, type: Type, x: Value, y: Value) -> Value | None:
     if isinstance(y, Const):
         return b("add", x, -y.bits)
     return Const(type, 0) if x is y else None
 
 
 @_rule("shl", "lshr", "ashr")
-def _shift(b: "Builder", type: Type, x: Value, count: Value) -> Value | None:
+def _shift(b: Builder, type: Type, x: Value, count: Value) -> Value | None:
     return x if _is(x, 0) or _is(count, 0) else None
 
 
 @_rule("udiv")
-def _quotient(b: "Builder", type: Type, x: Value, y: Value) -> Value | None:
+def _quotient(b: Builder, type: Type, x: Value, y: Value) -> Value | None:
     power = isinstance(y, Const) and y.bits.bit_count() == 1 and y
     return b("lshr", x, power.bits.bit_length() - 1) if power else None
 
 
 @_rule("urem")
-def _remainder(b: "Builder", type: Type, x: Value, y: Value) -> Value | None:
+def _remainder(b: Builder, type: Type, x: Value, y: Value) -> Value | None:
     return b("and", x, y.bits - 1) if isinstance(y, Const) and y.bits.bit_count() == 1 else None
 
 
 @_rule("carry")
-def _carry(b: "Builder", type: Type, x: Value, y: Value, carry: Value) -> Value | None:
+def _carry(b: Builder, type: Type, x: Value, y: Value, carry: Value) -> Value | None:
     return FALSE if carry == FALSE and (_is(x, 0) or _is(y, 0)) else None
 
 
 @_rule("icmp")
-def _compare(b: "Builder", type: Type, x: Value, y: Value, test: str) -> Value | None:
+def _compare(b: Builder, type: Type, x: Value, y: Value, test: str) -> Value | None:
     if x is y:
         return Const(I1, integers.compare(test, x.type, 0, 0))
     if isinstance(y, Const) and (op := x.made_by("select")):
@@ -115,7 +100,7 @@ def _compare(b: "Builder", type: Type, x: Value, y: Value, test: str) -> Value |
 
 
 @_rule("select")
-def _select(b: "Builder", type: Type, condition: Value, x: Value, y: Value) -> Value | None:
+def _select(b: Builder, type: Type, condition: Value, x: Value, y: Value) -> Value | None:
     if isinstance(condition, Const):
         return x if condition.bits else y
     if x == y or isinstance(y, Undefined):
@@ -151,7 +136,7 @@ def assume(value: Value, condition: Value, holds: bool = True) -> Value:
 
 
 @_rule("bitcast")
-def _bitcast(b: "Builder", type: Type, x: Value) -> Value | None:
+def _bitcast(b: Builder, type: Type, x: Value) -> Value | None:
     if x.type is type:
         return x
     if isinstance(x, Undefined):
@@ -161,7 +146,7 @@ def _bitcast(b: "Builder", type: Type, x: Value) -> Value | None:
 
 
 @_rule("trunc")
-def _truncate(b: "Builder", type: Type, x: Value) -> Value | None:
+def _truncate(b: Builder, type: Type, x: Value) -> Value | None:
     if op := x.made_by("pack", "trunc"):
         return b.resize(op.args[0], type)
     if op := x.made_by("zext", "sext"):
@@ -170,7 +155,7 @@ def _truncate(b: "Builder", type: Type, x: Value) -> Value | None:
 
 
 @_rule("high")
-def _high(b: "Builder", type: Type, x: Value) -> Value | None:
+def _high(b: Builder, type: Type, x: Value) -> Value | None:
     if op := x.made_by("pack"):
         return op.args[1]
     if op := x.made_by("zext"):
@@ -228,7 +213,7 @@ def belong_together(low: Value, high: Value) -> bool:
 
 
 @_rule("pack")
-def _pack(b: "Builder", type: Type, low: Value, high: Value) -> Value | None:
+def _pack(b: Builder, type: Type, low: Value, high: Value) -> Value | None:
     if isinstance(low, Undefined) and isinstance(high, Undefined):
         return undefined(I64)
     if high.op and belong_together(low, high):

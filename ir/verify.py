@@ -4,17 +4,17 @@
 - each block ends in its only terminator, whose edges match the targets' parameters;
 - every block is reachable, and the entry has no predecessor;
 - a value is defined once, and its definition dominates its uses;
-- the kernel exits and has no parameters; a callee returns in one place, and neither calls,
-  waits, traps nor looks at other threads or at its own place; calls match their callees.
+- the kernel exits and has no parameters; a callee returns in one place at most;
+- calls match their callees, and no function reaches itself.
 
 It does not check alignment, bounds or that control flow is reducible.
 """
 
 from collections.abc import Iterator, Sequence
 
-from .cfg import Flow
+from .cfg import Flow, components
 from .nodes import F32, I32, I64, Block, Const, Function, Op, Program, Type, Undefined, Value
-from .ops import KIND, OFFSET_SPACES, PARTLY, SIGNATURES, Kind, sees_other_threads
+from .ops import KIND, OFFSET_SPACES, PARTLY, SIGNATURES, Kind
 
 _EDGE_COUNTS = {"jump": 1, "branch": 2}
 _WIDTH_RULES = {"zext": int.__lt__, "sext": int.__lt__, "trunc": int.__gt__, "bitcast": int.__eq__}
@@ -26,15 +26,6 @@ class VerifyError(ValueError):
     def __init__(self, problems: list[str]) -> None:
         super().__init__("\n".join(problems))
         self.problems = problems
-
-
-def allowed_in_callee(op: Op) -> bool:
-    return (
-        KIND[op.name] not in (Kind.WARP, Kind.WAIT)
-        and not sees_other_threads(op)
-        and op.name not in ("call", "host_call", "exit", "trap", "thread_id", "fence")
-        and not op.name.endswith("_copy")
-    )
 
 
 def _types(values: Sequence[Value]) -> list[Type]:
@@ -66,7 +57,7 @@ def _check_op(op: Op) -> Iterator[str]:
         if not (isinstance(value, allowed) if isinstance(allowed, type) else value in allowed):
             yield f"{key} cannot be {value!r}"
             return
-    bound = {"A": I32 if op.attrs.get("space") in OFFSET_SPACES else I64}
+    bound = {"A": I32 if op.attrs.get("space") in (*OFFSET_SPACES, "cluster") else I64}
     args, results = _types(op.args), _types(op.results)
     if not (_matches(signature.args, args, bound) and _matches(signature.results, results, bound)):
         found = " ".join(map(str, [*args, "->", *results]))
@@ -83,10 +74,7 @@ def _check_op(op: Op) -> Iterator[str]:
 
 
 def _check_role(op: Op, function: Function, program: Program) -> Iterator[str]:
-    if function is not program.kernel:
-        if not allowed_in_callee(op):
-            yield "is not allowed in a callee"
-    elif op.name == "return":
+    if op.name == "return" and function is program.kernel:
         yield "is not allowed in a kernel"
     elif op.name == "call":
         callee = next((f for f in program.functions[1:] if f.name == op.attrs.get("callee")), None)
@@ -141,6 +129,15 @@ def _check_function(function: Function, program: Program) -> Iterator[str]:
             yield from (f"{labels[block]}: {op.name} @{op.address:#x} {text}" for text in problems)
 
 
+def _recursive(program: Program) -> list[str]:
+    called = {
+        function.name: [op.attrs["callee"] for op in function.ops() if op.name == "call"]
+        for function in program.functions[1:]
+    }
+    groups = components(list(called), called.__getitem__)
+    return [first for first, *others in groups if others or first in called[first]]
+
+
 def verify(program: Program) -> None:
     """Raise `VerifyError` unless the program keeps every rule."""
     problems = [
@@ -148,5 +145,6 @@ def verify(program: Program) -> None:
         for function in program.functions
         for problem in _check_function(function, program)
     ]
+    problems = problems or [f"{name}: reaches itself" for name in _recursive(program)]
     if problems or not program.functions:
         raise VerifyError(problems or ["the program has no kernel"])

@@ -58,7 +58,7 @@ def kernel_of(body):
         ("%a:i32 = add 1:i32, 1:i64; exit", "has types i32 i64 -> i32, expected I I -> I"),
         ("%a:i32 = zext 1:i64; exit", "cannot make i32 from i64"),
         ("%a:i1 = icmp 1:i32, 1:i32 test=less; exit", "test cannot be 'less'"),
-        ("%a:i32 = load 0:i64, 1:i1 space=shared volatile=0; exit", "has types"),
+        ("%a:i32 = load 0:i64, 1:i1 space=shared order=weak scope=thread; exit", "has types"),
         ("%a:i32 = add %b, 1:i32; %b:i32 = lane_id; exit", "does not dominate"),
         (
             "branch 1:i1, ^a, ^b; ^a; %x:i32 = lane_id; jump ^b; ^b; %y:i32 = first %x; exit",
@@ -70,8 +70,8 @@ def kernel_of(body):
         ("frobnicate; exit", "unknown operation frobnicate"),
         ("call callee=f; exit", "names no function"),
         (
-            "call callee=f; exit; function name=f; ^e; yield to_lanes=1; return",
-            "not allowed in a callee",
+            "call callee=f; exit; function name=f; ^e; call callee=f; return",
+            "f: reaches itself",
         ),
     ],
 )
@@ -95,7 +95,7 @@ def test_parser_rejects(body, problem):
 
 def test_interpreter_checks_bounds():
     program = kernel_of(
-        "%p:i64 = param offset=0; store %p, 1:i1, 0:i64 space=global volatile=0; exit"
+        "%p:i64 = param offset=0; store %p, 1:i1, 0:i64 space=global order=weak scope=thread; exit"
     )
     with pytest.raises(Fault, match="illegal access of 8 bytes"):
         engines.interpreted(program, (1, 1, 1), (1, 1, 1), np.zeros(1, np.uint32))

@@ -10,7 +10,7 @@ import engines
 import numpy as np
 import pytest
 
-from cubinkit.ir import F16, F32, F64, I1, I8, I16, I32, I64, TRUE, Builder, Function, Kind, Program
+from cubinkit.ir import F16, F32, F64, I1, I8, I16, I32, I64, Builder, Function, Kind, Program
 from cubinkit.ir.ops import SIGNATURES
 from cubinkit.ir.verify import VerifyError, verify
 
@@ -86,7 +86,7 @@ def program_for(name, sources, result, attrs):
         for at, t in zip(places[1:], sources, strict=True)
     ]
     (value,) = b.append(name, args, [result], **attrs)
-    b.append("store", [places[0], TRUE, b.resize(b.bits(value), I64)], space="global", volatile=0)
+    b.store("global", places[0], [b.resize(b.bits(value), I64)])
     b.end("exit", [], [])
     return Program([function])
 

@@ -381,6 +381,8 @@ CHOICES = {
     "Update": ops.UPDATES,
     "TileOperation": ops.TILE_OPERATIONS,
     "Space": ops.SPACES,
+    "Order": ops.ORDERS,
+    "Scope": ops.SCOPES,
     "Use": ops.ACCESSES,
     "Exchange": ops.EXCHANGES,
     "Trap": ops.TRAPS,

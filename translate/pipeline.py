@@ -3,14 +3,18 @@
 from typing import Any, TypeVar
 
 from ..ir import Program, Unsupported
+from ..ir.inline import inline_calls
+from ..ir.ops import sees_other_threads
 from ..ir.reducible import make_reducible
 from ..ir.verify import verify
 from .backends.base import Backend, Job
 from .modules.builds import Build
 from .modules.choice import Choice, DeviceModule
 from .passes.calls import trim_calls
+from .passes.expand import expand_compounds
 from .passes.pairs import choose_widths
 from .passes.simplify import simplify
+from .passes.spaces import infer_spaces
 from .passes.spins import place_yields
 
 Piece = TypeVar("Piece")
@@ -19,12 +23,20 @@ Piece = TypeVar("Piece")
 def optimize(program: Program, backend: Backend[Any]) -> None:
     """The passes that every back end wants."""
     for function in program.functions:
+        expand_compounds(function, backend.keeps)
+    has_calls = len(program.functions) > 1
+    inline_calls(program, backend.keeps_call)
+    for function in program.functions:
         make_reducible(function)
         simplify(function)
+        if has_calls:
+            infer_spaces(function)
     trim_calls(program)
     for function in program.functions:
         choose_widths(function)
-    place_yields(program.kernel, program.spins_marked)
+        # A callee that only reads plain memory gives way in the loop that calls it.
+        if function is program.kernel or any(map(sees_other_threads, function.ops())):
+            place_yields(function, program.spins_marked)
 
 
 def translate(

@@ -3,7 +3,7 @@
 import re
 
 from ..builder import Builder
-from ..nodes import I32, I64, Value
+from ..nodes import I32, I64, Const, Value
 from ..ops import FIRST_HOST_FUNCTION, HOST_FUNCTIONS, RANK_SHIFT
 
 # Each block has this much shared memory for the system, in two areas. It is given out in units.
@@ -26,6 +26,18 @@ def import_address(name: str) -> int:
 def in_cluster(b: Builder, offset: Value) -> Value:
     """The generic address of an offset that names a block of the cluster and a place in it."""
     return b.pack(offset, b.high(b.make("window", I64, space="shared")))
+
+
+def in_window(b: Builder, address: Value, depth: int = 4) -> tuple[str, Value] | None:
+    """The space and the offset of a generic address, if it is plainly made from them."""
+    if op := address.made_by("window"):
+        return op.attrs["space"], Const(I32, 0)
+    if not (op := address.made_by("add")) or not depth:
+        return None
+    for base, step in (op.args, op.args[::-1]):
+        if found := in_window(b, base, depth - 1):
+            return found[0], b("add", found[1], b.low(step))
+    return None
 
 
 def lies_in(b: Builder, address: Value, space: str) -> Value:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...ir import I32, I64, Builder, Const, Unsupported, Value
-from ...ir.idioms.places import in_cluster, lies_in
+from ...ir.idioms.places import in_cluster, in_window, lies_in
 from ...ir.ops import OFFSET_SPACES, RANK_SHIFT
 from ..syntax import Address, Register, Symbol, Variable
 from .machine import FIRST_WITH_CLUSTERS, TYPES, PtxMachine
@@ -13,7 +13,6 @@ _SPACES = {name: name for name in ("global", "const", "local", "shared", "param"
 _SPACES |= {"shared::cta": "shared", "shared::cluster": "cluster"}
 _SPACES |= {"param::entry": "param", "param::func": "param"}
 SPACES = " ".join(_SPACES)
-_SEARCH_DEPTH = 4
 
 
 def space_of(m: PtxMachine) -> str:
@@ -25,18 +24,6 @@ def window(m: PtxMachine, space: str) -> Value:
     start = m.b.make("window", I64, space="shared" if space == "cluster" else space)
     ranked = space in ("shared", "cluster") and m.sm >= FIRST_WITH_CLUSTERS
     return m.b("and", start, ~I32.mask) if ranked else start
-
-
-def _in_window(b: Builder, address: Value, depth: int = _SEARCH_DEPTH) -> tuple[str, Value] | None:
-    """The space and the offset of a generic address, if it is plainly made from them."""
-    if op := address.made_by("window"):
-        return op.attrs["space"], Const(I32, 0)
-    if not (op := address.made_by("add")) or not depth:
-        return None
-    for base, step in (op.args, op.args[::-1]):
-        if found := _in_window(b, base, depth - 1):
-            return found[0], b("add", found[1], b.low(step))
-    return None
 
 
 def bracketed(m: PtxMachine, index: int) -> Address:
@@ -65,13 +52,13 @@ def address(m: PtxMachine, index: int, space: str = "") -> tuple[str, Value]:
         value = Const(I64, 0)
     short = space in OFFSET_SPACES or space == "cluster"
     value = b("add", b.resize(value, I32 if short else I64), offset)
-    if space == "cluster":
-        return "global", in_cluster(b, value)
-    return (space == "generic" and _in_window(b, value)) or (space, value)
+    return (space == "generic" and in_window(b, value)) or (space, value)
 
 
 def generic_address(m: PtxMachine, index: int, space: str) -> Value:
     space, value = address(m, index, space)
+    if space == "cluster":
+        return in_cluster(m.b, value)
     return m.b("add", window(m, space), m.b.resize(value, I64)) if value.type is I32 else value
 
 
@@ -93,7 +80,7 @@ def cvta(m: PtxMachine, b: Builder) -> None:
     elif value.type is I32:
         raise m.refuse("with generic addresses of 32 bits")
     elif m.has("to"):
-        found = _in_window(b, value)
+        found = in_window(b, value)
         m.set(b.resize(found[1], I64, True) if found else b("sub", value, window(m, space)))
     else:
         m.set(b("add", window(m, space), value))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from ...ir import I16, I32, TRUE, Builder, Unsupported, Value
 from ...ir.idioms.places import lies_in
 from ...ir.idioms.reals import narrow_arithmetic
+from ...ir.ops import ATOMIC_SPACES
 from .addresses import SPACES, address, generic_address, space_of
 from .bits import pieces, whole
 from .floating import elements, packed
@@ -29,6 +30,12 @@ def update_of(name: str, kind: str) -> str:
     raise Unsupported(f"the atomic operation {name} on .{kind} is not supported")
 
 
+def apply_atomic(
+    m: PtxMachine, operation: str, space: str, place: Value, values: list[Value], guard: Value
+) -> Value:
+    return m.b.atomic(operation, space, place, values, guard, m.ordering("relaxed", "device"))
+
+
 def _update_half(
     m: PtxMachine, space: str, place: Value, change: Callable[[Value], Value]
 ) -> Value:
@@ -41,7 +48,7 @@ def _update_half(
 
     def attempt(old: Value) -> list[Value]:
         changed = b("shl", b.resize(b("xor", half(old), change(half(old))), I32), shift)
-        seen = b.make("compare_swap", I32, word, TRUE, old, b("xor", old, changed), space=space)
+        seen = apply_atomic(m, "compare_swap", space, word, [old, b("xor", old, changed)], TRUE)
         return [b.compare("ne", seen, old), seen]
 
     return half(m.repeat(b.load(space, word, [I32]), attempt)[0])
@@ -67,10 +74,9 @@ def _update(m: PtxMachine, space: str, place: Value, operation: str, value: Valu
     b = m.b
 
     def apply(operation: str, guard: Value) -> Value:
-        guard = b("and", m.guard, guard)
-        return b.make("atomic", value.type, place, guard, value, space=space, operation=operation)
+        return apply_atomic(m, operation, space, place, [value], b("and", m.guard, guard))
 
-    if m.op.kind != "f32" or space == "shared" or space_of(m) == "cluster":
+    if m.op.kind != "f32" or space in ("shared", "cluster"):
         return apply(operation, TRUE)
     # Only in global memory does a sum of singles flush subnormals.
     if space == "global" or not m.layout.shared:
@@ -84,7 +90,8 @@ def _wide_swap(m: PtxMachine, name: str) -> None:
         raise Unsupported(f"the atomic operation {name} on .b128 is not supported")
     words = [*m.words(2, 4, "b64"), *m.words(2 + (name == "cas"), 4, "b64")]
     args = [generic_address(m, 1, space_of(m)), *words]
-    m.set_words(m.b.append("wide_swap", args, [I32] * 4, always=int(name == "exch")), "b64")
+    attrs = {"always": int(name == "exch"), **m.ordering("relaxed", "device")._asdict()}
+    m.set_words(m.b.append("wide_swap", args, [I32] * 4, **attrs), "b64")
 
 
 @lifts("atom", "b16|b128|b?f16", range(3, 6), _KNOWN, branches=True)
@@ -96,7 +103,7 @@ def atomic(m: PtxMachine, b: Builder) -> None:
     if m.op.kind == "b128":
         return _wide_swap(m, name)
     space, place = address(m, first)
-    if space not in ("global", "shared", "generic"):
+    if space not in ATOMIC_SPACES:
         raise Unsupported(f"atomics in .{space} are not supported")
     values = [b.bits(m.read(each, kind)) for each in m.items(m.operand(first + 1), count)]
     values += [b.bits(m.get(first + 2))] if name == "cas" else []
@@ -104,7 +111,7 @@ def atomic(m: PtxMachine, b: Builder) -> None:
     if type is I16 and count == 1:
         results = [_half(m, space, place, name, values)]
     elif name == "cas" and count == 1:
-        results = [b.make("compare_swap", type, place, m.guard, *values, space=space)]
+        results = [apply_atomic(m, "compare_swap", space, place, values, m.guard)]
     else:
         step, operation, results = 2 if type is I16 else 1, update_of(name, kind), list[Value]()
         for at in range(0, count, step):

@@ -1,11 +1,10 @@
 """Control flow and calls, and with them the lifting of whole kernels.
 
-A function is copied into each of its call sites. Mutually recursive functions share one copy, and
-keep on the stack what they need after a call. A plain function that is large and has several
-callers becomes an IR function instead.
+Each function becomes one of the IR's, which takes the top of the stack and the words of its
+parameters. Mutually recursive functions share one, and keep on the stack what they need after a
+call.
 """
 
-from collections import Counter
 from collections.abc import Container, Sequence
 from functools import cache, cached_property
 from typing import Any, NamedTuple
@@ -15,18 +14,16 @@ from ...ir import Function as IrFunction
 from ...ir.cfg import Flow, components
 from ...ir.idioms.barriers import call_driver
 from ...ir.idioms.places import host_function_address
-from ...ir.verify import allowed_in_callee
 from ..module import PtxModule
 from ..syntax import Function, Group, Instruction, Register, Symbol
 from .fusion import fusions
 from .graph import TRANSFERS, Graph, targets_of
-from .layout import Layout, function_address
+from .layout import Layout, aligned, function_address
 from .machine import Activation, PtxMachine
 from .parameters import fitted, set_words_of, size_in_words, word_count, words_of
 from .registry import lifter_for, lifts
 
-MAX_INSTRUCTIONS, MAX_DEPTH = 500_000, 100
-_WORTH_A_CALL = 48
+MAX_DEPTH = 100
 _FRAME_ALIGNMENT = 16
 # Our frames are not ptxas's, so a stack that has no bound gets this much on top of the limit.
 _SPARE_STACK = 4096
@@ -92,6 +89,16 @@ def stackrestore(m: PtxMachine, b: Builder) -> None:
     m.assign("top", b.resize(m.get(0), I32))
 
 
+def _alignment(scope: Activation) -> int:
+    return max([_FRAME_ALIGNMENT, *(each.alignment for each in scope.offsets)])
+
+
+def _room_for(scope: Activation) -> int:
+    """The stack that a frame takes, with its padding. A kernel's starts at 0."""
+    needs_padding = scope.frame_size and not scope.graph.function.is_kernel
+    return scope.frame_size + (_alignment(scope) - _FRAME_ALIGNMENT if needs_padding else 0)
+
+
 class _Recursion(NamedTuple):
     """The one copy of a function in a cycle of calls, and the places that it returns to."""
 
@@ -106,10 +113,8 @@ class _FunctionLifter:
     def __init__(self, owner: "_KernelLifter", function: Function) -> None:
         self.owner, self.function = owner, IrFunction(function.name)
         self.m = PtxMachine(self.function, owner.layout, owner.sm)
-        self.outlines = function.is_kernel
         self.recursions: dict[Function, _Recursion] = {}
-        # Bytes of stack, for the calls that are being copied and at the most so far.
-        self.stack = self.stack_size = self.depth = 0
+        self.stack_size = 0  # with that of its callees
 
     # Instructions
 
@@ -164,7 +169,7 @@ class _FunctionLifter:
         for start in graph.order:
             m.b.enter(blocks[start])
             scope.run, run = start, graph.run(start)
-            self.owner.count(len(run))
+            self.function.size += len(run) + 1
             for instruction in run:
                 m.begin(instruction)
                 try:
@@ -187,8 +192,7 @@ class _FunctionLifter:
     def _prepare(self, scope: Activation, arguments: Sequence[Sequence[Value]], top: Value) -> None:
         """Make an activation the current one, with a frame above `top` and with its arguments."""
         m, graph = self.m, scope.graph
-        alignment = max([_FRAME_ALIGNMENT, *(each.alignment for each in scope.offsets)])
-        m.scope, frame = scope, _aligned(m.b, top, alignment) if scope.frame_size else top
+        m.scope, frame = scope, _aligned(m.b, top, _alignment(scope)) if scope.frame_size else top
         if scope.shared:
             m.assign("frame", frame)
         else:
@@ -198,8 +202,7 @@ class _FunctionLifter:
             m.assign("top", end)
         if self.owner.unbounded and scope.frame_size:
             check_stack(m, end)
-        self.stack += scope.frame_size and scope.frame_size + -self.stack % alignment
-        self.stack_size = max(self.stack_size, self.stack)
+        self.stack_size = max(self.stack_size, _room_for(scope))
         for formal, words in zip(graph.function.parameters, arguments, strict=False):
             set_words_of(m, graph.body.formals[formal], words)
 
@@ -207,7 +210,7 @@ class _FunctionLifter:
         graph = self.m.scope.graph
         return [words_of(self.m, graph.body.formals[each]) for each in graph.function.results]
 
-    def expand(
+    def enter(
         self, function: Function, arguments: Sequence[Sequence[Value]], top: Value
     ) -> list[list[Value]]:
         self._prepare(self.owner.activation(function), arguments, top)
@@ -226,15 +229,15 @@ class _FunctionLifter:
         callee.sites.append(self.function.add_block())
         return callee.sites[-1]
 
-    def _enter_cycle(
-        self, function: Function, arguments: Sequence[Sequence[Value]]
+    def enter_cycle(
+        self, function: Function, arguments: Sequence[Sequence[Value]], top: Value
     ) -> list[list[Value]]:
-        m, outer = self.m, self.recursions
+        m = self.m
         self.recursions = copies = {
             each: _Recursion(self.owner.activation(each, True), self.function.add_block(), [])
             for each in self.owner.cycles[function]
         }
-        after = self._descend(copies[function], arguments, m.top())
+        after = self._descend(copies[function], arguments, top)
         sites: list[Value] = []
         for copy in copies.values():
             m.scope = copy.activation
@@ -246,7 +249,7 @@ class _FunctionLifter:
             targets = copy.sites or [_end_in_trap(m, "bad_branch")]
             m.b.end("switch", [site], targets, cases=tuple(range(len(targets) - 1)))
         m.b.enter(after)
-        m.scope, self.recursions = copies[function].activation, outer
+        m.scope = copies[function].activation
         return self._results()
 
     def _recurse(
@@ -261,7 +264,7 @@ class _FunctionLifter:
         start = _aligned(b, m.top(), 4)
         check_stack(m, b("add", start, size))
         for index, word in enumerate(word for words in saved for word in words):
-            b.append("store", [b("add", start, 4 * index), TRUE, word], space="local", volatile=0)
+            b.store("local", b("add", start, 4 * index), [word])
         b.enter(self._descend(callee, arguments, b("add", start, size)))
         results, start = self._results(), b("sub", m.variable("below", I32), size)
         loaded = (b.load("local", b("add", start, at), [I32])[0] for at in range(0, size, 4))
@@ -281,43 +284,37 @@ class _FunctionLifter:
         result = call_driver(b, self.m.variables, Const(I64, address), values)
         return [[b.low(result), b.high(result)]]
 
-    def _call_outlined(
+    def _call_function(
         self, function: Function, stack_size: int, arguments: Sequence[Sequence[Value]]
     ) -> list[list[Value]]:
         m, counts = self.m, [word_count(each) for each in function.results]
         top = _aligned(m.b, m.top(), _FRAME_ALIGNMENT)
-        self.stack_size = max(self.stack_size, self.stack + _FRAME_ALIGNMENT + stack_size)
+        if stack_size:
+            own = aligned(_room_for(m.scope), _FRAME_ALIGNMENT)
+            self.stack_size = max(self.stack_size, own + stack_size)
         sizes = map(word_count, function.parameters)
         words = [word for each in map(fitted, arguments, sizes) for word in each]
-        found = iter(m.b.append("call", [top, *words], [I32] * sum(counts), callee=function.name))
+        found = iter(m.wait("call", [top, *words], *[I32] * sum(counts), callee=function.name))
         return [[next(found) for _ in range(count)] for count in counts]
 
     def _call_one(self, function: Function, call: Call) -> None:
-        m, instruction = self.m, self.m.instruction
+        m = self.m
         if function.is_kernel:
             raise Unsupported("a kernel cannot be called")
         if len(call.arguments) != len(function.parameters) or call.results[len(function.results) :]:
             raise Unsupported(f"the call does not match the parameters of {function.name}")
-        if self.depth == MAX_DEPTH:
-            raise Unsupported(f"its calls are nested deeper than the limit of {MAX_DEPTH}")
         pairs = zip(call.arguments, function.parameters, strict=True)
         arguments = [words_of(m, each, formal.kind) for each, formal in pairs]
-        state = m.scope, m.aside, self.stack, self.depth
-        m.aside, self.depth = False, self.depth + 1
         if not function.body and function.name in self.owner.layout.foreign:
-            results = self._call_outlined(function, 0, arguments)
+            results = self._call_function(function, 0, arguments)
         elif not function.body:
             results = self._call_host(function.name, arguments)
         elif function in self.recursions:
             results = self._recurse(self.recursions[function], arguments)
-        elif function in self.owner.cycles:
-            results = self._enter_cycle(function, arguments)
-        elif callee := self.outlines and self.owner.outlined(function):
-            results = self._call_outlined(function, callee.stack_size, arguments)
         else:
-            results = self.expand(function, arguments, m.top())
-        m.scope, m.aside, self.stack, self.depth = state
-        m.instruction, m.op, m.b.address = instruction, instruction.opcode, instruction.line
+            results = self._call_function(
+                function, self.owner.callee(function).stack_size, arguments
+            )
         for each, words in zip(call.results, results, strict=False):
             set_words_of(m, each, words)
 
@@ -352,18 +349,16 @@ class _FunctionLifter:
 class _KernelLifter:
     def __init__(self, layout: Layout, sm: int, refusals: list[Unsupported] | None) -> None:
         self.layout, self.module, self.sm, self.refusals = layout, layout.module, sm, refusals
-        self.instructions = 0
+        self._depth = 0
         self.graph = cache(lambda function: Graph(function, self.module.body(function)))
         self.fusions = cache(fusions)
-        self.callees: dict[Function, _FunctionLifter | None] = {}
-        self.callers = Counter[Function]()
+        self.callees: dict[Function, _FunctionLifter] = {}
         self.called: dict[Function, list[Function]] = {}
         work = [layout.kernel]
         while work:
             if (function := work.pop()) not in self.called:
                 calls = map(_call_of, self.graph(function).calls)
                 self.called[function] = [f for call in calls for f in self.targets(call) if f.body]
-                self.callers.update(self.called[function])
                 work += self.called[function]
 
     def targets(self, call: Call) -> list[Function]:
@@ -387,11 +382,6 @@ class _KernelLifter:
     def activation(self, function: Function, shared: bool = False) -> Activation:
         return Activation(graph := self.graph(function), self.fusions(graph), shared)
 
-    def count(self, instructions: int) -> None:
-        self.instructions += instructions + 1
-        if self.instructions > MAX_INSTRUCTIONS:
-            raise _TooLarge
-
     def refuse(self, error: Unsupported, instruction: Instruction, function: Function) -> None:
         """Raise the error with its place, or else note it so that lifting can go on."""
         if error.address is None:
@@ -402,37 +392,24 @@ class _KernelLifter:
             raise error from None
         self.refusals.append(error)
 
-    def outlined(self, function: Function) -> _FunctionLifter | None:
-        """The function as one of the IR's, where that is possible and saves code."""
+    def callee(self, function: Function) -> _FunctionLifter:
         if function not in self.callees:
-            self.callees[function] = None
-            large = len(self.graph(function).code) >= _WORTH_A_CALL
-            if large and self.callers[function] > 1 and not self.called[function]:
-                self.callees[function] = self._outline(function)
+            if self._depth == MAX_DEPTH:
+                raise Unsupported(f"its calls are nested deeper than the limit of {MAX_DEPTH}")
+            self._depth += 1
+            self.callees[function] = self._lift_callee(function)
+            self._depth -= 1
         return self.callees[function]
 
-    def _outline(self, function: Function) -> _FunctionLifter | None:
-        if self.unbounded and self.graph(function).in_frame:
-            return None
-        lifter = self.as_function(function)
-        ops = list(lifter.function.ops())
-        returns = any(op.name == "return" for op in ops)
-        return lifter if returns and all(map(allowed_in_callee, ops)) else None
-
-    def as_function(self, function: Function) -> _FunctionLifter:
-        """It takes the top of the stack and the words of its parameters."""
+    def _lift_callee(self, function: Function) -> _FunctionLifter:
         lifter, top = _FunctionLifter(self, function), Value(I32)
         arguments = [[Value(I32) for _ in range(word_count(p))] for p in function.parameters]
         lifter.m.b.block.params = [top, *(word for words in arguments for word in words)]
-        results = lifter.expand(function, arguments, top)
-        counts = map(word_count, function.results)
+        lift_body = lifter.enter_cycle if function in self.cycles else lifter.enter
+        results, counts = lift_body(function, arguments, top), map(word_count, function.results)
         lifter.m.b.end("return", [w for each in map(fitted, results, counts) for w in each], [])
         lifter.finish()
         return lifter
-
-
-class _TooLarge(Exception):
-    """No one instruction is to blame for this."""
 
 
 def lift(
@@ -455,13 +432,9 @@ def lift(
     layout = Layout(module, kernel, foreign)
     owner = _KernelLifter(layout, max(sm, module.sm), refusals)
     lifter = _FunctionLifter(owner, kernel)
-    try:
-        lifter.expand(kernel, [], Const(I32, 0))
-    except _TooLarge:
-        limit = f"over {MAX_INSTRUCTIONS} instructions"
-        raise Unsupported(f"with its calls expanded it has {limit}") from None
+    lifter.enter(kernel, [], Const(I32, 0))
     lifter.m.b.end("exit", [], [])
-    callees = [each.function for each in owner.callees.values() if each]
+    callees = [each.function for each in owner.callees.values()]
     local_size = lifter.stack_size + _SPARE_STACK * owner.unbounded
     functions = [lifter.finish(), *callees]
     return Program(functions, layout.shared_end, local_size, owner.unbounded, spins_marked=False)
@@ -473,5 +446,6 @@ def lift_function(module: PtxModule, function: Function, sm: int) -> Program:
     if owner.unbounded or layout.shared:
         what = "is recursive or has shared variables"
         raise Unsupported(f"{function.name} {what}, so machine code cannot call it")
-    lifter = owner.as_function(function)
-    return Program([lifter.function], 0, lifter.stack_size)
+    main = owner.callee(function)
+    others = (each.function for each in owner.callees.values() if each is not main)
+    return Program([main.function, *others], 0, main.stack_size)

@@ -5,8 +5,8 @@ from ...ir.idioms.bits import joined, saturated
 from ...ir.idioms.formats import decode, encode
 from ...ir.idioms.reals import clamped, rectified
 from ..syntax import KIND_BITS
-from .machine import TYPES, PtxMachine
-from .registry import ROUNDINGS, lifts
+from .machine import ROUNDINGS, TYPES, PtxMachine
+from .registry import lifts
 
 _INTEGER, _REAL = "[su](8|16|32|64)", "(b?f16|f32|f64)"
 _SMALL = "(e4m3|e5m2|e3m2|e2m3|e2m1|ue8m0)x2"

@@ -1,12 +1,12 @@
-"""Asynchronous copies. Each is done at once, so there is never anything to wait for."""
+"""Asynchronous copies."""
 
 from typing import Any
 
-from ...ir import FALSE, I32, I64, Builder, Const, Unsupported, Value
+from ...ir import FALSE, I32, I64, TRUE, Builder, Const, Unsupported, Value
 from ...ir.idioms.lanes import lane_of
 from ..syntax import KIND_BITS, Register
 from .addresses import address, bracketed, generic_address, space_of
-from .atomics import OPERATIONS, update_of
+from .atomics import OPERATIONS, apply_atomic, update_of
 from .machine import PtxMachine
 from .mbarriers import count
 from .memory import HINTS, store_values, stored_values
@@ -31,27 +31,34 @@ def copy(m: PtxMachine, b: Builder) -> None:
     size = m.get(2, "u32")
     if not isinstance(size, Const) or size.bits not in (4, 8, 16):
         raise Unsupported("cp.async needs a size of 4, 8 or 16")
-    extra, wanted = m.operands[3 : len(m.operands) - m.has("L2::cache_hint")], size
+    extra = m.operands[3 : len(m.operands) - m.has("L2::cache_hint")]
+    reads, wanted = TRUE, size
     if extra and getattr(getattr(extra[0], "register", extra[0]), "kind", "") == "pred":
-        wanted = b.select(m.get(3, "pred"), 0, size)
+        reads = b.invert(m.get(3, "pred"))
     elif extra:
         wanted = m.get(3, "u32")
-    reads = b.compare("ne", wanted, 0)
-    # The source is aligned to the size, so with any of its bytes all can be read.
-    types, guard = [I32] * (size.bits // 4), b("and", m.guard, reads)
-    words = b.load(*address(m, 1, "global"), types, guard, partly=wanted is not size)
-    for index, word in enumerate(words):
-        left = b("sub", wanted, 4 * index)
-        part = b.invert(b("shl", -1, b("shl", b("smax", left, 0), 3)))
-        words[index] = b("and", word, b.select(b.compare("sge", left, 4), -1, part))
-    store_values(m, *address(m, 0, "shared"), words, m.guard)
+        reads = b.compare("ne", wanted, 0)
+    (_, target), (_, source) = address(m, 0, "shared"), address(m, 1, "global")
+    b.append("copy_async", [target, m.guard, source, reads, wanted], size=size.bits)
 
 
-@lifts("cp.async.commit_group cp.async.wait_all cp.async.bulk.commit_group", "", 0)
-@lifts("cp.async.wait_group cp.async.bulk.wait_group", "", 1, "read")
-@lifts("cp.async.bulk.prefetch", "", range(1, 4), f"L2 global {HINTS} tensor [1-5]d tile")
+@lifts("cp.async.commit_group cp.async.wait_all", "", 0, branches=True)
+@lifts("cp.async.wait_group", "", 1, branches=True)
 def await_copies(m: PtxMachine, b: Builder) -> None:
-    """There is nothing to wait for, and no cache to fill."""
+    if not m.has("wait_group"):
+        b.append("copy_commit")
+    if not m.has("commit_group"):
+        pending = m.get(0, "u32") if m.operands else _ZERO
+        if not isinstance(pending, Const):
+            raise m.refuse("with a count that is not a constant")
+        b.append("copy_await", pending=pending.bits)
+
+
+@lifts("cp.async.bulk.commit_group", "", 0)
+@lifts("cp.async.bulk.wait_group", "", 1, "read")
+@lifts("cp.async.bulk.prefetch", "", range(1, 4), f"L2 global {HINTS} tensor [1-5]d tile")
+def await_bulk_copies(m: PtxMachine, b: Builder) -> None:
+    """In the IR a bulk copy is done at once, and there is no cache to fill."""
 
 
 def _ends(m: PtxMachine) -> list[str]:
@@ -118,9 +125,7 @@ def store_to_cluster(m: PtxMachine, b: Builder) -> None:
         store_values(m, space, place, values, m.guard)
     else:
         operation = update_of(m.pick(OPERATIONS), m.op.kind)
-        b.make(
-            "atomic", values[0].type, place, m.guard, values[0], space=space, operation=operation
-        )
+        apply_atomic(m, operation, space, place, values[:1], m.guard)
     count(m, 2, _ZERO, Const(I32, -sum(each.type.size for each in values)), space_of(m))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...ir import F32, F64, I1, I32, I64, TRUE, Block, Builder, Const, Type, Unsupported, Value
 from ...ir import Function as IrFunction
-from ...ir.ops import RANK_SHIFT
+from ...ir.ops import RANK_SHIFT, Ordering
 from ...ir.peephole import assume
 from ...ir.variables import Variables
 from ..declarations import OPAQUE, bits_of
@@ -25,16 +25,18 @@ from ..syntax import (
 )
 from .graph import Graph
 from .layout import Layout, function_address, pack
-from .registry import ROUNDINGS
 from .special import special_register
 
 TYPES = {kind: Type(f"i{bits}") for kind, bits in KIND_BITS.items() if bits in (1, 8, 16, 32, 64)}
 TYPES |= {"f32": F32, "f64": F64}
 FIRST_WITH_CLUSTERS = 90
+ROUNDINGS = {"rn": "nearest", "rz": "zero", "rm": "down", "rp": "up"}
+_ORDERS = {name: name for name in ("relaxed", "acquire", "release", "acq_rel")} | {"sc": "seq_cst"}
+_SCOPES = {"cta": "block", "cluster": "cluster", "gpu": "device", "gl": "device", "sys": "system"}
 
 
 class Activation:
-    """One copy of a function. A `shared` one serves all the levels of a recursion."""
+    """A function that is being lifted. A `shared` one serves all the levels of a recursion."""
 
     def __init__(self, graph: Graph, fused: dict[int, int], shared: bool = False) -> None:
         self.graph, self.fused, self.shared = graph, fused, shared
@@ -93,6 +95,14 @@ class PtxMachine:
     def rounding(self) -> str:
         return ROUNDINGS[self.pick("rn rz rm rp", "rn")]
 
+    def ordering(self, order: str, scope: str) -> Ordering:
+        """The instruction's order and scope, with these where it names none."""
+        words = self.op.words
+        return Ordering(
+            next((_ORDERS[word] for word in words if word in _ORDERS), order),
+            next((_SCOPES[word] for word in words if word in _SCOPES), scope),
+        )
+
     # Control
 
     @contextmanager
@@ -120,6 +130,7 @@ class PtxMachine:
         return list(following)
 
     def wait(self, name: str, args: Sequence[Value], *types: Type, **attrs: Any) -> list[Value]:
+        """Add an operation after which the lanes may no longer be together."""
         self._whole_in = None
         return self.b.append(name, args, types, **attrs)
 

@@ -1,50 +1,36 @@
 """Barriers in memory.
 
-They are laid out as in machine code for the same GPU, which may be given their states: as
-`count_arrival` has it before sm_90, and from then on as `count_transaction` has it.
+They are laid out as in machine code for the same GPU, which may be given their states.
 """
 
-from ...ir import I32, I64, Builder, Const, Value
-from ...ir.ops import FIRST_WITH_TRANSACTIONS
+from typing import Any
+
+from ...ir import I1, I32, I64, Builder, Const, Value
+from ...ir.ops import FIRST_WITH_TRANSACTIONS, barrier_layout
 from .addresses import SPACES, address, shared_offset, space_of
 from .machine import PtxMachine
 from .registry import ORDERS, SHARED, lifts
 
-_COUNT, _TOTAL_SHIFT, _PENDING_SHIFT, _DROP = 0xFFFFF, 1, 43, 1 << 31
-_PHASE, _NO_TOTAL = 1 << 31, 1 << 30
+_COUNT, _PENDING_SHIFT = 0xFFFFF, 43
 _ZERO, _ONE = Const(I32, 0), Const(I32, 1)
 
 
-def _count_arrivals(m: PtxMachine, b: Builder, space: str, place: Value, arrivals: Value) -> Value:
-    amount = b("and", arrivals, _COUNT)
-    if m.has("arrive_drop"):
-        b.make("atomic", I32, place, m.guard, amount, space=space, operation="add")
-    change = b.resize(amount, I64)
-    old = b.high(
-        b.make("atomic", I64, place, m.guard, change, space=space, operation="count_arrival")
-    )
-    return b.pack(old, old)
+def _attributes(m: PtxMachine, space: str, order: str) -> dict[str, Any]:
+    return {"space": space, "layout": barrier_layout(m.sm), **m.ordering(order, "block")._asdict()}
 
 
 def count(m: PtxMachine, index: int, arrivals: Value, due: Value, space: str = "") -> Value:
     """Add arrivals and expected bytes to the barrier that an operand names. Gives its old state."""
-    space, place = address(m, index, space)
-    if m.sm < FIRST_WITH_TRANSACTIONS:
-        return _count_arrivals(m, m.b, space, place, arrivals)
-    change = m.b.pack(due, arrivals)
-    operation = "count_transaction"
-    return m.b.make("atomic", I64, place, m.guard, change, space=space, operation=operation)
+    b, (space, place) = m.b, address(m, index, space)
+    attrs = _attributes(m, space, "release") | {"drop": int(m.has("arrive_drop"))}
+    old = b.make("mbarrier_arrive", I64, place, m.guard, arrivals, due, **attrs)
+    return old if m.sm >= FIRST_WITH_TRANSACTIONS else b.pack(b.high(old), b.high(old))
 
 
 @lifts("mbarrier.init", "b64", 2, SHARED)
 def initialise(m: PtxMachine, b: Builder) -> None:
-    total = m.get(1, "u32")
-    if m.sm < FIRST_WITH_TRANSACTIONS:
-        state = b.pack(b("sub", _NO_TOTAL, total), b("sub", _PHASE, total))
-    else:
-        left = b.resize(b("and", b("sub", 0, total), _COUNT), I64)
-        state = b("or", b("shl", left, _TOTAL_SHIFT), b("shl", left, _PENDING_SHIFT))
-    b.append("store", [shared_offset(m, 0), m.guard, state], space="shared", volatile=1)
+    args = [shared_offset(m, 0), m.guard, m.get(1, "u32")]
+    b.append("mbarrier_init", args, **_attributes(m, "shared", "relaxed"))
 
 
 @lifts("mbarrier.inval", "b64", 1, SHARED)
@@ -58,7 +44,7 @@ def invalidate(m: PtxMachine, b: Builder) -> None:
 def arrive(m: PtxMachine, b: Builder) -> None:
     given = m.get(2, "u32") if m.operands[2:] else _ONE
     arrivals, due = (_ONE, given) if m.has("expect_tx") else (b("and", given, _COUNT), _ZERO)
-    m.set(count(m, 1, b("or", arrivals, _DROP * m.has("arrive_drop")), due))
+    m.set(count(m, 1, arrivals, due))
 
 
 @lifts("mbarrier.expect_tx mbarrier.complete_tx", "b64", 2, f"{SPACES} {ORDERS}")
@@ -70,8 +56,8 @@ def expect(m: PtxMachine, b: Builder) -> None:
 @lifts("mbarrier.test_wait mbarrier.try_wait", "b64", (3, 4), f"{SHARED} {ORDERS} parity")
 def test(m: PtxMachine, b: Builder) -> None:
     phase = b("shl", m.get(2, "u32"), 31) if m.has("parity") else b.high(m.get(2))
-    (state,) = b.load("shared", b("add", shared_offset(m, 1), 4), [I32], m.guard, volatile=1)
-    m.set(b.compare("slt", b("xor", state, phase), 0))
+    args = shared_offset(m, 1), m.guard, phase
+    m.set(b.make("mbarrier_test", I1, *args, **_attributes(m, "shared", "acquire")))
 
 
 @lifts("mbarrier.pending_count", "b64", 2)
@@ -82,6 +68,8 @@ def pending_count(m: PtxMachine, b: Builder) -> None:
 
 @lifts("cp.async.mbarrier.arrive", "b64", 1, f"noinc {SHARED}")
 def arrive_after_copies(m: PtxMachine, b: Builder) -> None:
-    """The copies are done already. Without .noinc, it expects the very arrival that it makes."""
+    """It waits for the copies. Without .noinc, it expects the very arrival that it makes."""
+    b.append("copy_commit")
+    b.append("copy_await", pending=0)
     if m.has("noinc"):
         count(m, 0, _ONE, _ZERO, space_of(m))

@@ -1,7 +1,7 @@
 """Loads, stores, fences, and hints about caches."""
 
 from ...ir import I8, I16, I32, I64, Builder, Const, Type, Unsupported, Value
-from ...ir.ops import WRITABLE
+from ...ir.ops import WEAK, WRITABLE, Ordering
 from ..syntax import KIND_BITS, Variable
 from .addresses import SPACES, address, bracketed
 from .bits import pieces, whole
@@ -33,6 +33,11 @@ def _passed(m: PtxMachine, index: int) -> tuple[Variable, int] | None:
     return None if base in m.layout.parameters or base in m.scope.offsets else (base, offset)
 
 
+def _ordering(m: PtxMachine, space: str) -> Ordering:
+    is_weak = space in ("local", "param", "const") or _STRONG.isdisjoint(m.op.words)
+    return WEAK if is_weak else m.ordering("relaxed", "system")
+
+
 def _unit(type: Type, count: int) -> Type:
     """Small elements are moved a word at a time."""
     return _UNITS[max(min(type.size * count, 4), type.size)]
@@ -49,13 +54,10 @@ def load_values(m: PtxMachine, index: int, type: Type, count: int) -> list[Value
         and start.bits + size <= m.layout.parameter_size
     ):
         return [b.make("param", type, offset=start.bits + at) for at in range(0, size, type.size)]
-    unit, volatile = (
-        _unit(type, count),
-        int(space != "local" and not _STRONG.isdisjoint(m.op.words)),
-    )
+    unit, ordering = _unit(type, count), _ordering(m, space)
     types = [unit] * (min(size, _MAX_ACCESS) // unit.size)
     places = (b("add", start, at) for at in range(0, size, _MAX_ACCESS))
-    loaded = (each for place in places for each in b.load(space, place, types, m.guard, volatile))
+    loaded = (each for place in places for each in b.load(space, place, types, m.guard, ordering))
     return [part for each in loaded for part in pieces(b, each, unit.size // type.size)]
 
 
@@ -73,12 +75,12 @@ def store_values(
     b, type = m.b, values[0].type
     if space not in WRITABLE:
         raise Unsupported(f".{space} cannot be written")
-    step, volatile = _unit(type, len(values)).size // type.size, not _STRONG.isdisjoint(m.op.words)
+    step = _unit(type, len(values)).size // type.size
     units = [whole(b, values[at : at + step]) for at in range(0, len(values), step)]
     step = _MAX_ACCESS // units[0].type.size
     for at in range(0, len(units), step):
-        args = [b("add", start, at * units[0].type.size), guard, *units[at : at + step]]
-        b.append("store", args, space=space, volatile=int(volatile and space != "local"))
+        place = b("add", start, at * units[0].type.size)
+        b.store(space, place, units[at : at + step], guard, _ordering(m, space))
 
 
 def stored_values(m: PtxMachine, index: int = 1) -> list[Value]:
@@ -104,7 +106,7 @@ def store(m: PtxMachine, b: Builder) -> None:
 @lifts("membar", "", 0, "cta gl sys proxy alias")
 @lifts("fence", "", (0, 2), rf"{ORDERS} sc proxy alias async \w+::[\w:]+ global mbarrier_init")
 def fence(m: PtxMachine, b: Builder) -> None:
-    b.append("fence", scope="block" if m.has("cta") else "system")
+    b.fence(*m.ordering("seq_cst" if m.op.name == "membar" else "acq_rel", "system"))
 
 
 @lifts("prefetch prefetchu", "", 1, f"{SPACES} {HINTS} L1 L2 tensormap")

@@ -28,7 +28,7 @@ def _word(m: PtxMachine, variable: Variable, index: int) -> Value:
 
 def _set_word(m: PtxMachine, variable: Variable, index: int, word: Value) -> None:
     if variable in m.scope.offsets:
-        m.b.append("store", [_place(m, variable, index), m.guard, word], space="local", volatile=0)
+        m.b.store("local", _place(m, variable, index), [word], m.guard)
     else:
         m.assign((variable, index), word)
 

@@ -3,17 +3,14 @@
 import re
 from collections.abc import Callable, Container
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ...ir import Builder, Unsupported
 from ..syntax import Opcode
-
-if TYPE_CHECKING:
-    from .machine import PtxMachine
+from .machine import PtxMachine
 
 INTEGER, BITS = "[su](16|32|64)", "b(16|32|64)"
 WORD = "[su]32"
-ROUNDINGS = {"rn": "nearest", "rz": "zero", "rm": "down", "rp": "up"}
 ORDERS = "relaxed acquire release acq_rel cta cluster gpu sys"
 SHARED = "shared shared::cta"
 # The instructions of the ISA that have no lifter at all.
@@ -21,7 +18,7 @@ NOT_LIFTED = frozenset(("istypep", "multimem", "tcgen05"))
 
 
 class Lifter(NamedTuple):
-    lift: Callable[["PtxMachine", Builder], None]
+    lift: Callable[[PtxMachine, Builder], None]
     kinds: re.Pattern[str]
     counts: Container[int]
     knows: re.Pattern[str]
@@ -41,7 +38,7 @@ def lifts(
     refused. With `branches` a guard becomes a branch, so that the lanes that skip are absent.
     """
 
-    def register(lift: Callable[["PtxMachine", Builder], None]) -> Callable[..., None]:
+    def register(lift: Callable[[PtxMachine, Builder], None]) -> Callable[..., None]:
         allowed = (counts,) if isinstance(counts, int) else counts
         modifiers = re.compile("|".join(knows.split()))
         for name in names.split():

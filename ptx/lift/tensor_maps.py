@@ -60,7 +60,7 @@ def replace(m: PtxMachine, b: Builder) -> None:
         place, mask = b("add", start, first // 32 * 4), ((1 << width) - 1) << first % 32
         kept = b("and", b.load(space, place, [I32])[0], ~mask & 0xFFFFFFFF)
         word = b("or", kept, b("and", b("shl", value, first % 32), mask))
-        b.append("store", [place, m.guard, word], space=space, volatile=0)
+        b.store(space, place, [word], m.guard)
 
 
 @lifts(
@@ -75,5 +75,5 @@ def publish(m: PtxMachine, b: Builder) -> None:
     m.gather_warp()
     for offset in range(0, 4 * _WORDS, 16):
         words = b.load("shared", b("add", source, offset), [I32] * 4)
-        b.append("store", [b("add", target, offset), m.guard, *words], space="global", volatile=0)
-    b.append("fence", scope="system")
+        b.store("global", b("add", target, offset), words, m.guard)
+    b.fence(*m.ordering("release", "system"))

@@ -96,5 +96,5 @@ def store_surface(m: PtxMachine, b: Builder) -> None:
 @lifts("sured", "[bsu](32|64)", 2, f"{_SURFACE} add min max and or", branches=True)
 def reduce_surface(m: PtxMachine, b: Builder) -> None:
     (value,), operation = stored_values(m), update_of(m.pick("add min max and or"), m.op.kind)
-    place = _surface_address(m, 0, value.type.size)
-    b.make("atomic", value.type, *place, value, space="global", operation=operation)
+    place, inside = _surface_address(m, 0, value.type.size)
+    b.atomic(operation, "global", place, [value], inside, m.ordering("relaxed", "device"))

@@ -541,8 +541,28 @@ enum class Space : int32_t {
   kGlobal = 3,
   kConst = 4,
   kGeneric = 5,
+  kCluster = 6,
 };
-constexpr const char* kSpaceNames[] = {"shared", "local", "param", "global", "const", "generic"};
+constexpr const char* kSpaceNames[] = {"shared", "local", "param", "global", "const", "generic", "cluster"};
+
+enum class Order : int32_t {
+  kWeak = 0,
+  kRelaxed = 1,
+  kAcquire = 2,
+  kRelease = 3,
+  kAcqRel = 4,
+  kSeqCst = 5,
+};
+constexpr const char* kOrderNames[] = {"weak", "relaxed", "acquire", "release", "acq_rel", "seq_cst"};
+
+enum class Scope : int32_t {
+  kThread = 0,
+  kBlock = 1,
+  kCluster = 2,
+  kDevice = 3,
+  kSystem = 4,
+};
+constexpr const char* kScopeNames[] = {"thread", "block", "cluster", "device", "system"};
 
 enum class Use : int32_t {
   kRead = 0,
@@ -634,6 +654,8 @@ struct TileCopyAttributes {
 struct WideSwapAttributes {
   static constexpr const char* kOperation = "wide_swap";
   int32_t always;
+  Order order;
+  Scope scope;
 };
 
 struct GuardAccessAttributes {

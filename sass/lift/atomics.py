@@ -1,14 +1,15 @@
 """Atomics, and barriers in memory."""
 
-from ...ir import I32, I64, TRUE, Builder, Const, Unsupported, Value
-from ...ir.idioms.places import in_cluster
-from ...ir.ops import RANK_SHIFT
+from ...ir import I1, I32, I64, TRUE, Builder, Const, Unsupported, Value
+from ...ir.ops import RANK_SHIFT, WEAK, Ordering, barrier_layout
 from .machine import SassMachine, lifts
-from .memory import address_of, space_of, stored
+from .memory import address_of, atomic_ordering, space_of, stored
 
 _INTEGERS = {"ADD": "add", "AND": "and", "OR": "or", "XOR": "xor", "EXCH": "swap"}
 _INTEGERS |= {"INC": "increment", "DEC": "decrement", "POPC.INC.32": "add"}
-_PHASE, _OWN = 1 << 31, (1 << RANK_SHIFT) - 1
+_OWN = (1 << RANK_SHIFT) - 1
+_ZERO, _ONE = Const(I32, 0), Const(I32, 1)
+_WHOLE, _TEST = Ordering("relaxed", "cluster"), Ordering("acquire", "cluster")
 # For each way to count: whether the arrivals and the bytes are one or the register, and their sign.
 _COUNTS = {"": "1+r", "A1T0": "1+0", "A0T1": "0+1", "A0TR": "0+r", "A0TX": "0-r", "ART0": "r+0"}
 
@@ -26,23 +27,36 @@ def update_of(name: str, kind: str) -> tuple[str, int]:
     raise Unsupported(f"the atomic operation {name} on {kind or 'U32'} is not supported")
 
 
-def apply_atomic(m: SassMachine, space: str, address: Value, guard: Value) -> None:
-    b, name, kind = m.b, m.modifier("operation"), m.modifier("type")
-    swaps = name.startswith("CAS")
-    operation, size = update_of("EXCH" if swaps else name, kind)
-    type, results, success = I64 if size == 8 else I32, list[Value](), TRUE
-    if swaps:
-        # A surface has both values in one group of registers.
-        new = stored(m, "c", type) if m.has("c") else stored(m, "b", type, size // 4)
-        old = b.make("compare_swap", type, address, guard, stored(m, "b", type), new, space=space)
-        success = b.compare("eq", old, stored(m, "b", type)) if name != "CAS" else TRUE
-        results.append(old if name == "CAS" else b.resize(success, type))
-    for index in range(0 if swaps else m.operand("b").width * 4 // size if m.has("b") else 1):
-        value = stored(m, "b", type, index) if m.has("b") else Const(type, 1)
-        args = b("add", address, 4 * index), guard, value
-        results.append(b.make("atomic", type, *args, space=space, operation=operation))
-    m.set_words("d", results)
+def _compare_swap(m: SassMachine, space: str, address: Value, guard: Value) -> None:
+    b, size = m.b, update_of("EXCH", m.modifier("type"))[1]
+    type = I64 if size == 8 else I32
+    expected = stored(m, "b", type)
+    # A surface has both values in one group of registers.
+    new = stored(m, "c", type) if m.has("c") else stored(m, "b", type, size // 4)
+    old = b.atomic("compare_swap", space, address, [expected, new], guard, atomic_ordering(m))
+    gives_old = m.modifier("operation") == "CAS"
+    success = TRUE if gives_old else b.compare("eq", old, expected)
+    m.set_words("d", [old if gives_old else b.resize(success, type)])
     m.set("p", TRUE if m.has("d") else success)
+
+
+def apply_atomic(m: SassMachine, space: str, address: Value, guard: Value) -> None:
+    b, name = m.b, m.modifier("operation")
+    if name.startswith("CAS"):
+        return _compare_swap(m, space, address, guard)
+    operation, size = update_of(name, m.modifier("type"))
+    type = I64 if size == 8 else I32
+    if m.has("b"):
+        count = m.operand("b").width * 4 // size
+        values = [stored(m, "b", type, index) for index in range(count)]
+    else:
+        values = [Const(type, 1)]
+    results = [
+        b.atomic(operation, space, b("add", address, 4 * index), [value], guard, atomic_ordering(m))
+        for index, value in enumerate(values)
+    ]
+    m.set_words("d", results)
+    m.set("p", TRUE)
 
 
 def _wide_swap(m: SassMachine, b: Builder) -> None:
@@ -53,18 +67,31 @@ def _wide_swap(m: SassMachine, b: Builder) -> None:
         )
     words = [stored(m, role, I32, at) for role in ("bb" if always else "bc") for at in range(4)]
     with m.only_where_guarded():
-        m.set_words("d", b.append("wide_swap", [address, *words], [I32] * 4, always=int(always)))
+        attrs = {"always": int(always), **atomic_ordering(m)._asdict()}
+        m.set_words("d", b.append("wide_swap", [address, *words], [I32] * 4, **attrs))
         m.set("p", TRUE)
 
 
-def _count(m: SassMachine, space: str, address: Value, operation: str, change: Value) -> Value:
-    return m.b.make("atomic", I64, address, m.guard, change, space=space, operation=operation)
+def _count(
+    m: SassMachine, space: str, address: Value, layout: str, arrivals: Value = _ZERO,
+    due: Value = _ZERO, drop: bool = False,
+) -> Value:  # fmt: skip
+    """Gives the barrier's old state."""
+    scope = "cluster" if layout == "transactions" else "block"
+    attrs = {
+        "space": space,
+        "layout": layout,
+        "order": "release",
+        "scope": scope,
+        "drop": int(drop),
+    }
+    return m.b.make("mbarrier_arrive", I64, address, m.guard, arrivals, due, **attrs)
 
 
 @lifts("ATOMG", "ATOMS", "ATOM", "RED", "REDG", knows="E operation eviction type order")
 def atomic(m: SassMachine, b: Builder) -> None:
     if m.modifier("operation") == "ARRIVE":
-        state = b.high(_count(m, "shared", address_of(m), "count_arrival", Const(I64, 1)))
+        state = b.high(_count(m, "shared", address_of(m), "arrivals", _ONE))
         m.set_words("d", [state, state])
     elif m.modifier("type") == "128" and m.modifier("operation") in ("CAS", "EXCH"):
         _wide_swap(m, b)
@@ -80,34 +107,37 @@ def atomic(m: SassMachine, b: Builder) -> None:
 
 def complete_bytes(m: SassMachine, barrier: Value, count: int) -> None:
     """Tell a barrier anywhere in the cluster that some bytes have arrived."""
-    change = Const(I64, -count & I32.mask)
-    _count(m, "global", in_cluster(m.b, barrier), "count_transaction", change)
+    _count(m, "cluster", barrier, "transactions", due=Const(I32, -count))
 
 
 @lifts("ARRIVES", knows="LDGSTSBAR 64 count")
 def arrives(m: SassMachine, b: Builder) -> None:
-    """Arrives when the thread's earlier copies are done, and here they always are."""
+    """Arrives when the thread's earlier copies are done."""
+    finish_copies(m, b)
     if m.modifier("count") == "TRANSCNT":
-        _count(m, "shared", address_of(m), "count_transaction", Const(I64, I32.mask))
+        _count(m, "shared", address_of(m), "transactions", due=Const(I32, -1))
     elif m.modifier("count") or m.sm < 90:
-        name, change = ("count_transaction", 1 << 32) if m.sm >= 90 else ("count_arrival", 1)
-        _count(m, "shared", address_of(m), name, Const(I64, change))
+        _count(m, "shared", address_of(m), barrier_layout(m.sm), _ONE)
     else:
         raise Unsupported("ARRIVES on the barriers of sm_80 is not supported")
 
 
+@lifts("LDGDEPBAR")
+def finish_copies(m: SassMachine, b: Builder) -> None:
+    """Code waits for this by scoreboards, which the IR lacks. So the wait comes at once."""
+    b.append("copy_commit")
+    b.append("copy_await", pending=0)
+
+
 def _arrive(m: SassMachine, b: Builder) -> None:
-    values = {"0": Const(I32, 0), "1": Const(I32, 1), "r": m.word("b")}
+    values = {"0": _ZERO, "1": _ONE, "r": m.word("b")}
     arrivals, sign, due = _COUNTS[m.modifier("counts")]
-    change = b.pack(
-        b("sub", 0, values[due]) if sign == "-" else values[due],
-        b("or", values[arrivals], bool(m.modifier("optout")) << 31),
-    )
-    remote, address = m.modifier("result") == "RED", address_of(m)
-    place = ("global", in_cluster(b, address)) if remote else ("shared", address)
-    state = _count(m, *place, "count_transaction", change)
+    more = b("sub", 0, values[due]) if sign == "-" else values[due]
+    space = "cluster" if m.modifier("result") == "RED" else "shared"
+    drop = bool(m.modifier("optout"))
+    state = _count(m, space, address_of(m), "transactions", values[arrivals], more, drop)
     # With .TMASK, code corrects a state that all lanes share by a mask. Here each has its own.
-    m.set("d", b.pack(Const(I32, 0), b.high(state)) if m.modifier("result") else state)
+    m.set("d", b.pack(_ZERO, b.high(state)) if m.modifier("result") else state)
 
 
 @lifts(
@@ -120,13 +150,16 @@ def syncs(m: SassMachine, b: Builder) -> None:
         case "ARRIVE":
             _arrive(m, b)
         case "PHASECHK":
-            (state,) = b.load("shared", b("add", address_of(m), 4), [I32], m.guard, volatile=1)
-            m.set("p", b.compare("ne", b("and", b("xor", state, m.word("b")), _PHASE), 0))
+            args, attrs = (address_of(m), m.guard, m.word("b")), _TEST._asdict()
+            m.set(
+                "p",
+                b.make("mbarrier_test", I1, *args, space="shared", layout="transactions", **attrs),
+            )
         case "EXCH" | "LD":
             address = address_of(m)
-            (old,) = b.load("shared", address, [I64], m.guard, volatile=int(m.wants("d")))
+            (old,) = b.load("shared", address, [I64], m.guard, _WHOLE if m.wants("d") else WEAK)
             if m.has("b"):
-                b.append("store", [address, m.guard, m.pair("b")], space="shared", volatile=1)
+                b.store("shared", address, [m.pair("b")], m.guard, _WHOLE)
             m.set("d", old)
         case _:  # the cache of barriers, which the IR does not have
             m.ignore("address")
@@ -138,10 +171,10 @@ def store_to_cluster(m: SassMachine, b: Builder) -> None:
     operand, words = m.operand("address"), m.operand("b").width
     if operand.base.width != 2 or operand.uniform:
         raise Unsupported("a barrier that a uniform register names is not supported")
-    address = in_cluster(b, b("add", m.register(operand.base), operand.offset))
+    address = b("add", m.register(operand.base), operand.offset)
     if m.modifier("operation"):
-        apply_atomic(m, "global", address, m.guard)
+        apply_atomic(m, "cluster", address, m.guard)
     else:
         values = [stored(m, "b", I32, index) for index in range(words)]
-        b.append("store", [address, m.guard, *values], space="global", volatile=0)
+        b.store("cluster", address, values, m.guard)
     complete_bytes(m, m.register(operand.base, 1), 4 * words)

@@ -1,8 +1,8 @@
 """Control flow, and with it the lifting of whole kernels.
 
-A subroutine is copied into each of its call sites, so that what is known about values there
-is not lost, and a return becomes a switch on the return address. Mutually recursive subroutines
-share one copy. A plain leaf with several callers becomes an IR function instead.
+Each subroutine becomes a function, which takes the registers that it reads and returns those that
+it writes. Mutually recursive subroutines share one function: there a call is a jump, and a return
+is a switch on the return address.
 """
 
 from collections import Counter
@@ -18,7 +18,6 @@ from ...ir.cfg import Flow, reverse_postorder
 from ...ir.idioms.barriers import call_driver
 from ...ir.idioms.lanes import ballot
 from ...ir.idioms.places import host_function_address
-from ...ir.verify import allowed_in_callee
 from ..abi import (
     ARGUMENT_REGISTERS,
     FIRST_ARGUMENT,
@@ -33,27 +32,17 @@ from .banks import Banks
 from .code import Code, Transfer, target_of
 from .machine import LIFTERS, SassMachine, Slot, lifts, slot_type
 
-MAX_INSTRUCTIONS = 500_000
 _RETURN_ADDRESS = ("return", 0)
 _TRANSFER_MODIFIERS = frozenset(("U", "ANY", "DIV", "CONV", "REL", "ABS", "NOINC", "NODEC", "TRAP"))
 
 
-class Copy(NamedTuple):
-    """One copy of a group of subroutines, and the place that it returns to."""
-
-    group: frozenset[int]
-    caller: "Place | None"
-
-
-class Place(NamedTuple):
-    copy: Copy
-    address: int
-
-
 class Callee(NamedTuple):
+    """Its results are `outputs`, and then the address that it returns to."""
+
     function: Function
     inputs: list[Slot]
     outputs: list[Slot]
+    returns: bool
 
 
 @lifts("CALL", knows="ABS NOINC", branches=True)
@@ -116,58 +105,43 @@ def is_taken(m: SassMachine) -> Value:
 
 
 class _FunctionLifter:
+    """Its callees must have been lifted."""
+
     def __init__(self, owner: "KernelLifter", entry: int, is_callee: bool) -> None:
-        self.owner, self.code = owner, owner.code
-        self.is_callee = is_callee
-        symbol = self.code.kernel.symbol if entry == self.code.entry else None
-        symbol = self.code.subroutines.get(entry, symbol)
-        self.function = Function(symbol.name if symbol else f"subroutine_{entry:x}")
-        self.m = SassMachine(
-            self.function, owner.banks, self.code.kernel.cubin.arch.sm, self.is_callee
-        )
-        self.start = Place(Copy(self.code.cycles[entry], None), entry)
+        self.owner, self.code, self.entry, self.is_callee = owner, owner.code, entry, is_callee
+        self.function = Function(owner.name_for(entry))
+        self.m = SassMachine(self.function, owner.banks, self.code.kernel.cubin.arch.sm, is_callee)
+        self.m.in_subroutine = entry != self.code.entry
+        self.group = self.code.cycles[entry]
+        self.return_sites = [at + INSTRUCTION_SIZE for at in self.code.recursive_calls(self.group)]
         self.leave = Block()
-        self.blocks: dict[Place, Block] = {}
-        self.arrivals: Counter[Place] = Counter([self.start])
+        self.blocks: dict[int, Block] = {}
+        self.arrivals: Counter[int] = Counter([entry])
 
-    def _destinations(self, place: Place, last: int, transfer: Transfer) -> dict[int, Place]:
-        """Where the transfer can go, by the address that picks each place."""
-        copy, after = place.copy, Place(place.copy, last + INSTRUCTION_SIZE)
+    def _destinations(self, transfer: Transfer, after: int) -> list[int]:
         if transfer.kind == "return":
-            sites = [
-                Place(copy, c + INSTRUCTION_SIZE) for c in self.code.recursive_calls(copy.group)
-            ]
-            return {site.address: site for site in [*sites, *filter(None, [copy.caller])]}
+            return self.return_sites
         if transfer.kind != "call":
-            return {target: Place(copy, target) for target in transfer.targets}
-        if self._outlined(last):
-            return {after.address: after}
-        return {
-            target: Place(
-                copy if target in copy.group else Copy(self.code.cycles[target], after), target
-            )
-            for target in transfer.targets
-        }
+            return list(transfer.targets)
+        inner = [each for each in transfer.targets if each in self.group]
+        outer = (self.owner.callees[each] for each in transfer.targets if each not in self.group)
+        return [*inner, *(after for callee in outer if callee.returns)]
 
-    def _outlined(self, call: int) -> Callee | None:
-        direct = "a" not in self.code.instructions[call].operands
-        return self.owner.callee(self.code.transfers[call].targets[0]) if direct else None
-
-    def _successors(self, place: Place) -> list[Place]:
-        run = self.code.run(place.address)
-        self.owner.count(len(run))
+    def _successors(self, start: int) -> list[int]:
+        run = self.code.run(start)
+        self.function.size += len(run)
         transfer = self.code.transfers.get(run[-1])
-        found = [*self._destinations(place, run[-1], transfer).values()] if transfer else []
+        found = [*self._destinations(transfer, run.stop)] if transfer else []
         if transfer is None or transfer.falls:
-            found.append(Place(place.copy, run.stop))
+            found.append(run.stop)
         self.arrivals.update(found)
         return found
 
-    def _block(self, place: Place) -> Block:
+    def _block(self, address: int) -> Block:
         """The block for a place that the current block is about to jump to."""
-        if self.arrivals[place] == 1:
-            self.m.variables.follow(self.blocks[place], self.m.b.block)
-        return self.blocks[place]
+        if self.arrivals[address] == 1:
+            self.m.variables.follow(self.blocks[address], self.m.b.block)
+        return self.blocks[address]
 
     def _trap(self, reason: str) -> Block:
         b = Builder(self.function.add_block())
@@ -175,9 +149,16 @@ class _FunctionLifter:
         b.end("trap", [], [], reason=reason)
         return b.block
 
-    def _switch(self, selector: Value, places: dict[int, Place]) -> None:
-        blocks = [*map(self._block, places.values()), self._trap("bad_branch")]
-        self.m.b.end("switch", [selector], blocks, cases=tuple(places))
+    def _switch(
+        self, selector: Value, cases: dict[int, Block], default: Block | None = None
+    ) -> None:
+        blocks = [*cases.values(), default or self._trap("bad_branch")]
+        self.m.b.end("switch", [selector], blocks, cases=tuple(cases))
+
+    def _target(self) -> Value:
+        """Where the current instruction goes by its register."""
+        m = self.m
+        return m.b("add", m.word("a"), target_of(m.instruction, m.b.address))
 
     def _check_stack(self) -> None:
         b, room = self.m.b, self.m.variables.side_block(self.m.b)
@@ -185,44 +166,60 @@ class _FunctionLifter:
         b.end("branch", [overflow], [self._trap("stack_overflow"), room])
         b.enter(room)
 
-    def _call(self, callee: Callee) -> Value:
+    def _call_one(self, target: int, after: int) -> None:
         m = self.m
-        args, types = [*map(m.get, callee.inputs)], [*map(slot_type, callee.outputs)]
-        results = m.b.append("call", args, types, callee=callee.function.name)
+        if target in self.group:
+            return m.b.end("jump", [], [self._block(target)])
+        callee = self.owner.callees[target]
+        args, types = [*map(m.get, callee.inputs)], [*map(slot_type, callee.outputs), I32]
+        *results, address = m.b.append("call", args, types, callee=callee.function.name)
         for slot, result in zip(callee.outputs, results, strict=True):
             m.put(slot, result)
-        return m.get(_RETURN_ADDRESS)
+        self._switch(address, {after: self._block(after)} if callee.returns else {})
 
-    def _transfer(self, place: Place, last: int, transfer: Transfer) -> None:
+    def _call(self, targets: tuple[int, ...], after: int) -> None:
+        m = self.m
+        if self.owner.recursive:
+            self._check_stack()
+        if not m.has("a"):
+            return self._call_one(targets[0], after)
+        selector = self._target()
+        cases = {target: m.variables.side_block(m.b) for target in targets}
+        self._switch(selector, cases)
+        for target, block in cases.items():
+            m.b.enter(block)
+            self._call_one(target, after)
+
+    def _return(self) -> None:
+        address = self._target()
+        self.m.variables.write(self.m.b.block, _RETURN_ADDRESS, address)
+        sites = {each: self._block(each) for each in self.return_sites}
+        self._switch(address, sites, self.leave if self.is_callee else None)
+
+    def _transfer(self, transfer: Transfer, after: int) -> None:
         m, b = self.m, self.m.b
         taken = is_taken(m)
         if transfer.falls:
             body = m.variables.side_block(b)
-            b.end(
-                "branch", [taken], [body, self._block(Place(place.copy, last + INSTRUCTION_SIZE))]
-            )
+            b.end("branch", [taken], [body, self._block(after)])
             b.enter(body)
-        places = self._destinations(place, last, transfer)
-        if transfer.kind == "call" and self.owner.recursive:
-            self._check_stack()
-        if transfer.kind == "exit":
-            b.end("exit", [], [])
-        elif transfer.kind == "trap":
-            b.end("trap", [], [], reason="trap")
-        elif transfer.kind == "call" and (callee := self._outlined(last)):
-            self._switch(self._call(callee), places)
-        elif not m.has("a"):
-            b.end("jump", [], [*map(self._block, places.values())])
-        elif transfer.kind == "return" and self.is_callee and not place.copy.caller:
-            m.put(_RETURN_ADDRESS, b("add", m.word("a"), target_of(m.instruction, last)))
-            b.end("jump", [], [self.leave])
-        else:
-            self._switch(b("add", m.word("a"), target_of(m.instruction, last)), places)
+        match transfer.kind:
+            case "exit":
+                b.end("exit", [], [])
+            case "trap":
+                b.end("trap", [], [], reason="trap")
+            case "call":
+                self._call(transfer.targets, after)
+            case "return":
+                self._return()
+            case _ if m.has("a"):
+                self._switch(self._target(), {each: self._block(each) for each in transfer.targets})
+            case _:
+                b.end("jump", [], [*map(self._block, transfer.targets)])
 
-    def _lift_run(self, place: Place) -> None:
-        m, run = self.m, self.code.run(place.address)
-        m.b.enter(self.blocks[place])
-        m.in_subroutine = place.copy.caller is not None
+    def _lift_run(self, start: int) -> None:
+        m, run = self.m, self.code.run(start)
+        m.b.enter(self.blocks[start])
         for address in run:
             instruction = self.code.instructions[address]
             m.begin(instruction, address)
@@ -230,44 +227,42 @@ class _FunctionLifter:
             m.upcoming = lambda rest=rest: [self.code.instructions[each] for each in rest]
             try:
                 if address in self.code.transfers:
-                    return self._transfer(place, address, self.code.transfers[address])
+                    return self._transfer(self.code.transfers[address], run.stop)
                 lift_instruction(m)
                 if address in self.code.allocations:
                     self._check_stack()
             except Unsupported as error:
                 raise self.code.refusal(error.reason, address) from None
-        m.b.end("jump", [], [self._block(Place(place.copy, run.stop))])
+        m.b.end("jump", [], [self._block(run.stop)])
 
     def lift(self) -> Callee:
         m = self.m
-        places = reverse_postorder([self.start], self._successors)
-        self.blocks = {place: self.function.add_block() for place in places}
-        m.b.end("jump", [], [self._block(self.start)])
-        for place in places:
-            self._lift_run(place)
+        starts = reverse_postorder([self.entry], self._successors)
+        self.blocks = {start: self.function.add_block() for start in starts}
+        m.b.end("jump", [], [self._block(self.entry)])
+        for start in starts:
+            self._lift_run(start)
         outputs = list(m.written)
         if self.is_callee:
             self.function.blocks.append(self.leave)
             m.b.enter(self.leave)
-            m.b.end("return", [*map(m.get, outputs)], [])
+            m.b.end("return", [*map(m.get, [*outputs, _RETURN_ADDRESS])], [])
         m.variables.finish()
         self.function.blocks = Flow(self.function).blocks
-        return Callee(self.function, m.variables.inputs, outputs)  # type: ignore[arg-type]
+        inputs: list[Slot] = m.variables.inputs  # type: ignore[assignment]
+        return Callee(self.function, inputs, outputs, self.leave in self.function.blocks)
 
 
 class KernelLifter:
     def __init__(self, code: Code, foreign: Container[str] = ()) -> None:
         self.code, self.banks = code, Banks(code.linked, foreign)
         _check_linkage(code, self.banks)
-        self.callees: dict[int, Callee | None] = {}
-        self.instructions = 0
+        self.callees: dict[int, Callee] = {}
+        self._names: set[str] = set()
         self.recursive = any(map(code.recursive_calls, set(code.cycles.values())))
         self.recursive |= bool(code.allocations)
         # Room below the checked stack, for the frame that a subroutine takes before any check.
         self.stack_reserve = max(map(self._frame, code.calls)) if self.recursive else 0
-        self._callers = Counter(
-            target for t in code.transfers.values() if t.kind == "call" for target in t.targets
-        )
 
     def _frame(self, entry: int) -> int:
         symbol = self.code.subroutines.get(entry)
@@ -287,24 +282,27 @@ class KernelLifter:
 
         return kernel.stack_size + depth(code.cycles[code.entry])
 
-    def count(self, instructions: int) -> None:
-        self.instructions += instructions
-        if self.instructions > MAX_INSTRUCTIONS:
-            raise Unsupported(
-                f"with its calls expanded it has over {MAX_INSTRUCTIONS} instructions"
-            )
+    def name_for(self, entry: int) -> str:
+        symbol = self.code.kernel.symbol if entry == self.code.entry else None
+        symbol = self.code.subroutines.get(entry, symbol)
+        name = symbol.name if symbol else "subroutine"
+        name += f"_{entry:x}" * (not symbol or name in self._names)
+        self._names.add(name)
+        return name
 
-    def callee(self, entry: int) -> Callee | None:
-        """The subroutine as an IR function, where that is possible and saves code."""
-        if entry not in self.callees:
-            self.callees[entry] = None
-            if self._callers[entry] > 1 and not self.code.calls[entry]:
-                callee = _FunctionLifter(self, entry, True).lift()
-                if _RETURN_ADDRESS in callee.outputs and all(
-                    map(allowed_in_callee, callee.function.ops())
-                ):
-                    self.callees[entry] = callee
-        return self.callees[entry]
+    def _called_from(self, entry: int) -> list[int]:
+        code, group = self.code, self.code.cycles[entry]
+        calls = (code.transfers[call] for member in sorted(group) for call in code.calls[member])
+        return [target for call in calls for target in call.targets if target not in group]
+
+    def lift(self, is_callee: bool) -> tuple[Program, Callee]:
+        entry, *subroutines = reverse_postorder([self.code.entry], self._called_from)
+        for each in reversed(subroutines):
+            self.callees[each] = _FunctionLifter(self, each, True).lift()
+        main = _FunctionLifter(self, entry, is_callee).lift()
+        functions = [each.function for each in (main, *self.callees.values())]
+        local_size = self.stack_size() + self.stack_reserve
+        return Program(functions, shared_end(self.code.kernel), local_size, self.recursive), main
 
 
 def _check_linkage(code: Code, banks: Banks) -> None:
@@ -341,19 +339,12 @@ def code_of(kernel: Kernel) -> Code:
     return Code(kernel)
 
 
-def _program(lifter: KernelLifter, main: Function) -> Program:
-    callees = [callee.function for callee in lifter.callees.values() if callee]
-    local_size = lifter.stack_size() + lifter.stack_reserve
-    return Program([main, *callees], shared_end(lifter.code.kernel), local_size, lifter.recursive)
-
-
 def lift(kernel: Kernel, foreign: Container[str] = ()) -> Program:
     """A kernel as IR. Raises `Unsupported` unless all of its reachable code is understood.
 
     A call of a `foreign` function stays one, with the registers that may hold its parameters.
     """
-    lifter = KernelLifter(code_of(kernel), foreign)
-    return _program(lifter, _FunctionLifter(lifter, lifter.code.entry, False).lift().function)
+    return KernelLifter(code_of(kernel), foreign).lift(is_callee=False)[0]
 
 
 def lift_function(function: Kernel) -> tuple[Program, list[Slot], list[Slot]]:
@@ -361,8 +352,8 @@ def lift_function(function: Kernel) -> tuple[Program, list[Slot], list[Slot]]:
     lifter = KernelLifter(code_of(function))
     if lifter.recursive:
         raise Unsupported(f"{function.demangled} is recursive, so PTX cannot call it")
-    main, inputs, outputs = _FunctionLifter(lifter, lifter.code.entry, True).lift()
-    return _program(lifter, main), inputs, outputs
+    program, main = lifter.lift(is_callee=True)
+    return program, main.inputs, [*main.outputs, _RETURN_ADDRESS]
 
 
 def uses_function_pointers(kernel: Kernel) -> bool:

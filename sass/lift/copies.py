@@ -1,4 +1,4 @@
-"""Asynchronous copies. Each is done at once, so there is never anything to wait for."""
+"""Asynchronous copies."""
 
 from ...ir import I32, I64, Builder, Const, Value
 from ...ir.idioms.lanes import lane_of
@@ -16,20 +16,16 @@ _TILE_OPERATIONS = {"INC": "increment", "DEC": "decrement"}
 def ldgsts(m: SassMachine, b: Builder) -> None:
     """A false `s` gives zeros. With .ZFILL, the address's low bits count trailing zero bytes."""
     size, source, reads = int(m.modifier("size") or 32) // 8, address_of(m), m.predicate("s")
-    zeros = b("and", b.low(source), size - 1)
-    source = b("and", source, -size) if m.modifier("zfill") else source
-    guard, partly = b("and", m.guard, reads), bool(m.modifier("zfill"))
-    words = b.load("global", source, [I32] * (size // 4), guard, partly=partly)
-    for index in range(len(words)) if m.modifier("zfill") else ():
-        cut = b("smax", b("add", zeros, 4 * (index + 1) - size), 0)
-        kept = b.select(b.compare("uge", cut, 4), 0, b("lshr", -1, b("shl", cut, 3)))
-        words[index] = b("and", words[index], kept)
-    args = [address_of(m, "shared", "shared"), m.guard, *(b.select(reads, w, 0) for w in words)]
-    b.append("store", args, space="shared", volatile=0)
+    count: Value = Const(I32, size)
+    if m.modifier("zfill"):
+        source, count = b("and", source, -size), b("sub", size, b("and", b.low(source), size - 1))
+    target = address_of(m, "shared", "shared")
+    b.append("copy_async", [target, m.guard, source, reads, count], size=size)
 
 
-@lifts("LDGDEPBAR", "UTMACMDFLUSH", "UTMACCTL", knows="operation")
-def await_copies(m: SassMachine, b: Builder) -> None:
+@lifts("UTMACMDFLUSH", "UTMACCTL", knows="operation")
+def await_bulk_copies(m: SassMachine, b: Builder) -> None:
+    """In the IR, a bulk copy is done at once."""
     m.ignore("address")
 
 
@@ -85,5 +81,5 @@ def tile_copy(m: SassMachine, b: Builder) -> None:
 def take_other_block(m: SassMachine, b: Builder) -> None:
     """Asks to take over a block that has not started. The answer may always be no, and is."""
     m.guard = b.compare("eq", lane_of(b), b("first", lane_of(b)))
-    b.append("store", [_word(m, "address"), m.guard, *[_ZERO] * 4], space="shared", volatile=0)
+    b.store("shared", _word(m, "address"), [_ZERO] * 4, m.guard)
     complete_bytes(m, _word(m, "barrier"), 16)

@@ -66,7 +66,6 @@ class SassMachine:
         self.sm = sm
         self.function = function
         self.banks = banks
-        self.is_callee = is_callee
         self.in_subroutine = False
         # The instructions that follow without a branch, up to and including the next transfer.
         self.upcoming: Callable[[], list[Instruction]] = list

@@ -2,17 +2,17 @@
 
 from ...ir import I8, I16, I32, I64, Builder, Const, Type, Unsupported, Value
 from ...ir.idioms.places import lies_in
-from ...ir.ops import OFFSET_SPACES
+from ...ir.ops import OFFSET_SPACES, WEAK, Ordering
 from ..operands import Address
 from .machine import SassMachine, lifts
 
 _SPACES = {
     **dict.fromkeys(("LDG", "STG", "ATOMG", "REDG", "LDGSTS", "ULDC", "LDCU"), "global"),
     **dict.fromkeys(("LDL", "STL"), "local"),
-    **dict.fromkeys(("LD", "ST", "QSPC"), "generic"),
-    # An atomic cannot be in local memory, and the other windows are ordinary addresses.
-    **dict.fromkeys(("ATOM", "RED"), "global"),
+    **dict.fromkeys(("LD", "ST", "QSPC", "ATOM"), "generic"),
+    "RED": "global",
 }
+_SCOPES = {"CTA": "block", "SM": "block", "GPU": "device", "SYS": "system"}
 SIZES = {"U8": [I8], "S8": [I8], "U16": [I16], "S16": [I16]}
 SIZES |= {"": [I32], "64": [I64], "128": [I32] * 4, "U.128": [I32] * 4}
 _ACCESS = "E U eviction l2_eviction prefetch size order"
@@ -35,8 +35,19 @@ def address_of(m: SassMachine, role: str = "address", space: str = "") -> Value:
     return b("add", address, operand.offset)
 
 
-def _volatile(m: SassMachine) -> int:
-    return int(m.modifier("order").startswith(("STRONG", "MMIO")))
+def _scope(m: SassMachine, words: str) -> str:
+    """Shared memory is only the block's. Where the code does not say, the widest is safe."""
+    named = (_SCOPES[word] for word in words.split(".") if word in _SCOPES)
+    return next(named, "block" if m.instruction.mnemonic == "ATOMS" else "system")
+
+
+def atomic_ordering(m: SassMachine) -> Ordering:
+    """Machine code has no stronger order than this. It uses fences."""
+    return Ordering("relaxed", _scope(m, m.modifier("order")))
+
+
+def _ordering(m: SassMachine) -> Ordering:
+    return atomic_ordering(m) if m.modifier("order").startswith(("STRONG", "MMIO")) else WEAK
 
 
 def set_loaded(m: SassMachine, values: list[Value]) -> None:
@@ -58,7 +69,7 @@ def load(m: SassMachine, b: Builder) -> None:
     guard, long = b("and", m.guard, wanted), m.modifier("size") == "256"
     types = SIZES["128" if long else m.modifier("size")]
     parts = [
-        b.load(space_of(m), b("add", address, 16 * part), types, guard, _volatile(m))
+        b.load(space_of(m), b("add", address, 16 * part), types, guard, _ordering(m))
         for part in range(1 + long)
     ]
     parts = [[b.select(wanted, each, 0) for each in part] for part in parts]
@@ -89,8 +100,7 @@ def store(m: SassMachine, b: Builder) -> None:
     else:
         pieces = {0: [stored(m, "b", type, i) for i, type in enumerate(SIZES[m.modifier("size")])]}
     for offset, values in pieces.items():
-        args = [b("add", address_of(m), offset), m.guard, *values]
-        b.append("store", args, space=space_of(m), volatile=_volatile(m))
+        b.store(space_of(m), b("add", address_of(m), offset), values, m.guard, _ordering(m))
 
 
 @lifts("QSPC", knows="E space")
@@ -103,12 +113,15 @@ def qspc(m: SassMachine, b: Builder) -> None:
 
 @lifts("MEMBAR", knows="kind scope MMIO ASYNC")
 def membar(m: SassMachine, b: Builder) -> None:
-    b.append("fence", scope="block" if m.modifier("scope") == "CTA" else "system")
+    b.fence("acq_rel" if m.modifier("kind") == "ALL" else "seq_cst", _scope(m, m.modifier("scope")))
 
 
 @lifts("CCTL", "CCTLL", knows="E cache unit operation DEEP")
 @lifts("ERRBAR", "CGAERRBAR", "FENCE", knows="VIEW ASYNC space")
 def order_caches(m: SassMachine, b: Builder) -> None:
-    """Memory is coherent in the IR, so these only keep accesses from moving across them."""
+    """Emptying the cache is how code acquires. The rest only keep accesses from moving across."""
     m.ignore("address")
-    b.append("fence", scope="block")
+    if m.modifier("operation").startswith("IVALL"):
+        b.fence("acquire", "system")
+    else:
+        b.fence("acq_rel", "block")

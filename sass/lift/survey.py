@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 from ...fatbin import Arch, Cubin, Kernel
 from ...ir import I32, Block, Builder, Const, Function, Type, Unsupported, Value
+from ...ir.inline import MAX_INSTRUCTIONS
 from ...ir.ops import outlasts_block
 from ..bulk import without_numbers
 from ..decoder import can_decode, decode, split_words
 from ..operands import DecodeError, Instruction
 from .banks import Banks
 from .code import TRANSFERS, Code
-from .control import MAX_INSTRUCTIONS, KernelLifter, code_of, is_taken, lift_instruction
+from .control import KernelLifter, code_of, is_taken, lift_instruction
 from .machine import SassMachine
 
 _MAX_REMEMBERED = 1 << 20

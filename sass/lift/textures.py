@@ -95,7 +95,7 @@ def surface_access(m: SassMachine, b: Builder) -> None:
         m.set("p", TRUE)
     else:
         values = [stored(m, "b", type, index) for index, type in enumerate(types)]
-        b.append("store", [address, inside, *values], space="global", volatile=0)
+        b.store("global", address, values, inside)
 
 
 @lifts("SURED", knows=f"{_SURFACE} operation S32 U64 S64", branches=True)

@@ -102,7 +102,7 @@ def elect(m: SassMachine, b: Builder) -> None:
 def warpsync(m: SassMachine, b: Builder) -> None:
     """Lanes may meet from different places in a collective region, or in a shared subroutine.
 
-    Each caller has its own copy of a subroutine here. So where only registers are touched until
+    Each caller may get its own copy of a subroutine. So where only registers are touched until
     the end, each operation becomes an `exchange`. Otherwise the lanes must be at the same place.
     """
     mask, collective = m.word("mask") if m.has("mask") else Const(I32, -1), m.modifier("collective")
@@ -136,8 +136,7 @@ def cluster_barrier(m: SassMachine, b: Builder) -> None:
 @lifts("BSYNC", knows="kind", branches=True)
 def bsync(m: SassMachine, b: Builder) -> None:
     m.ignore("barrier")
-    if not m.is_callee:
-        b.append("reconverge", shares=0)
+    b.append("reconverge", shares=0)
 
 
 @lifts("NOP")

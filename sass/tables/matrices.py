@@ -96,8 +96,10 @@ SPARSE_INTEGER = mark("SP", 72)
 
 def _integer_shape(spellings: dict[int, str], early: dict[int, str] | None = None) -> Varying:
     late = {code: text for code, text in spellings.items() if text.startswith("16")}
-    choices = (Choice("shape", _INTEGER_SHAPE, each) for each in (late, spellings, early or {}))
-    return when(SM[100:], next(choices), when(SM[80:], next(choices), next(choices)))
+    blackwell = Choice("shape", _INTEGER_SHAPE, late)
+    ampere = Choice("shape", _INTEGER_SHAPE, spellings)
+    turing = Choice("shape", _INTEGER_SHAPE, early or {})
+    return when(SM[100:], blackwell, when(SM[80:], ampere, turing))
 
 
 _SMALL_FLOATS = "E4M3 E5M2 ? E3M2 E2M3 E2M1"

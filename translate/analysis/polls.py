@@ -9,7 +9,7 @@ from itertools import permutations
 
 from ...ir import Block, Const, Op, Value
 from ...ir.cfg import Flow, Loop, reverse_postorder
-from ...ir.ops import WRITES
+from ...ir.ops import WRITES, is_strong
 from ...ir.peephole import inverted
 
 _BARRIERS = ("barrier", "barrier_count")
@@ -181,7 +181,7 @@ class Polls:
                 return False
             if op.name not in ("load", "call"):
                 return op.name in _UPDATES and not deciding.values.isdisjoint(op.results)
-            if op.attrs.get("volatile") or "fence" in names or is_idle:
+            if is_strong(op) or "fence" in names or is_idle:
                 return True
             if op.name == "call":
                 return False

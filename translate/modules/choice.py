@@ -128,7 +128,7 @@ class DeviceModule:
             raise Unsupported(f"its launch bounds are not those in the {self.main}")
         if build.uses_function_pointers(name):
             raise Unsupported(f"it cannot share pointers to functions with the {self.main}")
-        counts = (op.attrs.get("operation", "").startswith("count_") for op in program.ops())
+        counts = (op.name.startswith("mbarrier") for op in program.ops())
         if _counts_transactions(build) != _counts_transactions(self.main) and any(counts):
             raise Unsupported(f"its barriers in memory are not laid out as in the {self.main}")
         binding = Binding(build, self.main)

@@ -1,7 +1,7 @@
 """Modules that were linked from both PTX and machine code, in which each calls the other.
 
 Such a module is a cubin with its PTX in a section. A call across is a `call` of a name that the
-program lacks, and the other front end's function is copied in its place.
+program lacks, and a function of that name is added, which adapts it to the other front end's.
 """
 
 from collections.abc import Callable, Iterable
@@ -14,7 +14,6 @@ from ...ir import (
     Block,
     Builder,
     Const,
-    Edge,
     Function,
     Op,
     Program,
@@ -22,7 +21,6 @@ from ...ir import (
     Value,
     undefined,
 )
-from ...ir.cfg import Flow
 from ...ptx import lift as ptx_lift
 from ...sass import lift as sass_lift
 from ...sass.abi import ARGUMENT_REGISTERS, FIRST_ARGUMENT, RESULT_REGISTERS, STACK_POINTER
@@ -50,18 +48,24 @@ def _registers(variables: list[ptx.Variable], limit: int, function: str) -> list
     return found
 
 
-def _inline(caller: Function, call: Op, callee: Function, enter: Adapter, leave: Adapter) -> None:
-    block = next(each for each in caller.blocks if call in each.ops)
-    index, callee, after = block.ops.index(call), callee.copy(), Block(call.results)
-    block.ops, after.ops = block.ops[:index], block.ops[index + 1 :]
-    for result in call.results:
-        result.op = None
-    ends = [(each, each.ops.pop()) for each in callee.blocks if each.ops[-1].name == "return"]
-    jumps = [(block, call, enter, callee.blocks[0]), *((*end, leave, after) for end in ends)]
-    for source, op, adapt, target in jumps:
-        args = adapt(Builder(source), op.args)
-        source.ops.append(Op("jump", [], address=call.address, edges=[Edge(target, args)]))
-    caller.blocks += [*callee.blocks, after]
+def _adapted(call: Op, callee: Program, enter: Adapter, leave: Adapter) -> list[Function]:
+    """A function that suits the call, and those of the other front end that it reaches."""
+    name = call.attrs["callee"]
+    for function in callee.functions:
+        function.name = f"{name} {function.name}"
+    for op in (op for op in callee.ops() if op.name == "call"):
+        op.attrs["callee"] = f"{name} {op.attrs['callee']}"
+    b = Builder(Block([Value(each.type) for each in call.args]))
+    b.address = call.address
+    args = enter(b, b.block.params)
+    end = next((op for op in callee.kernel.ops() if op.name == "return"), None)
+    types = [each.type for each in end.args] if end else []
+    results = b.append("call", args, types, callee=callee.kernel.name)
+    if end:
+        b.end("return", leave(b, results), [])
+    else:
+        b.end("trap", [], [], reason="bad_branch")
+    return [Function(name, [b.block]), *callee.functions]
 
 
 class MixedBuild(Build):
@@ -154,16 +158,20 @@ class MixedBuild(Build):
         else:
             foreign, make = {each.name for each in module.functions}, self._ptx_code
             program = sass_lift.lift(self.sass.cubin.kernels[name], foreign)
-        own, stack = program.local_size, 0
-        for call in [op for op in program.kernel.ops() if op.attrs.get("callee") in foreign]:
-            callee, enter, leave = make(call.attrs["callee"])
+        own = {each.name for each in program.functions}
+        calls = {
+            op.attrs["callee"]: op
+            for op in program.ops()
+            if op.name == "call" and op.attrs["callee"] not in own
+        }
+        stack = 0
+        for function, call in calls.items():
+            callee, enter, leave = make(function)
             if program.recursive and callee.local_size:
                 raise Unsupported("a recursion cannot share its stack between PTX and machine code")
-            _inline(program.kernel, call, callee.kernel, enter, leave)
-            known = {each.name for each in program.functions}
-            program.functions += [each for each in callee.functions[1:] if each.name not in known]
+            program.functions += _adapted(call, callee, enter, leave)
             stack = max(stack, callee.local_size)
-        program.kernel.blocks, program.local_size = Flow(program.kernel).blocks, own + stack
+        program.local_size += stack
         program.spins_marked &= name not in self.ptx.names and not module.functions
         return program
 

@@ -1,11 +1,23 @@
-"""Trimming what passes between the kernel and its callees."""
+"""Trimming what passes between functions."""
 
 from ...ir import Function, Op, Program, Value
 from .simplify import rewrite, simplify
 
 
-def _trim(kernel: Function, callee: Function) -> bool:
-    calls = [op for op in kernel.ops() if op.name == "call" and op.attrs["callee"] == callee.name]
+def _calls(function: Function) -> list[Op]:
+    return [op for op in function.ops() if op.name == "call"]
+
+
+def _uses(*functions: Function) -> set[Value]:
+    return {value for function in functions for op in function.ops() for value in op.operands()}
+
+
+def _trim(program: Program, callee: Function) -> bool:
+    found = {
+        f: [op for op in _calls(f) if op.attrs["callee"] == callee.name] for f in program.functions
+    }
+    callers = [function for function, calls in found.items() if calls]
+    calls = [call for function in callers for call in found[function]]
     returns = [op for op in callee.ops() if op.name == "return"]
     params = callee.blocks[0].params
     if not calls:
@@ -14,11 +26,9 @@ def _trim(kernel: Function, callee: Function) -> bool:
     for index, values in enumerate(zip(*(op.args for op in returns), strict=True)):
         if len(set(values)) == 1 and values[0] in params:
             unchanged |= {call.results[index]: call.args[params.index(values[0])] for call in calls}
-    rewrite(kernel, substitution=unchanged)
-    simplify(kernel)
-
-    def uses(function: Function) -> set[Value]:
-        return {value for op in function.ops() for value in op.operands()}
+    for caller in callers:
+        rewrite(caller, substitution=unchanged)
+        simplify(caller)
 
     def keep(ops: list[Op], field: str, wanted: list[bool]) -> None:
         for op in ops:
@@ -26,12 +36,12 @@ def _trim(kernel: Function, callee: Function) -> bool:
                 op, field, [v for v, kept in zip(getattr(op, field), wanted, strict=True) if kept]
             )
 
-    used = uses(kernel)
+    used = _uses(*callers)
     results = [not used.isdisjoint(each) for each in zip(*(c.results for c in calls), strict=True)]
     keep(calls, "results", results)
     keep(returns, "args", results)
     simplify(callee)
-    used = uses(callee)
+    used = _uses(callee)
     keep(calls, "args", [param in used for param in params])
     callee.blocks[0].params = [param for param in params if param in used]
     return not all(results) or len(params) > len(callee.blocks[0].params)
@@ -39,7 +49,7 @@ def _trim(kernel: Function, callee: Function) -> bool:
 
 def trim_calls(program: Program) -> None:
     """Drop unused results, arguments and callees, and results that are just an argument."""
-    while [callee for callee in program.functions[1:] if _trim(program.kernel, callee)]:
+    while [callee for callee in program.functions[1:] if _trim(program, callee)]:
         pass
-    called = {op.attrs["callee"] for op in program.kernel.ops() if op.name == "call"}
+    called = {op.attrs["callee"] for function in program.functions for op in _calls(function)}
     program.functions[1:] = [each for each in program.functions[1:] if each.name in called]

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from functools import reduce
 
 from ...ir import KIND, TRUE, Builder, Const, Function, Kind, Op, Program, Value
-from ...ir.ops import MEMORY_ACCESSES, PARTLY
+from ...ir.ops import MEMORY_ACCESSES, PARTLY, is_strong
 from ..contract import Check
 from .simplify import rewrite
 from .spins import find_polls
@@ -77,15 +77,15 @@ class _Watcher:
 
     def role(self, op: Op) -> str:
         if op.name == "store":
-            return "strong_write" if op.attrs["volatile"] else "write"
+            return "strong_write" if is_strong(op) else "write"
         # The first turn of a loop may have been put before it.
         polls = op in self.polls or (self.polled and _expression(op.args[0]) in self.polled)
         if op.name != "load":
             orders = op.attrs.get("operation") in _COUNTS or op.results[0] in self.used
             return "signal" if polls or (self.orders and orders) else "strong_write"
-        if polls or (self.orders and op.attrs["volatile"]):
+        if polls or (self.orders and is_strong(op)):
             return "poll"
-        return "strong_read" if op.attrs["volatile"] or op in self.guesses else "read"
+        return "strong_read" if is_strong(op) or op in self.guesses else "read"
 
     def note(self, b: Builder, op: Op) -> None:
         if op.name in _BARRIERS:

@@ -2,6 +2,7 @@
 
 from ...ir import I32, I64, Block, Builder, Function, Op, Value
 from ...ir.cfg import Flow
+from ...ir.ops import is_strong
 from .simplify import Substitution, rewrite, simplify
 
 
@@ -52,7 +53,7 @@ def _split_accesses(function: Function) -> None:
     whole = {v for op in function.ops() if op.name not in ("trunc", "high") for v in op.operands()}
 
     def split(b: Builder, op: Op) -> list[Value] | None:
-        if op.attrs.get("volatile"):
+        if is_strong(op):
             return None
         if op.name == "store" and len(op.args) == 3 and (pair := op.args[2].made_by("pack")):
             op.args[2:] = pair.args

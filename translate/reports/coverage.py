@@ -13,11 +13,13 @@ from typing import Any, NamedTuple
 
 from ...fatbin import Arch, Container, FormatError, Image
 from ...ir import Unsupported
+from ...ir.inline import plan
 from ...ptx import PtxError
 from ...ptx.check import check
 from ...ptx.lift import lift as lift_ptx
 from ...sass.lift.survey import Survey, survey
 from ..backends import Target, backend_for
+from ..backends.cpu.calls import CpuCalls
 from ..contract import Question, Topic, Variant
 from ..modules.binding import describe_data
 from ..modules.builds import Build, PtxBuild, SassBuild
@@ -91,7 +93,7 @@ def _survey(build: Build, name: str, thoroughly: bool = True) -> Survey:
 
 def _choose(module: DeviceModule, name: str, compiles: bool) -> Choice[Any]:
     if not compiles:
-        return module.choose(name, lambda build, program: None)
+        return module.choose(name, lambda build, program: plan(program, CpuCalls().keeps_call))
     if _options.target:
         return translate(module, name, _options.target)
     info = module.main.info(name)

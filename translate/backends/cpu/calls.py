@@ -1,8 +1,33 @@
-"""Which calls stay calls on a CPU."""
+"""Which calls stay calls on a CPU. A callee runs to its end, with no way to wait."""
 
-from ....ir import Function
+from ....ir import KIND, Function, Kind, Op
+from ....ir.ops import sees_other_threads
+
+_WORTH_A_CALL = 48  # instructions saved
+_ONLY_IN_KERNEL = (
+    "call",
+    "host_call",
+    "exit",
+    "trap",
+    "thread_id",
+    "fence",
+    "bulk_copy",
+    "tile_copy",
+)
+
+
+def _is_only_a_hint(op: Op) -> bool:
+    """Lanes come together by themselves where none can wait."""
+    return op.name == "reconverge" and not op.attrs["shares"]
+
+
+def _is_plain(op: Op) -> bool:
+    involves_others = KIND[op.name] in (Kind.WARP, Kind.WAIT) or sees_other_threads(op)
+    return _is_only_a_hint(op) or not (involves_others or op.name in _ONLY_IN_KERNEL)
 
 
 class CpuCalls:
     def keeps_call(self, callee: Function, calls: int) -> bool:
-        return True
+        saves_code = callee.size * (calls - 1) >= _WORTH_A_CALL
+        returns = any(block.ops[-1].name == "return" for block in callee.blocks)
+        return saves_code and returns and all(map(_is_plain, callee.ops()))

@@ -144,7 +144,9 @@ class BodyWriter:
             lanes.define(op.results[0], Forms([self.w.load("i32", self.live)]))
         elif op.name == "fence":
             scope = ' syncscope("singlethread")' if op.attrs["scope"] == "block" else ""
-            self.w.do(f"fence{scope} seq_cst")
+            # Code that asks for less than seq_cst gets that from a GPU, and may count on it.
+            order = op.attrs["order"] if op.attrs["order"] in ("acquire", "release") else "seq_cst"
+            self.w.do(f"fence{scope} {order}")
         else:
             assert KIND[op.name] in (Kind.LAUNCH, Kind.WAIT), op.name
 

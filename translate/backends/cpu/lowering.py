@@ -1,6 +1,7 @@
 """The CPU pipeline, from optimised IR to LLVM IR and native code."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from ....ir import I32, Builder, Const, Op, Program, Value
@@ -17,7 +18,7 @@ from ...passes.structure import close_loops, drop_idle_reconvergence, split_at_w
 from .codegen import TargetCpu, emit_object, emit_quickly, host
 from .entry import ENTRY_NAME, KernelWriter, write_callee
 from .link import Linked, link
-from .ordering import order_accesses
+from .ordering import is_ordered, order_accesses
 from .spaces import interleave_local, resolve_generic
 from .width import scalar_is_faster, threads_are_independent
 from .writer import LlvmModule
@@ -49,8 +50,8 @@ def _legalize(program: Program, block: Dim3, in_clusters: bool, strict: bool) ->
     for function in program.functions:
         canonicalize_nans(function)
         rewrite(function, lower)
-        if strict:
-            rewrite(function, order_accesses)
+        if any(map(is_ordered, function.ops())):
+            rewrite(function, partial(order_accesses, strict=strict))
         drop_idle_reconvergence(function)
         simplify(function)
 

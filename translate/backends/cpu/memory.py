@@ -16,7 +16,7 @@ from itertools import product
 from typing import NamedTuple
 
 from ....ir import I1, I32, I64, TRUE, Const, Op, Value
-from ....ir.ops import OFFSET_SPACES
+from ....ir.ops import OFFSET_SPACES, is_strong
 from ... import contract
 from ...analysis.shapes import Shape, flat_shape, groupings
 from ...contract import WARP_SIZE
@@ -86,7 +86,7 @@ class _Access:
         self.lanes, self.w, self.op = lanes, lanes.w, op
         self.address, self.guard, *self.data = op.args
         self.space: str = op.attrs["space"]
-        self.volatile = bool(op.attrs.get("volatile"))
+        self.volatile = is_strong(op) and op.name in ("load", "store")
         values = self.data if op.name == "store" else op.results
         self.type, self.count = values[0].type, len(values)
         self.size = self.type.size * self.count

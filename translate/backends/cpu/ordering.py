@@ -1,10 +1,11 @@
-"""What x86 promises anyway, and AArch64 and RISC-V must be asked for.
+"""Strong loads and stores, which the CPU's code has as volatile ones with fences around them.
 
-In the IR an acquiring load or a releasing store is just volatile, and any volatile access is
-whole. Only global memory matters, since a cluster runs on one host thread.
+x86 needs only LLVM to be told. AArch64 and RISC-V must be asked for every order, and for a wide
+access to be whole. Only global memory matters there, since a cluster runs on one host thread.
 """
 
 from ....ir import I32, I64, Builder, Const, Op, Value
+from ....ir.ops import is_strong
 
 _WIDE = 16
 
@@ -20,7 +21,13 @@ def _swap(b: Builder, op: Op, stored: list[Value]) -> list[Value]:
     spare = b("sub", b.make("window", I64, space="shared"), _WIDE)
     zeros = [Const(I32, 0)] * 4
     args = [b.select(op.args[1], op.args[0], spare), *zeros, *(stored or zeros)]
-    return b.append("wide_swap", args, [I32] * 4, always=int(bool(stored)))
+    return b.append(
+        "wide_swap", args, [I32] * 4, always=int(bool(stored)), order="seq_cst", scope="system"
+    )
+
+
+def _same(b: Builder, op: Op) -> list[Value]:
+    return b.append(op.name, op.args, [each.type for each in op.results], **op.attrs)
 
 
 def _whole(b: Builder, op: Op) -> list[Value]:
@@ -31,21 +38,28 @@ def _whole(b: Builder, op: Op) -> list[Value]:
         found = _swap(b, op, stored and _words(b, stored))
         return [] if stored else [*map(b.pack, found[::2], found[1::2])] if type is I64 else found
     if (type, size) != (I32, I64.size):
-        return b.append(op.name, op.args, [each.type for each in op.results], **op.attrs)
+        return _same(b, op)
     if stored:
         return b.append("store", [address, guard, b.pack(*stored)], **op.attrs)
-    (both,) = b.load("global", address, [I64], guard, volatile=1)
+    (both,) = b.append("load", op.args, [I64], **op.attrs)
     return [b.low(both), b.high(both)]
 
 
-def order_accesses(b: Builder, op: Op) -> list[Value] | None:
-    if op.name not in ("load", "store") or not op.attrs["volatile"]:
+def is_ordered(op: Op) -> bool:
+    return op.name in ("load", "store") and is_strong(op)
+
+
+def order_accesses(b: Builder, op: Op, strict: bool) -> list[Value] | None:
+    if not is_ordered(op):
         return None
-    if op.attrs["space"] != "global":
+    to_hardware = strict and op.attrs["space"] == "global"
+    if not to_hardware and op.attrs["order"] == "relaxed":
         return None
+    # Machine code leaves some fences out where a GPU has no need of them, so relaxed is no excuse.
+    scope = "system" if to_hardware else "block"
     if op.name == "store":
-        b.append("fence", scope="system")
-    results = _whole(b, op)
+        b.fence("seq_cst", scope)
+    results = _whole(b, op) if to_hardware else _same(b, op)
     if op.name == "load":
-        b.append("fence", scope="system")
+        b.fence("seq_cst", scope)
     return results

@@ -1,7 +1,7 @@
 """Choosing between a warp as a vector and one thread at a time."""
 
 from ....ir import KIND, Block, Kind, Op, Program
-from ....ir.ops import MEMORY_ACCESSES
+from ....ir.ops import MEMORY_ACCESSES, is_strong
 from ...analysis.uniformity import Uniformity
 from ...contract import WARP_SIZE
 
@@ -20,7 +20,7 @@ def _involves_other_lanes(op: Op) -> bool:
     return (
         (KIND[op.name] in (Kind.WARP, Kind.WAIT) and op.name != "first")
         or op.attrs.get("space") == "shared"
-        or op.attrs.get("volatile", False)
+        or (op.name in ("load", "store") and is_strong(op))
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from ....ir import F64, I1, I32, I64, TRUE, Const, Op, Unsupported, Value
 from ....ir.idioms.places import host_function_address
 from ....ir.matrices import operand_words
+from ....ir.ops import is_strong
 from ....ir.peephole import with_constant
 from .arithmetic import ROUNDINGS
 from .masks import ALL
@@ -29,6 +30,7 @@ _DRIVER_FUNCTIONS = {
     "malloc": ([I64], [I64]),
     "free": ([], [I64]),
 }
+_SCOPES = {"block": "cta", "cluster": "cluster", "device": "gpu", "system": "sys"}
 _NAMED_BARRIERS = 16
 _MAX_DISPLACEMENT = 1 << 23
 _OWN_SPACES = {SHARED: "shared", DYNAMIC: "shared", STACK: "local"}
@@ -114,15 +116,22 @@ def _space(w: Writer, op: Op) -> str:
     return "" if space == "generic" or anywhere else f".{space}"
 
 
-def _access(w: Writer, op: Op) -> None:
+def _strength(op: Op) -> str:
     """Machine code does not mark a volatile access to shared memory, so each is taken for one."""
+    if op.attrs["space"] == "shared" or (op.attrs["order"], op.attrs["scope"]) == (
+        "relaxed",
+        "system",
+    ):
+        return ".volatile" * (op.attrs["space"] != "local")
+    is_ordered = is_strong(op) and op.attrs["space"] != "local"
+    return f".{op.attrs['order']}.{_SCOPES[op.attrs['scope']]}" if is_ordered else ""
+
+
+def _access(w: Writer, op: Op) -> None:
     values = op.results or op.args[2:]
-    volatile = op.attrs["space"] == "shared" or (
-        op.attrs["volatile"] and op.attrs["space"] != "local"
-    )
     registers, guard, place = [*map(w.register, values)], _guard(w, op), _place(w, op)
     data, count = (braced(registers), f".v{len(values)}") if values[1:] else (registers[0], "")
-    words = f"{'.volatile' * volatile}{_space(w, op)}{count}.u{values[0].type.bits}"
+    words = f"{_strength(op)}{_space(w, op)}{count}.u{values[0].type.bits}"
     if op.name == "load":
         w.do(f"ld{words}", data, place, guard=guard)
     else:
@@ -154,7 +163,7 @@ def _atomic(w: Writer, op: Op) -> None:
         return _count_arrival(w, op)
     if name not in _ATOMICS or (name, result.type) == ("fadd", I32):
         raise Unsupported(f"the atomic operation {name} has no PTX form")
-    scope = "" if op.attrs["space"] == "shared" else ".sys"
+    scope = f".{op.attrs['order']}.{_SCOPES[op.attrs['scope']]}"
     words = f"{scope}{_space(w, op)}.{_ATOMICS[name].format(result.type.bits)}"
     operands = _place(w, op), *map(w.register, op.args[2:])
     if result in w.users or name in ("swap", "compare_swap"):
@@ -164,8 +173,8 @@ def _atomic(w: Writer, op: Op) -> None:
 
 
 def _fence(w: Writer, op: Op) -> None:
-    """What follows an acquiring load in machine code is a block's fence in the IR."""
-    line = f"fence.sc.{'sys' if op.attrs['scope'] == 'system' or w.acquires else 'cta'}"
+    order = "sc" if op.attrs["order"] == "seq_cst" else "acq_rel"
+    line = f"fence.{order}.{_SCOPES[op.attrs['scope']]}"
     if w.lines[-1].strip(" ;") not in (line, "fence.sc.sys"):
         w.do(line)
 

@@ -2,10 +2,8 @@
 
 from ....ir import I1, I32, Block, Builder, Edge, Op, Program, Undefined, Unsupported, Value
 from ....ir.cfg import Flow
-from ....ir.ops import sees_other_threads
 from ...contract import KernelInfo
 from ...passes.estimates import lower_estimates
-from ...passes.inlining import inline_callees
 from ...passes.simplify import rewrite, simplify
 from .arithmetic import PURE, radians_of
 from .data import Data, Part, alignment_of, identifier
@@ -117,14 +115,12 @@ def _write(w: Writer, op: Op) -> None:
 
 
 def write_entry(program: Program, info: KernelInfo, data: Data) -> str:
-    inline_callees(program)
     kernel = program.kernel
     Spaces(program, info, data).rebuild()
     name_lanes(kernel)
     rewrite(kernel, _legalize)
     simplify(kernel)
-    shares = (op for op in kernel.ops() if op.attrs.get("space") != "shared")
-    w = Writer(kernel.ops(), data, any(map(sees_other_threads, shares)))
+    w = Writer(kernel.ops(), data)
     memory = _memory(w, program)
     blocks = [step for step in Flow(kernel).order if isinstance(step, Block)]
     labels = {block: w.new_label() for block in blocks}

@@ -8,7 +8,7 @@ include lanes that have exited, which PTX ignores. It is computed only where som
 from ....ir import FALSE, I32, KIND, TRUE, Block, Builder, Const, Edge, Function, Kind, Op, Value
 from ....ir.cfg import reverse_postorder
 from ....ir.idioms.lanes import lowest
-from ....ir.ops import SYNC_POINTS
+from ....ir.ops import SYNC_POINTS, is_strong
 from ...analysis.shapes import Shape
 from ...analysis.uniformity import WARP_SIZE, Geometry, Uniformity, wait_of
 from ...passes.simplify import Substitution, rewrite, simplify
@@ -22,7 +22,7 @@ class _Facts(Uniformity):
 
     def _result_shape(self, op: Op, result: Value) -> Shape | None:
         changes = op.name == "load" and (
-            op.attrs["volatile"] or op.attrs["space"] not in ("const", "param", "global")
+            is_strong(op) or op.attrs["space"] not in ("const", "param", "global")
         )
         varies = changes or op.name in ("thread_id", "clock")
         return None if varies else super()._result_shape(op, result)

@@ -159,10 +159,8 @@ class Spaces:
             op.args[1:] = [self._generic(b, each) for each in op.args[1:]]
         elif op.name in MEMORY_ACCESSES and space in ("shared", "local"):
             op.args[0] = self._offset(b, space, op.args[0])
-        # The front end calls an atomic global if it may be anywhere.
-        elif space == "generic" or (space == "global" and op.name not in ("load", "store")):
+        elif space == "generic":
             op.args[0] = self._generic(b, op.args[0])
-            op.attrs["space"] = "generic" if self.windows else space
         return None
 
     def rebuild(self) -> None:

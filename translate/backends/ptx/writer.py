@@ -21,13 +21,10 @@ def braced(registers: Iterable[str]) -> str:
 
 
 class Writer:
-    """`users` has the operations that read each value.
+    """`users` has the operations that read each value."""
 
-    `acquires` says that the kernel may be reading what other blocks write.
-    """
-
-    def __init__(self, ops: Iterable[Op], data: Data, acquires: bool) -> None:
-        self.data, self.acquires = data, acquires
+    def __init__(self, ops: Iterable[Op], data: Data) -> None:
+        self.data = data
         self.lines: list[str] = []
         self.users: dict[Value, list[Op]] = {}
         self._counts = Counter[str]()

@@ -18,7 +18,7 @@ _SERVICES = ("accesses", "lanes", "atomics", "host_calls", "fragments", "texture
 @cache
 def _needed() -> dict[Path, bytes]:
     """With all that they include, and the code of those headers."""
-    work = [_OWN / "info.cpp"]
+    work = [_OWN / "launch.cpp"]
     work += (_CPU / f"{name}.cpp" for name in _SERVICES)
     found: dict[Path, bytes] = {}
     for path in (each for each in work if each not in found and each != _STAMP):

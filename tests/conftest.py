@@ -3,8 +3,9 @@ import os
 
 import pytest
 from hypothesis import settings
-from specimens import write_specimens
-from toolkit import SAMPLE, build_cubin, build_program
+
+from support.specimens import write_specimens
+from support.toolkit import SAMPLE, build_cubin, build_program
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

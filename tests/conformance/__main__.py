@@ -9,11 +9,11 @@ from pathlib import Path
 
 import click
 import numpy as np
-from ways import CPUS, Toolchain
 
 from . import CASES
 from .case import agrees, expected, mismatches
 from .run import Cross, Driver, Interpreter, build, carry
+from support.ways import CPUS, Toolchain
 
 BATCH = 50
 

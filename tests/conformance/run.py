@@ -3,9 +3,9 @@
 import ctypes
 
 import numpy as np
-from toolkit import CUDA, OLD_PTXAS, carried, succeed
 
 from .case import CASES, THREADS, inputs
+from support.toolkit import CUDA, OLD_PTXAS, carried, succeed
 
 # The interpreter is slow, so it gets two warps of edge values and one of random ones.
 INTERPRETED_WARPS = (1, 3, 7)
@@ -96,9 +96,9 @@ class Interpreter:
         return DeviceModule(fatbin.scan(image)[0].images, fatbin.Arch(self.sm)).main
 
     def run(self, build, kernel, name):
-        from engines import interpreted, optimize
-
         from cubinkit.ir.verify import verify
+
+        from support.engines import interpreted, optimize
 
         threads = [32 * warp + lane for warp in INTERPRETED_WARPS for lane in range(32)]
         rows, program = rows_for(name), build.lift(kernel)

@@ -1,0 +1,1 @@
+"""Checks that are too long for the suite, which runs a sample of most."""

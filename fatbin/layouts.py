@@ -1,4 +1,4 @@
-"""Every binary record that cubinkit reads or writes, declared once. `docs/formats.md` has more.
+"""Every binary record that cubinkit reads or writes, declared once.
 
 ELF's fields have the names that its specification gives them.
 """

@@ -1,4 +1,4 @@
-"""Changing a tensor map from a kernel. `engine/tensor_map.cpp` of the core has the same layout."""
+"""Changing a tensor map from a kernel. The core's `tensor_map.cpp` has the same layout."""
 
 from ...ir import I32, Builder, Const, Unsupported, Value
 from .addresses import address

@@ -1,4 +1,4 @@
-"""What a back end is given and what it returns. `docs/adding-a-target.md` follows one."""
+"""What a back end is given and what it returns. `docs/internals/back-ends.md` follows one."""
 
 from abc import ABC, abstractmethod
 from pathlib import Path

@@ -1,7 +1,7 @@
 // The undocumented tables that the CUDA runtime and libraries get from cuGetExportTable.
 //
 // The first six, and the handshake, are described by ZLUDA (github.com/vosen/ZLUDA), and the
-// others by Lupine (github.com/lupinemachines/lupine). docs/runtime.md lists them.
+// others by Lupine (github.com/lupinemachines/lupine). docs/internals/core.md lists them.
 #include <pthread.h>
 #include <unistd.h>
 

@@ -27,7 +27,7 @@ def library(name: str, sources: set[str]) -> Extension:
             *("-fno-optimize-sibling-calls", "-fno-reorder-blocks-and-partition"),
             *(["-Werror"] if os.environ.get("CUBINKIT_WERROR") else []),
         ],
-        extra_link_args=["-pthread", "-Wl,-Bsymbolic", "-Wl,-z,nodelete"],
+        extra_link_args=["-pthread", "-Wl,-Bsymbolic", "-Wl,-z,nodelete", "-Wl,--no-undefined"],
         libraries=["dl"],
     )
 
@@ -37,7 +37,10 @@ NVML = set(glob("runtime/native/nvml/*.cpp"))
 STANDALONE = set(glob("runtime/native/devices/cpu/standalone/*.cpp"))
 LIBRARIES = [
     library("libcuda", set(glob("runtime/native/**/*.cpp", recursive=True)) - NVML - STANDALONE),
-    library("libnvidia-ml", NVML | {f"runtime/native/{name}.cpp" for name in ("base", "machine")}),
+    library(
+        "libnvidia-ml",
+        NVML | {f"runtime/native/{name}.cpp" for name in ("addresses", "base", "machine")},
+    ),
 ]
 # A wheel holds no links. So `libcuda.so` is an empty library that needs `libcuda.so.1`.
 ALIAS = "_alias"

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ..fatbin import Arch
+from . import listing
 from .decoder import can_decode, decode, instructions
 from .operands import (
     Address,
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Address", "Constant", "DecodeError", "Immediate", "Instruction", "Name", "Predicate",
     "Register", "Scheduling", "Target", "can_decode", "decode", "disassemble", "format_word",
-    "identify", "instructions",
+    "identify", "instructions", "listing",
 ]  # fmt: skip
 
 

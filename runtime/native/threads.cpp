@@ -39,4 +39,15 @@ pthread_t start_thread(std::function<void()> body, size_t stack_size) {
   return thread;
 }
 
+void pass_on(const struct sigaction& host, int signal, siginfo_t* info, void* context) {
+  if (host.sa_handler == SIG_DFL || host.sa_handler == SIG_IGN) {
+    sigaction(signal, &host, nullptr);
+    if (is_sent(info)) raise(signal);
+  } else if (host.sa_flags & SA_SIGINFO) {
+    host.sa_sigaction(signal, info, context);
+  } else {
+    host.sa_handler(signal);
+  }
+}
+
 }  // namespace cubinkit

@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "base.h"
-#include "devices/cpu/fault.h"
 #include "threads.h"
 
 namespace cubinkit {

@@ -165,9 +165,9 @@ def test_the_page(browser, tmp_path):
         return browser.find_elements(By.CSS_SELECTOR, selector)
 
     def column(index):
-        return [
-            each.get_property("textContent") for each in find(f"#rows .row > :nth-child({index})")
-        ]
+        """In one step, since the page replaces its rows when it is scrolled."""
+        script = "return [...document.querySelectorAll(arguments[0])].map(it => it.textContent)"
+        return browser.execute_script(script, f"#rows .row > :nth-child({index})")
 
     assert find("h1")[0].text == "99.96% of 10,005 kernels translate"
     assert (

@@ -143,10 +143,9 @@ def test_too_much_inlining_is_refused_before_it_starts():
     assert len(program.functions) == 62
 
 
-def test_a_pointer_s_space_is_found_through_calls(binary):
-    (container,) = fatbin.read(binary)
-    engines.optimize(
-        program := DeviceModule(container.images, fatbin.Arch(90), "ptx").main.lift("calls")
-    )
+def test_a_pointer_s_space_is_found_through_calls(tmp_path):
+    source = SOURCE.partition('extern "C" __global__ void compound')[0]
+    (container,) = fatbin.read(nvcc(source, tmp_path / "k.ptx", "-ptx", "-arch=sm_80"))
+    engines.optimize(program := DeviceModule(container.images, fatbin.Arch(80)).main.lift("calls"))
     spaces = [op.attrs["space"] for op in program.ops() if op.name == "atomic"]
     assert len(spaces) == 4 and spaces.count("shared") == 2

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <utility>
 
+#include "../../threads.h"
 #include "signal_context.h"
 
 namespace cubinkit {
@@ -21,8 +22,6 @@ struct Guard {
 // This model needs no allocation on first use, so a signal handler can read it.
 [[gnu::tls_model("initial-exec")]] thread_local Guard* active_guard;
 struct sigaction host_handlers[NSIG];
-
-bool is_sent(const siginfo_t* info) { return info->si_code <= 0; }
 
 void on_signal(int signal, siginfo_t* info, void* context) {
   if (info->si_code == SI_QUEUE && info->si_value.sival_ptr == host_handlers) {
@@ -61,17 +60,6 @@ std::mutex watch_lock;
 int watchers;
 
 }  // namespace
-
-void pass_on(const struct sigaction& host, int signal, siginfo_t* info, void* context) {
-  if (host.sa_handler == SIG_DFL || host.sa_handler == SIG_IGN) {
-    sigaction(signal, &host, nullptr);
-    if (is_sent(info)) raise(signal);
-  } else if (host.sa_flags & SA_SIGINFO) {
-    host.sa_sigaction(signal, info, context);
-  } else {
-    host.sa_handler(signal);
-  }
-}
 
 void try_to_stop(pthread_t thread) {
   pthread_sigqueue(thread, SIGBUS, {.sival_ptr = host_handlers});

@@ -27,9 +27,6 @@ void guard_instead(std::string_view code);
 // Ends the thread's `run_guarded` if it is in generated code just now, and so holds no lock.
 void try_to_stop(pthread_t thread);
 
-// Does for a signal what the host program has asked for.
-void pass_on(const struct sigaction& host, int signal, siginfo_t* info, void* context);
-
 // Leaves the innermost `run_guarded`. `what` must be a literal; `address` is added if not null.
 [[noreturn]] void abort_kernel(Result code, const char* what, std::optional<uint64_t> address = {});
 

@@ -23,6 +23,8 @@ def library(name: str, sources: set[str]) -> Extension:
             *("-std=c++20", "-O2", "-g0", "-fvisibility=hidden", "-pthread", "-Wall", "-Wextra"),
             # As on x86-64, so that every host gives the same results.
             *("-ffp-contract=off", "-fsigned-char"),
+            # So that the interpreter's loops over lanes become vector code.
+            *("-ftree-vectorize", "-fno-math-errno", "-fno-trapping-math"),
             # Verbose mode finds a failing entry point's name on the stack.
             *("-fno-optimize-sibling-calls", "-fno-reorder-blocks-and-partition"),
             *(["-Werror"] if os.environ.get("CUBINKIT_WERROR") else []),

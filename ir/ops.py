@@ -228,6 +228,8 @@ _declare(Kind.WAIT, "cluster_arrive cluster_wait", "->")
 _declare(Kind.WAIT, "reconverge", "->", shares=BOOLEAN)
 # A spinning thread lets other warps run and, with `to_lanes`, lets its own warp's lanes pass.
 _declare(Kind.WAIT, "yield", "->", to_lanes=BOOLEAN)
+# The same, but only now and then. It is for a loop that is not likely to be waiting.
+_declare(Kind.WAIT, "yield_rarely", "->", to_lanes=BOOLEAN)
 
 # Only `translate/passes/checks.py` makes these. They come before an access or a barrier, which
 # `site` numbers, and have its first two arguments. The third says if a store changes the memory.
@@ -245,6 +247,11 @@ _declare(
     site=int, space=SPACES, writes=BOOLEAN, size=int, alignment=int, exact=BOOLEAN,
 )  # fmt: skip
 _declare(Kind.EFFECT, "note_barrier", "i32 i32 ->", site=int)
+
+# Only in outlines, which `outline.py` describes. With a hole, the cell counts from what fills it.
+_declare(Kind.READ, "get", "-> T", cell=int, hole=int)
+_declare(Kind.EFFECT, "set", "T ->", cell=int, hole=int)
+_declare(Kind.EFFECT, "instances", "->", words=bytes, templates=dict)
 
 _declare(Kind.EFFECT, "call", "* -> *", callee=str)
 _declare(Kind.EFFECT, "host_call", "i64* -> i64")  # a runtime function's address, and arguments
@@ -266,6 +273,7 @@ SYNC_POINTS = ("barrier", "barrier_count", "warp_sync", "exchange", "cluster_wai
 MEMORY_ACCESSES = ("load", "store", "atomic", "compare_swap")
 WRITES = ("store", "atomic", "compare_swap", "wide_swap", "bulk_copy", "tile_copy", "call")
 _WITHIN_BLOCK = ("fence", "copy_async", "copy_commit", "copy_await", "store_matrices")
+_WITHIN_BLOCK += ("set", "instances")
 
 
 class Ordering(NamedTuple):

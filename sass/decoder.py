@@ -59,7 +59,7 @@ def scheduling_of(word: int) -> Scheduling:
     return _scheduling(word & SCHEDULING.mask)
 
 
-def _read(form: Form, word: int) -> Instruction:
+def read_as(form: Form, word: int) -> Instruction:
     form.check(word)
     operands = {role: field(word) for role, field in form.operands.items()}
     instruction = Instruction(
@@ -100,7 +100,7 @@ def decode(word: int, arch: Arch) -> Instruction:
     """Decode a 128-bit word, or raise `DecodeError` if any of its bits is unexplained."""
     if word >> 8 * INSTRUCTION_SIZE:
         raise ValueError(f"{word:#x} is not a 128-bit word")
-    return with_form(_read, word, arch)
+    return with_form(read_as, word, arch)
 
 
 def instructions(kernel: Kernel) -> Iterator[tuple[int, Instruction | None]]:

@@ -68,7 +68,7 @@ OPCODE = Bits(0, 12)
 SCHEDULING = Bits(105, 126)
 # Unless the warp yields, three of those bits each keep a source in the reuse cache. Otherwise,
 # and in an instruction that reuses nothing, they are one number for the scheduler, from 0 to 5.
-KEEPS_GOING, _HINTS = Bits(109), Bits(122, 125)
+KEEPS_GOING, HINTS = Bits(109), Bits(122, 125)
 _WORD = (1 << 128) - 1
 
 
@@ -131,6 +131,7 @@ class Field:
     separator: str = ", "
     width: Width = 1
     numbers: tuple[Bits, ...] = ()  # those of its bits that say which register it is
+    data: int = 0  # those that are only a wide immediate, an offset or a constant's place
 
     def __call__(self, word: int) -> Operand:
         if any(pattern.matches(word) for pattern in self.excluded):
@@ -167,7 +168,7 @@ class Form:
             *(f.mask for f in operands.values()),
             *(m.bits.mask for m in modifiers),
         ]
-        self.excluded = [*excluded, *_invalid_hints(mask_of(*operands.values()) & _HINTS.mask)]
+        self.excluded = [*excluded, *_invalid_hints(mask_of(*operands.values()) & HINTS.mask)]
         fixed = reduce(or_, (field.fixed for field in operands.values()), opcode)
         free = reduce(or_, owned, SCHEDULING.mask | ignored)
         if free & (fixed | OPCODE.mask):

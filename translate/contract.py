@@ -9,7 +9,7 @@ from enum import IntEnum, IntFlag
 from functools import cache
 from typing import Annotated, Any, NamedTuple, get_type_hints
 
-from ..ir import ops
+from ..ir import ops, outline
 from ..ir.matrices import FORMATS
 
 
@@ -71,7 +71,7 @@ class Check(IntFlag):
 
 
 class Variant(NamedTuple):
-    """What a kernel's code is made for. A block of zeros stands for any shape. `in_clusters` if a
+    """What a kernel's code is made for. The first tier's is for any launch. `in_clusters` if a
     cluster has several blocks, and `exact` if nothing may be assumed of the parameters."""
 
     block: Dim3 = (0, 0, 0)
@@ -80,16 +80,16 @@ class Variant(NamedTuple):
 
 
 class Question(NamedTuple):
-    """`arch` is the GPU that is presented, and `device` names the back end. `quick` asks for code
-    that is cheap to make. A cache entry is named by the digests of an image and of a question."""
+    """`arch` is the GPU that is presented, and `backend` is to make the code.
+
+    A cache entry is named by the digests of an image and of a question."""
 
     topic: Topic
     arch: str
     source: str
-    device: str = ""
+    backend: str = ""
     kernel: str = ""
     variant: Variant = Variant()
-    quick: bool = False
     checks: U32 = 0
 
 
@@ -209,7 +209,8 @@ class Assumption(NamedTuple):
 class Translation(NamedTuple):
     """`code` is an encoded record that only its device reads. It wants the addresses of `symbols`,
     and may bring `data` of its own. `shared_size` is without what a launch adds. `note` says which
-    image was taken, and `is_note_urgent` if the translator has crashed on another."""
+    image was taken, and `is_note_urgent` if the translator has crashed on another. The kernel has
+    so many `instructions`."""
 
     code: bytes
     symbols: list[Place]
@@ -219,6 +220,8 @@ class Translation(NamedTuple):
     note: str = ""
     is_note_urgent: bool = False
     from_ptx: bool = False
+    instructions: U64 = 0
+    is_bytecode: bool = False
 
 
 # 2. The CPU's code.
@@ -385,12 +388,145 @@ CHOICES = {
     "Scope": ops.SCOPES,
     "Use": ops.ACCESSES,
     "Exchange": ops.EXCHANGES,
+    "Service": SERVICES,
+    "Tag": outline.TAGS,
     "Trap": ops.TRAPS,
     "HostFunction": tuple(ops.HOST_FUNCTIONS),
 }
 
 
-# 3. What an exported object says of its kernels.
+# 3. The interpreter's code.
+
+
+class Opcode(IntEnum):
+    """An instruction is a word with its operation and its `Number` type, the rows that it writes,
+    those that it reads, and then plain numbers. A row has a word for each lane. A value of 64 bits
+    has two rows, the low one first, and a condition is a word of zeros or of ones.
+
+    From `LOAD` on, three counts come first: of the rows written, the rows read and the numbers."""
+
+    MOVE = 0
+    ADD = 1
+    SUB = 2
+    MUL = 3
+    AND = 4
+    OR = 5
+    XOR = 6
+    SHL = 7
+    LSHR = 8
+    ASHR = 9
+    SMIN = 10
+    SMAX = 11
+    UMIN = 12
+    UMAX = 13
+    UDIV = 14
+    SDIV = 15
+    UREM = 16
+    SREM = 17
+    POPCOUNT = 18
+    LEADING_ZEROS = 19
+    REVERSE = 20
+    SELECT = 21
+    CARRY = 22
+    EQ = 23
+    NE = 24
+    ULT = 25
+    ULE = 26
+    SLT = 27
+    SLE = 28
+    FADD = 29
+    FMUL = 30
+    FFMA = 31
+    FDIV = 32
+    FSQRT = 33
+    FMIN = 34
+    FMAX = 35
+    FCMP = 36
+    FLUSH = 37
+    CANONICAL = 38
+    ROUND_NEAREST = 39
+    ROUND_ZERO = 40
+    ROUND_DOWN = 41
+    ROUND_UP = 42
+    FROM_S32 = 43
+    FROM_U32 = 44
+    FROM_S64 = 45
+    FROM_U64 = 46
+    TO_S32 = 47
+    TO_U32 = 48
+    TO_S64 = 49
+    TO_U64 = 50
+    WIDEN = 51
+    NARROW = 52
+    FROM_HALF = 53
+    TO_HALF = 54
+    LAUNCH_WORD = 55
+    PARAMETER = 56
+    SYMBOL = 57
+    WINDOW = 58
+    THREAD_ID = 59
+    LANE_ID = 60
+    CLOCK = 61
+    BALLOT = 62
+    LIVE_LANES = 63
+    SHUFFLE = 64
+    FIRST = 65
+    FENCE = 66
+    JUMP = 67
+    BRANCH = 68
+    REPEAT = 69
+    CALL = 70
+    RETURN = 71
+    EXIT = 72
+    TRAP = 73
+    RARELY = 74
+    EXCHANGED = 75
+    VOTES = 76
+    LOAD = 77
+    STORE = 78
+    ATOMIC = 79
+    SERVICE = 80
+    HOST_CALL = 81
+    DIRECTED = 82
+    EXCHANGE = 83
+    WAIT = 84
+    SWITCH = 85
+
+
+class Number(IntEnum):
+    I32 = 0
+    I64 = 1
+    F32 = 2
+    F64 = 3
+
+
+TAG_BITS = outline.TAG_BITS
+HOLE_BITS = 8
+
+
+class Stencil(NamedTuple):
+    """The code of a template."""
+
+    number: U64
+    holes: U32
+    words: bytes
+
+
+class Bytecode(NamedTuple):
+    """Each of its `words` has 64 bits, with a `Tag` in the lowest. The core replaces an instance by
+    its stencil. There a hole is the instance's word that its lowest `HOLE_BITS` number, moved on by
+    the rest. A label marks a place, and a target names one. A warp's frame has `cells` rows."""
+
+    words: bytes
+    stencils: list[Stencil]
+    labels: U32
+    cells: U32
+    local_size: U32
+    recursive: bool
+    placed: bool
+
+
+# 4. What an exported object says of its kernels.
 
 
 class Size(IntEnum):

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 from ..ir import Program, Unsupported
 from ..ir.inline import inline_calls
 from ..ir.ops import sees_other_threads
+from ..ir.outline import Outline
 from ..ir.reducible import make_reducible
 from ..ir.verify import verify
 from .backends.base import Backend, Job
@@ -15,7 +16,7 @@ from .passes.expand import expand_compounds
 from .passes.pairs import choose_widths
 from .passes.simplify import simplify
 from .passes.spaces import infer_spaces
-from .passes.spins import place_yields
+from .passes.spins import guess_yields, place_yields
 
 Piece = TypeVar("Piece")
 
@@ -28,6 +29,9 @@ def optimize(program: Program, backend: Backend[Any]) -> None:
     inline_calls(program, backend.keeps_call)
     for function in program.functions:
         make_reducible(function)
+    if isinstance(program, Outline):
+        return guess_yields(program.kernel)
+    for function in program.functions:
         simplify(function)
         if has_calls:
             infer_spaces(function)
@@ -56,4 +60,4 @@ def translate(
         except Unsupported as error:
             raise build.with_instruction(name, error) from None
 
-    return module.choose(name, finish)
+    return module.choose(name, finish, backend.takes_outlines)

@@ -26,6 +26,8 @@ constexpr uint64_t kLocalWindow = 0xfffe000000000000;
 constexpr uint64_t kFirstHostFunction = 0xfffd000000000000;
 constexpr int kPadding = 2048;
 constexpr int kFrameAlignment = 64;
+constexpr int kTagBits = 3;
+constexpr int kHoleBits = 8;
 
 // A question asks for a module's `Description`, a kernel's `Translation`, whether an input can be
 // linked, or the image that some `LinkInputs` link to.
@@ -40,8 +42,8 @@ enum class Topic : int32_t {
 constexpr uint32_t kMemoryCheck = 1;
 constexpr uint32_t kRaceCheck = 2;
 
-// What a kernel's code is made for. A block of zeros stands for any shape. `in_clusters` if a
-// cluster has several blocks, and `exact` if nothing may be assumed of the parameters.
+// What a kernel's code is made for. The first tier's is for any launch. `in_clusters` if a cluster
+// has several blocks, and `exact` if nothing may be assumed of the parameters.
 struct Variant {
   Dim3 block = {};
   bool in_clusters = {};
@@ -50,18 +52,17 @@ struct Variant {
   auto operator<=>(const Variant&) const = default;
 };
 
-// `arch` is the GPU that is presented, and `device` names the back end. `quick` asks for code that
-// is cheap to make. A cache entry is named by the digests of an image and of a question.
+// `arch` is the GPU that is presented, and `backend` is to make the code.  A cache entry is named
+// by the digests of an image and of a question.
 struct Question {
   Topic topic = {};
   std::string arch = {};
   std::string source = {};
-  std::string device = {};
+  std::string backend = {};
   std::string kernel = {};
   Variant variant = {};
-  bool quick = {};
   uint32_t checks = {};
-  static auto fields(auto& it) { return std::tie(it.topic, it.arch, it.source, it.device, it.kernel, it.variant, it.quick, it.checks); }
+  static auto fields(auto& it) { return std::tie(it.topic, it.arch, it.source, it.backend, it.kernel, it.variant, it.checks); }
   auto operator<=>(const Question&) const = default;
 };
 
@@ -199,7 +200,8 @@ struct Assumption {
 
 // `code` is an encoded record that only its device reads. It wants the addresses of `symbols`, and
 // may bring `data` of its own. `shared_size` is without what a launch adds. `note` says which image
-// was taken, and `is_note_urgent` if the translator has crashed on another.
+// was taken, and `is_note_urgent` if the translator has crashed on another. The kernel has so many
+// `instructions`.
 struct Translation {
   std::string code = {};
   std::vector<Place> symbols = {};
@@ -209,7 +211,9 @@ struct Translation {
   std::string note = {};
   bool is_note_urgent = {};
   bool from_ptx = {};
-  static auto fields(auto& it) { return std::tie(it.code, it.symbols, it.data, it.assumptions, it.shared_size, it.note, it.is_note_urgent, it.from_ptx); }
+  uint64_t instructions = {};
+  bool is_bytecode = {};
+  static auto fields(auto& it) { return std::tie(it.code, it.symbols, it.data, it.assumptions, it.shared_size, it.note, it.is_note_urgent, it.from_ptx, it.instructions, it.is_bytecode); }
   auto operator<=>(const Translation&) const = default;
 };
 
@@ -358,6 +362,130 @@ static_assert(offsetof(Pattern, index_is_signed) == 8);
 static_assert(offsetof(Pattern, deltas) == 16);
 static_assert(offsetof(Pattern, index_deltas) == 272);
 static_assert(offsetof(Pattern, places) == 400);
+
+// An instruction is a word with its operation and its `Number` type, the rows that it writes, those
+// that it reads, and then plain numbers. A row has a word for each lane. A value of 64 bits has two
+// rows, the low one first, and a condition is a word of zeros or of ones.  From `LOAD` on, three
+// counts come first: of the rows written, the rows read and the numbers.
+enum class Opcode : int32_t {
+  kMove = 0,
+  kAdd = 1,
+  kSub = 2,
+  kMul = 3,
+  kAnd = 4,
+  kOr = 5,
+  kXor = 6,
+  kShl = 7,
+  kLshr = 8,
+  kAshr = 9,
+  kSmin = 10,
+  kSmax = 11,
+  kUmin = 12,
+  kUmax = 13,
+  kUdiv = 14,
+  kSdiv = 15,
+  kUrem = 16,
+  kSrem = 17,
+  kPopcount = 18,
+  kLeadingZeros = 19,
+  kReverse = 20,
+  kSelect = 21,
+  kCarry = 22,
+  kEq = 23,
+  kNe = 24,
+  kUlt = 25,
+  kUle = 26,
+  kSlt = 27,
+  kSle = 28,
+  kFadd = 29,
+  kFmul = 30,
+  kFfma = 31,
+  kFdiv = 32,
+  kFsqrt = 33,
+  kFmin = 34,
+  kFmax = 35,
+  kFcmp = 36,
+  kFlush = 37,
+  kCanonical = 38,
+  kRoundNearest = 39,
+  kRoundZero = 40,
+  kRoundDown = 41,
+  kRoundUp = 42,
+  kFromS32 = 43,
+  kFromU32 = 44,
+  kFromS64 = 45,
+  kFromU64 = 46,
+  kToS32 = 47,
+  kToU32 = 48,
+  kToS64 = 49,
+  kToU64 = 50,
+  kWiden = 51,
+  kNarrow = 52,
+  kFromHalf = 53,
+  kToHalf = 54,
+  kLaunchWord = 55,
+  kParameter = 56,
+  kSymbol = 57,
+  kWindow = 58,
+  kThreadId = 59,
+  kLaneId = 60,
+  kClock = 61,
+  kBallot = 62,
+  kLiveLanes = 63,
+  kShuffle = 64,
+  kFirst = 65,
+  kFence = 66,
+  kJump = 67,
+  kBranch = 68,
+  kRepeat = 69,
+  kCall = 70,
+  kReturn = 71,
+  kExit = 72,
+  kTrap = 73,
+  kRarely = 74,
+  kExchanged = 75,
+  kVotes = 76,
+  kLoad = 77,
+  kStore = 78,
+  kAtomic = 79,
+  kService = 80,
+  kHostCall = 81,
+  kDirected = 82,
+  kExchange = 83,
+  kWait = 84,
+  kSwitch = 85,
+};
+
+enum class Number : int32_t {
+  kI32 = 0,
+  kI64 = 1,
+  kF32 = 2,
+  kF64 = 3,
+};
+
+// The code of a template.
+struct Stencil {
+  uint64_t number = {};
+  uint32_t holes = {};
+  std::string words = {};
+  static auto fields(auto& it) { return std::tie(it.number, it.holes, it.words); }
+  auto operator<=>(const Stencil&) const = default;
+};
+
+// Each of its `words` has 64 bits, with a `Tag` in the lowest. The core replaces an instance by its
+// stencil. There a hole is the instance's word that its lowest `HOLE_BITS` number, moved on by the
+// rest. A label marks a place, and a target names one. A warp's frame has `cells` rows.
+struct Bytecode {
+  std::string words = {};
+  std::vector<Stencil> stencils = {};
+  uint32_t labels = {};
+  uint32_t cells = {};
+  uint32_t local_size = {};
+  bool recursive = {};
+  bool placed = {};
+  static auto fields(auto& it) { return std::tie(it.words, it.stencils, it.labels, it.cells, it.local_size, it.recursive, it.placed); }
+  auto operator<=>(const Bytecode&) const = default;
+};
 
 // Code is for one block shape, for those whose rows are whole warps, or for any.
 enum class Size : int32_t {
@@ -588,6 +716,32 @@ enum class Exchange : int32_t {
   kUmax = 10,
 };
 constexpr const char* kExchangeNames[] = {"shuffle", "ballot", "match", "add", "and", "or", "xor", "smin", "smax", "umin", "umax"};
+
+enum class Service : int32_t {
+  kMatrixProduct = 0,
+  kTexture = 1,
+  kSurfaceAddress = 2,
+  kBulkCopy = 3,
+  kTileCopy = 4,
+  kWideSwap = 5,
+  kGuardAccess = 6,
+  kCheckAccess = 7,
+  kNoteAccess = 8,
+  kNoteBarrier = 9,
+};
+constexpr const char* kServiceNames[] = {"matrix_product", "texture", "surface_address", "bulk_copy", "tile_copy", "wide_swap", "guard_access", "check_access", "note_access", "note_barrier"};
+
+enum class Tag : int32_t {
+  kCell = 0,
+  kConstant = 1,
+  kParameter = 2,
+  kInstance = 3,
+  kNumber = 4,
+  kHole = 5,
+  kLabel = 6,
+  kTarget = 7,
+};
+constexpr const char* kTagNames[] = {"cell", "constant", "parameter", "instance", "number", "hole", "label", "target"};
 
 enum class Trap : int32_t {
   kTrap = 0,

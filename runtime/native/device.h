@@ -42,9 +42,6 @@ struct KernelServices {
 // A kernel's code, ready to run.
 struct DeviceCode {
   virtual ~DeviceCode() = default;
-  virtual size_t size() const = 0;
-  // Whether a launch that has begun with `other` can go on with this.
-  virtual bool can_replace(const DeviceCode& other) const = 0;
 };
 
 // A launch that the driver has found valid.
@@ -67,8 +64,9 @@ struct KernelLaunch {
   KernelServices* services;
   Seconds time_limit;                        // zero for none
   const std::atomic<Result>* context_error;  // the kernel is stopped once there is one
-  // For quick code. It is told the time of each part of the work, and gives the next its code.
-  std::function<const DeviceCode&(Clock::duration)> after_part;
+  // For the first tier. It is told the time of each part of the work, and may give better code for
+  // the rest.
+  std::function<const DeviceCode*(Clock::duration)> after_part;
 };
 
 // A kernel that has been launched. It must be waited for.
@@ -81,8 +79,9 @@ struct RunningKernel {
 class Device {
  public:
   virtual ~Device() = default;
-  // That of its back end in the translator.
-  virtual const char* name() const = 0;
+  // The translator's back ends for it. The first tier's code is quick to make and fits any launch.
+  virtual const char* backend() const = 0;
+  virtual const char* first_tier() const = 0;
 
   // Memory. The ledger makes one of these two calls at a time.
 

@@ -9,13 +9,13 @@
 namespace cubinkit {
 
 template <class T>
-concept Number = std::is_integral_v<T> || std::is_enum_v<T>;
+concept Integer = std::is_integral_v<T> || std::is_enum_v<T>;
 template <class T>
 concept Record = requires(T it) { T::fields(it); };
 
 class RecordWriter {
  public:
-  void write(Number auto value) {
+  void write(Integer auto value) {
     auto number = uint64_t(value);
     data.append(reinterpret_cast<char*>(&number), sizeof number);
   }
@@ -40,7 +40,7 @@ class RecordReader {
  public:
   explicit RecordReader(std::string_view data) : rest_(data) {}
 
-  template <Number T>
+  template <Integer T>
   void read(T& value) {
     value = T(number());
   }

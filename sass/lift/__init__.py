@@ -2,5 +2,6 @@
 
 from . import arithmetic, conversions, copies, matrices, special, textures, warp  # noqa: F401
 from .control import lift, lift_function, uses_function_pointers
+from .outline import outline
 
-__all__ = ["lift", "lift_function", "uses_function_pointers"]
+__all__ = ["lift", "lift_function", "outline", "uses_function_pointers"]

@@ -1,7 +1,8 @@
 """The reachable instructions of a kernel, as runs and subroutines."""
 
 from bisect import bisect
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from ...fatbin import Kernel
@@ -23,6 +24,9 @@ from .link import CALLS, Linked
 
 _FUNCTION_TABLE_BANK = 2
 TRANSFERS = frozenset(("BRA", "BRX", "BRXU", "CALL", "RET", "EXIT", "BPT"))
+
+
+Decoder = Callable[[int], Instruction]
 
 
 class Transfer(NamedTuple):
@@ -55,8 +59,11 @@ def _moves_stack(instruction: Instruction) -> bool:
 
 
 class Code:
-    def __init__(self, kernel: Kernel) -> None:
+    """`decoder` may give a stand-in, with other numbers, for an instruction that is no transfer."""
+
+    def __init__(self, kernel: Kernel, decoder: Decoder | None = None) -> None:
         self.kernel = kernel
+        self._decode = decoder or partial(decode, arch=kernel.cubin.arch)
         self.entry = kernel.symbol.value
         self.linked = Linked(kernel)
         self.subroutines = self.linked.subroutines
@@ -97,12 +104,12 @@ class Code:
 
     def _decode_run(self, address: int) -> int:
         """On to a transfer, to what is known already, or to the end. Gives the last address."""
-        piece, arch, known = self.linked.piece_at(address), self.kernel.cubin.arch, self.words
+        piece, decoder, known = self.linked.piece_at(address), self._decode, self.words
         words, index = piece.words, (address - piece.base) // INSTRUCTION_SIZE
         try:
             while True:
                 known[address] = word = words[index]
-                self.instructions[address] = instruction = decode(word, arch)
+                self.instructions[address] = instruction = decoder(word)
                 index += 1
                 if instruction.mnemonic in TRANSFERS or index == len(words):
                     return address

@@ -27,9 +27,9 @@ from ..abi import (
     shared_end,
 )
 from ..decoder import check_architecture
-from ..operands import INSTRUCTION_SIZE, DecodeError
+from ..operands import INSTRUCTION_SIZE, DecodeError, Instruction
 from .banks import Banks
-from .code import Code, Transfer, target_of
+from .code import Code, Decoder, Transfer, target_of
 from .machine import LIFTERS, SassMachine, Slot, lifts, slot_type
 
 _RETURN_ADDRESS = ("return", 0)
@@ -104,13 +104,16 @@ def is_taken(m: SassMachine) -> Value:
     return b.compare("ne" if mode == "DIV" else "eq", missing, 0)
 
 
-class _FunctionLifter:
+class FunctionLifter:
     """Its callees must have been lifted."""
+
+    machine = SassMachine
 
     def __init__(self, owner: "KernelLifter", entry: int, is_callee: bool) -> None:
         self.owner, self.code, self.entry, self.is_callee = owner, owner.code, entry, is_callee
         self.function = Function(owner.name_for(entry))
-        self.m = SassMachine(self.function, owner.banks, self.code.kernel.cubin.arch.sm, is_callee)
+        sm = self.code.kernel.cubin.arch.sm
+        self.m = self.machine(self.function, owner.banks, sm, is_callee)
         self.m.in_subroutine = entry != self.code.entry
         self.group = self.code.cycles[entry]
         self.return_sites = [at + INSTRUCTION_SIZE for at in self.code.recursive_calls(self.group)]
@@ -217,23 +220,30 @@ class _FunctionLifter:
             case _:
                 b.end("jump", [], [*map(self._block, transfer.targets)])
 
-    def _lift_run(self, start: int) -> None:
-        m, run = self.m, self.code.run(start)
-        m.b.enter(self.blocks[start])
+    def lift_one(self, address: int, instruction: Instruction, run: range) -> None:
+        m = self.m
+        m.begin(instruction, address)
+        rest = range(address + INSTRUCTION_SIZE, run.stop, INSTRUCTION_SIZE)
+        m.upcoming = lambda: [self.code.instructions[each] for each in rest]
+        try:
+            if address in self.code.transfers:
+                return self._transfer(self.code.transfers[address], run.stop)
+            lift_instruction(m)
+            if address in self.code.allocations:
+                self._check_stack()
+        except Unsupported as error:
+            raise self.code.refusal(error.reason, address) from None
+
+    def lift_all(self, run: range) -> None:
         for address in run:
-            instruction = self.code.instructions[address]
-            m.begin(instruction, address)
-            rest = range(address + INSTRUCTION_SIZE, run.stop, INSTRUCTION_SIZE)
-            m.upcoming = lambda rest=rest: [self.code.instructions[each] for each in rest]
-            try:
-                if address in self.code.transfers:
-                    return self._transfer(self.code.transfers[address], run.stop)
-                lift_instruction(m)
-                if address in self.code.allocations:
-                    self._check_stack()
-            except Unsupported as error:
-                raise self.code.refusal(error.reason, address) from None
-        m.b.end("jump", [], [self._block(run.stop)])
+            self.lift_one(address, self.code.instructions[address], run)
+
+    def _lift_run(self, start: int) -> None:
+        run = self.code.run(start)
+        self.m.b.enter(self.blocks[start])
+        self.lift_all(run)
+        if run[-1] not in self.code.transfers:
+            self.m.b.end("jump", [], [self._block(run.stop)])
 
     def lift(self) -> Callee:
         m = self.m
@@ -282,6 +292,9 @@ class KernelLifter:
 
         return kernel.stack_size + depth(code.cycles[code.entry])
 
+    def function_lifter(self, entry: int, is_callee: bool) -> FunctionLifter:
+        return FunctionLifter(self, entry, is_callee)
+
     def name_for(self, entry: int) -> str:
         symbol = self.code.kernel.symbol if entry == self.code.entry else None
         symbol = self.code.subroutines.get(entry, symbol)
@@ -298,8 +311,8 @@ class KernelLifter:
     def lift(self, is_callee: bool) -> tuple[Program, Callee]:
         entry, *subroutines = reverse_postorder([self.code.entry], self._called_from)
         for each in reversed(subroutines):
-            self.callees[each] = _FunctionLifter(self, each, True).lift()
-        main = _FunctionLifter(self, entry, is_callee).lift()
+            self.callees[each] = self.function_lifter(each, True).lift()
+        main = self.function_lifter(entry, is_callee).lift()
         functions = [each.function for each in (main, *self.callees.values())]
         local_size = self.stack_size() + self.stack_reserve
         return Program(functions, shared_end(self.code.kernel), local_size, self.recursive), main
@@ -329,14 +342,14 @@ def _check_linkage(code: Code, banks: Banks) -> None:
                 )
 
 
-def code_of(kernel: Kernel) -> Code:
+def code_of(kernel: Kernel, decoder: Decoder | None = None) -> Code:
     if kernel.blocks_are_clusters:
         raise Unsupported(".blocksareclusters is not supported")
     try:
         check_architecture(kernel.cubin.arch)
     except DecodeError as error:
         raise Unsupported(f"its machine code is not supported: {error}") from None
-    return Code(kernel)
+    return Code(kernel, decoder)
 
 
 def lift(kernel: Kernel, foreign: Container[str] = ()) -> Program:

@@ -21,7 +21,7 @@ from ...ir import (
 from ...ir.peephole import assume
 from ...ir.variables import Variables
 from ..abi import ABIS
-from ..operands import ZERO, Constant, Immediate, Instruction, Operand, Predicate, Register
+from ..operands import ZERO, Address, Constant, Immediate, Instruction, Operand, Predicate, Register
 from ..spelling import spell
 from .banks import Banks
 
@@ -145,8 +145,16 @@ class SassMachine:
         self.written[slot] = None
         self.variables.write(self.b.block, slot, value)
 
+    def slot(self, register: Register, index: int) -> Slot:
+        if register.number + index >= ZERO:
+            raise Unsupported("a group of registers runs past the last one")
+        return register.file, register.number + index
+
+    def displacement(self, operand: Address, type: Type) -> Value:
+        return Const(type, operand.offset)
+
     def register(self, register: Register, index: int = 0) -> Value:
-        return Const(I32, 0) if register.is_zero else self.get(_slot(register, index))
+        return Const(I32, 0) if register.is_zero else self.get(self.slot(register, index))
 
     def register_pair(self, register: Register, index: int = 0) -> Value:
         return self.b.pack(self.register(register, index), self.register(register, index + 1))
@@ -236,7 +244,7 @@ class SassMachine:
         for bits in map(b.bits, values):
             words += [b.low(bits), b.high(bits)] if bits.type is I64 else [b.resize(bits, I32)]
         for index, word in enumerate(words):
-            self.put(_slot(self.operand(role), index), word)
+            self.put(self.slot(self.operand(role), index), word)
 
     def set_test(self, holds: Value) -> None:
         """Write both results of a comparison, each combined with the predicate `s`."""
@@ -253,9 +261,3 @@ def _idle(operand: Operand) -> bool:
     if isinstance(operand, Predicate):
         return operand.is_true
     return isinstance(operand, Register) and operand.is_zero and not operand.sign
-
-
-def _slot(register: Register, index: int) -> Slot:
-    if register.number + index >= ZERO:
-        raise Unsupported("a group of registers runs past the last one")
-    return register.file, register.number + index

@@ -32,7 +32,7 @@ def address_of(m: SassMachine, role: str = "address", space: str = "") -> Value:
         term = m.register_pair(each) if each.width == 2 else m.register(each)
         term = b("mul", b.resize(term, address.type), operand.scale if each is operand.base else 1)
         address = b("add", address, term)
-    return b("add", address, operand.offset)
+    return b("add", address, m.displacement(operand, address.type))
 
 
 def _scope(m: SassMachine, words: str) -> str:

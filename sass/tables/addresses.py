@@ -121,7 +121,14 @@ def address(
         fixed = sum(1 << bit for bit in (described, stated) if bit and described)
         mask = mask_of(first, second, offset, scale, own, shown, part.bits)
         return Field(
-            mask, read, extended.mask, fixed, (part,), tuple(excluded), numbers=(first, second)
+            mask,
+            read,
+            extended.mask,
+            fixed,
+            (part,),
+            tuple(excluded),
+            numbers=(first, second),
+            data=offset.mask,
         )
 
     return Varying(lambda context: build(context.sm, resolve(part, context)))
@@ -144,7 +151,7 @@ def constant(index: str = "", offset: Bits = Bits(38, 54)) -> Varying:  # noqa: 
                 register = None
             return Constant(BANK(word), offset.signed(word), register)
 
-        return Field(mask_of(BANK, offset, bits), read, width=BY_SIZE)
+        return Field(mask_of(BANK, offset, bits), read, width=BY_SIZE, data=mask_of(BANK, offset))
 
     return Varying(lambda context: build(context.sm))
 

@@ -27,6 +27,7 @@ from .rows import Context, Place, Varying, flag, resolve
 IMM32 = Bits(32, 64)
 BANK = Bits(54, 59)
 BANK_WORD = Bits(40, 54)
+_LEAST_DATA_WIDTH = 16  # narrower immediates pick among kinds of operation
 WHOLE = Choice("part", NO_BITS, "_")
 
 FTZ = flag("FTZ", 80)
@@ -182,7 +183,8 @@ def following(field: Any, step: int = 1) -> Varying:
 
 
 def immediate(bits: Bits, format: str = "hex", scale: int = 1) -> Field:
-    return Field(bits.mask, lambda w: Immediate(scale * bits(w), format))
+    data = bits.mask if bits.width >= _LEAST_DATA_WIDTH and scale == 1 else 0
+    return Field(bits.mask, lambda w: Immediate(scale * bits(w), format), data=data)
 
 
 def signed_immediate(bits: Bits, scale: int = 1) -> Field:
@@ -229,7 +231,8 @@ def _constant(
         signed = sign if word & negate else ""
         return Constant(which, offset, None, signed, bool(word & absolute), part(word), packed)
 
-    return Field(mask_of(bank, BANK_WORD, part.bits) | negate | absolute, read, choices=(part,))
+    place = mask_of(bank, BANK_WORD)
+    return Field(place | part.bits.mask | negate | absolute, read, choices=(part,), data=place)
 
 
 @cache

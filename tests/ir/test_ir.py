@@ -18,7 +18,7 @@ from support.toolkit import FIXTURES
 
 
 @pytest.mark.parametrize(
-    "engine", [engines.interpreted, engines.native, engines.quick, engines.one_lane]
+    "engine", [engines.interpreted, engines.native, engines.first_tier, engines.one_lane]
 )
 @pytest.mark.parametrize("path", sorted((FIXTURES / "ir").glob("*.ir")), ids=lambda path: path.stem)
 def test_file(path, engine):

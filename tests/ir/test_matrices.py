@@ -81,5 +81,7 @@ def test_the_quick_way_has_the_interpreter_s_bits_up_to_its_limits(sm, kind, tmp
             for count, span in ((256, (low, high)), (128, (low, high)), (128, (least, most)))
         )
         args = ENCODINGS[kind](a), ENCODINGS[kind](b), c.astype(np.float32)
-        native, interpreted = (run(each, *args) for each in (engines.quick, engines.interpreted))
+        native, interpreted = (
+            run(each, *args) for each in (engines.first_tier, engines.interpreted)
+        )
         assert native.tobytes() == interpreted.tobytes(), (low, high, least, most)

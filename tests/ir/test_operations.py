@@ -131,7 +131,7 @@ def test_exact_operation(name):
         program, message = program_for(name, sources, result, attrs), f"{sources} {result} {attrs}"
         inputs = [samples(type, seed) for seed, type in enumerate(sources)]
         expected = run(engines.interpreted, program, result, inputs)
-        for engine in (engines.native, engines.quick, engines.one_lane):
+        for engine in (engines.native, engines.first_tier, engines.one_lane):
             assert_same(run(engine, program, result, inputs), expected, message, result is not F64)
         if name in NUMPY and attrs.get("round", "nearest") == "nearest" and not attrs.get("signed"):
             typed = [

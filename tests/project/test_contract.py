@@ -34,7 +34,7 @@ def test_the_header_is_current():
     ("file", "old", "new"),
     [
         ("translate/contract.py", "shared_limit: U32", "shared_limit: U64"),
-        ("translate/contract.py", "quick: bool", "fast: bool"),
+        ("translate/contract.py", "in_clusters: bool", "clustered: bool"),
         ("runtime/native/contract.h", "uint32_t shared_limit", "uint64_t shared_limit"),
         ("ir/ops.py", '("ignore", "clamp", "trap")', '("clamp", "ignore", "trap")'),
     ],

@@ -14,6 +14,7 @@ from cubinkit.runtime.environment import core_settings
 from cubinkit.sass.lift import lift
 from cubinkit.translate import pipeline
 from cubinkit.translate.backends.cpu.jit import CpuJit, compile_program
+from cubinkit.translate.backends.interpreter import assemble
 from cubinkit.translate.contract import (
     Description,
     KernelInfo,
@@ -59,7 +60,7 @@ def interpreted(program, grid, block, *args, cubin=None):
     interpret(program, grid, block, _parameters(args, memory.map), memory)
 
 
-def native(program, grid, block, *args, width=32, quick=False, any_shape=False):
+def native(program, grid, block, *args, width=32, backend="cpu"):
     """Hands the core a made-up module, by putting the translator's answers in its cache."""
     packed, shared = _parameters(args, lambda array: array.ctypes.data), program.shared_size
     image, folder = os.urandom(16), Path(core_settings()["CUBINKIT_CACHE_PATH"])
@@ -67,12 +68,15 @@ def native(program, grid, block, *args, width=32, quick=False, any_shape=False):
     kernel = KernelInfo(
         "k", parameters, len(packed), shared, 0, 0, 32, 0, 80, 80, no_shape, no_shape, False, 0
     )
-    variant, guards = Variant(no_shape if any_shape else block), Guards(shared, exact=False)
-    code, _ = compile_program(program.copy(), variant, quick, guards, width=width)
+    variant, guards = Variant(block if backend == "cpu" else no_shape), Guards(shared, exact=False)
+    if backend == "cpu":
+        code, _ = compile_program(program.copy(), variant, guards, width=width)
+    else:
+        code, _ = assemble(program.copy())
     answers = {
         Question(Topic.MODULE, "sm_80", "auto"): Description(no_data, [], [kernel]),
-        Question(Topic.KERNEL, "sm_80", "auto", "cpu", "k", Variant(block)): Translation(
-            encode(code), [], no_data, [*guards.assumptions], shared
+        Question(Topic.KERNEL, "sm_80", "auto", backend, "k", variant): Translation(
+            encode(code), [], no_data, [*guards.assumptions], shared, is_bytecode=backend != "cpu"
         ),
     }
     for question, answer in answers.items():
@@ -88,12 +92,8 @@ def native(program, grid, block, *args, width=32, quick=False, any_shape=False):
     core.call_quietly("cuModuleUnload", module)
 
 
-def quick(program, grid, block, *args):
-    native(program, grid, block, *args, quick=True)
-
-
-def any_shape(program, grid, block, *args):
-    native(program, grid, block, *args, width=None, quick=True, any_shape=True)
+def first_tier(program, grid, block, *args):
+    native(program, grid, block, *args, backend="interpreter")
 
 
 def one_lane(program, grid, block, *args):

@@ -325,7 +325,7 @@ if __name__ == "__main__":
             check(
                 range(start, min(start + BATCH, last + 1)),
                 Path(scratch),
-                [engines.native, engines.quick, engines.any_shape, engines.one_lane],
+                [engines.native, engines.first_tier, engines.one_lane],
                 ways[start // BATCH % len(ways)],
             )
     print(f"seeds {first} to {last} agree")

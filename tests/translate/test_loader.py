@@ -112,7 +112,7 @@ def test_a_crash_or_a_passing_error_is_reported_and_not_kept(
     source = 'extern "C" __global__ void k(int* p) { *p = 1; }'
     image = nvcc(source, tmp_path / "k.bin", kind, "-arch=sm_80").read_bytes()
     monkeypatch.setattr(SassBuild, "lift", lift)
-    question = Question(Topic.KERNEL, "sm_80", "auto", "cpu", "k", Variant((1, 1, 1)), quick=True)
+    question = Question(Topic.KERNEL, "sm_80", "auto", "cpu", "k", Variant((1, 1, 1)))
     reply, is_kept = server.answer(image, question)
     assert message in encode(reply) and not is_kept
 

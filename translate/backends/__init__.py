@@ -6,6 +6,7 @@ from ..contract import Question
 from .base import Backend, DeviceBackend, Settings, Target, TargetError
 from .cpu.jit import CpuJit
 from .cpu.objects import ObjectTarget
+from .interpreter import Interpreter
 from .ptx import PtxTarget
 
 _BACKENDS: dict[str, type[Backend[Any]]] = {}
@@ -27,11 +28,12 @@ def make_target(name: str, settings: Settings) -> Target[Any]:
 
 
 def backend_for(question: Question) -> DeviceBackend:
-    backend = _BACKENDS[question.device]
+    backend = _BACKENDS[question.backend]
     assert issubclass(backend, DeviceBackend)
     return backend(question)
 
 
 register(CpuJit, "cpu")
+register(Interpreter, "interpreter")
 register(ObjectTarget, "host", "x86_64", "aarch64", "riscv64")
 register(PtxTarget, "ptx")

@@ -44,6 +44,8 @@ class Backend(ABC, Generic[Piece]):
 
     # Those of `ir.ops.COMPOUND` that it takes as they are. The others are expanded for it.
     keeps: frozenset[str] = frozenset()
+    # Whether it may be given an outline, whose templates it must expand itself.
+    takes_outlines = False
     # Whether the IR is verified before it is given over.
     verifies = True
 

@@ -20,7 +20,7 @@ from ...ptx.lift import Layout, function_address
 from ...ptx.lift import lift as lift_ptx
 from ...sass import abi
 from ...sass.lift import lift as lift_sass
-from ...sass.lift import uses_function_pointers
+from ...sass.lift import outline, uses_function_pointers
 from ...sass.lift.control import code_of
 from ..contract import Dim3, KernelInfo, ParameterInfo, Place
 from .relocations import POINTER_SIZE, pointers_in
@@ -99,6 +99,10 @@ class Build(ABC):
 
     @abstractmethod
     def lift(self, name: str) -> Program: ...
+
+    def outline(self, name: str) -> Program:
+        """An outline where that is quicker to make, and else the whole program."""
+        return self.lift(name)
 
     def with_instruction(self, name: str, error: Unsupported) -> Unsupported:
         """A refusal of a kernel by a later step, which knows only an address."""
@@ -191,6 +195,9 @@ class SassBuild(Build):
 
     def lift(self, name: str) -> Program:
         return lift_sass(self.cubin.kernels[name])
+
+    def outline(self, name: str) -> Program:
+        return outline(self.cubin.kernels[name])
 
     def with_instruction(self, name: str, error: Unsupported) -> Unsupported:
         if error.address is None or error.instruction:

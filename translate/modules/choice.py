@@ -135,8 +135,8 @@ class DeviceModule:
         for op in (op for op in program.ops() if op.name == "symbol"):
             binding.symbol(op.attrs["name"])
 
-    def _lift(self, build: Build, name: str) -> Program:
-        program = build.lift(name)
+    def _lift(self, build: Build, name: str, outlines: bool) -> Program:
+        program = build.outline(name) if outlines else build.lift(name)
         if (size := program.local_size) > MAX_LOCAL_SIZE:
             raise Unsupported(f"it needs {size} bytes of stack; the limit is {MAX_LOCAL_SIZE}")
         if build is not self.main:
@@ -150,17 +150,19 @@ class DeviceModule:
         if build.image.arch == self.pick.image.arch:
             return True
         with suppress(Unsupported):
-            return not any(map(outlasts_block, self.pick.lift(name).ops()))
+            return not any(map(outlasts_block, self.pick.outline(name).ops()))
         return False
 
-    def choose(self, name: str, finish: Callable[[Build, Program], T]) -> Choice[T]:
+    def choose(
+        self, name: str, finish: Callable[[Build, Program], T], outlines: bool = False
+    ) -> Choice[T]:
         """The first image from which the kernel lifts, and for which `finish` does not refuse."""
         failures: list[Failure] = []
         for build in self.candidates:
             try:
                 if name not in build.names:
                     continue
-                program = self._lift(build, name)
+                program = self._lift(build, name, outlines)
                 if any(map(outlasts_block, program.ops())) or self._may_be_empty(build, name):
                     return Choice(build, finish(build, program), failures)
                 failures.append(Failure(build, Unsupported(EMPTY)))

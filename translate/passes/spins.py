@@ -7,8 +7,11 @@ end can depend on another thread's write must give way.
 
 from ...ir import KIND, Block, Function, Kind, Op, Value
 from ...ir.cfg import Flow, Loop, reverse_postorder
-from ...ir.ops import sees_other_threads
+from ...ir.ops import is_strong, sees_other_threads
+from ...ir.outline import ops_with_templates
 from ..analysis.polls import Polls
+
+_READS = ("load", "atomic", "compare_swap", "wide_swap", "host_call", "mbarrier_test")
 
 
 def _loops(flow: Flow) -> list[Loop]:
@@ -31,8 +34,7 @@ def _counts_on_convergence(loop: Loop) -> bool:
     reached = reverse_postorder([loop.header], lambda block: block.successors)
     return any(
         KIND[op.name] is Kind.WARP or (op.name == "reconverge" and op.attrs["shares"])
-        for block in reached
-        for op in block.ops
+        for op in ops_with_templates(op for block in reached for op in block.ops)
     )
 
 
@@ -64,3 +66,36 @@ def place_yields(function: Function, marked: bool = True) -> None:
         loop.header.ops.insert(0, Op("yield", [], {"to_lanes": to_lanes}, address))
         for block in {t for source in loop.blocks for t in source.successors} - loop.blocks:
             block.ops[:0] = [] if marked else [Op("reconverge", [], {"shares": 0}, address)]
+
+
+def guess_yields(function: Function) -> None:
+    """For an outline of machine code, which does not show what a loop's end depends on.
+
+    Every loop that reads memory gives way: at each turn if it looks like one that waits, and
+    otherwise so rarely that it costs nothing.
+    """
+    flow, keeping = Flow(function), set[Block]()
+    for loop in _loops(flow):
+        ops = [*ops_with_templates(_ops_in(loop))]
+        used = {value for op in ops for value in op.operands()}
+        reads = [op for op in ops if op.name in _READS and not used.isdisjoint(op.results)]
+        reads = [op for op in reads if op.attrs.get("space") not in ("local", "param", "const")]
+        names = {op.name for op in ops}
+        if "fence" in names or any(map(_may_see_others, reads)):
+            keeping |= loop.blocks
+        if not reads and "call" not in names:
+            continue
+        own = (op for block in loop.blocks if flow.loop_of[block] is loop for op in block.ops)
+        yields = [op for op in own if op.name == "yield"]
+        to_lanes = any(op.attrs["to_lanes"] for op in yields) or not _counts_on_convergence(loop)
+        for op in yields:
+            op.attrs = {"to_lanes": int(to_lanes)}
+        name = "yield" if any(map(is_strong, reads)) else "yield_rarely"
+        first = loop.header.ops
+        first.insert(0, Op(name, [], {"to_lanes": int(to_lanes)}, first[0].address))
+    for block in set(flow.blocks) - keeping:
+        block.ops = [op for op in block.ops if op.name != "yield"]
+
+
+def _may_see_others(op: Op) -> bool:
+    return sees_other_threads(op) or op.name == "host_call"

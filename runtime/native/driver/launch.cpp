@@ -111,19 +111,25 @@ bool Launch::holds(const Assumption& it) const {
   return (pointer + it.rest) % it.alignment == 0 && (quiet_ || is_safe_root(context, pointer));
 }
 
+bool Launch::fits(const Code& code) const {
+  return std::ranges::all_of(code.facts.assumptions, [&](auto& each) { return holds(each); });
+}
+
 Launch::Choice Launch::choose() const {
   Versions* versions = versions_;
-  const Code* code = &versions->best();
-  if (!std::ranges::all_of(code->facts.assumptions, [&](auto& each) { return holds(each); })) {
+  const Code* code = versions->optimized();
+  if (code && !fits(*code)) {
     Variant exact = {variant_.block, variant_.in_clusters, true};
     versions = &own_kernel_->module->versions(*own_kernel_, exact);
-    code = &versions->best();
+    code = versions->optimized();
   }
+  bool is_first_tier = !code;
+  if (is_first_tier) code = &versions->first();
   if (code->refusal) {
     last_refusal = &*code->refusal;
     throw failure_of(*code->refusal);
   }
-  return {*versions, *code};
+  return {*versions, *code, is_first_tier};
 }
 
 std::optional<Failure> Launch::execute(Context& running) const {
@@ -135,11 +141,11 @@ std::optional<Failure> Launch::execute(Context& running) const {
   launch.permit = [this](uint64_t address, bool writes) {
     return permit_for(context, address, writes);
   };
-  if (choice.versions.is_quick(choice.code))
-    launch.after_part = [&choice](Clock::duration time) -> const DeviceCode& {
+  if (choice.is_first_tier)
+    launch.after_part = [&](Clock::duration time) -> const DeviceCode* {
       choice.versions.charge(time);
-      const Code& best = choice.versions.best();
-      return *(&best != &choice.code && best.can_replace(choice.code) ? best : choice.code).loaded;
+      const Code* best = choice.versions.optimized();
+      return best && best->facts.note == choice.code.facts.note && fits(*best) ? best->loaded.get() : nullptr;
     };
   return active_device().launch(launch)->wait();
 }

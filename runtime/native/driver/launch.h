@@ -66,9 +66,11 @@ struct Launch : Task {
   struct Choice {
     Versions& versions;
     const Code& code;
+    bool is_first_tier;
   };
   // The code whose assumptions hold just now. It may have to be translated.
   Choice choose() const;
+  bool fits(const Code& code) const;
   bool holds(const Assumption& assumption) const;
   std::optional<Failure> execute(Context& running) const;
 

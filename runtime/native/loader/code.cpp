@@ -5,20 +5,14 @@ namespace {
 
 using namespace std::chrono_literals;
 // Optimising takes a few times as long as this.
-constexpr auto kPatience = 50ms;
-constexpr auto kPatiencePerByte = 2us;
+constexpr auto kPatience = 100ms;
+constexpr auto kPatiencePerInstruction = 200us;
 
 }  // namespace
 
-bool Code::can_replace(const Code& other) const {
-  return facts.note == other.facts.note && facts.assumptions == other.facts.assumptions &&
-         loaded->can_replace(*other.loaded);
-}
-
-void Versions::improve_by(std::function<void()> when_hot) {
-  quick_ = best_, when_hot_ = std::move(when_hot);
-  size_t size = quick_->loaded ? quick_->loaded->size() : 0;
-  patience_ = Clock::duration(kPatience + kPatiencePerByte * size).count();
+void Versions::start_with(const Code& first, std::function<void()> when_hot) {
+  first_ = &first, when_hot_ = std::move(when_hot);
+  patience_ = Clock::duration(kPatience + kPatiencePerInstruction * first.facts.instructions).count();
 }
 
 void Versions::charge(Clock::duration time) {

@@ -9,30 +9,26 @@ namespace cubinkit {
 
 // It has either a `refusal` or what the device has `loaded`.
 struct Code {
-  // Whether a launch that has begun with `other` can go on with this.
-  bool can_replace(const Code& other) const;
-
   std::optional<Problem> refusal;
   std::unique_ptr<DeviceCode> loaded;
   Translation facts;  // without its code and data
 };
 
-// The code for one block shape. It may be quick code at first, which was cheap to make.
+// A kernel's code for one variant. Until it is hot, that is only the first tier's.
 class Versions {
  public:
-  explicit Versions(const Code& first) : best_(&first) {}
+  // Null until there is any.
+  const Code* optimized() const { return optimized_; }
+  void set_optimized(const Code& code) { optimized_ = &code; }
 
-  const Code& best() const { return *best_; }
-  void replace(const Code& better) { best_ = &better; }
-  bool is_quick(const Code& code) const { return &code == quick_; }
-
-  // Declares the code quick. `when_hot` is called once, when it has run for long enough.
-  void improve_by(std::function<void()> when_hot);
+  // `when_hot` is called once, when the first tier has run for long enough.
+  void start_with(const Code& first, std::function<void()> when_hot);
+  const Code& first() const { return *first_; }
   void charge(Clock::duration time);
 
  private:
-  std::atomic<const Code*> best_;
-  const Code* quick_ = nullptr;
+  std::atomic<const Code*> optimized_ = nullptr;
+  const Code* first_ = nullptr;
   std::function<void()> when_hot_;
   std::atomic<Clock::rep> patience_ = 0;
 };

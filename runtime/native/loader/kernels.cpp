@@ -1,4 +1,4 @@
-// The part of `Module` that gets code for its kernels: quick code first, and better if it is hot.
+// The part of `Module` that gets code for its kernels: the first tier's, and better if it is hot.
 #include "../findings.h"
 #include "../journal.h"
 #include "../record.h"
@@ -6,17 +6,11 @@
 #include "module.h"
 
 namespace cubinkit {
-namespace {
 
-// Further block shapes share one piece of quick code, until they are hot.
-constexpr size_t kOwnShapes = 4;
-
-}  // namespace
-
-Inquiry Module::about(const Kernel& kernel, Variant variant, bool quick) const {
+Inquiry Module::about(const Kernel& kernel, const char* backend, Variant variant) const {
   Question question = {Topic::kKernel, arch_};
-  question.device = active_device().name(), question.kernel = kernel.name;
-  question.variant = variant, question.quick = quick, question.checks = wanted_checks();
+  question.backend = backend, question.kernel = kernel.name;
+  question.variant = variant, question.checks = wanted_checks();
   return {image_, digest_, question};
 }
 
@@ -47,15 +41,6 @@ const Code& Module::add_code(Kernel& kernel, const Answer& answer) {
   return code;
 }
 
-const Code& Module::quick_code(Kernel& kernel, Variant variant) {
-  auto get = [&](Variant it) { return &add_code(kernel, about(kernel, it, true).ask()); };
-  if (kernel.versions.size() < kOwnShapes) return *get(variant);
-  Variant any_shape = {{0, 0, 0}, variant.in_clusters, variant.exact};
-  const Code*& shared = kernel.for_any_shape[any_shape];
-  if (!shared) shared = get(any_shape);
-  return shared->refusal ? *get(variant) : *shared;
-}
-
 void Module::optimize_in_background(Kernel& kernel, Versions& versions, const Inquiry& inquiry) {
   auto work = [this, &kernel, &versions, inquiry, owner = library().weak_from_this()] {
     try {
@@ -66,10 +51,9 @@ void Module::optimize_in_background(Kernel& kernel, Versions& versions, const In
       const Code& code = add_code(kernel, answer);
       if (code.refusal) throw failure_of(*code.refusal);
       if (code.facts.is_note_urgent) report(code.facts.note);
-      const char* start = code.can_replace(versions.best()) ? "block" : "launch";
-      versions.replace(code);
+      versions.set_optimized(code);
       if (is_verbose())
-        report("kernel " + demangled(kernel.name) + " is optimised from its next " + start);
+        report("kernel " + demangled(kernel.name) + " is optimised from its next block");
     } catch (const Failure& failure) {
       report("a kernel stays unoptimised: " + failure.message);
     } catch (const std::exception& error) {
@@ -79,7 +63,7 @@ void Module::optimize_in_background(Kernel& kernel, Versions& versions, const In
   try {
     start_detached(work);
   } catch (const std::system_error&) {
-    // It stays quick code.
+    // It stays in the first tier.
   }
 }
 
@@ -88,16 +72,28 @@ Versions& Module::versions(Kernel& kernel, Variant variant) {
   if (auto found = kernel.versions.find(variant); found != kernel.versions.end())
     return found->second;
   std::string when = wanted_checks() ? "always" : setting("CUBINKIT_OPTIMIZE");
-  Inquiry best = about(kernel, variant, false);
+  Inquiry best = about(kernel, active_device().backend(), variant);
   std::optional<Answer> answer;
-  if (when != "never") answer = when == "always" || best.is_marked() ? best.ask() : best.recall();
-  const Code& code = answer ? add_code(kernel, *answer) : quick_code(kernel, variant);
-  if (!code.refusal && (code.facts.is_note_urgent || is_verbose())) report(code.facts.note);
-  Versions& it = kernel.versions.try_emplace(variant, code).first->second;
-  if (!answer)
-    it.improve_by([=, this, &kernel, &it] {
-      if (when != "never") optimize_in_background(kernel, it, best);
-    });
+  if (when != "never") answer = when == "always" ? best.ask() : best.recall();
+  auto add = [&](const Answer& given) -> const Code& {
+    const Code& code = add_code(kernel, given);
+    if (!code.refusal && (code.facts.is_note_urgent || is_verbose())) report(code.facts.note);
+    return code;
+  };
+  if (answer && (when == "always" || !answer->reply.problem)) {
+    const Code& code = add(*answer);
+    Versions& it = kernel.versions[variant];
+    return it.set_optimized(code), it;
+  }
+  if (!kernel.first_tier) kernel.first_tier = &add(about(kernel, active_device().first_tier()).ask());
+  Versions& it = kernel.versions[variant];
+  bool improves = when != "never" && !answer;
+  // What was hot when an earlier run ended is taken up again at once.
+  bool was_hot = improves && !kernel.first_tier->refusal && best.is_marked();
+  it.start_with(*kernel.first_tier, [=, this, &kernel, &it] {
+    if (improves && !was_hot) optimize_in_background(kernel, it, best);
+  });
+  if (was_hot) optimize_in_background(kernel, it, best);
   return it;
 }
 

@@ -22,7 +22,7 @@ struct Kernel : KernelInfo {
   int carveout = -1;
   std::list<Code> code;
   std::map<Variant, Versions> versions;
-  std::map<Variant, const Code*> for_any_shape;
+  const Code* first_tier = nullptr;
 };
 
 struct Variable {
@@ -57,7 +57,8 @@ class Module : public std::enable_shared_from_this<Module> {
   Kernel& kernel(const char* name);
   const Variable& variable(const char* name);
 
-  // Translates the kernel if this is its first launch with that shape.
+  // Translates the kernel if this is its first launch. `optimized` is set only if that code
+  // was in the cache, or if the user has asked for it.
   Versions& versions(Kernel& kernel, Variant variant);
 
   // Gives a library's variables on a device their initial values.
@@ -84,10 +85,9 @@ class Module : public std::enable_shared_from_this<Module> {
   char* address_of(const Place& place);
   char* managed_place(const std::string& section, size_t offset);
   void add_description(Description description);
-  Inquiry about(const Kernel& kernel, Variant variant, bool quick) const;
+  Inquiry about(const Kernel& kernel, const char* backend, Variant variant = {}) const;
   void load(Code& code, const Kernel& kernel, const Reply& reply);
   const Code& add_code(Kernel& kernel, const Answer& answer);
-  const Code& quick_code(Kernel& kernel, Variant variant);
   void optimize_in_background(Kernel& kernel, Versions& versions, const Inquiry& inquiry);
 
   std::mutex lock_;

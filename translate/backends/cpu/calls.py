@@ -2,6 +2,7 @@
 
 from ....ir import KIND, Function, Kind, Op
 from ....ir.ops import sees_other_threads
+from ....ir.outline import ops_with_templates
 
 _WORTH_A_CALL = 48  # instructions saved
 _ONLY_IN_KERNEL = (
@@ -30,4 +31,4 @@ class CpuCalls:
     def keeps_call(self, callee: Function, calls: int) -> bool:
         saves_code = callee.size * (calls - 1) >= _WORTH_A_CALL
         returns = any(block.ops[-1].name == "return" for block in callee.blocks)
-        return saves_code and returns and all(map(_is_plain, callee.ops()))
+        return saves_code and returns and all(map(_is_plain, ops_with_templates(callee.ops())))

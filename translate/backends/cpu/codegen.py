@@ -35,7 +35,7 @@ def host() -> TargetCpu:
 
 
 @cache
-def target_machine(machine: TargetCpu, level: int = 2) -> llvm.TargetMachine:
+def target_machine(machine: TargetCpu) -> llvm.TargetMachine:
     # In long code this pass stretches live ranges, and register allocation becomes quadratic.
     llvm.set_option("", "-disable-machine-sink")
     llvm.initialize_all_targets()
@@ -43,15 +43,15 @@ def target_machine(machine: TargetCpu, level: int = 2) -> llvm.TargetMachine:
     return llvm.Target.from_triple(machine.triple).create_target_machine(
         cpu=machine.cpu,
         features=machine.features,
-        opt=level,
+        opt=2,
         reloc="pic",
         codemodel="small",
         abiname=machine.abi,
     )
 
 
-def parse(text: str, machine: TargetCpu, level: int = 2) -> llvm.ModuleRef:
-    layout = target_machine(machine, level).target_data
+def parse(text: str, machine: TargetCpu) -> llvm.ModuleRef:
+    layout = target_machine(machine).target_data
     head = f'target datalayout = "{layout}"\ntarget triple = "{machine.triple}"\n'
     module = llvm.parse_assembly(head + text)
     module.verify()
@@ -71,12 +71,3 @@ def optimize(text: str, machine: TargetCpu | None = None) -> llvm.ModuleRef:
 
 def emit_object(text: str, machine: TargetCpu | None = None) -> bytes:
     return target_machine(machine or host()).emit_object(optimize(text, machine))
-
-
-def emit_quickly(text: str) -> bytes:
-    """For the host, without the optimiser and with LLVM's fast register allocator."""
-    module, machine = parse(text, host(), 0), target_machine(host(), 0)
-    passes = llvm.create_new_module_pass_manager()
-    passes.add_sroa_pass()
-    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(0)))
-    return machine.emit_object(module)

@@ -3,14 +3,14 @@
 from typing import TYPE_CHECKING
 
 from ....ir import Program
-from ...contract import Check, CheckPlan, CpuCode, Size, Translation, Variant
+from ...contract import Check, CheckPlan, CpuCode, Translation, Variant
 from ...modules.binding import Binding
 from ...passes.checks import add_checks
 from ...passes.guards import Guards
 from ...record import encode
 from ..base import DeviceBackend, Job
 from .calls import CpuCalls
-from .sizes import BlockShapes, is_placed
+from .sizes import is_placed
 
 if TYPE_CHECKING:
     from .lowering import Lowered
@@ -21,22 +21,12 @@ def lower_for(
 ) -> "Lowered":
     from .lowering import lower  # LLVM takes a while to load
 
-    is_fixed = any(variant.block)
-    shapes = BlockShapes(Size.FIXED, variant.block) if is_fixed else BlockShapes(Size.ANY)
-    return lower(
-        program if is_fixed else shapes.prepare(program),
-        shapes.block,
-        width,
-        in_clusters=variant.in_clusters,
-        size=shapes.size,
-        guards=guards,
-    )
+    return lower(program, variant.block, width, in_clusters=variant.in_clusters, guards=guards)
 
 
 def compile_program(
     program: Program,
     variant: Variant,
-    quick: bool = False,
     guards: Guards | None = None,
     checks: CheckPlan | None = None,
     width: int | None = None,
@@ -47,7 +37,7 @@ def compile_program(
     placed = is_placed(program)
     lowered = lower_for(program, variant, guards, width)
     code = CpuCode(
-        *compile_lowered(lowered, quick),
+        *compile_lowered(lowered),
         mode=lowered.mode,
         width=lowered.width,
         frame_size=lowered.frame_size,
@@ -72,7 +62,7 @@ class CpuJit(CpuCalls, DeviceBackend):
         plan = _add_checks(job, checks) if checks else None
         shared_size = job.program.shared_size + job.build.trailing_shared_size
         guards = None if Check.MEMORY in checks else Guards(shared_size, variant.exact)
-        code, names = compile_program(job.program, variant, self.question.quick, guards, plan)
+        code, names = compile_program(job.program, variant, guards, plan)
         binding = Binding(job.build, job.main)
         symbols = [binding.symbol(name) for name in names]
         assumptions = [*guards.assumptions] if guards else []

@@ -15,7 +15,7 @@ from ...passes.nans import canonicalize_nans
 from ...passes.rounding import lower_rounding
 from ...passes.simplify import rewrite, simplify
 from ...passes.structure import close_loops, drop_idle_reconvergence, split_at_waits
-from .codegen import TargetCpu, emit_object, emit_quickly, host
+from .codegen import TargetCpu, emit_object, host
 from .entry import ENTRY_NAME, KernelWriter, write_callee
 from .link import Linked, link
 from .ordering import is_ordered, order_accesses
@@ -102,5 +102,5 @@ def lower(
     return Lowered(module.text(), kernel.mode, width, kernel.frame_size, list(module.symbols))
 
 
-def compile_lowered(lowered: Lowered, quick: bool = False) -> Linked:
-    return link((emit_quickly if quick else emit_object)(lowered.text), ENTRY_NAME)
+def compile_lowered(lowered: Lowered) -> Linked:
+    return link(emit_object(lowered.text), ENTRY_NAME)

@@ -26,16 +26,15 @@ void MappedCode::Unmap::operator()(char* start) const { munmap(start, size); }
 
 MappedCode::MappedCode(const std::string& name, const Translation& translation,
                        std::vector<uint64_t> symbols)
-    : facts(decode<CpuCode>(translation.code)),
-      symbols(std::move(symbols)),
-      from_ptx(translation.from_ptx),
-      mapping_(nullptr, {facts.image.size()}) {
+    : CpuKernel(translation, std::move(symbols)), mapping_(nullptr, {0}) {
+  facts = decode<CpuCode>(translation.code);
   std::string image = std::move(facts.image);
   void* pages =
       mmap(nullptr, image.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   require(pages != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
   char* start = static_cast<char*>(memcpy(pages, image.data(), image.size()));
-  mapping_.reset(start);
+  mapping_ = {start, {image.size()}};
+  stack_bound = kStackForBuffers + kStackPerByte * image.size();
   native = {reinterpret_cast<Entry>(start + facts.entry), {start, image.size()}};
   void** slot = static_cast<void**>(pages);
   for (const std::string& each : facts.imports) *slot++ = imported(each);
@@ -45,15 +44,14 @@ MappedCode::MappedCode(const std::string& name, const Translation& translation,
   add_to_perf_map(start, image.size(), demangled(name));
 }
 
-bool MappedCode::can_replace(const DeviceCode& given) const {
-  auto& other = static_cast<const MappedCode&>(given);
-  auto agreed = [](const MappedCode& it) {
-    return std::tie(it.facts.mode, it.facts.width, it.facts.local_size, it.facts.frame_size,
-                    it.symbols);
-  };
-  return agreed(*this) == agreed(other) && facts.guard_sites <= other.facts.guard_sites;
+InterpretedCode::InterpretedCode(const Translation& translation, std::vector<uint64_t> symbols)
+    : CpuKernel(translation, std::move(symbols)) {
+  auto bytecode = decode<Bytecode>(translation.code);
+  facts.mode = Mode::kScheduled, facts.width = kWarpSize;
+  facts.frame_size = program.emplace(bytecode).frame_size();
+  facts.local_size = bytecode.local_size;
+  facts.recursive = bytecode.recursive, facts.placed = bytecode.placed;
+  native = {interpreter::sweep, {}}, stack_bound = kStackForBuffers;
 }
-
-size_t MappedCode::stack_bound() const { return kStackForBuffers + kStackPerByte * size(); }
 
 }  // namespace cubinkit

@@ -1,23 +1,30 @@
-// A kernel's native code, mapped into this process.
+// A kernel's code: for the interpreter, or native and mapped into this process.
 #pragma once
 #include "../../device.h"
 #include "grid.h"
+#include "interpreter/program.h"
 
 namespace cubinkit {
 
-class MappedCode : public DeviceCode {
- public:
-  MappedCode(const std::string& name, const Translation& translation,
-             std::vector<uint64_t> symbols);
-  size_t size() const override { return native.text.size(); }
-  bool can_replace(const DeviceCode& other) const override;
-  // The most that it can take of the host's stack.
-  size_t stack_bound() const;
+struct CpuKernel : DeviceCode {
+  CpuKernel(const Translation& translation, std::vector<uint64_t> symbols)
+      : symbols(std::move(symbols)), from_ptx(translation.from_ptx) {}
 
-  CpuCode facts;  // without the image
   const std::vector<uint64_t> symbols;
   const bool from_ptx;
+  CpuCode facts;  // without the image
   Native native;
+  size_t stack_bound;  // the most that it can take of the host's stack
+  std::optional<interpreter::Program> program;
+};
+
+struct InterpretedCode : CpuKernel {
+  InterpretedCode(const Translation& translation, std::vector<uint64_t> symbols);
+};
+
+class MappedCode : public CpuKernel {
+ public:
+  MappedCode(const std::string& name, const Translation& translation, std::vector<uint64_t> symbols);
 
  private:
   struct Unmap {

@@ -7,7 +7,8 @@ namespace cubinkit {
 
 class CpuDevice : public Device {
  public:
-  const char* name() const override { return "cpu"; }
+  const char* backend() const override { return "cpu"; }
+  const char* first_tier() const override { return "interpreter"; }
 
   char* allocate(size_t size) override { return heap_.obtain(size); }
   void free(char* start, size_t size) override { heap_.give_back(start, size); }

@@ -102,8 +102,6 @@ std::optional<Failure> run_guarded(std::string_view code, const std::function<vo
   return Failure{ended->code, ended->what + (ended->address ? " " + hex(*ended->address) : "")};
 }
 
-void guard_instead(std::string_view code) { active_guard->generated = code; }
-
 void abort_kernel(Result code, const char* what, std::optional<uint64_t> address) {
   active_guard->code = code;
   active_guard->what = what;

@@ -21,9 +21,6 @@ struct FaultWatch {
 // `body` are run. `code` is where the generated code lies.
 std::optional<Failure> run_guarded(std::string_view code, const std::function<void()>& body);
 
-// Inside `run_guarded`: the generated code now lies elsewhere.
-void guard_instead(std::string_view code);
-
 // Ends the thread's `run_guarded` if it is in generated code just now, and so holds no lock.
 void try_to_stop(pthread_t thread);
 

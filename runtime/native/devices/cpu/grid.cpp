@@ -30,10 +30,10 @@ constexpr size_t kMaxResidentBlocks = 256, kExtraThreadStack = 2 << 20;
 constexpr auto kStall = std::chrono::milliseconds(5);
 
 struct Block {
-  Entry entry;
+  const Grid* grid;
   LaunchInfo info;
   char *shared, *locals, *frames;
-  bool finished, by_line;
+  bool finished;
   WarpState warps[kMaxWarps];
   Scheduler scheduler;
   std::unique_ptr<Observer> observer;
@@ -74,7 +74,7 @@ class Run {
     return failure_;
   }
 
-  const Grid& grid() const { return grid_; }
+  const std::atomic<bool>& is_stopped() const { return is_stopped_; }
 
   // It holds up the host thread, so every block needs one.
   void await_all() {
@@ -86,25 +86,33 @@ class Run {
   }
 
  private:
+  // The thread keeps its place in the device when it changes to better code.
   void take_share() {
+    uint32_t place = places_.fetch_add(cluster_size_);
+    Clock::time_point start = grid_.after_share ? Clock::now() : Clock::time_point();
     try {
-      call_with_stack(grid_.stack_size, per_thread<Workspace>().stack, [this] { take_clusters(); });
+      for (const Grid* grid = &grid_; grid;)
+        call_with_stack(grid->stack_size, per_thread<Workspace>().stack,
+                        [&] { grid = take_clusters(*grid, place); });
     } catch (...) {
       if (!failed_.exchange(true))
         failure_ = Failure{CUDA_ERROR_OUT_OF_MEMORY, "there is no memory for its stack"};
     }
+    if (grid_.after_share) grid_.after_share(start);
   }
 
-  void take_clusters() {
+  // Returns the grid to go on with, if there is better code.
+  const Grid* take_clusters(const Grid& grid, uint32_t place) {
     fenv_t host_environment;
     fegetenv(&host_environment);
     fesetenv(FE_DFL_ENV);
     std::optional<Failure> failure;
-    Clock::time_point start = grid_.after_share ? Clock::now() : Clock::time_point();
+    const Grid* better = nullptr;
     enlist();
     try {
-      std::span blocks = prepare(per_thread<Workspace>());
-      if (!blocks.empty()) failure = run_guarded(grid_.code.text, [&] { run_clusters(blocks); });
+      std::span blocks = prepare(per_thread<Workspace>(), grid, place);
+      if (!blocks.empty())
+        failure = run_guarded(grid.code.text, [&] { better = run_clusters(grid, blocks); });
       if (failure) {
         if (auto reason = stopped_.load()) failure = why_stopped(*reason);
         const uint32_t* id = running->info.block_id;
@@ -118,8 +126,8 @@ class Run {
     }
     withdraw();
     fesetenv(&host_environment);
-    if (grid_.after_share) grid_.after_share(start);
     if (failure && !failed_.exchange(true)) failure_ = failure;
+    return better;
   }
 
   void enlist() {
@@ -136,7 +144,7 @@ class Run {
 
   void stop(Watched::Reason reason) {
     std::lock_guard hold(lock_);
-    stopped_ = reason;
+    stopped_ = reason, is_stopped_ = true;
     for (pthread_t thread : threads_) try_to_stop(thread);
   }
 
@@ -146,17 +154,17 @@ class Run {
   }
 
   void end_if_stopped() {
-    if (stopped_.load(std::memory_order_relaxed)) abort_kernel(CUDA_ERROR_LAUNCH_FAILED, "stopped");
+    if (is_stopped_.load(std::memory_order_relaxed)) abort_kernel(CUDA_ERROR_LAUNCH_FAILED, "stopped");
   }
 
   // This thread's blocks; none if the device has no place left for them.
-  std::span<Block> prepare(Workspace& mine) {
-    uint32_t first = places_.fetch_add(cluster_size_), multiprocessors = grid_.info.multiprocessors;
-    if (grid_.placed && first && first + cluster_size_ > kWarpSlots / warps_ * multiprocessors)
+  std::span<Block> prepare(Workspace& mine, const Grid& grid, uint32_t first) {
+    uint32_t multiprocessors = grid.info.multiprocessors;
+    if (grid.placed && first && first + cluster_size_ > kWarpSlots / warps_ * multiprocessors)
       return {};
     if (mine.blocks.size() < cluster_size_) mine.blocks.resize(cluster_size_);
-    size_t local_size = grid_.info.local_stride * (grid_.mode == Mode::kStraight ? 1 : warps_);
-    size_t frame_size = grid_.frame_size * warps_;
+    size_t local_size = grid.info.local_stride * (grid.mode == Mode::kStraight ? 1 : warps_);
+    size_t frame_size = grid.frame_size * warps_;
     // Kernels tell a shared address from others by its high word.
     char* shared =
         mine.shared.provide(kMaxSharedSize + kReserved, 4 * kGiB, cluster_size_, 1 << kRankShift);
@@ -164,73 +172,70 @@ class Run {
     char* frames = mine.frames.provide(frame_size * cluster_size_);
     for (uint32_t rank = 0; rank < cluster_size_; rank++) {
       Block& block = mine.blocks[rank];
-      block.entry = grid_.code.entry, block.info = grid_.info, block.by_line = grid_.by_line;
+      block.grid = &grid, block.info = grid.info;
       block.info.cluster_rank = rank;
       block.info.multiprocessor = (first + rank) % multiprocessors;
       block.info.first_warp_slot = (first + rank) / multiprocessors * warps_;
       block.shared = shared + (rank << kRankShift);
       block.locals = locals + rank * local_size, block.frames = frames + rank * frame_size;
-      block.guarded_ranges.assign(grid_.guard_sites, grid_.open_range);
+      block.guarded_ranges.assign(grid.guard_sites, grid.open_range);
       block.info.guarded_ranges = block.guarded_ranges.data();
-      block.observer = grid_.observe ? grid_.observe(block.info, block.shared) : nullptr;
+      block.observer = grid.observe ? grid.observe(block.info, block.shared) : nullptr;
     }
     return {mine.blocks.data(), cluster_size_};
   }
 
   // Clusters start in order, as on a GPU, so one may wait for an earlier one.
-  void run_clusters(std::span<Block> blocks) {
+  const Grid* run_clusters(const Grid& grid, std::span<Block> blocks) {
     uint64_t shares = 4 * immortal<Pool>().size();
     active_run = this, running = &blocks[0];
-    bool may_wait = grid_.mode == Mode::kScheduled || grid_.info.grid_workspace;
-    Clock::time_point since = grid_.after_cluster ? Clock::now() : Clock::time_point();
+    bool may_wait = grid.mode == Mode::kScheduled || grid.info.grid_workspace;
+    Clock::time_point since = grid.after_cluster ? Clock::now() : Clock::time_point();
     while (!failed_) {
       uint64_t left = clusters_ - std::min(clusters_, next_.load(std::memory_order_relaxed));
       uint64_t count = may_wait ? 1 : std::max<uint64_t>(left / shares, 1);
       uint64_t first = next_.fetch_add(count);
-      if (first >= clusters_) return;
+      if (first >= clusters_) break;
       Dim3 id = {uint32_t(first % dim_[0]), uint32_t(first / dim_[0] % dim_[1]),
                  uint32_t(first / dim_[0] / dim_[1])};
       for (count = std::min(count, clusters_ - first);
            count && !failed_.load(std::memory_order_relaxed); count--) {
         for (Block& block : blocks) start(block, id);
-        if (grid_.mode == Mode::kScheduled) schedule(blocks);
+        if (grid.mode == Mode::kScheduled) schedule(blocks);
         else
           for (Block& block : blocks)
             while (sweep(block))
               if (block.observer) block.observer->pass_barrier(0, ~0u, true);
         for (int axis = 0; axis < 3 && ++id[axis] == dim_[axis]; axis++) id[axis] = 0;
-        if (grid_.after_cluster) update_code(blocks, since);
       }
+      if (!grid.after_cluster) continue;
+      Clock::time_point before = std::exchange(since, Clock::now());
+      if (const Grid* better = grid.after_cluster(since - before)) return better;
     }
-  }
-
-  void update_code(std::span<Block> blocks, Clock::time_point& since) {
-    Clock::time_point before = std::exchange(since, Clock::now());
-    Native code = grid_.after_cluster(since - before);
-    guard_instead(code.text);
-    for (Block& block : blocks) block.entry = code.entry;
+    return nullptr;
   }
 
   void start(Block& block, Dim3 cluster) {
+    const Grid& grid = *block.grid;
     const uint32_t* dim = block.info.cluster_dim;
     for (uint32_t axis = 0, rank = block.info.cluster_rank; axis < 3; axis++) {
       block.info.block_id[axis] = cluster[axis] * dim[axis];
       if (rank) block.info.block_id[axis] += rank % dim[axis], rank /= dim[axis];
     }
-    for (uint32_t warp = 0; grid_.mode != Mode::kStraight && warp < warps_; warp++) {
+    for (uint32_t warp = 0; grid.mode != Mode::kStraight && warp < warps_; warp++) {
       uint32_t lanes =
-          ~0u >> (kWarpSize - std::min<uint32_t>(grid_.threads - warp * kWarpSize, kWarpSize));
+          ~0u >> (kWarpSize - std::min<uint32_t>(grid.threads - warp * kWarpSize, kWarpSize));
       block.warps[warp] = {lanes, 0, lanes, 0, 0};
     }
     block.finished = false;
     if (block.observer) block.observer->start_block();
-    if (grid_.mode == Mode::kScheduled)
+    if (grid.mode == Mode::kScheduled)
       block.scheduler.start(block.warps, warps_, block.observer.get());
   }
 
   bool sweep(Block& block) {
     if (cluster_size_ > 1) running = &block;
-    return block.entry(&block.info, grid_.params, block.shared, block.locals, block.warps,
+    return block.grid->code.entry(&block.info, grid_.params, block.shared, block.locals, block.warps,
                        block.frames);
   }
 
@@ -294,6 +299,7 @@ class Run {
   alignas(64) std::atomic<uint64_t> next_ = 0;
   alignas(64) std::atomic<bool> failed_ = false;
   std::atomic<std::optional<Watched::Reason>> stopped_;
+  std::atomic<bool> is_stopped_ = false;
   std::optional<Failure> failure_;
   std::mutex lock_;
   std::vector<pthread_t> threads_;
@@ -308,6 +314,13 @@ uint32_t wait(int warp, uint32_t lanes, uint32_t point, Wait kind, uint32_t firs
 
 const uint32_t* exchanged(int warp) { return running->scheduler.exchanged(warp); }
 
+}  // namespace
+
+std::optional<Failure> run_grid(const Grid& grid) {
+  FaultWatch watch;
+  return Run(grid).finish();
+}
+
 void trap(Trap reason, uint32_t address) {
   static const struct {
     Trap reason;
@@ -321,21 +334,14 @@ void trap(Trap reason, uint32_t address) {
   };
   auto& it = *std::ranges::find_if(kReasons, [&](auto& each) { return each.reason == reason; });
   thread_local char text[80];
-  snprintf(text, sizeof text, running->by_line ? "%s PTX line %u" : "%s %#x", it.text, address);
+  snprintf(text, sizeof text, running->grid->by_line ? "%s PTX line %u" : "%s %#x", it.text, address);
   abort_kernel(it.code, text);
-}
-
-}  // namespace
-
-std::optional<Failure> run_grid(const Grid& grid) {
-  FaultWatch watch;
-  return Run(grid).finish();
 }
 
 const void* grid_handle() { return running->info.grid_workspace; }
 void await_grid() { active_run->await_all(); }
 
-RunningBlock running_block() { return {active_run->grid(), running->info, running->shared}; }
+RunningBlock running_block() { return {*running->grid, running->info, running->shared, running->scheduler, active_run->is_stopped()}; }
 
 Observer* current_observer() { return running->observer.get(); }
 

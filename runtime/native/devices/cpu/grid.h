@@ -16,10 +16,11 @@ namespace cubinkit {
 constexpr size_t kMaxSharedSize = 227 * 1024;
 constexpr uint32_t kWarpSlots = 64;  // of a multiprocessor
 
-// Generated code: where it starts, and where it lies. It can be stopped only there.
+// Generated code: where it starts, and where it lies. A signal can stop it only there.
 struct Native {
   Entry entry;
   std::string_view text;
+  const void* context = nullptr;  // the interpreter's
 };
 
 struct Grid {
@@ -40,8 +41,9 @@ struct Grid {
   size_t guard_sites = 0;
   Range open_range = {};
   std::function<std::optional<Permit>(uint64_t address, bool writes)> permit = {};
-  // This is for quick code. It is told each cluster's time, and gives the next its code.
-  std::function<Native(Clock::duration)> after_cluster = {};
+  // This is for the first tier. It is told each cluster's time, and may give a grid with better code
+  // for the rest.
+  std::function<const Grid*(Clock::duration)> after_cluster = {};
   // These are for `--check` and `--profile`. The second is told when a thread began its share.
   std::function<std::unique_ptr<Observer>(LaunchInfo&, const char* shared)> observe = {};
   std::function<void(Clock::time_point)> after_share = {};
@@ -50,10 +52,13 @@ struct Grid {
 // Runs every block, on this thread and the pool. Returns the first fault, if there is one.
 std::optional<Failure> run_grid(const Grid& grid);
 
+class Scheduler;
 struct RunningBlock {
   const Grid& grid;
   const LaunchInfo& info;
   const char* shared;
+  Scheduler& scheduler;
+  const std::atomic<bool>& is_stopped;
 };
 // The one that this thread is running.
 RunningBlock running_block();
@@ -62,5 +67,7 @@ RunningBlock running_block();
 // block, waiting for all the others.
 const void* grid_handle();
 void await_grid();
+
+[[noreturn]] void trap(Trap reason, uint32_t address);
 
 }  // namespace cubinkit

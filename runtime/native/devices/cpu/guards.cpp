@@ -18,14 +18,6 @@ Permit permit_in_cluster(const RunningBlock& block, uint64_t address) {
   return {own};
 }
 
-Permit permit_for(const RunningBlock& block, uint64_t address, bool writes) {
-  if (address >> 32 == uintptr_t(block.shared) >> 32) return permit_in_cluster(block, address);
-  if (contains(block.grid.open_range, address)) return {block.grid.open_range};
-  std::optional<Permit> found = block.grid.permit(address, writes);
-  if (!found) abort_kernel(CUDA_ERROR_ILLEGAL_ADDRESS, "illegal address", address);
-  return *found;
-}
-
 // An aligned access lies in one page, so its first byte stands for it.
 void guard_access(Row* rows, const GuardAccessAttributes& guard, const char*, uint32_t mask,
                   uint32_t) {
@@ -40,14 +32,22 @@ void guard_access(Row* rows, const GuardAccessAttributes& guard, const char*, ui
   if (guard.exact || !permit.borders_on_host) block.info.guarded_ranges[guard.site] = permit.range;
 }
 
+}  // namespace
+
+Permit permit_for(const RunningBlock& block, uint64_t address, bool writes) {
+  if (address >> 32 == uintptr_t(block.shared) >> 32) return permit_in_cluster(block, address);
+  if (contains(block.grid.open_range, address)) return {block.grid.open_range};
+  std::optional<Permit> found = block.grid.permit(address, writes);
+  if (!found) abort_kernel(CUDA_ERROR_ILLEGAL_ADDRESS, "illegal address", address);
+  return *found;
+}
+
 void bad_offset(uint32_t offset, uint32_t size, uint32_t is_shared) {
   if (!is_shared)
     abort_kernel(CUDA_ERROR_MISALIGNED_ADDRESS, "a misaligned access at offset", offset);
   abort_kernel(CUDA_ERROR_ILLEGAL_ADDRESS, "an access beyond shared memory, at offset",
                int32_t(offset) < 0 ? offset : offset + size - 1);
 }
-
-}  // namespace
 
 void guard_range(const void* start, size_t size, bool writes) {
   RunningBlock block = running_block();

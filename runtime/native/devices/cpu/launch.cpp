@@ -1,6 +1,7 @@
 // From the driver's description of a launch to a grid that the host's threads run.
 #include <algorithm>
 #include <cstring>
+#include <mutex>
 
 #include "../../journal.h"
 #include "checks/checker.h"
@@ -14,29 +15,19 @@ constexpr size_t kStackAlignment = 16;
 // No GPU gives out shared memory in larger units, and none faults inside the last one.
 constexpr size_t kSharedUnit = 256;
 
-const MappedCode& mapped(const DeviceCode& code) { return static_cast<const MappedCode&>(code); }
-
 // The work starts when it is waited for, so that the waiting thread takes a share of it.
 class CpuLaunch : public RunningKernel {
  public:
-  explicit CpuLaunch(const KernelLaunch& launch) : launch_(launch), code_(mapped(*launch.code)) {
-    const CpuCode& facts = code_.facts;
+  explicit CpuLaunch(const KernelLaunch& launch) : launch_(launch) {
     auto [x, y, z] = launch.block;
     BlockExtents extents = {{x, y, z}, x * y * z};
     memcpy(launch.parameters.data() - sizeof extents, &extents, sizeof extents);
-    grid_.code = code_.native, grid_.mode = facts.mode, grid_.width = facts.width;
-    grid_.frame_size = facts.frame_size, grid_.threads = extents.threads;
-    grid_.info = info(), grid_.params = launch.parameters.data();
-    grid_.placed = facts.placed, grid_.by_line = code_.from_ptx;
-    grid_.time_limit = launch.time_limit, grid_.context_error = launch.context_error;
-    grid_.services = launch.services, grid_.stack_size = code_.stack_bound();
-    grid_.guard_sites = facts.guard_sites, grid_.open_range = launch.open_range;
-    grid_.permit = [this](uint64_t address, bool writes) { return permit(address, writes); };
-    if (launch.after_part)
-      grid_.after_cluster = [this](Clock::duration time) {
-        return mapped(launch_.after_part(time)).native;
-      };
-    if (facts.checks) add_checks();
+    auto& code = static_cast<const CpuKernel&>(*launch.code);
+    grid_ = grid_with(code);
+    if (code.program)
+      grid_.code.context = &interpreted_.emplace(interpreter::Run{*code.program, code.program->rows_of(launch.parameters.data())});
+    if (launch.after_part) grid_.after_cluster = [this](Clock::duration time) { return better(time); };
+    if (code.facts.checks) add_checks(code.facts);
     if (is_profiling())
       grid_.after_share = [this](Clock::time_point start) {
         JournalEntry("work", start).add("name", *launch_.name).write();
@@ -46,7 +37,29 @@ class CpuLaunch : public RunningKernel {
   std::optional<Failure> wait() override { return run_grid(grid_); }
 
  private:
-  LaunchInfo info() {
+  Grid grid_with(const CpuKernel& code) {
+    const CpuCode& facts = code.facts;
+    Grid it = {};
+    it.code = code.native, it.mode = facts.mode, it.width = facts.width;
+    it.frame_size = facts.frame_size;
+    it.threads = launch_.block[0] * launch_.block[1] * launch_.block[2];
+    it.info = info_with(code), it.params = launch_.parameters.data();
+    it.placed = facts.placed, it.by_line = code.from_ptx;
+    it.time_limit = launch_.time_limit, it.context_error = launch_.context_error;
+    it.services = launch_.services, it.stack_size = code.stack_bound;
+    it.guard_sites = facts.guard_sites, it.open_range = launch_.open_range;
+    it.permit = [this](uint64_t address, bool writes) { return permit(address, writes); };
+    return it;
+  }
+
+  const Grid* better(Clock::duration time) {
+    auto* code = static_cast<const CpuKernel*>(launch_.after_part(time));
+    if (!code) return nullptr;
+    std::call_once(is_improved_, [&] { better_ = grid_with(*code); });
+    return &*better_;
+  }
+
+  LaunchInfo info_with(const CpuKernel& code) {
     LaunchInfo it;
     std::ranges::copy(launch_.grid, it.grid_dim);
     std::ranges::copy(launch_.cluster.value_or(Dim3{1, 1, 1}), it.cluster_dim);
@@ -54,10 +67,10 @@ class CpuLaunch : public RunningKernel {
     it.multiprocessors = launch_.multiprocessors;
     it.dynamic_shared_size = launch_.dynamic_shared_size;
     it.shared_limit = round_up(launch_.shared_size + launch_.dynamic_shared_size, kSharedUnit);
-    size_t for_recursion = code_.facts.recursive ? launch_.stack_limit : 0;
-    it.local_size = round_up(code_.facts.local_size + for_recursion, kStackAlignment);
-    it.local_stride = uint64_t(it.local_size) * code_.facts.width;
-    it.symbols = code_.symbols.data();
+    size_t for_recursion = code.facts.recursive ? launch_.stack_limit : 0;
+    it.local_size = round_up(code.facts.local_size + for_recursion, kStackAlignment);
+    it.local_stride = uint64_t(it.local_size) * code.facts.width;
+    it.symbols = code.symbols.data();
     it.grid_workspace = launch_.is_cooperative ? workspace_ : nullptr;
     return it;
   }
@@ -71,21 +84,23 @@ class CpuLaunch : public RunningKernel {
     return launch_.permit(address, writes);
   }
 
-  void add_checks() {
+  void add_checks(const CpuCode& facts) {
     std::vector<Range> ranges = {
         {uintptr_t(launch_.parameters.data()), round_up(launch_.parameters.size(), 4)}};
     ranges.insert(ranges.end(), launch_.lent_arrays.begin(), launch_.lent_arrays.end());
-    checked_.emplace(CheckedLaunch{demangled(*launch_.name), *code_.facts.checks, launch_.block,
-                                   code_.facts.recursive, ranges});
+    checked_.emplace(CheckedLaunch{demangled(*launch_.name), *facts.checks, launch_.block,
+                                   facts.recursive, ranges});
     grid_.observe = [this](LaunchInfo& info, const char* shared) {
       return make_checker(*checked_, info, shared);
     };
   }
 
   const KernelLaunch& launch_;
-  const MappedCode& code_;
   uint32_t workspace_[2] = {sizeof workspace_, 0};  // its size, and the grid's barrier
   Grid grid_ = {};
+  std::optional<interpreter::Run> interpreted_;
+  std::optional<Grid> better_;
+  std::once_flag is_improved_;
   std::optional<CheckedLaunch> checked_;
 };
 

@@ -1,0 +1,215 @@
+// Loads, stores and atomics, with the faults that guards give in native code.
+#include <algorithm>
+
+#include "../fault.h"
+#include "../imports.h"
+#include "warp.h"
+
+namespace cubinkit::interpreter {
+namespace {
+
+constexpr int kMaxWords = 4;
+// In local memory the lanes' words lie side by side.
+constexpr int64_t kLocalStep = sizeof(Words);
+
+struct Access : Lists {
+  Access(Pc pc, Warp& warp)
+      : Lists(pc),
+        warp(warp),
+        space(Space(numbers[0])),
+        size(numbers[2]),
+        lanes(warp.where(sources[2])),
+        low(warp.row(sources[0])),
+        high(warp.row(sources[1])) {}
+
+  uint64_t address(int lane) const { return uint64_t(high[lane]) << 32 | low[lane]; }
+  bool is_offset() const { return space <= Space::kParam; }
+
+  void require_aligned() const {
+    uint32_t any = 0, rest = (size & -size) - 1;
+    for (int lane = 0; lane < kWarpSize; lane++)
+      any |= lanes & Warp::kBits.of[lane] ? low[lane] : 0;
+    if (!(any & rest) || space == Space::kParam || space == Space::kConst) return;
+    for (int lane : Lanes{lanes}) {
+      if (!(low[lane] & rest)) continue;
+      if (is_offset()) bad_offset(low[lane], size, false);
+      abort_kernel(CUDA_ERROR_MISALIGNED_ADDRESS, "misaligned address", address(lane));
+    }
+  }
+
+  void find_shared() {
+    const LaunchInfo& info = warp.block->info;
+    bool in_cluster = info.cluster_dim[0] * info.cluster_dim[1] * info.cluster_dim[2] > 1;
+    uint32_t own = in_cluster ? (1 << kRankShift) - 1 : ~0u, most = 0, offsets[kWarpSize];
+    for (int lane = 0; lane < kWarpSize; lane++) {
+      offsets[lane] = lanes & Warp::kBits.of[lane] ? low[lane] & own : 0;
+      most = most < offsets[lane] ? offsets[lane] : most;
+    }
+    if (uint64_t(most) + size > info.shared_limit) bad_offset(most, size, true);
+    for (int lane = 0; lane < kWarpSize; lane++) places[lane] = warp.shared + offsets[lane];
+  }
+
+  char* local_place(int lane) const {
+    int32_t offset = low[lane];
+    return warp.local + (offset >> 2) * kLocalStep + 4 * lane + (offset & 3);
+  }
+
+  void find_anywhere(bool writes) {
+    Range& known = warp.permitted[writes];
+    for (int lane : Lanes{lanes}) {
+      uint64_t at = address(lane);
+      places[lane] = reinterpret_cast<char*>(at);
+      if (at >> 32 == kLocalWindow >> 32 && space == Space::kGeneric)
+        places[lane] = local_place(lane), in_local |= 1u << lane;
+      else if (at - known.start >= known.size && space != Space::kConst)
+        known = permit_for(*warp.block, at, writes).range;
+    }
+  }
+
+  // Sets `places` for the lanes that take part, or ends the kernel.
+  void find(bool writes) {
+    require_aligned();
+    if (space == Space::kShared) return find_shared();
+    if (!is_offset()) return find_anywhere(writes);
+    in_local = space == Space::kLocal ? lanes : 0;
+    for (int lane : Lanes{lanes})
+      places[lane] =
+          in_local ? local_place(lane) : const_cast<char*>(warp.params) + int32_t(low[lane]);
+  }
+
+  // The memory of a whole warp whose lanes lie in a row, if that is quick to tell.
+  char* row(bool writes) const {
+    if (lanes != ~0u || space == Space::kParam || space == Space::kConst) return nullptr;
+    uint32_t differs = 0, step = space == Space::kLocal ? 0 : size;
+    for (int lane = 0; lane < kWarpSize; lane++)
+      differs |= (low[lane] - lane * step - low[0]) | (high[lane] ^ high[0]);
+    uint64_t whole = kWarpSize * size;
+    if (differs || low[0] % (size & -size) || low[kWarpSize - 1] < low[0]) return nullptr;
+    if (space == Space::kLocal) return size == 4 ? local_place(0) : nullptr;
+    if (space == Space::kShared)
+      return low[0] + whole <= warp.block->info.shared_limit ? warp.shared + low[0] : nullptr;
+    bool is_known =
+        contains(warp.permitted[writes], address(0), whole) && high[0] != kLocalWindow >> 32;
+    return is_known ? reinterpret_cast<char*>(address(0)) : nullptr;
+  }
+
+  Warp& warp;
+  const Space space;
+  const uint32_t size, lanes;
+  const uint32_t *const low, *const high;
+  char* places[kWarpSize];
+  uint32_t in_local = 0;
+};
+
+// Told nothing of alignment, a compiler may copy a word in pieces.
+template <size_t kSize, bool kWrites>
+void copy(void* ours, char* memory) {
+  void* theirs = __builtin_assume_aligned(memory, std::min<size_t>(kSize & -kSize, 8));
+  kWrites ? memcpy(theirs, ours, kSize) : memcpy(ours, theirs, kSize);
+}
+
+// Between memory and each lane's `kCount` elements, which lie one after another.
+template <class T, int kCount, bool kWrites>
+void transfer(Access& it, T (&data)[kWarpSize][kCount]) {
+  constexpr size_t kSize = sizeof data[0];
+  if (char* row = it.row(kWrites)) {
+    for (int lane = 0; lane < kWarpSize; lane++)
+      copy<kSize, kWrites>(data[lane], row + lane * kSize);
+    return;
+  }
+  it.find(kWrites);
+  if (it.lanes == ~0u && !it.in_local) {
+#pragma GCC unroll 8
+    for (int lane = 0; lane < kWarpSize; lane++) copy<kSize, kWrites>(data[lane], it.places[lane]);
+    return;
+  }
+  uint32_t in_pieces = kSize > 4 ? it.in_local : 0;
+  for (int lane : Lanes{it.lanes & ~in_pieces}) copy<kSize, kWrites>(data[lane], it.places[lane]);
+  for (int lane : Lanes{in_pieces})
+    for (size_t at = 0; at + 4 <= kSize; at += 4)
+      copy<4, kWrites>(reinterpret_cast<char*>(data[lane]) + at,
+                       it.places[lane] + at / 4 * kLocalStep);
+}
+
+template <class T, int kCount, bool kWrites>
+void move_elements(Access& it) {
+  alignas(64) T data[kWarpSize][kCount];
+  if constexpr (kWrites) {
+    const uint32_t* rows[kCount];
+    for (int index = 0; index < kCount; index++) rows[index] = it.warp.row(it.sources[3 + index]);
+    EACH_LANE(lane) {
+#pragma GCC unroll 4
+      for (int index = 0; index < kCount; index++) data[lane][index] = rows[index][lane];
+    }
+    transfer<T, kCount, true>(it, data);
+  } else {
+    if (it.lanes != ~0u) memset(data, 0, sizeof data);
+    transfer<T, kCount, false>(it, data);
+    alignas(64) uint32_t rows[kCount][kWarpSize];
+    EACH_LANE(lane) {
+#pragma GCC unroll 4
+      for (int index = 0; index < kCount; index++) rows[index][lane] = data[lane][index];
+    }
+    for (int index = 0; index < kCount; index++)
+      it.warp.put(it.results[index], [&](int lane) { return rows[index][lane]; });
+  }
+}
+
+// Front ends move narrow elements one at a time, and at most four words.
+template <bool kWrites>
+Pc load_or_store(Pc pc, Warp& warp) {
+  Access it(pc, warp);
+  if (!it.lanes) return it.end();
+  switch (it.numbers[1] == 4 || it.numbers[1] == it.size ? it.size : 0) {
+    case 1: move_elements<uint8_t, 1, kWrites>(it); break;
+    case 2: move_elements<uint16_t, 1, kWrites>(it); break;
+    case 4: move_elements<uint32_t, 1, kWrites>(it); break;
+    case 8: move_elements<uint32_t, 2, kWrites>(it); break;
+    case 16: move_elements<uint32_t, kMaxWords, kWrites>(it); break;
+    default: abort_kernel(CUDA_ERROR_NOT_SUPPORTED, "an access of this many bytes:", it.size);
+  }
+  return it.end();
+}
+
+using Atomic = void (*)(Row* values, const Row* expected, char* const* places, uint32_t lanes);
+
+// By update, then by whether it has 8 bytes, then by whether only this thread can see the memory.
+struct Atomics {
+  Atomics() {
+    for (size_t update = 0; update <= kUpdates; update++)
+      for (int wide : {0, 1})
+        for (int is_private : {0, 1})
+          of[update][wide][is_private] = reinterpret_cast<Atomic>(
+              find_import(std::string("ck.atomic.") +
+                          (update < kUpdates ? kUpdateNames[update] : "compare_swap") +
+                          (wide ? ".8" : ".4") + (is_private ? ".private" : ".public")));
+  }
+  static constexpr size_t kUpdates = std::size(kUpdateNames);
+  Atomic of[kUpdates + 1][2][2];
+};
+
+Pc atomic(Pc pc, Warp& warp) {
+  Access it(pc, warp);
+  if (!it.lanes) return it.end();
+  it.find(true);
+  if (it.in_local)
+    abort_kernel(CUDA_ERROR_ILLEGAL_ADDRESS, "illegal address", it.address(*Lanes{it.in_local}));
+  bool wide = it.size == 8;
+  Row values, expected;
+  gather_row(warp, values, it.sources.last(1 + wide));
+  gather_row(warp, expected, it.sources.subspan(3, 1 + wide));
+  immortal<Atomics>().of[it.numbers[3]][wide][it.is_offset()](&values, &expected, it.places,
+                                                              it.lanes);
+  spread_row(warp, values, it.results);
+  return it.end();
+}
+
+}  // namespace
+
+void add_accesses(Handlers& handlers) {
+  handlers.add<load_or_store<false>>(Opcode::kLoad);
+  handlers.add<load_or_store<true>>(Opcode::kStore);
+  handlers.add(Opcode::kAtomic, atomic);
+}
+
+}  // namespace cubinkit::interpreter

@@ -98,7 +98,7 @@ class Bench:
         cubin = self.build((HERE / "kernels.cu").read_text(), "kernels", "-cubin")
         yield "Run time, 10x the grid", *self.ask(False, "grids", cubin)
         chains = [self.build(long_kernel(n), f"chain{n}", "-cubin") for n in (3620, 362)]
-        for tier in ("quick", "optimised"):
+        for tier in ("interpreter", "cpu"):
             large, small = (self.ask(False, "translation", each, tier) for each in chains)
             yield f"10x the code, {tier}: time", large[0], small[0]
             yield f"10x the code, {tier}: kB", large[1], small[1]

@@ -65,17 +65,18 @@ def check(engines, names, sm, level, record, golden, convert=None):
 )
 @click.option("--match", default="", help="Only the cases in which this pattern is found.")
 @click.option("--sample", type=int, help="Only so many, chosen anew for each build.")
-@click.option("--interpret", is_flag=True, help="Run each on cubinkit's interpreter too.")
+@click.option("--interpret", is_flag=True, help="Run each on the reference interpreter too.")
+@click.option("--blocks", default=1, help="Run so many, which must give the same bits.")
 @click.option("--record", type=click.File("w"), help="Write the driver's results as JSON lines.")
 @click.option("--golden", type=click.File(), help="Compare with such a record too, bit for bit.")
 @click.option("--carry", "origin", type=int, metavar="SM", help="Build for it, and go back to PTX.")
 @click.option("--target", "cpu", type=click.Choice(CPUS), help="Run objects for it, under qemu.")
 @click.option("--zig", is_flag=True, help="Build and link those with the ziglang wheel.")
 @click.option("--cores", type=Path, help="A folder that keeps the cross-built cores for next time.")
-def main(levels, ptx, match, sample, interpret, record, golden, origin, cpu, zig, cores):
+def main(levels, ptx, match, sample, interpret, blocks, record, golden, origin, cpu, zig, cores):
     entries = map(json.loads, golden or ())
     golden = {(each["case"], each["sm"], each["level"]): each["results"] for each in entries}
-    driver = Driver()
+    driver = Driver(blocks)
     sm, as_text = origin or driver.sm, ptx and not origin
     convert = origin and (lambda image, folder: carry(image, None if ptx else driver.sm, folder))
     engines, failures = [driver, *[Interpreter(sm)] * interpret], 0

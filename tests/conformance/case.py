@@ -11,8 +11,18 @@ from typing import NamedTuple
 from .numbers import FLOATS, bits_of, fields, integer, join, split
 
 THREADS, WARP = 256, 32
+# The bytes from one block's memory to the next one's.
+BLOCK_STEP = 1 << 17
 CASES = {}
 _REGISTERS = {1: "pred", 8: "b16", 16: "b16", 32: "b32", 64: "b64"}
+
+
+def _own_part(pointer, parameter, size):
+    return (
+        f"ld.param.b64 {pointer}, [{parameter}]; mov.u32 %t, %ctaid.x; "
+        f"mad.wide.u32 {pointer}, %t, {BLOCK_STEP}, {pointer}; "
+        f"mad.wide.u32 {pointer}, %thread, {size}, {pointer};"
+    )
 
 
 class Near(NamedTuple):
@@ -53,15 +63,13 @@ class Case(NamedTuple):
                 stores.append(f"selp.b32 %t, 1, 0, {register}; st.global.b32 {place}, %t;")
             else:
                 stores.append(f"st.global.{kind} {place}, {register};")
-        memory = "ld.param.b64 %g, [own]; mad.wide.u32 %g, %thread, 64, %g;" * (
-            "%g" in self.code
-        ) + "mov.u32 %s, room; mad.lo.u32 %s, %thread, 64, %s;" * bool(
-            re.search(r"%s\b", self.code)
-        )
+        memory = _own_part("%g", "own", 64) if "%g" in self.code else ""
+        if re.search(r"%s\b", self.code):
+            memory += "mov.u32 %s, room; mad.lo.u32 %s, %thread, 64, %s;"
         return f"""
 .visible .entry {name}(.param .b64 rows, .param .b64 own) {{
   .reg .b64 %row, %g; .reg .b32 %t, %s, %thread; .shared .align 1024 .b8 room[{64 * THREADS}];
-  mov.u32 %thread, %tid.x; ld.param.b64 %row, [rows]; mad.wide.u32 %row, %thread, 8, %row;
+  mov.u32 %thread, %tid.x; {_own_part("%row", "rows", 8)}
   {memory} {" ".join(loads)}
   {{ {self.code}; }}
   {" ".join(stores)} ret;

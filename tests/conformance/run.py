@@ -4,7 +4,7 @@ import ctypes
 
 import numpy as np
 
-from .case import CASES, THREADS, inputs
+from .case import BLOCK_STEP, CASES, THREADS, inputs
 from support.toolkit import CUDA, OLD_PTXAS, carried, succeed
 
 # The interpreter is slow, so it gets two warps of edge values and one of random ones.
@@ -36,9 +36,13 @@ def rows_for(name):
 
 
 class Driver:
-    """Whatever `libcuda.so.1` is: a GPU's, or ours under `cubin-run`."""
+    """Whatever `libcuda.so.1` is: a GPU's, or ours under `cubin-run`.
 
-    def __init__(self):
+    Each of the `blocks` does the same work in memory of its own, and must give the same bits.
+    """
+
+    def __init__(self, blocks=1):
+        self._blocks = blocks
         self._library, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
         self._call("cuInit", 0)
         self._call("cuDevicePrimaryCtxRetain", ctypes.byref(context), 0)
@@ -48,7 +52,7 @@ class Driver:
         self.sm = 10 * major.value + minor.value
         self._buffers = [ctypes.c_uint64(), ctypes.c_uint64()]
         for buffer in self._buffers:
-            self._call("cuMemAlloc_v2", ctypes.byref(buffer), ctypes.c_size_t(1 << 20))
+            self._call("cuMemAlloc_v2", ctypes.byref(buffer), ctypes.c_size_t(blocks * BLOCK_STEP))
 
     def _call(self, function, *args):
         if code := getattr(self._library, function)(*args):
@@ -59,14 +63,24 @@ class Driver:
         return module
 
     def run(self, module, kernel, name):
-        rows, function = rows_for(name), ctypes.c_void_p()
-        host, size = rows.ctypes.data_as(ctypes.c_void_p), ctypes.c_size_t(rows.nbytes)
+        copies, function = np.array([rows_for(name)] * self._blocks), ctypes.c_void_p()
+        size, start = ctypes.c_size_t(copies[0].nbytes), self._buffers[0].value
+        places = [
+            (ctypes.c_uint64(start + block * BLOCK_STEP), rows.ctypes.data_as(ctypes.c_void_p))
+            for block, rows in enumerate(copies)
+        ]
         parameters = (ctypes.c_void_p * 2)(*map(ctypes.addressof, self._buffers))
         self._call("cuModuleGetFunction", ctypes.byref(function), module, kernel.encode())
-        self._call("cuMemcpyHtoD_v2", self._buffers[0], host, size)
-        self._call("cuLaunchKernel", function, 1, 1, 1, THREADS, 1, 1, 0, None, parameters, None)
-        self._call("cuMemcpyDtoH_v2", host, self._buffers[0], size)
-        return rows[len(CASES[name].sources) :], range(THREADS)
+        for device, host in places:
+            self._call("cuMemcpyHtoD_v2", device, host, size)
+        shape = self._blocks, 1, 1, THREADS, 1, 1
+        self._call("cuLaunchKernel", function, *shape, 0, None, parameters, None)
+        for device, host in places:
+            self._call("cuMemcpyDtoH_v2", host, device, size)
+        for block, row, thread in np.argwhere(copies != copies[0]):
+            first, other = copies[0, row, thread], copies[block, row, thread]
+            raise RuntimeError(f"thread {thread}: {first:#x}, but {other:#x} in block {block}")
+        return copies[0, len(CASES[name].sources) :], range(THREADS)
 
 
 class Cross:

@@ -22,7 +22,9 @@ def sweep(name, *args):
 
 
 def conformance(sm, *args):
-    return [SCRIPTS / "cubin-run", "--arch", sm, sys.executable, "-m", "conformance", *args]
+    """One block runs in the first tier, and then one as native code."""
+    run = ["env", "CUBINKIT_SWAP_TIERS=1", SCRIPTS / "cubin-run", "--threads=1", "--arch", sm]
+    return [*run, sys.executable, "-m", "conformance", "--blocks", 2, *args]
 
 
 SWEEPS = {

@@ -6,15 +6,18 @@ lanes gives a wrong result. Run this file with a first and a last seed for a lon
 
 import itertools
 import math
+import os
 import random
 import sys
 import tempfile
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 
-from cubinkit import fatbin
+from cubinkit import fatbin, runtime
 from cubinkit.ir.verify import verify
 from cubinkit.translate.backends.cpu.lowering import lower
 from cubinkit.translate.modules.choice import DeviceModule
@@ -283,6 +286,7 @@ def source_of(generators):
     return PRELUDE + "\n".join(line for generator in generators for line in generator.c)
 
 
+@lru_cache(1)
 def case_of(generator):
     """The inputs, the scalars and the expected output."""
     numbers = np.random.default_rng(generator.seed)
@@ -296,7 +300,17 @@ def case_of(generator):
     return inputs, scalars, _reference(generator, inputs, scalars)
 
 
-def check(seeds, folder, runners, sm=80):
+def _launched(path, generator, swaps):
+    """As a program would run it: in the first tier, or with native code for the later blocks."""
+    inputs, scalars, expected = case_of(generator)
+    out = np.zeros(len(expected), np.uint32)
+    settings = {"CUBINKIT_OPTIMIZE": "never", "CUBINKIT_SWAP_TIERS": str(int(swaps))}
+    with mock.patch.dict(os.environ, settings):
+        runtime.load(path)[f"k{generator.seed}"][GRID, generator.block](inputs, out, *scalars)
+    return out.tolist() == expected
+
+
+def check(seeds, folder, runners, sm=80, swaps=False):
     """`sm` may be "ptx", to start from the compiler's PTX."""
     generators = [Generator(seed) for seed in seeds]
     source = source_of(generators)
@@ -305,6 +319,8 @@ def check(seeds, folder, runners, sm=80):
     old_cubin(source, path, sm) if sm == 70 else nvcc(source, path, *flags, "-w")
     build = DeviceModule(fatbin.read(path)[0].images, fatbin.Arch(80)).main
     for generator in generators:
+        for mixed in {False, swaps}:
+            assert _launched(path, generator, mixed), f"seed {generator.seed} for sm_{sm}, {mixed=}"
         inputs, scalars, expected = case_of(generator)
         optimize(program := build.lift(f"k{generator.seed}"))
         verify(program)
@@ -325,7 +341,8 @@ if __name__ == "__main__":
             check(
                 range(start, min(start + BATCH, last + 1)),
                 Path(scratch),
-                [engines.native, engines.first_tier, engines.one_lane],
+                [engines.native, engines.one_lane],
                 ways[start // BATCH % len(ways)],
+                swaps=True,
             )
     print(f"seeds {first} to {last} agree")

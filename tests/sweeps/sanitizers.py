@@ -38,7 +38,7 @@ SETTINGS = {
 def build_core(folder, flag, pool):
     native = REPOSITORY / "runtime/native"
     folders = ("", "devices", "devices/cpu", "devices/cpu/checks", "driver", "loader", "memory")
-    folders += ("private_tables",)
+    folders += ("devices/cpu/interpreter", "private_tables")
     sources = [path for each in folders for path in (native / each).glob("*.cpp")]
     objects = [folder / f"{each.parent.name}_{each.stem}.o" for each in sources]
     flags = ["-std=c++20", "-O1", "-g1", "-fPIC", "-fvisibility=hidden", flag]

@@ -9,13 +9,15 @@ from support.toolkit import TESTS, cubin_run
 
 
 def conformance(sm, *options):
-    command = (sys.executable, "-m", "conformance", *options)
-    when = "always" if sm in (80, 100) else "never"
-    return cubin_run("--arch", f"sm_{sm}", "--optimize", when, *command, cwd=TESTS)
+    """For some architectures a second block follows the first tier's, as native code."""
+    swaps = sm in (80, 100)
+    command = (sys.executable, "-m", "conformance", "--blocks", 1 + swaps, *options)
+    settings = {"CUBINKIT_SWAP_TIERS": str(int(swaps))}
+    return cubin_run("--arch", f"sm_{sm}", "--threads=1", *command, cwd=TESTS, env=settings)
 
 
 @pytest.mark.parametrize("sm", [70, 75, 80, 86, 89, 90, 100, 120])
-def test_native_code_and_the_interpreter_agree_with_the_model(sm):
+def test_the_tiers_and_the_reference_interpreter_agree_with_the_model(sm):
     done = conformance(sm, "--sample", 50, "--interpret")
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.count("50 cases, 0 failures") == 2

@@ -1,4 +1,4 @@
-"""Quick code first, and optimised code for what is hot."""
+"""The interpreter first, and optimised code for what is hot."""
 
 import sys
 
@@ -51,8 +51,14 @@ def count(blocks, steps):
     library["count"][blocks, 64](totals, steps)
     assert (totals == x * blocks).all()
 """
+UNTIL_MARKED = """
+from pathlib import Path
+folder = Path(os.environ["CUBINKIT_CACHE_PATH"])
+while all(each.stat().st_size for each in folder.iterdir()): count(20000, 300)
+"""
 UNTIL_OPTIMISED = """
 os.dup2((log := os.memfd_create("log")), 2)
+count(1, 1)
 while b"count is optimised from its next block" not in os.pread(log, 9999, 0): count(20000, 300)
 count(5, 300)
 """
@@ -61,6 +67,14 @@ count(5, 300)
 @pytest.fixture(scope="module")
 def cubin(tmp_path_factory):
     return build_cubin(SOURCE, tmp_path_factory.mktemp("tiers") / "tiers.cubin")
+
+
+@pytest.fixture(scope="module")
+def silent(tmp_path_factory):
+    """A translator that never answers."""
+    path = tmp_path_factory.mktemp("translator") / "silent"
+    path.write_text("#!/bin/sh\nexec cat\n"), path.chmod(0o700)
+    return str(path)
 
 
 @pytest.fixture
@@ -86,19 +100,12 @@ def test_hot_code_is_replaced_while_it_runs_and_is_kept(python):
     assert python("count(9, 9)", optimize="always", python="/missing") == hot
 
 
-def test_a_run_that_ends_too_soon_makes_the_next_one_optimise(python):
-    assert len(python("count(200000, 2000)", optimize="never")) == 2
-    assert sorted(python("count(200000, 2000)", python="/missing"))[0] == 0
-    after = python("count(1, 1)")
+def test_no_launch_waits_for_an_optimisation_and_the_next_run_takes_it_up(python, silent):
+    assert len(python("count(1, 1)")) == 2
+    assert sorted(python(UNTIL_MARKED, python=silent))[0] == 0
+    assert sorted(python("count(1, 1)", python=silent))[0] == 0
+    after = python(UNTIL_OPTIMISED.replace("count(20000, 300)", "pass"), verbose="1")
     assert len(after) == 3 and all(after)
-
-
-def test_the_next_run_waits_for_one_kernel_at_most(python, tmp_path_factory):
-    silent = tmp_path_factory.mktemp("translator") / "silent"
-    silent.write_text("#!/bin/sh\nexec cat\n"), silent.chmod(0o700)
-    script = 'for n in (32, 64, 96): library["count"][{}, n](np.zeros(96, "u4"), 2000)'
-    assert len(python(script.format(1), optimize="never")) == 4
-    assert python(script.format(100000), python=str(silent)).count(0) == 1
 
 
 def test_many_block_shapes_share_code(python):
@@ -108,10 +115,10 @@ for x, y, z in [(n, n % 5 + 1, n % 3 + 1) for n in range(1, 40)] + [(1024, 1, 1)
     library["places"][3, (x, y, z)](out)
     assert (out == np.tensordot([10**6, 1000, 1], np.indices((z, y, x)), 1).ravel()[::-1]).all()
 """
-    assert len(python(script, optimize="never")) == 1 + 4 + 1
+    assert len(python(script, optimize="never")) == 2
 
 
-def test_quick_code_does_not_overflow_a_small_stack(python):
+def test_the_first_tier_does_not_overflow_a_small_stack(python):
     script = f"""
 values, out, expected = np.arange({WIDE + 3} * 64), np.zeros((20, 32), "i8"), np.zeros(32, "i8")
 for i in range({WIDE}): expected = expected * 3 + values[i * 64 + 5 * np.arange(32)]

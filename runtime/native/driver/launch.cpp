@@ -123,7 +123,7 @@ Launch::Choice Launch::choose() const {
     versions = &own_kernel_->module->versions(*own_kernel_, exact);
     code = versions->optimized();
   }
-  bool is_first_tier = !code;
+  bool is_first_tier = !code || versions->always_swaps;
   if (is_first_tier) code = &versions->first();
   if (code->refusal) {
     last_refusal = &*code->refusal;
@@ -145,7 +145,8 @@ std::optional<Failure> Launch::execute(Context& running) const {
     launch.after_part = [&](Clock::duration time) -> const DeviceCode* {
       choice.versions.charge(time);
       const Code* best = choice.versions.optimized();
-      return best && best->facts.note == choice.code.facts.note && fits(*best) ? best->loaded.get() : nullptr;
+      return best && best->facts.note == choice.code.facts.note && fits(*best) ? best->loaded.get()
+                                                                               : nullptr;
     };
   return active_device().launch(launch)->wait();
 }

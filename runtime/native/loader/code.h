@@ -24,6 +24,8 @@ class Versions {
   // `when_hot` is called once, when the first tier has run for long enough.
   void start_with(const Code& first, std::function<void()> when_hot);
   const Code& first() const { return *first_; }
+  // For tests: every launch begins in the first tier, and so changes tiers in its middle.
+  bool always_swaps = false;
   void charge(Clock::duration time);
 
  private:

@@ -67,30 +67,39 @@ void Module::optimize_in_background(Kernel& kernel, Versions& versions, const In
   }
 }
 
+const Code& Module::add_announced(Kernel& kernel, const Answer& answer) {
+  const Code& code = add_code(kernel, answer);
+  if (!code.refusal && (code.facts.is_note_urgent || is_verbose())) report(code.facts.note);
+  return code;
+}
+
+const Code& Module::first_tier(Kernel& kernel) {
+  if (!kernel.first_tier)
+    kernel.first_tier = &add_announced(kernel, about(kernel, active_device().first_tier()).ask());
+  return *kernel.first_tier;
+}
+
 Versions& Module::versions(Kernel& kernel, Variant variant) {
   std::lock_guard hold(lock_);
   if (auto found = kernel.versions.find(variant); found != kernel.versions.end())
     return found->second;
-  std::string when = wanted_checks() ? "always" : setting("CUBINKIT_OPTIMIZE");
+  bool swaps = is_set("CUBINKIT_SWAP_TIERS");
+  std::string when = wanted_checks() || swaps ? "always" : setting("CUBINKIT_OPTIMIZE");
   Inquiry best = about(kernel, active_device().backend(), variant);
   std::optional<Answer> answer;
   if (when != "never") answer = when == "always" ? best.ask() : best.recall();
-  auto add = [&](const Answer& given) -> const Code& {
-    const Code& code = add_code(kernel, given);
-    if (!code.refusal && (code.facts.is_note_urgent || is_verbose())) report(code.facts.note);
-    return code;
-  };
-  if (answer && (when == "always" || !answer->reply.problem)) {
-    const Code& code = add(*answer);
-    Versions& it = kernel.versions[variant];
-    return it.set_optimized(code), it;
-  }
-  if (!kernel.first_tier) kernel.first_tier = &add(about(kernel, active_device().first_tier()).ask());
+  bool is_optimized = answer && (when == "always" || !answer->reply.problem);
+  const Code* optimized = is_optimized ? &add_announced(kernel, *answer) : nullptr;
+  const Code* first = !optimized || swaps ? &first_tier(kernel) : nullptr;
+
   Versions& it = kernel.versions[variant];
-  bool improves = when != "never" && !answer;
+  it.always_swaps = swaps;
+  if (optimized) it.set_optimized(*optimized);
+  if (!first) return it;
+  bool improves = when != "never" && !answer && !first->refusal;
   // What was hot when an earlier run ended is taken up again at once.
-  bool was_hot = improves && !kernel.first_tier->refusal && best.is_marked();
-  it.start_with(*kernel.first_tier, [=, this, &kernel, &it] {
+  bool was_hot = improves && best.is_marked();
+  it.start_with(*first, [=, this, &kernel, &it] {
     if (improves && !was_hot) optimize_in_background(kernel, it, best);
   });
   if (was_hot) optimize_in_background(kernel, it, best);

@@ -88,6 +88,8 @@ class Module : public std::enable_shared_from_this<Module> {
   Inquiry about(const Kernel& kernel, const char* backend, Variant variant = {}) const;
   void load(Code& code, const Kernel& kernel, const Reply& reply);
   const Code& add_code(Kernel& kernel, const Answer& answer);
+  const Code& add_announced(Kernel& kernel, const Answer& answer);
+  const Code& first_tier(Kernel& kernel);
   void optimize_in_background(Kernel& kernel, Versions& versions, const Inquiry& inquiry);
 
   std::mutex lock_;

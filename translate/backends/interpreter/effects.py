@@ -105,9 +105,7 @@ def is_directed(op: Op) -> bool:
 
 
 def directed(s: EffectSelector, op: Op) -> None:
-    _call_core(
-        s, op, Opcode.DIRECTED, _DIRECTED.index(op.name), ROUNDINGS.index(op.attrs["round"])
-    )
+    _call_core(s, op, Opcode.DIRECTED, _DIRECTED.index(op.name), ROUNDINGS.index(op.attrs["round"]))
 
 
 def _exchanged(s: EffectSelector, mask: int, value: Value, lane: int) -> Rows:
@@ -167,9 +165,7 @@ EFFECTS: dict[str, Callable[[EffectSelector, Op], None]] = {
     "set": _set,
     "instances": _instances,
     "param": _parameter,
-    "block_dim": lambda s, op: s.plain(
-        Opcode.PARAMETER, op, EXTENTS_OFFSET + 4 * op.attrs["axis"]
-    ),
+    "block_dim": lambda s, op: s.plain(Opcode.PARAMETER, op, EXTENTS_OFFSET + 4 * op.attrs["axis"]),
     "thread_id": lambda s, op: s.plain(Opcode.THREAD_ID, op, op.attrs["axis"]),
     "window": lambda s, op: s.plain(Opcode.WINDOW, op, SPACES.index(op.attrs["space"])),
     "symbol": _symbol,

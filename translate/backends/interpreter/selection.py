@@ -96,9 +96,7 @@ class Selector:
 
     def compute(self, name: str, result: Type, type: Type, *args: Rows) -> Rows:
         sources = [row for rows in args for row in rows]
-        return self.add(
-            Opcode[name.upper()], self.fresh(result), sources, number=number_of(type)
-        )
+        return self.add(Opcode[name.upper()], self.fresh(result), sources, number=number_of(type))
 
     def read_cell(self, cell: int) -> Rows:
         (row,) = self.add(Opcode.MOVE, self.fresh(), [cell])

@@ -35,7 +35,7 @@ def vision(device: str) -> torch.Tensor:
 
 
 def operators(device: str) -> None:
-    """Two samples of each operator of PyTorch's catalogue. Prints each one's seconds and verdict."""
+    """Two samples of each operator of PyTorch's catalogue. Prints its seconds and verdict."""
     from torch.testing._internal.common_methods_invocations import op_db
     from torch.utils._pytree import tree_map_only
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from .errors import FormatError, span
 from .layouts import AR_HEADER, AR_MAGIC
-from .search import Searchable, spool
+from .mapping import Searchable, spool
 
 if TYPE_CHECKING:
     import zipfile

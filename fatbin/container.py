@@ -101,6 +101,12 @@ def looks_like_entry(data: Bytes, container: int) -> bool:
     return bool(_ENTRY_OR_CONTAINER.match(data, container + FATBIN_HEADER.size))
 
 
+def fits(data: Bytes, container: int) -> bool:
+    """Whether the container whose header is at that offset ends within the data."""
+    rest = len(data) - container - FATBIN_HEADER.size
+    return rest >= 0 and _ENTRIES_SIZE.read(data, container)[0] <= rest
+
+
 def parse_container(data: Bytes, offset: int) -> Container:
     """Read the container whose signature is at `offset`. Nothing is decompressed.
 

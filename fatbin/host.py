@@ -22,6 +22,22 @@ _ELF_KINDS: dict[int, str] = {
     FileType.EXEC: "executable",
     FileType.DYN: "library or executable",
 }
+_ELF_MACHINES = {
+    3: "i686",
+    21: "ppc64le",
+    40: "armv7l",
+    62: "x86_64",
+    183: "aarch64",
+    243: "riscv64",
+}
+_PE_MACHINES = {0x14C: "i686", 0x8664: "x86_64", 0xAA64: "aarch64"}
+
+
+class Platform(NamedTuple):
+    """`machine` is as `uname -m` names it."""
+
+    machine: str
+    system: str
 
 
 class HostSection(NamedTuple):
@@ -45,6 +61,21 @@ def host_kind(data: Bytes) -> str | None:
         type = ELF_START.read(data).e_type if len(data) >= ELF_START.size else 0
         return _ELF_KINDS.get(type, "ELF file")
     return None if _pe_header_offset(data) is None else "Windows library or executable"
+
+
+def host_platform(data: Bytes) -> Platform | None:
+    """What a program for a CPU runs on, if the data is one."""
+    if (at := _pe_header_offset(data)) is not None:
+        machine = PE_HEADER.read(data, at).machine
+        return Platform(_PE_MACHINES.get(machine, f"machine {machine:#x}"), "Windows")
+    if not host_kind(data):
+        return None
+    machine = ELF_START.read(data).e_machine
+    return Platform(_ELF_MACHINES.get(machine, f"machine {machine}"), "Linux")
+
+
+def needed_libraries(data: Bytes) -> list[str]:
+    return Elf(data).needed if data[:4] == ELF_MAGIC and host_sections(data) else []
 
 
 def _pe_sections(data: Bytes, at: int) -> list[HostSection]:

@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 from .archives import MAX_NESTING, MAX_UNPACKED_SIZE, members
 from .container import Container, Image
 from .errors import FormatError, Problem
-from .host import HostSection, host_kind, host_sections
-from .search import Searchable, content, scan
+from .host import HostSection, Platform, host_kind, host_platform, host_sections
+from .mapping import Searchable, content
+from .search import scan
 
 T = TypeVar("T")
 # Wraps a long loop, to show its progress. It is given the items and a label.
@@ -32,6 +33,8 @@ class Binary:
     containers: list[Container] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     sections: list[HostSection] = field(default_factory=list, repr=False)
+    platform: Platform | None = None
+    data: Searchable = field(default=b"", repr=False)
 
     @property
     def images(self) -> list[Image]:
@@ -92,10 +95,11 @@ class _Walk:
         if data[: len(_THIN_ARCHIVE)] == _THIN_ARCHIVE:
             raise FormatError("it is a thin archive, which only names its members; give those")
         if (listed := members(data)) is None:
-            binary = Binary(name, len(data), scan(data))
+            binary = Binary(name, len(data), scan(data), data=data)
             binary.problems = [problem for each in binary.containers for problem in each.problems]
             try:
                 binary.sections = host_sections(memoryview(data))
+                binary.platform = host_platform(memoryview(data))
             except FormatError as error:
                 binary.problems.append(Problem(0, f"the file is cut short or damaged: {error}"))
             yield from [binary] if binary.containers or binary.problems else []
@@ -116,6 +120,12 @@ class _Walk:
             raise damage
 
 
+def binaries_among(paths: Sequence[str], label: str, track: Track = untracked) -> Iterator[Binary]:
+    """Files without device code are passed over."""
+    for path in track(paths, label):
+        yield from _Walk(track).file(path, lambda path=path: content(path), 0, required=False)
+
+
 def _folder(root: str, track: Track) -> Iterator[Binary]:
     """Each file is read once, however many links lead to it. Links to folders are not followed."""
     errors: list[OSError] = []
@@ -127,10 +137,9 @@ def _folder(root: str, track: Track) -> Iterator[Binary]:
         distinct.setdefault(os.path.realpath(path), path)
     yield from (_unreadable(error.filename, error) for error in errors)
     found = bool(errors)
-    for path in track(sorted(distinct.values()), root):
-        for binary in _Walk(track).file(path, lambda path=path: content(path), 0, required=False):
-            found = True
-            yield binary
+    for binary in binaries_among(sorted(distinct.values()), root, track):
+        found = True
+        yield binary
     if not found:
         yield _unreadable(root, "nothing in this folder has CUDA device code")
 

@@ -136,6 +136,8 @@ ELF_SYMBOL = Layout(
 _RELOCATION = ("r_offset" / Int64ul, "r_type" / Int32ul, "r_sym" / Int32ul)
 ELF_REL = Layout("a relocation", *_RELOCATION)
 ELF_RELA = Layout("a relocation", *_RELOCATION, "r_addend" / Int64sl)
+ELF_DYNAMIC = Layout("the dynamic section", "d_tag" / Int64sl, "d_val" / Int64ul)
+DT_NEEDED = 1
 # The owner's name and the note's data follow, each padded to four bytes.
 ELF_NOTE = Layout("a note", "n_namesz" / Int32ul, "n_descsz" / Int32ul, "n_type" / Int32ul)
 
@@ -160,6 +162,7 @@ class SectionType(IntEnum):
     SYMTAB = 2
     STRTAB = 3
     RELA = 4
+    DYNAMIC = 6
     NOBITS = 8
     REL = 9
     INIT_ARRAY = 14
@@ -224,6 +227,8 @@ PARAMETER = Layout(
 DIMENSIONS = Layout("a shape's attribute", "x" / Int32ul, "y" / Int32ul, "z" / Int32ul)
 # Its targets follow, a word each.
 INDIRECT_BRANCH = Layout("a branch's attribute", "address" / Int32ul, Padding(4), "count" / Int32ul)
+ANNOTATION = Layout("an annotation", "kind" / Int32ul, "address" / Int32ul)
+SPILL_ANNOTATION = 1
 WORD = Layout("an attribute's data", "value" / Int32ul)
 
 # Static archives. The fields are text, padded with spaces.

@@ -27,6 +27,16 @@ _ENTRY = re.compile(
 )
 _TYPE = re.compile(rb"\.[bsuf](8|16|32|64|128)\b")
 _ALIGNMENT = re.compile(rb"\.align\s++(\d{1,9})")
+# The directives that may open a statement outside a function. The first three end with their line.
+_STATEMENT = re.compile(
+    _GAP
+    + rb"\.(?:(address_size|file|target)\b[\t -~]*+|(?:visible|extern|weak|common|entry|func|global"
+    + rb"|const|shared|local|tex|section|pragma|alias)\b)",
+    re.DOTALL,
+)
+_PUNCTUATION = re.compile(rb'[{};\0]|"[^"\r\n\0]*+"|//[^\r\n\0]*+|/\*[^\0]*?(?:\*/|(?=\0)|\Z)')
+_REST_OF_LINE = re.compile(rb"[\t -~]*+")
+_END_OF_BRACES = re.compile(rb"(?:\s*+;)?(?:\r?\n)?")
 _LENGTH = re.compile(rb"\[\s*+(\d{1,9})")
 
 
@@ -38,6 +48,30 @@ class Header(NamedTuple):
 def parse_header(text: Bytes) -> Header | None:
     match = _HEADER.match(text)
     return Header(match[1].decode(), Arch(int(match[2]), match[3].decode())) if match else None
+
+
+def _end_of_statement(text: Bytes, at: int) -> int | None:
+    depth = 0
+    for found in _PUNCTUATION.finditer(text, at):
+        mark = found[0]
+        depth += (mark == b"{") - (mark == b"}")
+        if mark == b"\0" or depth < 0:
+            return None
+        if not depth and mark in (b"}", b";"):
+            return (_END_OF_BRACES.match(text, found.end()) or found).end()
+    return None
+
+
+def extent(text: Bytes) -> int:
+    """Where the module ends that the bytes start with. Rust's strings have no NUL to say so."""
+    header = _HEADER.match(text)
+    end = (_REST_OF_LINE.match(text, header.end()) or header).end() if header else 0
+    while end and (opening := _STATEMENT.match(text, end)):
+        following = opening.end() if opening[1] else _end_of_statement(text, opening.end())
+        if following is None:
+            break
+        end = following
+    return end
 
 
 def _parameters(declarations: bytes) -> list[Parameter]:

@@ -1,22 +1,21 @@
 """Finding the device code in one file's bytes."""
 
-import mmap
 import os
+import re
 from collections.abc import Callable, Iterator
-from typing import IO
 
 from .compression import MAX_IMAGE_SIZE, ZSTD_MAGIC, decompress, zstd_frame_sizes, zstd_start
-from .container import SIGNATURE, Container, Image, looks_like_entry, parse_container
+from .container import SIGNATURE, Container, Image, fits, looks_like_entry, parse_container
 from .elf.cubin import Cubin
 from .elf.reader import is_cubin
 from .errors import FormatError, Problem, span
 from .layouts import ELF_HEADER, ELF_MAGIC
-from .ptx import parse_header
+from .mapping import Finder, Searchable, content, release
+from .ptx import entries, extent, parse_header
 
-Searchable = bytes | mmap.mmap
-# Smaller files are read, because a mapping holds on to a file descriptor.
-MAP_ABOVE = 1 << 20
 _MAX_FAILED_CUBINS = 20
+_PTX_MARK = b".version"
+_PTX_END = re.compile(rb"\0|\.version\s")
 
 
 def _alone(image: Image) -> Container:
@@ -44,22 +43,36 @@ def _packed_cubin(data: memoryview, at: int) -> Container | None:
 
 def _fatbin(data: memoryview, at: int) -> Container | None:
     """Host code that checks for the signature holds it too, but with no entry after it."""
-    container = parse_container(data, at)
-    return container if at == 0 or container.images or looks_like_entry(data, at) else None
+    if at == 0 or looks_like_entry(data, at):
+        return parse_container(data, at)
+    container = parse_container(data, at) if fits(data, at) else None
+    return container if container and container.images else None
+
+
+def _ptx_text(data: memoryview, at: int) -> Container | None:
+    """Compilers hold the start of a module as a string too, but with no kernel after it."""
+    text = data[at : at + MAX_IMAGE_SIZE]
+    if following := _PTX_END.search(text, 1):
+        text = text[: following.start()]
+    header = parse_header(text)
+    if header and entries(bytes(stored := text[: extent(text)])):
+        return _alone(Image("ptx", header.arch, at, len(stored), stored))
+    return None
 
 
 _READERS: dict[bytes, Callable[[memoryview, int], Container | None]] = {
     SIGNATURE: _fatbin,
     ZSTD_MAGIC: _packed_cubin,
     ELF_MAGIC: _bare_cubin,
+    _PTX_MARK: _ptx_text,
 }
 
 
 def _search(
-    data: Searchable, view: memoryview, mark: bytes, at: int, end: int
+    finder: Finder, view: memoryview, mark: bytes, start: int, end: int
 ) -> Iterator[Container]:
     failures = 0
-    while failures < _MAX_FAILED_CUBINS and (at := data.find(mark, at, end)) >= 0:
+    while failures < _MAX_FAILED_CUBINS and (at := finder.find(start, end)) is not None:
         try:
             found = _READERS[mark](view, at)
         except FormatError as error:
@@ -67,7 +80,7 @@ def _search(
             failures += 1
         if found:
             yield found
-        at += max(found.size if found else 0, len(mark))
+        start = at + max(found.size if found else 0, len(mark))
 
 
 def _fill_gaps(
@@ -80,15 +93,17 @@ def _fill_gaps(
         for gap in zip(starts, ends, strict=True)
         if gap[1] - gap[0] >= ELF_HEADER.size or not known
     )
-    found = [container for gap in gaps for container in _search(data, view, mark, *gap)]
+    finder = Finder(data, mark)
+    found = [container for gap in gaps for container in _search(finder, view, mark, *gap)]
     return sorted(known + found, key=lambda container: container.offset)
 
 
-def scan(data: Searchable) -> list[Container]:
-    """The modules in a cubin, PTX text, a fatbin, or any file that embeds cubins or fatbins.
+def scan(data: Searchable, strings: bool = True) -> list[Container]:
+    """The modules in a cubin, PTX text, a fatbin, or any file that embeds those.
 
     Libraries keep their code in sections of any name, and not always in a container, so the
-    whole file is searched. Damage is listed in each container's `problems`.
+    whole file is searched. PTX that a program holds as a string is left out without `strings`.
+    Damage is listed in each container's `problems`.
     """
     view = memoryview(data)
     if header := parse_header(view[:MAX_IMAGE_SIZE]):
@@ -96,34 +111,11 @@ def scan(data: Searchable) -> list[Container]:
             raise FormatError(f"its PTX has {len(view)} bytes; the limit is {MAX_IMAGE_SIZE}")
         return [_alone(Image("ptx", header.arch, 0, len(view), view))]
     containers: list[Container] = []
-    for mark in sorted(_READERS, key=lambda mark: not (mark == ELF_MAGIC and is_cubin(view))):
+    marks = [mark for mark in _READERS if strings or mark != _PTX_MARK]
+    for mark in sorted(marks, key=lambda mark: not (mark == ELF_MAGIC and is_cubin(view))):
         containers = _fill_gaps(data, view, containers, mark)
+    release(data)
     return [container for container in containers if container.images or container.problems]
-
-
-def spool(stream: IO[bytes], limit: int) -> Searchable:
-    """A stream's bytes. If there are many, they go through a temporary file, not the heap."""
-    piece = stream.read(MAP_ABOVE + 1)
-    if len(piece) <= MAP_ABOVE:
-        return piece
-    import tempfile
-
-    with tempfile.TemporaryFile() as file:
-        while piece:
-            if file.tell() + len(piece) > limit:
-                raise FormatError(f"it has more than the limit of {limit} bytes")
-            file.write(piece)
-            piece = stream.read(MAP_ABOVE)
-        file.flush()
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-
-
-def content(path: str | os.PathLike[str]) -> Searchable:
-    """A file's bytes, mapped if it is large."""
-    with open(path, "rb") as file:
-        if os.fstat(file.fileno()).st_size > MAP_ABOVE:
-            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        return spool(file, MAX_IMAGE_SIZE)
 
 
 def read(path: str | os.PathLike[str]) -> list[Container]:

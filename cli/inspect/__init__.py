@@ -7,7 +7,7 @@ import sys
 import click
 
 from ..common import SETTINGS, Command
-from . import check, contents, coverage, disasm, size
+from . import check, contents, coverage, diff, disasm, size
 
 
 class _SummaryByDefault(Command, click.Group):
@@ -20,7 +20,14 @@ class _SummaryByDefault(Command, click.Group):
 @click.group(
     cls=_SummaryByDefault,
     context_settings=SETTINGS,
-    commands=[*contents.COMMANDS, size.size, check.check, disasm.disasm, coverage.coverage],
+    commands=[
+        *contents.COMMANDS,
+        size.size,
+        check.check,
+        diff.diff,
+        disasm.disasm,
+        coverage.coverage,
+    ],
 )
 @click.version_option(package_name="cubinkit")
 def main() -> None:

@@ -37,8 +37,11 @@ class Report:
         self._progress: Any = None
 
     def binaries(self) -> Iterator[Binary]:
+        return self.with_images(binaries(*self.files, track=self.track))
+
+    def with_images(self, found: Iterable[Binary]) -> Iterator[Binary]:
         """Each binary that has images. Its problems are reported once the caller is done."""
-        for binary in binaries(*self.files, track=self.track):
+        for binary in found:
             if any(container.images for container in binary.containers):
                 yield binary
             for offset, cause in dict.fromkeys(binary.problems):
@@ -120,11 +123,13 @@ class Report:
             click.echo("\n".join(map(printable, lines)), err=error)
 
 
-def command(name: str, with_json: bool = True) -> Callable[[Callable[..., None]], click.Command]:
+def command(
+    name: str, with_json: bool = True, needs_files: bool = True, metavar: str = "FILE..."
+) -> Callable[[Callable[..., None]], click.Command]:
     """Make a command from a function of a `Report` and of the command's own options."""
 
     def decorate(function: Callable[..., None]) -> click.Command:
-        @click.argument("files", nargs=-1, required=True, metavar="FILE...")
+        @click.argument("files", nargs=-1, required=needs_files, metavar=metavar)
         @functools.wraps(function)
         def run(files: tuple[str, ...], as_json: bool = False, **options: Any) -> None:
             report = Report(files, as_json, options.pop("arch", None), options.pop("kernel", None))

@@ -7,11 +7,13 @@ from typing import NamedTuple
 from ..arch import Arch
 from ..errors import Bytes, FormatError
 from ..layouts import (
+    ANNOTATION,
     DIMENSIONS,
     FUNCTION_FIGURE,
     INDIRECT_BRANCH,
     PARAMETER,
     PARAMETER_BANK,
+    SPILL_ANNOTATION,
     WORD,
     FileType,
     SectionType,
@@ -25,6 +27,7 @@ _FIGURE = FUNCTION_FIGURE.view("symbol figure")
 _PARAMETER = PARAMETER.view("ordinal offset size_and_flags")
 _SHAPE = DIMENSIONS.view("x y z")
 _BRANCH = INDIRECT_BRANCH.view("address count")
+_ANNOTATION = ANNOTATION.view("kind")
 _VARIABLE_TYPES = (SymbolType.OBJECT, SymbolType.CUDA_OBJECT)
 _STO_ENTRY = 0x10
 _STO_MANAGED = 0x04
@@ -128,6 +131,11 @@ class Cubin:
             for symbol in symbols
             if symbol.other & _STO_ENTRY
         }
+
+    @property
+    def kernel_names(self) -> list[str]:
+        """The keys of `kernels`, several times as quickly."""
+        return [*dict.fromkeys(self.elf.function_names(_STO_ENTRY))]
 
     @property
     def code_sections(self) -> list["Kernel"]:
@@ -235,6 +243,13 @@ class Kernel:
         """The compiler's or linker's figure: 0 before linking, and None if it found no bound."""
         size = self.cubin.figure(Code.MIN_STACK_SIZE, self.symbol)
         return None if size == _UNBOUNDED_STACK else size
+
+    @property
+    def spills(self) -> int:
+        """The instructions that spill or refill a register, where the compiler has marked them."""
+        records = (each.data for each in self.attributes if each.code == Code.ANNOTATIONS)
+        places = ((data, at) for data in records for at in range(0, len(data), _ANNOTATION.size))
+        return sum(_ANNOTATION.read(*each) == (SPILL_ANNOTATION,) for each in places)
 
     @property
     def required_block(self) -> tuple[int, ...] | None:

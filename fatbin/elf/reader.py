@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from ..errors import Bytes, FormatError, span
 from ..layouts import (
+    DT_NEEDED,
+    ELF_DYNAMIC,
     ELF_HEADER,
     ELF_MAGIC,
     ELF_REL,
@@ -16,6 +18,7 @@ from ..layouts import (
     ELFDATA2LSB,
     ElfMachine,
     SectionType,
+    SymbolType,
     View,
 )
 
@@ -31,6 +34,8 @@ _SECTION = ELF_SECTION.view(
     "sh_name sh_type sh_flags sh_offset sh_size sh_link sh_info sh_addralign"
 )
 _SYMBOL = ELF_SYMBOL.view("st_name st_info st_other st_shndx st_value st_size")
+_SYMBOL_KIND = ELF_SYMBOL.view("st_name st_info st_other st_shndx")
+_DYNAMIC = ELF_DYNAMIC.view("d_tag d_val")
 _RELOCATION_LAYOUTS: dict[int, View] = {
     SectionType.RELA: ELF_RELA.view("r_offset r_type r_sym r_addend"),
     SectionType.REL: ELF_REL.view("r_offset r_type r_sym"),
@@ -177,6 +182,33 @@ class Elf:
             Symbol(i, names[i], info & 0xF, other, section, value, size, info >> 4)
             for i, (_, info, other, section, value, size) in enumerate(rows)
         ]
+
+    def function_names(self, other: int) -> list[str]:
+        """The defined functions with that bit in `st_other`, by section. This reads no more."""
+        table = next((row for row in self._rows if row[1] == SectionType.SYMTAB), None)
+        if table is None:
+            return []
+        if table[4] % _SYMBOL.size or table[5] >= len(self._rows):
+            raise FormatError("the symbol table is damaged")
+        rows = _SYMBOL_KIND.iter_unpack(span(self.data, *table[3:5], "the symbol table"))
+        found = [
+            (section, name)
+            for name, info, flags, section in rows
+            if flags & other and section and info & 0xF == SymbolType.FUNC
+        ]
+        found.sort(key=lambda each: each[0])
+        names = bytes(span(self.data, *self._rows[table[5]][3:5], "the string table"))
+        return strings(names, [name for _, name in found])
+
+    @property
+    def needed(self) -> list[str]:
+        """The shared libraries that the file is linked against."""
+        table = next((s for s in self.sections if s.type == SectionType.DYNAMIC), None)
+        if table is None:
+            return []
+        offsets = [value for tag, value in self._records(table, _DYNAMIC) if tag == DT_NEEDED]
+        names = self.section(table.link)
+        return strings(self.content(names), offsets)
 
     @cached_property
     def _relocation_tables(self) -> dict[int, list[Section]]:

@@ -75,7 +75,7 @@ def kernels_of(image: Image) -> list[KernelDetails]:
 def kernel_names(image: Image) -> list[str]:
     if not image.readable:
         return []
-    return list(ptx.entries(image.data()) if image.kind == "ptx" else image.cubin().kernels)
+    return list(ptx.entries(image.data())) if image.kind == "ptx" else image.cubin().kernel_names
 
 
 def _notes(cubin: Cubin, name: str) -> Iterator[bytes]:

@@ -58,6 +58,13 @@ def _moves_stack(instruction: Instruction) -> bool:
     return len(terms) > 1 and any(map(is_pointer, terms))
 
 
+def refusal_at(linked: Linked, reason: str, address: int) -> Unsupported:
+    piece, word = linked.piece_at(address), linked.word_at(address) or 0
+    reason += f" (in the function {piece.function.demangled})" if piece.base else ""
+    offset = address - piece.base
+    return Unsupported(reason, offset, format_word(word, piece.function.cubin.arch, offset))
+
+
 class Code:
     """`decoder` may give a stand-in, with other numbers, for an instruction that is no transfer."""
 
@@ -76,10 +83,7 @@ class Code:
         self._explore()
 
     def refusal(self, reason: str, address: int) -> Unsupported:
-        piece, word = self.linked.piece_at(address), self.linked.word_at(address) or 0
-        reason += f" (in the function {piece.function.demangled})" if piece.base else ""
-        offset = address - piece.base
-        return Unsupported(reason, offset, format_word(word, self.kernel.cubin.arch, offset))
+        return refusal_at(self.linked, reason, address)
 
     def _explore(self) -> None:
         work = [(self.entry, self.entry)]

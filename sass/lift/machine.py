@@ -53,6 +53,14 @@ def slot_type(slot: Slot) -> Type:
     return I1 if slot[0].endswith("P") else I32
 
 
+def unknown_modifier(instruction: Instruction, known: frozenset[str]) -> str | None:
+    parts = (getattr(each, "part", "") for each in instruction.operands.values())
+    for name, text in (*instruction.modifiers.items(), *(("part", each) for each in parts if each)):
+        if name not in known and text not in known:
+            return text or name
+    return None
+
+
 class SassMachine:
     """Lifting state for one function. Uniform registers are treated as per-thread ones.
 
@@ -88,11 +96,8 @@ class SassMachine:
 
     def check_modifiers(self, known: frozenset[str]) -> None:
         """The decoder reads far more than can be lifted. Refuse what the lifter does not know."""
-        operands = self.instruction.operands.values()
-        parts = (("part", part) for each in operands if (part := getattr(each, "part", "")))
-        for name, text in (*self.instruction.modifiers.items(), *parts):
-            if name not in known and text not in known:
-                raise Unsupported(f"{self.instruction.mnemonic} with .{text} is not supported")
+        if text := unknown_modifier(self.instruction, known):
+            raise Unsupported(f"{self.instruction.mnemonic} with .{text} is not supported")
 
     def check_operands(self) -> None:
         """Refuse an instruction whose lifter has passed over an operand, or over its sign."""

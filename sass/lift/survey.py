@@ -17,9 +17,10 @@ from ..bulk import without_numbers
 from ..decoder import can_decode, decode, split_words
 from ..operands import DecodeError, Instruction
 from .banks import Banks
-from .code import TRANSFERS, Code
+from .code import TRANSFERS, Code, refusal_at
 from .control import KernelLifter, code_of, is_taken, lift_instruction
-from .machine import SassMachine
+from .link import Linked
+from .machine import LIFTERS, SassMachine, unknown_modifier
 
 _MAX_REMEMBERED = 1 << 20
 
@@ -27,7 +28,8 @@ _MAX_REMEMBERED = 1 << 20
 class Survey(NamedTuple):
     """The counts are of the kernel's own section.
 
-    With a `stack_size` and no `blockers`, it lifts. Otherwise only lifting can tell.
+    With a `stack_size` and no `blockers`, it lifts. With a `refusal` it does not, though lifting
+    may meet another of the blockers first. Otherwise only lifting can tell.
     """
 
     instructions: int
@@ -36,6 +38,7 @@ class Survey(NamedTuple):
     blockers: list[str]
     stack_size: int | None = None
     acts: bool = False  # whether it has been seen to leave something behind
+    refusal: Unsupported | None = None
 
 
 class _Read(NamedTuple):
@@ -49,6 +52,7 @@ class _Outcome(NamedTuple):
     blocker: str | None
     reads: tuple[_Read, ...] = ()
     acts: bool = False
+    is_certain: bool = False  # whether it is refused wherever it stands
 
 
 class _AnyBanks(Banks):
@@ -75,6 +79,13 @@ def _attempt(instruction: Instruction, banks: Banks, address: int, transfers: bo
     return _Outcome(True, None, (), any(map(outlasts_block, m.function.ops())))
 
 
+def _is_unknown(instruction: Instruction) -> bool:
+    if instruction.mnemonic in TRANSFERS:
+        return False
+    lifter = LIFTERS.get(instruction.mnemonic)
+    return lifter is None or unknown_modifier(instruction, lifter.knows) is not None
+
+
 def _outcome(word: int, kernel: Kernel) -> _Outcome:
     try:
         instruction = decode(word, kernel.cubin.arch)
@@ -82,7 +93,8 @@ def _outcome(word: int, kernel: Kernel) -> _Outcome:
         return _Outcome(False, str(error))
     banks = _AnyBanks(kernel)
     found = _attempt(instruction, banks, 0, instruction.mnemonic in TRANSFERS)
-    return found._replace(reads=tuple(banks.reads))
+    is_certain = bool(found.blocker) and _is_unknown(instruction)
+    return found._replace(reads=tuple(banks.reads), is_certain=is_certain)
 
 
 @cache
@@ -131,10 +143,16 @@ def _unreadable(banks: Banks, b: Builder, reads: Iterable[_Read]) -> str | None:
     return None
 
 
-def survey(kernel: Kernel) -> Survey:
-    if not can_decode(kernel.cubin.arch):
-        return Survey(kernel.instruction_count, 0, 0, [])
-    kernel = _simplified(kernel.cubin).kernels[kernel.name]
+def _refusal(kernel: Kernel, code: Code, reason: str, word: int) -> Unsupported:
+    """`code` has lost its registers, and `kernel` has them."""
+    address = next(at for at, each in code.words.items() if each == word)
+    return refusal_at(Linked(kernel), reason, address)
+
+
+def survey(original: Kernel) -> Survey:
+    if not can_decode(original.cubin.arch):
+        return Survey(original.instruction_count, 0, 0, [])
+    kernel = _simplified(original.cubin).kernels[original.name]
     known, own = _outcomes(kernel.cubin.arch), Counter(split_words(kernel.code))
     if len(known) > _MAX_REMEMBERED:
         known.clear()
@@ -142,7 +160,7 @@ def survey(kernel: Kernel) -> Survey:
     def outcome(word: int) -> _Outcome:
         return known.get(word) or known.setdefault(word, _outcome(word, kernel))
 
-    acts = False
+    acts, refusal = False, None
     failing = {word: blocker for word in own if (blocker := outcome(word).blocker)}
     try:
         lifter = KernelLifter(code_of(kernel))
@@ -153,14 +171,15 @@ def survey(kernel: Kernel) -> Survey:
         calls = (_attempt(code.instructions[at], banks, at, False) for at in code.outside_calls)
         blockers = [each.blocker for each in calls]
         for word, b.address in _distinct(code):
-            _, blocker, reads, has_effect = outcome(word)
+            _, blocker, reads, has_effect, is_certain = outcome(word)
             acts |= has_effect
+            if blocker and is_certain and not refusal:
+                refusal = _refusal(original, code, blocker, word)
             if blocker := blocker or (_unreadable(banks, b, reads) if reads else ""):
                 blockers.append(failing.setdefault(word, blocker))
-        small = _expanded(code) <= MAX_INSTRUCTIONS
+        small = not refusal and _expanded(code) <= MAX_INSTRUCTIONS
         stack_size = lifter.stack_size() + lifter.stack_reserve if small else None
     decoded = sum(count for word, count in own.items() if known[word].decoded)
     lifted = own.total() - sum(own[each] for each in failing)
-    return Survey(
-        own.total(), decoded, lifted, [*dict.fromkeys(filter(None, blockers))], stack_size, acts
-    )
+    distinct = [*dict.fromkeys(filter(None, blockers))]
+    return Survey(own.total(), decoded, lifted, distinct, stack_size, acts, refusal)

@@ -12,17 +12,9 @@ from pathlib import Path
 import pytest
 
 from support.specimens import zipped
-from support.toolkit import CURAND, SAMPLE, cubin_inspect, nvcc, nvidia
+from support.toolkit import CURAND, as_json, cubin_inspect, nvidia
 
 REPORTS = ["summary", "list", "kernels", "info", "size", "check --arch H100"]
-
-
-def as_json(*args, status=0):
-    done = cubin_inspect(*args, "--json")
-    assert done.returncode == status, done.stderr
-    document = json.loads(done.stdout)
-    assert document["schema"] == 1
-    return document
 
 
 def test_summary_fits_a_screen(sample):
@@ -83,58 +75,6 @@ def test_size_finds_duplicates(sample, tmp_path):
         == 2 * code
     )
     assert "4 kernels" in cubin_inspect("size", twice).stdout
-
-
-@pytest.mark.parametrize(
-    ("gpu", "status", "taken", "text"),
-    [
-        ("RTX 3090", 0, "sm_80", "4 kernels in 1 module run from sm_80 cubin"),
-        ("H100", 0, "sm_90a", "sm_90: OK"),
-        ("sm_75", 1, None, "is for a newer GPU"),
-        ("sm_121", 1, None, "sm_80 cubin: runs only on compute capability 8.x; sm_90a"),
-    ],
-)
-def test_check(gpu, status, taken, text, specimens):
-    report = as_json("check", specimens / "wheel", "--arch", gpu, status=status)
-    (module,) = report["modules"]
-    assert (report["ok"], (module["image"] or {}).get("arch"), len(module["kernels"])) == (
-        not status,
-        taken,
-        4,
-    )
-    assert text in cubin_inspect("check", specimens / "wheel", "--arch", gpu).stdout
-
-
-def test_check_finds_jit_and_kernels_of_other_architectures(tmp_path):
-    flags = ["-fatbin", "--compress-mode=none"]
-    old = nvcc(
-        SAMPLE, tmp_path / "old", *flags, "-gencode", "arch=compute_80,code=sm_80"
-    ).read_bytes()
-    new = nvcc(
-        "__global__ void only_new() {}",
-        tmp_path / "new",
-        *flags,
-        "-gencode",
-        "arch=compute_90,code=compute_90",
-    ).read_bytes()
-    (both := tmp_path / "both").write_bytes(
-        old[:8] + (len(old) + len(new) - 32).to_bytes(8, "little") + old[16:] + new[16:]
-    )
-    assert as_json("check", both, "--arch", "A100")["modules"][0]["missing"] == ["_Z8only_newv"]
-    assert as_json("check", both, "--arch", "B200")["totals"] == {
-        "native": 0,
-        "jit": 1,
-        "fails": 0,
-        "missing": 4,
-    }
-    strict = cubin_inspect("check", both, "--arch", "B200", "--strict")
-    assert strict.returncode == 1 and "need PTX JIT from sm_90 ptx\n    only_new()" in strict.stdout
-
-
-def test_check_knows_that_a_library_picks_among_its_own_modules():
-    totals = as_json("check", CURAND, "--arch", "sm_80")["totals"]
-    assert (totals["native"], totals["jit"], totals["fails"]) == (249, 0, 0)
-    assert as_json("check", CURAND, "--arch", "V100", status=1)["totals"]["native"] == 0
 
 
 def test_extract_stays_in_its_folder_and_keeps_what_is_there(sample, tmp_path):

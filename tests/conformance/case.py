@@ -142,8 +142,8 @@ def expected(name):
     """For each thread, its results."""
     it = CASES[name]
     columns = [
-        [integer(type, code) if "x" not in type and type[0] == "s" else code for code in column]
-        for type, column in zip(it.sources, inputs(name), strict=True)
+        [integer(kind, code) if "x" not in kind and kind[0] == "s" else code for code in column]
+        for kind, column in zip(it.sources, inputs(name), strict=True)
     ]
     if it.warp:
         warps = (it.model(*(c[at : at + WARP] for c in columns)) for at in range(0, THREADS, WARP))

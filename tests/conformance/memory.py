@@ -170,14 +170,14 @@ for (second,) in combinations("arrive arrive_drop"):
 
     case(code, "pred pred pred", "u32", phases, 80)
 code = (
-    "rem.u32 %t, %a0, 100; add.u32 %t, %t, 5; mbarrier.init.shared.b64 [%s], %t; .reg .b64 %state; "
+    "rem.u32 %t, %a0, 100; add.u32 %t, %t, 7; mbarrier.init.shared.b64 [%s], %t; .reg .b64 %state; "
 )
 code += "mbarrier.arrive.noComplete.shared.b64 %state, [%s], 3; " * 2
 case(
     f"{code}mbarrier.pending_count.b64 %d0, %state",
     "u32",
     "u32",
-    lambda a: a % 100 + 2 if a % 100 > 1 else None,
+    lambda a: a % 100 + 4,
     80,
 )
 code = "mbarrier.init.shared.b64 [%s], 1; .reg .b64 %state; rem.u32 %t, %a0, 3; "

@@ -47,7 +47,8 @@ def test_a_change_to_one_side_fails_the_build(file, old, new, tree):
 
 def test_a_function_with_another_signature_does_not_compile(tree):
     source = tree / "runtime/native/devices/cpu/guards.cpp"
-    change(source, "void bad_offset(uint32_t offset", "void bad_offset(uint64_t offset")
+    for path in (source, source.with_suffix(".h")):
+        change(path, "void bad_offset(uint32_t offset", "void bad_offset(uint64_t offset")
     done = run("c++", "-std=c++20", "-fsyntax-only", source)
     assert done.returncode and "the contract declares another signature" in done.stderr
 

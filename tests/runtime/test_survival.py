@@ -25,7 +25,7 @@ from cubinkit.translate.modules.builds import SassBuild
 def lift(*_):
     print("busy", file=sys.stderr, flush=True)
     while True: pass
-SassBuild.lift = lift
+SassBuild.lift = SassBuild.outline = lift
 del sys.argv[1:4]
 exec(sys.argv.pop(1))
 """

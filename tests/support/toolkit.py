@@ -1,5 +1,6 @@
 """NVIDIA's tools, from the pinned wheels of the `test` extra, and our own commands."""
 
+import json
 import os
 import re
 import subprocess
@@ -100,6 +101,15 @@ def cubin_inspect(*args, **options):
     return run(SCRIPTS / "cubin-inspect", *args, **options)
 
 
+def as_json(*args, status=0, **options):
+    """A report of `cubin-inspect`."""
+    done = cubin_inspect(*args, "--json", **options)
+    assert done.returncode == status, done.stdout + done.stderr
+    document = json.loads(done.stdout)
+    assert document["schema"] == 1
+    return document
+
+
 def cubin_translate(*args, **options):
     return run(SCRIPTS / "cubin-translate", *args, **options)
 
@@ -115,7 +125,7 @@ def carried(binary, sm=None, *options):
     return cubin if sm else text
 
 
-def fatbin_of(output, sm, cubin, text):
+def fatbin_of(output, sm, cubin, text, *options):
     images = f"--image3=kind=elf,sm={sm},file={cubin}", f"--image3=kind=ptx,sm={sm},file={text}"
-    nvidia("fatbinary", f"--create={output}", *images)
+    nvidia("fatbinary", f"--create={output}", *options, *images)
     return output

@@ -154,14 +154,23 @@ class DeviceModule:
         return False
 
     def choose(
-        self, name: str, finish: Callable[[Build, Program], T], outlines: bool = False
+        self,
+        name: str,
+        finish: Callable[[Build, Program], T],
+        outlines: bool = False,
+        foresee: Callable[[Build], Unsupported | None] = lambda build: None,
     ) -> Choice[T]:
-        """The first image from which the kernel lifts, and for which `finish` does not refuse."""
+        """The first image from which the kernel lifts, and for which `finish` does not refuse.
+
+        An image for which `foresee` gives a refusal is not lifted.
+        """
         failures: list[Failure] = []
         for build in self.candidates:
             try:
                 if name not in build.names:
                     continue
+                if error := foresee(build):
+                    raise error
                 program = self._lift(build, name, outlines)
                 if any(map(outlasts_block, program.ops())) or self._may_be_empty(build, name):
                     return Choice(build, finish(build, program), failures)

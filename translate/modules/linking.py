@@ -44,7 +44,7 @@ def _units(data: bytes, device: Arch) -> Iterator[_Unit]:
         check(module := ptx.PtxModule(data))
         yield _Unit(None, module, False)
         return
-    is_library, containers = members(data) is not None, scan(data)
+    is_library, containers = members(data) is not None, scan(data, strings=False)
     if not containers:
         raise FormatError("it is not PTX, a cubin, a fatbin, or an object or library with one")
     for container in containers:

@@ -12,7 +12,7 @@ from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
 from ...fatbin import Arch, Container, FormatError, Image
-from ...ir import Unsupported
+from ...ir import Program, Unsupported
 from ...ir.inline import plan
 from ...ptx import PtxError
 from ...ptx.check import check
@@ -91,9 +91,11 @@ def _survey(build: Build, name: str, thoroughly: bool = True) -> Survey:
     return Survey(0, 0, 0, [])
 
 
-def _choose(module: DeviceModule, name: str, compiles: bool) -> Choice[Any]:
-    if not compiles:
-        return module.choose(name, lambda build, program: plan(program, CpuCalls().keeps_call))
+def _check_size(build: Build, program: Program) -> None:
+    plan(program, CpuCalls().keeps_call)
+
+
+def _compile(module: DeviceModule, name: str) -> Choice[Any]:
     if _options.target:
         return translate(module, name, _options.target)
     info = module.main.info(name)
@@ -108,15 +110,26 @@ def _choose(module: DeviceModule, name: str, compiles: bool) -> Choice[Any]:
 def _verdict(module: DeviceModule, name: str, compiles: bool) -> Verdict:
     first = next(iter(module.candidates), module.main)
     surveys = {first: (found := _survey(first, name, thoroughly=False))}
+
+    def foresee(build: Build) -> Unsupported | None:
+        if isinstance(build, SassBuild) and build not in surveys:
+            surveys[build] = _survey(build, name)
+        return surveys[build].refusal if build in surveys else None
+
     lifts = (
         found.stack_size is not None and found.stack_size <= MAX_LOCAL_SIZE and not found.blockers
     )
     taken = module.candidates and first is module.main and (first is module.pick or found.acts)
-    quick = lifts and taken and not compiles
-    choice = Choice(first, None, []) if quick else _choose(module, name, compiles)
+    if compiles:
+        choice = _compile(module, name)
+    elif lifts and taken:
+        choice = Choice(first, None, [])
+    else:
+        choice = module.choose(name, _check_size, outlines=True, foresee=foresee)
     blockers: list[list[str]] = []
     for build, error in (each for each in choice.failures if each.error.reason != EMPTY):
-        surveys[build] = _survey(build, name)
+        if isinstance(build, PtxBuild) or build not in surveys:
+            surveys[build] = _survey(build, name)
         blockers.append([*dict.fromkeys(map(_kind_of, [error.reason, *surveys[build].blockers]))])
     if choice.build:
         verdict, arch, reason = (

@@ -41,7 +41,7 @@ def _module(image: bytes, device: Arch, source: str) -> DeviceModule:
     if linking.is_text(image):
         arch = scan(image)[0].images[0].arch if scan(image) else device
         return DeviceModule([Image("ptx", arch, 0, len(image), image)], device, source)
-    containers = scan(image)
+    containers = scan(image, strings=False)
     if not containers:
         raise FormatError("it is not a cubin, a fatbin or PTX")
     for offset, cause in containers[0].problems:

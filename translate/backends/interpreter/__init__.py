@@ -23,7 +23,7 @@ _STENCILS: WeakKeyDictionary[Template, tuple[Stencil, int]] = WeakKeyDictionary(
 def _stencil(template: Template, symbols: Symbols) -> tuple[Stencil, int]:
     """A template that names a symbol belongs to one kernel, and so sees only one `symbols`."""
     if template not in _STENCILS:
-        function = Function("", [Block([], [*template.ops, Op("exit", [])])])
+        function = Function("", [Block([], [*template.ops, Op("exit", [])])]).copy()
         expand_compounds(function)
         legalize(function)
         writer = Writer(symbols)

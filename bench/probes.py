@@ -115,11 +115,25 @@ def translation(path: str, tier: str) -> list[float]:
     from cubinkit.translate.contract import Question, Topic, Variant
 
     (image,) = fatbin.read(path)[0].images
-    question = Question(Topic.KERNEL, "", "", "cpu", "chain", Variant((256, 1, 1)), tier == "quick")
+    question = Question(Topic.KERNEL, "", "", tier, "chain", Variant((256, 1, 1)))
     module, backend = DeviceModule([image], image.arch), backend_for(question)
     gc.set_threshold(100_000)  # as in the translator process
     (time,) = _best(lambda: translate(module, "chain", backend), rounds=3)
     return [time, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss]
+
+
+def empty_launch(path: str, name: str) -> list[float]:
+    """From loading a kernel to the end of one warp whose parameters are all zero."""
+    cuda, module, kernel, zeros = _driver(), c_void_p(), c_void_p(), bytes(4096)
+    parameters = (ctypes.c_char_p * 256)(*[zeros] * 256)
+
+    def run() -> None:
+        assert not cuda.cuModuleLoad(byref(module), path.encode())
+        assert not cuda.cuModuleGetFunction(byref(kernel), module, name.encode())
+        assert not cuda.cuLaunchKernel(kernel, 1, 1, 1, 32, 1, 1, 0, None, parameters, None)
+        assert not cuda.cuCtxSynchronize()
+
+    return [seconds(run)]
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from workloads import WORKLOADS
 HERE = Path(__file__).parent
 NVCC = Path(sysconfig.get_path("purelib"), "nvidia/cu13/bin/nvcc")
 CUBIN_RUN = Path(sysconfig.get_path("scripts"), "cubin-run")
-PEERS = ("pocl", "c", "ptx", "quick", "one-thread", "check-memory", "check-race", "other")
+PEERS = ("pocl", "c", "ptx", "interpreter", "one-thread", "check-memory", "check-race", "other")
 ROUNDS, LAUNCHES, PAUSE = 5, 4, 0.02
 
 
@@ -36,7 +36,7 @@ def command_for(side: str, folder: Path, pocl: str, other: str) -> list[str | Pa
     if not (image := folder / ("ptx" if side == "ptx" else "cubin")).exists():
         build = [NVCC, f"-{image.name}", "-arch=sm_80", HERE / "kernels.cu", "-o", image]
         subprocess.run(build, check=True)
-    options = [f"--optimize={'never' if side == 'quick' else 'always'}"]
+    options = [f"--optimize={'never' if side == 'interpreter' else 'always'}"]
     options += ["--threads=1"] if side == "one-thread" else []
     options += [f"--{side.replace('-', '=')}", "--ignore-leaks"] if "check" in side else []
     if side == "other":

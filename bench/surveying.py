@@ -1,5 +1,6 @@
 """Times `cubin-inspect coverage` against nvdisasm on a library. See docs/performance.md."""
 
+import os
 import subprocess
 import sysconfig
 import tempfile
@@ -36,17 +37,21 @@ def measure(*command: str | Path) -> tuple[float, int]:
 
 
 @click.command(help=__doc__)
+@click.option("--sm", default=80)
+@click.option("--every", default=1, help="Give nvdisasm one cubin in so many, and multiply.")
+@click.option("--jobs", "job_counts", multiple=True, default=[len(os.sched_getaffinity(0)), 1])
 @click.argument("library", type=click.Path(exists=True))
-def main(library: str) -> None:
+def main(sm: int, every: int, job_counts: tuple[int, ...], library: str) -> None:
     images = (image for module in fatbin.read(library) for image in module.images)
+    cubins = [each for each in images if (each.kind, each.arch.sm) == ("cubin", sm)]
     theirs = 0.0
     with tempfile.NamedTemporaryFile() as file:
-        for image in (each for each in images if (each.kind, each.arch.sm) == ("cubin", 80)):
+        for image in sorted(cubins, key=lambda each: each.size)[every // 2 :: every]:
             Path(file.name).write_bytes(image.data())
-            theirs += seconds(NVDISASM, "--print-code", file.name)
+            theirs += every * seconds(NVDISASM, "--print-code", file.name)
     click.echo(f"nvdisasm                {theirs:6.1f} s")
-    for options in ([], ["--jobs", "1"]):
-        ours, peak = measure(OURS, "coverage", library, "--arch", "sm_80", *options)
+    for options in (["--jobs", str(count)] for count in job_counts):
+        ours, peak = measure(OURS, "coverage", library, "--arch", f"sm_{sm}", *options)
         label = " ".join(["coverage", *options])
         click.echo(f"{label:<22}  {ours:6.1f} s  {theirs / ours:4.1f}x  {peak / 2**20:5.0f} MiB")
 

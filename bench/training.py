@@ -26,13 +26,13 @@ def transformer() -> tuple[nn.Module, torch.Tensor]:
 MODELS = {"cnn": cnn, "transformer": transformer}
 
 
-def train(name: str, device: str) -> tuple[float, float, float]:
+def train(name: str, device: str, count: int | str = STEPS) -> tuple[float, float, float]:
     """The first step's seconds and loss, and the best step's seconds."""
     torch.manual_seed(0)
     model, x = (each.to(device) for each in MODELS[name]())
     labels = torch.randint(10, (len(x),)).to(device)
     optimizer, steps = torch.optim.SGD(model.parameters(), 0.01), []
-    for _ in range(STEPS):
+    for _ in range(int(count)):
         start = time.perf_counter()
         optimizer.zero_grad()
         (loss := nn.functional.cross_entropy(model(x), labels)).backward()

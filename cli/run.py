@@ -89,8 +89,8 @@ def _run_and_report(
     type=click.Choice(["hot", "always", "never"]),
     default="hot",
     envvar="CUBINKIT_OPTIMIZE",
-    help="When to optimise a kernel. By default it starts as quick code, and is optimised in the "
-    "background once it is hot.",
+    help="When to optimise a kernel. By default it is interpreted until it is hot, and is then "
+    "optimised in the background.",
 )
 @click.option(
     "--threads",
@@ -204,7 +204,8 @@ def main(
             "PERF_MAP": int(perf_map),
             "ALLOW_REFUSALS": int(allow_refusals),
             "TIMEOUT": timeout,
-            "OPTIMIZE": optimize,
+            # perf can name only native code.
+            "OPTIMIZE": "always" if perf_map and optimize == "hot" else optimize,
         }
         # A cubin-run inside this one must not start a report of its own.
         for name in ("CHECK", "PROFILE", "IGNORE_LEAKS", "PERF_MAP", "ALLOW_REFUSALS"):

@@ -1,7 +1,9 @@
 """Words to instructions."""
 
+import struct
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
+from itertools import chain, repeat
 from typing import TypeVar
 
 from ..fatbin import Arch, FormatError, Kernel
@@ -20,6 +22,7 @@ T = TypeVar("T")
 _STALL = Bits(105, 109)
 _WRITE_BARRIER, _READ_BARRIER, _WAITS = Bits(110, 113), Bits(113, 116), Bits(116, 122)
 _NO_BARRIER = 7
+_WORD = struct.Struct(f"{INSTRUCTION_SIZE}s")
 
 
 def can_decode(arch: Arch) -> bool:
@@ -42,8 +45,7 @@ def check_length(code: bytes) -> None:
 def split_words(code: bytes) -> list[int]:
     """The 128-bit words of a code section."""
     check_length(code)
-    starts = range(0, len(code), INSTRUCTION_SIZE)
-    return [int.from_bytes(code[at : at + INSTRUCTION_SIZE], "little") for at in starts]
+    return [*map(int.from_bytes, chain.from_iterable(_WORD.iter_unpack(code)), repeat("little"))]
 
 
 @cache

@@ -6,7 +6,7 @@ from ...fatbin.elf.cubin import holds_data
 from ...fatbin.elf.reader import Section
 from ...ir import I32, I64, Builder, Const, Type, Unsupported, Value
 from ...ir.idioms.places import host_function_address
-from ..abi import driver_word, parameter_base
+from ..abi import driver_word, parameter_base, shared_allocation
 from .link import HIGH_WORD, LOW_WORD, Linked
 
 _COMPILER_BANK = 2
@@ -34,6 +34,9 @@ class Banks:
             name = f"{self._elf.section(symbol.section).name}+{symbol.value}"
             address = b("add", b.make("symbol", I64, name=name), addend)
         return b.low(address) if relocation.type == LOW_WORD else b.high(address)
+
+    def shared_allocation(self, b: Builder) -> Value:
+        return shared_allocation(b, self.kernel)
 
     def foreign_function(self, address: int) -> str | None:
         """The function of the other front end that the call at `address` names, if any."""

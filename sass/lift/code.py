@@ -1,8 +1,9 @@
 """The reachable instructions of a kernel, as runs and subroutines."""
 
-from bisect import bisect
+from bisect import bisect, bisect_left
 from collections.abc import Callable
 from functools import cached_property, partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ...fatbin import Kernel
@@ -20,10 +21,9 @@ from ..operands import (
     Register,
 )
 from ..printer import format_word
-from .link import CALLS, Linked
+from .link import CALLS, TRANSFERS, Linked, Piece
 
 _FUNCTION_TABLE_BANK = 2
-TRANSFERS = frozenset(("BRA", "BRX", "BRXU", "CALL", "RET", "EXIT", "BPT"))
 
 
 Decoder = Callable[[int], Instruction]
@@ -80,6 +80,7 @@ class Code:
         self.outside_calls: list[int] = []
         self._runs_of: dict[int, list[range]] = {}
         self._leaders = {self.entry}
+        self._known_from: dict[tuple[Piece, int], int] = {}
         self._explore()
 
     def refusal(self, reason: str, address: int) -> Unsupported:
@@ -107,24 +108,25 @@ class Code:
             work += ((address, each) for each in following)
 
     def _decode_run(self, address: int) -> int:
-        """On to a transfer, to what is known already, or to the end. Gives the last address."""
-        piece, decoder, known = self.linked.piece_at(address), self._decode, self.words
-        words, index = piece.words, (address - piece.base) // INSTRUCTION_SIZE
+        """On to what may be a transfer, to what is known, or to the end. Gives the last address."""
+        piece = self.linked.piece_at(address)
+        first = (address - piece.base) // INSTRUCTION_SIZE
+        stop = piece, piece.stops[bisect_left(piece.stops, first)]
+        words = piece.words[first : self._known_from.get(stop, stop[1] + 1)]
+        self._known_from[stop] = first
+        addresses = range(address, address + len(words) * INSTRUCTION_SIZE, INSTRUCTION_SIZE)
+        self.words.update(zip(addresses, words, strict=True))
         try:
-            while True:
-                known[address] = word = words[index]
-                self.instructions[address] = instruction = decoder(word)
-                index += 1
-                if instruction.mnemonic in TRANSFERS or index == len(words):
-                    return address
-                if address + INSTRUCTION_SIZE in known:
-                    return address
-                address += INSTRUCTION_SIZE
+            self.instructions.update(zip(addresses, map(self._decode, words), strict=True))
         except DecodeError as error:
-            raise self.refusal(str(error), address) from None
+            place = next(each for each in addresses if each not in self.instructions)
+            raise self.refusal(str(error), place) from None
+        return addresses[-1]
 
     def _transfer(self, address: int) -> Transfer | None:
         instruction = self.instructions[address]
+        if instruction.mnemonic not in TRANSFERS:
+            return None
         conditions = (instruction.guard, *map(instruction.operands.get, "st"))
         falls = any(isinstance(each, Predicate) and not each.is_true for each in conditions)
         match instruction.mnemonic:
@@ -182,10 +184,10 @@ class Code:
         A kernel that has no access to a stack may use that register for anything.
         """
         distinct = dict(zip(self.words.values(), self.instructions.values(), strict=True))
-        if not any(each.mnemonic in ("STL", "ST") for each in distinct.values()):
+        if not {"STL", "ST"} & {*map(attrgetter("mnemonic"), distinct.values())}:
             return set()
         moving = {word for word, each in distinct.items() if _moves_stack(each)}
-        return {address for address, word in self.words.items() if word in moving}
+        return {at for at, word in self.words.items() if word in moving} if moving else set()
 
     def run(self, start: int) -> range:
         """The addresses from `start` up to a transfer, or up to where another run begins."""

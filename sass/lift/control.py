@@ -369,9 +369,9 @@ def lift_function(function: Kernel) -> tuple[Program, list[Slot], list[Slot]]:
     return program, main.inputs, [*main.outputs, _RETURN_ADDRESS]
 
 
-def uses_function_pointers(kernel: Kernel) -> bool:
+def uses_function_pointers(kernel: Kernel, decoder: Decoder | None = None) -> bool:
     """Whether it calls through a pointer, or its module has pointers that it could come by."""
-    code, cubin = code_of(kernel), kernel.cubin
+    code, cubin = code_of(kernel, decoder), kernel.cubin
     data = (each for s in cubin.elf.sections if holds_data(s) for each in cubin.elf.relocations(s))
     calls = (at for at, each in code.transfers.items() if each.kind == "call")
     return (

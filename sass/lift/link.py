@@ -5,6 +5,7 @@ leave calls and return addresses for the loader to fill in.
 """
 
 import bisect
+import re
 from functools import cached_property, lru_cache
 
 from ...fatbin import Cubin, Kernel
@@ -13,9 +14,12 @@ from ...fatbin.elf.reader import Relocation, Symbol
 from ..abi import function_address
 from ..decoder import split_words
 from ..operands import INSTRUCTION_SIZE
+from ..tables import first_bytes
 
 LOW_WORD, HIGH_WORD = 56, 57  # R_CUDA_ABS32_LO_32 and R_CUDA_ABS32_HI_32
 CALLS = (58, 75)  # R_CUDA_ABS47_34 and R_CUDA_ABS55_16_34
+TRANSFERS = frozenset(("BRA", "BRX", "BRXU", "CALL", "RET", "EXIT", "BPT"))
+_MAY_TRANSFER = re.compile(b"[%s]" % re.escape(first_bytes(TRANSFERS)))
 
 
 class Piece:
@@ -25,8 +29,18 @@ class Piece:
         self.function, self.base = function, base
 
     @cached_property
+    def code(self) -> bytes:
+        return self.function.code
+
+    @cached_property
     def words(self) -> list[int]:
-        return split_words(self.function.code)
+        return split_words(self.code)
+
+    @cached_property
+    def stops(self) -> list[int]:
+        """The indices of the words that may be transfers, and of the last."""
+        found = _MAY_TRANSFER.finditer(self.code[::INSTRUCTION_SIZE])
+        return [*(each.start() for each in found), len(self.words) - 1]
 
     @cached_property
     def relocations(self) -> dict[int, Relocation]:
@@ -80,8 +94,10 @@ class Linked:
 
     def word_at(self, address: int) -> int | None:
         piece = self.piece_at(address)
-        index, misaligned = divmod(address - piece.base, INSTRUCTION_SIZE)
-        return piece.words[index] if not misaligned and 0 <= index < len(piece.words) else None
+        offset = address - piece.base
+        if offset % INSTRUCTION_SIZE or not 0 <= offset < len(piece.code):
+            return None
+        return int.from_bytes(piece.code[offset : offset + INSTRUCTION_SIZE], "little")
 
     def relocation_at(self, address: int) -> Relocation | None:
         return self.piece_at(address).relocations.get(address)

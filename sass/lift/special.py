@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from ...ir import I32, I64, TRUE, Builder, Const, Unsupported, Value
 from ...ir.idioms.lanes import LANE_MASKS, WARP_SLOTS, lane_of, warp_slot
-from ..abi import shared_allocation
 from .machine import SassMachine, lifts
 
 _SLOT_SHIFT = 8
@@ -39,7 +38,7 @@ _SPECIAL: dict[str, Callable[[Builder], Value]] = {
 def read_special(m: SassMachine, b: Builder) -> None:
     name, pair = m.operand("source").text, m.operand("d").width == 2
     value = _SPECIAL[name](b) if name in _SPECIAL else None
-    value = shared_allocation(b, m.banks.kernel) if name == "SR_SMEMSZ" else value
+    value = m.banks.shared_allocation(b) if name == "SR_SMEMSZ" else value
     if value is None or (pair and value.type is not I64):
         raise Unsupported(f"the special register {name} is not supported")
     m.set("d", value if pair else b.resize(value, I32))

@@ -5,9 +5,9 @@ just once, on its own, and instructions that differ only in their registers are 
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from functools import cache, lru_cache
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, lru_cache, partial
+from typing import NamedTuple, TypeVar
 
 from ...fatbin import Arch, Cubin, Kernel
 from ...ir import I32, Block, Builder, Const, Function, Type, Unsupported, Value
@@ -17,12 +17,13 @@ from ..bulk import without_numbers
 from ..decoder import can_decode, decode, split_words
 from ..operands import DecodeError, Instruction
 from .banks import Banks
-from .code import TRANSFERS, Code, refusal_at
+from .code import Code, refusal_at
 from .control import KernelLifter, code_of, is_taken, lift_instruction
-from .link import Linked
+from .link import TRANSFERS, Linked
 from .machine import LIFTERS, SassMachine, unknown_modifier
 
-_MAX_REMEMBERED = 1 << 20
+T = TypeVar("T")
+_MAX_REMEMBERED = 1 << 17
 
 
 class Survey(NamedTuple):
@@ -58,19 +59,24 @@ class _Outcome(NamedTuple):
 class _AnyBanks(Banks):
     """Notes what is read. Only a kernel can say whether it has that."""
 
-    def __init__(self, kernel: Kernel) -> None:
-        self.kernel, self.reads = kernel, list[_Read]()
+    def __init__(self) -> None:
+        self.reads = list[_Read]()
 
     def immediate(self, b: Builder, bits: int) -> Value:
         return Const(I32, bits)
+
+    def shared_allocation(self, b: Builder) -> Value:
+        return Value(I32)
 
     def read(self, b: Builder, bank: int, offset: Value, type: Type) -> Value:
         self.reads.append(_Read(bank, offset.bits if isinstance(offset, Const) else None, type))
         return Value(type)
 
 
-def _attempt(instruction: Instruction, banks: Banks, address: int, transfers: bool) -> _Outcome:
-    m = SassMachine(Function(""), banks, banks.kernel.cubin.arch.sm, is_callee=True)
+def _attempt(
+    instruction: Instruction, banks: Banks, sm: int, address: int, transfers: bool
+) -> _Outcome:
+    m = SassMachine(Function(""), banks, sm, is_callee=True)
     try:
         m.begin(instruction, address)
         is_taken(m) if transfers else lift_instruction(m)
@@ -86,20 +92,38 @@ def _is_unknown(instruction: Instruction) -> bool:
     return lifter is None or unknown_modifier(instruction, lifter.knows) is not None
 
 
-def _outcome(word: int, kernel: Kernel) -> _Outcome:
+def _outcome(word: int, arch: Arch) -> _Outcome:
     try:
-        instruction = decode(word, kernel.cubin.arch)
+        instruction = _instructions(arch)[word]
     except DecodeError as error:
         return _Outcome(False, str(error))
-    banks = _AnyBanks(kernel)
-    found = _attempt(instruction, banks, 0, instruction.mnemonic in TRANSFERS)
+    banks = _AnyBanks()
+    found = _attempt(instruction, banks, arch.sm, 0, instruction.mnemonic in TRANSFERS)
     is_certain = bool(found.blocker) and _is_unknown(instruction)
     return found._replace(reads=tuple(banks.reads), is_certain=is_certain)
 
 
+class _Remembered(dict[int, T]):
+    """It works out what it lacks. Looking up what it has runs no Python."""
+
+    def __init__(self, compute: Callable[[int], T]) -> None:
+        self.compute = compute
+
+    def __missing__(self, word: int) -> T:
+        if len(self) > _MAX_REMEMBERED:
+            self.clear()
+        self[word] = found = self.compute(word)
+        return found
+
+
 @cache
-def _outcomes(arch: Arch) -> dict[int, _Outcome]:
-    return {}
+def _instructions(arch: Arch) -> _Remembered[Instruction]:
+    return _Remembered(partial(decode, arch=arch))
+
+
+@cache
+def _outcomes(arch: Arch) -> _Remembered[_Outcome]:
+    return _Remembered(partial(_outcome, arch=arch))
 
 
 @lru_cache(maxsize=2)
@@ -128,8 +152,10 @@ def _expanded(code: Code) -> int:
 def _distinct(code: Code) -> Iterator[tuple[int, int]]:
     """A word and an address for it, once for each section: a function has banks of its own."""
     end = code.kernel.section.size
-    own = {word: at for at, word in code.words.items() if at < end}
-    yield from own.items()
+    if max(code.words) < end:
+        yield from dict(zip(code.words.values(), code.words, strict=True)).items()
+        return
+    yield from {word: at for at, word in code.words.items() if at < end}.items()
     others = ((at, word) for at, word in code.words.items() if at >= end)
     yield from {(word, code.linked.piece_at(at)): (word, at) for at, word in others}.values()
 
@@ -153,33 +179,34 @@ def survey(original: Kernel) -> Survey:
     if not can_decode(original.cubin.arch):
         return Survey(original.instruction_count, 0, 0, [])
     kernel = _simplified(original.cubin).kernels[original.name]
-    known, own = _outcomes(kernel.cubin.arch), Counter(split_words(kernel.code))
-    if len(known) > _MAX_REMEMBERED:
-        known.clear()
-
-    def outcome(word: int) -> _Outcome:
-        return known.get(word) or known.setdefault(word, _outcome(word, kernel))
-
-    acts, refusal = False, None
-    failing = {word: blocker for word in own if (blocker := outcome(word).blocker)}
+    arch, own = kernel.cubin.arch, Counter(split_words(kernel.code))
+    outcome, acts, refusal = _outcomes(arch).__getitem__, False, None
+    failing = {
+        word: it.blocker for word, it in zip(own, map(outcome, own), strict=True) if it.blocker
+    }
     try:
-        lifter = KernelLifter(code_of(kernel))
+        lifter = KernelLifter(code_of(kernel, _instructions(arch).__getitem__))
     except Unsupported as error:
         blockers, stack_size = [error.reason, *failing.values()], None
     else:
         code, banks, b = lifter.code, lifter.banks, Builder(Block())
-        calls = (_attempt(code.instructions[at], banks, at, False) for at in code.outside_calls)
+        calls = (
+            _attempt(code.instructions[at], banks, arch.sm, at, False) for at in code.outside_calls
+        )
         blockers = [each.blocker for each in calls]
-        for word, b.address in _distinct(code):
+        for word, address in _distinct(code):
             _, blocker, reads, has_effect, is_certain = outcome(word)
             acts |= has_effect
+            if not (blocker or reads):
+                continue
+            b.address = address
             if blocker and is_certain and not refusal:
                 refusal = _refusal(original, code, blocker, word)
             if blocker := blocker or (_unreadable(banks, b, reads) if reads else ""):
                 blockers.append(failing.setdefault(word, blocker))
         small = not refusal and _expanded(code) <= MAX_INSTRUCTIONS
         stack_size = lifter.stack_size() + lifter.stack_reserve if small else None
-    decoded = sum(count for word, count in own.items() if known[word].decoded)
+    decoded = own.total() - sum(own[word] for word in failing if not outcome(word).decoded)
     lifted = own.total() - sum(own[each] for each in failing)
     distinct = [*dict.fromkeys(filter(None, blockers))]
     return Survey(own.total(), decoded, lifted, distinct, stack_size, acts, refusal)

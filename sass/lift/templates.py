@@ -18,8 +18,8 @@ from ..encoding import HINTS, KEEPS_GOING, OPCODE, SCHEDULING, Bits, Field, Form
 from ..operands import ZERO, Address, Constant, Immediate, Instruction, Predicate, Register
 from ..tables import forms_with_opcode
 from .cells import HOLE_STEP, CellMachine
-from .code import TRANSFERS
 from .control import lift_instruction
+from .link import TRANSFERS
 from .machine import LIFTERS, Slot
 
 # The bits of a word that can matter. Some hints are not valid.

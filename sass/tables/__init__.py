@@ -1,5 +1,6 @@
 """The instruction encodings of each architecture, one file per family."""
 
+from collections.abc import Container
 from functools import cache
 
 from ..encoding import OPCODE, Form
@@ -39,6 +40,12 @@ def forms_with_opcode(sm: int, opcode: int) -> list[Form]:
     """The forms with these twelve low bits. Few are ever needed, so they are built on demand."""
     rows = _ROWS.get(opcode & 0x1FF, ())
     return [form for row in rows for form in row.forms(ARCHITECTURES[sm], opcode, GUARD)]
+
+
+def first_bytes(mnemonics: Container[str]) -> bytes:
+    """The bytes that a word with one of those mnemonics can start with."""
+    rows = (row for family in _ROWS.values() for row in family if row.mnemonic in mnemonics)
+    return bytes({row.family & 0xFF for row in rows})
 
 
 def forms(sm: int) -> list[Form]:

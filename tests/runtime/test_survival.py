@@ -1,7 +1,9 @@
 """Endless kernels, stuck translators, signals and kills."""
 
 import os
+import pty
 import re
+import select
 import signal
 import subprocess
 import sys
@@ -98,7 +100,19 @@ def test_a_busy_translator_ends_with_the_program(spinning, built):
 def test_a_translator_that_never_finishes(spinning, built):
     done = run(built(ENDLESS), "polls", env=spinning | {"CUBINKIT_TRANSLATION_TIMEOUT": "3"})
     assert "the translator process has not answered in 3 s" in done.stderr
+    assert "translating" not in done.stderr
     eventually(lambda: not living(spinning))
+
+
+def test_a_long_wait_shows_on_a_terminal(spinning, built):
+    ours, theirs = pty.openpty()
+    with subprocess.Popen([built(ENDLESS), "polls"], env=spinning, stderr=theirs) as it:
+        shown = b""
+        while b"translating polls" not in shown:
+            assert select.select([ours], [], [], 60)[0]
+            shown += os.read(ours, 1000)
+        it.kill()
+    assert re.search(rb"\r\x1b\[Kcubinkit: \d+ s, translating polls", shown)
 
 
 @pytest.mark.parametrize(

@@ -16,12 +16,11 @@ from ...fatbin.layouts import SymbolBinding, SymbolType
 from ...fatbin.reports.details import cubin_build
 from ...ir import Program, Unsupported
 from ...ir.idioms.places import RESERVED_SHARED, host_function_address
-from ...ptx.lift import Layout, function_address
-from ...ptx.lift import lift as lift_ptx
 from ...sass import abi
 from ...sass.lift import lift as lift_sass
 from ...sass.lift import outline, uses_function_pointers
 from ...sass.lift.control import code_of
+from ...sass.lift.templates import templates_of
 from ..contract import Dim3, KernelInfo, ParameterInfo, Place
 from .relocations import POINTER_SIZE, pointers_in
 
@@ -205,7 +204,9 @@ class SassBuild(Build):
         return code_of(self.cubin.kernels[name]).refusal(error.reason, error.address)
 
     def uses_function_pointers(self, name: str) -> bool:
-        return uses_function_pointers(self.cubin.kernels[name])
+        return uses_function_pointers(
+            self.cubin.kernels[name], templates_of(self.cubin.arch).decode
+        )
 
     def locate(self, symbol: str) -> tuple[str, int | None]:
         match = re.fullmatch(r"(.*)\+(\d+)", symbol, re.DOTALL)
@@ -245,7 +246,9 @@ class PtxBuild(Build):
         for offset, name, addend in variable.pointers:
             target = self.module.symbols[name]
             if isinstance(target, ptx.Function) and target.body:
-                _write_pointer(content, offset, function_address(self.module, target) + addend)
+                _write_pointer(
+                    content, offset, ptx.lift.function_address(self.module, target) + addend
+                )
             elif name in self.sections:
                 found.pointers.append((offset, Place(name, 0), addend))
             elif isinstance(target, ptx.Function):
@@ -255,12 +258,12 @@ class PtxBuild(Build):
         return found._replace(content=bytes(content))
 
     def parameters(self, name: str) -> list[Parameter]:
-        offsets = Layout(self.module, self.module.kernels[name]).parameters
+        offsets = ptx.lift.Layout(self.module, self.module.kernels[name]).parameters
         return [Parameter(offset, each.size) for each, offset in offsets.items()]
 
     def info(self, name: str) -> KernelInfo:
         kernel = self.module.kernels[name]
-        layout, directives = Layout(self.module, kernel), kernel.directives
+        layout, directives = ptx.lift.Layout(self.module, kernel), kernel.directives
         block = _shape(directives.get("reqntid"))
         cluster = _shape(directives.get("reqnctapercluster"))
         return KernelInfo(
@@ -281,7 +284,7 @@ class PtxBuild(Build):
         )
 
     def lift(self, name: str) -> Program:
-        return lift_ptx(self.module, self.module.kernels[name], self.device.sm)
+        return ptx.lift.lift(self.module, self.module.kernels[name], self.device.sm)
 
     def forget(self, name: str) -> None:
         """Free what has been parsed of a kernel."""
@@ -289,7 +292,7 @@ class PtxBuild(Build):
             self.module.forget(self.module.kernels[name])
 
     def uses_function_pointers(self, name: str) -> bool:
-        return Layout(self.module, self.module.kernels[name]).uses_pointers
+        return ptx.lift.Layout(self.module, self.module.kernels[name]).uses_pointers
 
     def locate(self, symbol: str) -> tuple[str, int | None]:
         return symbol, 0

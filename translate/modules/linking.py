@@ -10,7 +10,6 @@ from ...fatbin.archives import members
 from ...fatbin.elf import link as cubins
 from ...ir.idioms.places import host_function_address
 from ...ptx import combine as texts
-from ...ptx.check import check
 from .mixed import PTX_SECTION
 
 
@@ -41,7 +40,7 @@ def _unit(container: Container, device: Arch, optional: bool) -> _Unit:
 def _units(data: bytes, device: Arch) -> Iterator[_Unit]:
     """Raises `FormatError` or `PtxError` for an input that cannot be linked."""
     if is_text(data):
-        check(module := ptx.PtxModule(data))
+        ptx.check.check(module := ptx.PtxModule(data))
         yield _Unit(None, module, False)
         return
     is_library, containers = members(data) is not None, scan(data, strings=False)

@@ -21,7 +21,6 @@ from ...ir import (
     Value,
     undefined,
 )
-from ...ptx import lift as ptx_lift
 from ...sass import lift as sass_lift
 from ...sass.abi import ARGUMENT_REGISTERS, FIRST_ARGUMENT, RESULT_REGISTERS, STACK_POINTER
 from ..contract import KernelInfo
@@ -138,7 +137,7 @@ class MixedBuild(Build):
 
     def _ptx_code(self, name: str) -> tuple[Program, Adapter, Adapter]:
         function, parameters, results = self._signature(name)
-        program = ptx_lift.lift_function(self.ptx.module, function, self.device.sm)
+        program = ptx.lift.lift_function(self.ptx.module, function, self.device.sm)
 
         def enter(b: Builder, args: list[Value]) -> list[Value]:
             return [Const(I32, 0), *(args[number - FIRST_ARGUMENT] for number in parameters)]
@@ -154,7 +153,7 @@ class MixedBuild(Build):
         module = self.ptx.module
         if name in self.ptx.names:
             foreign, make = {*self.functions, *self.sass.variables}, self._machine_code
-            program = ptx_lift.lift(module, module.kernels[name], self.device.sm, foreign=foreign)
+            program = ptx.lift.lift(module, module.kernels[name], self.device.sm, foreign=foreign)
         else:
             foreign, make = {each.name for each in module.functions}, self._ptx_code
             program = sass_lift.lift(self.sass.cubin.kernels[name], foreign)

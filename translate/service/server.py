@@ -5,10 +5,10 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
+from ... import ptx
 from ...fatbin import Arch, FormatError, Image, demangle, scan
 from ...ir import Unsupported
 from ...ptx import PtxError
-from ...ptx.check import check
 from ..backends import backend_for
 from ..contract import LinkInputs, Problem, Question, Reply, Topic, Translation
 from ..modules import linking
@@ -59,7 +59,7 @@ def _describe(image: bytes, question: Question) -> Answer:
     module = _module(image, _device(question), question.source)
     try:
         if isinstance(module.main, PtxBuild) and linking.is_text(image):
-            check(module.main.module)
+            ptx.check.check(module.main.module)
         return Answer(Reply(None, encode(module.describe())))
     except Unsupported as error:
         return _failure(Status.NO_BINARY_FOR_GPU, error.reason, module.runs_on_gpu)

@@ -22,6 +22,7 @@
 #include "../record.h"
 #include "../watchdog.h"
 #include "digest.h"
+#include "progress.h"
 
 namespace cubinkit {
 namespace {
@@ -76,6 +77,8 @@ class Connection {
     std::optional<Watched> watched;
     if (kUrgency == Inquiry::kInBackground) reap();
     else watched.emplace(Seconds(limit_), [this](Watched::Reason reason) { stopped_ = reason; });
+    ProgressLine progress(request.question.kernel);
+    progress_ = kUrgency == Inquiry::kAtOnce ? &progress : nullptr;
     send_all(encode(request));
     uint64_t size = kSignOfLife;
     while (size == kSignOfLife) receive_all(reinterpret_cast<char*>(&size), sizeof size);
@@ -138,6 +141,7 @@ class Connection {
         give_up("has not answered in " + std::to_string(std::lround(limit_)) +
                 " s; CUBINKIT_TRANSLATION_TIMEOUT sets that limit");
       if (turns * kPollMilliseconds > kLongestSilence * 1000) give_up("hangs");
+      if (progress_) progress_->update();
       count = poll(&ready, 1, kPollMilliseconds);
     }
   }
@@ -168,6 +172,7 @@ class Connection {
   pid_t group_ = 0;
   bool is_reaped_ = true;
   double limit_ = 0;
+  ProgressLine* progress_ = nullptr;  // during an exchange
   std::atomic<std::optional<Watched::Reason>> stopped_;
 };
 

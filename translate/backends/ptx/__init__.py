@@ -6,7 +6,6 @@ from ....ir import Unsupported
 from ...modules.builds import Build, SassBuild
 from ..base import Job, Settings, Target, TargetError
 from .data import Data
-from .entry import write_entry
 
 # For each architecture, the oldest version of PTX that has it and all that we write for it.
 _VERSIONS = {86: "7.1", 87: "7.4", 90: "8.4", 101: "8.7", 103: "8.8", 110: "9.0", 121: "8.8"}
@@ -35,6 +34,8 @@ class PtxTarget(Target[Text]):
             raise TargetError("PTX has no choice of CPU, features or block shape")
 
     def kernel(self, job: Job) -> Text:
+        from .entry import write_entry  # a launch does not wait for this to load
+
         if job.build is not job.main:
             raise Unsupported(f"its variables are not those of the {job.main}")
         data = Data(_machine_code(job.build), job.module)

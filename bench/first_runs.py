@@ -59,7 +59,7 @@ class FirstRuns(Bench):
 
     def add(self) -> Iterator[Row]:
         job = CUBIN_RUN, self.build(VECTOR_ADD, "add")
-        times = best(lambda: self.run(*job)[0], lambda: self.run(*job, cache="add")[0])
+        times = best(lambda: self.run(*job)[0], lambda: self.run(*job, cache="warm")[0])
         yield "Vector add, cold / warm", *times
 
     def large(self) -> Iterator[Row]:

@@ -117,7 +117,7 @@ def translation(path: str, tier: str) -> list[float]:
     (image,) = fatbin.read(path)[0].images
     question = Question(Topic.KERNEL, "", "", tier, "chain", Variant((256, 1, 1)))
     module, backend = DeviceModule([image], image.arch), backend_for(question)
-    gc.set_threshold(100_000)  # as in the translator process
+    gc.set_threshold(300_000)  # as in the translator process
     (time,) = _best(lambda: translate(module, "chain", backend), rounds=3)
     return [time, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss]
 

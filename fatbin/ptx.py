@@ -1,6 +1,7 @@
 """What can be learnt about PTX text without parsing its code."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from .arch import Arch
@@ -25,6 +26,7 @@ _NOT_CODE = re.compile(rb'"[^"\r\n]*+"?|' + _COMMENT, re.DOTALL)
 _ENTRY = re.compile(
     rb"\.entry\s++([\w$%]++)\s*+(?:\(([^(){;]*+)\))?(?:(?!\.entry\b)[^{;])*+([{;])?"
 )
+_UP_TO_BODY = re.compile(rb'(?:[^{;/"]++|"[^"\r\n]*+"?|//[^\r\n]*+|/)*+[{;]')
 _TYPE = re.compile(rb"\.[bsuf](8|16|32|64|128)\b")
 _ALIGNMENT = re.compile(rb"\.align\s++(\d{1,9})")
 # The directives that may open a statement outside a function. The first three end with their line.
@@ -87,7 +89,17 @@ def _parameters(declarations: bytes) -> list[Parameter]:
     return parameters
 
 
+def _heads(text: bytes) -> Iterator[bytes]:
+    """From the start of each line with `.entry` to that kernel's body. It is a small part."""
+    at = 0
+    while (found := text.find(b".entry", at)) >= 0:
+        start, rest = max(text.rfind(b"\n", at, found), at), _UP_TO_BODY.match(text, found)
+        at = rest.end() if rest else len(text)
+        yield text[start:at]
+
+
 def entries(text: bytes) -> dict[str, list[Parameter]]:
     """The kernels that the text defines, with their parameters."""
+    text = text if b"/*" in text else b"".join(_heads(text))
     matches = _ENTRY.finditer(_NOT_CODE.sub(b" ", text))
     return {m[1].decode(): _parameters(m[2] or b"") for m in matches if m[3] == b"{"}

@@ -44,6 +44,14 @@ def test_a_part_of_a_module_is_none(text):
     assert images(b"x" + text + b"\0}") == []
 
 
+def test_kernels_in_comments_and_strings_are_none():
+    noise = (
+        b'// .entry a() { .entry b() {\n.pragma ".entry c() {"; .entry d( // {\n.param .u8 x) { }'
+    )
+    (module,) = fatbin.scan(PTX + noise)
+    assert fatbin.kernel_names(module.images[0]) == ["put_one", "d"]
+
+
 def test_many_unfinished_modules_take_linear_time():
     assert images(b"x" + PTX[:-4] * 20000) == []
 

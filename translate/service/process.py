@@ -35,7 +35,7 @@ def _watch(connection: socket.socket, sending: threading.Lock) -> None:
 def serve() -> None:
     """Answer requests until the host program closes the socket."""
     os.closerange(3, os.sysconf("SC_OPEN_MAX"))
-    gc.set_threshold(100_000)
+    gc.set_threshold(300_000)
     connection, sending, cache = socket.socket(fileno=0), threading.Lock(), Writer()
     threading.Thread(target=_watch, args=(connection, sending), daemon=True).start()
     from .server import answer  # this takes a while on a busy machine

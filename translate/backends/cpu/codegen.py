@@ -8,6 +8,9 @@ import llvmlite.binding as llvm
 
 from .writer import Traits
 
+# These passes take more than linear time, or stretch live ranges so that others do.
+_NOT_FOR_LONG_CODE, _MOST_LINES = ("machine-licm", "post-ra"), 30_000
+
 
 class TargetCpu(NamedTuple):
     """The names are those of LLVM."""
@@ -70,4 +73,7 @@ def optimize(text: str, machine: TargetCpu | None = None) -> llvm.ModuleRef:
 
 
 def emit_object(text: str, machine: TargetCpu | None = None) -> bytes:
+    is_long = text.count("\n") > _MOST_LINES
+    for option in _NOT_FOR_LONG_CODE:
+        llvm.set_option("", f"-disable-{option}={int(is_long)}")
     return target_machine(machine or host()).emit_object(optimize(text, machine))

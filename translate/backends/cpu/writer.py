@@ -16,6 +16,8 @@ _MASKED_READS = ("masked.load", "masked.gather")
 # On x86, the core's functions with these names change no register.
 _KEEP_REGISTERS = re.compile(r"(gather|scatter|read_pattern|write_pattern)\.[1248]")
 RARELY, USUALLY = ", !prof !0", ", !prof !1"
+# To learn a value's bits, LLVM visits every branch on it. The conditions of later ones are hidden.
+_MOST_RARE_BRANCHES = 200
 # A comment that gives the SASS address of the instructions after it.
 ADDRESS_NOTE = "; at "
 _METADATA = [
@@ -126,7 +128,7 @@ class Writer:
         self.prologue: list[str] = []
         self.lines: list[str] = []
         self.current = ""
-        self._count = 0
+        self._count = self._rare_branches = 0
 
     def fresh(self, prefix: str) -> str:
         self._count += 1
@@ -157,6 +159,10 @@ class Writer:
     @contextmanager
     def only_if(self, condition: str, hint: str = "") -> Iterator[None]:
         body, after = self.fresh("then"), self.fresh("after")
+        self._rare_branches += hint == RARELY
+        if hint == RARELY and self._rare_branches > _MOST_RARE_BRANCHES:
+            nothing = ("ptr", "null"), ("ptr", "null"), ("i32", "0")
+            condition = self.intrinsic("annotation", "i1", ("i1", condition), *nothing)
         self.branch(condition, body, after, hint)
         self.label(body)
         yield

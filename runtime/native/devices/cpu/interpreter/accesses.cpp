@@ -8,7 +8,6 @@
 namespace cubinkit::interpreter {
 namespace {
 
-constexpr int kMaxWords = 4;
 // In local memory the lanes' words lie side by side.
 constexpr int64_t kLocalStep = sizeof(Words);
 
@@ -55,14 +54,15 @@ struct Access : Lists {
   }
 
   void find_anywhere(bool writes) {
-    Range& known = warp.permitted[writes];
+    auto& known = warp.permitted[writes];
     for (int lane : Lanes{lanes}) {
       uint64_t at = address(lane);
       places[lane] = reinterpret_cast<char*>(at);
       if (at >> 32 == kLocalWindow >> 32 && space == Space::kGeneric)
         places[lane] = local_place(lane), in_local |= 1u << lane;
-      else if (at - known.start >= known.size && space != Space::kConst)
-        known = permit_for(*warp.block, at, writes).range;
+      else if (!contains(known[0], at) && space != Space::kConst)
+        std::shift_right(known.begin(), known.end(), 1),
+            known[0] = permit_for(*warp.block, at, writes).range;
     }
   }
 
@@ -77,26 +77,43 @@ struct Access : Lists {
           in_local ? local_place(lane) : const_cast<char*>(warp.params) + int32_t(low[lane]);
   }
 
-  // The memory of a whole warp whose lanes lie in a row, if that is quick to tell.
-  char* row(bool writes) const {
-    if (lanes != ~0u || space == Space::kParam || space == Space::kConst) return nullptr;
-    uint32_t differs = 0, step = space == Space::kLocal ? 0 : size;
-    for (int lane = 0; lane < kWarpSize; lane++)
-      differs |= (low[lane] - lane * step - low[0]) | (high[lane] ^ high[0]);
-    uint64_t whole = kWarpSize * size;
-    if (differs || low[0] % (size & -size) || low[kWarpSize - 1] < low[0]) return nullptr;
-    if (space == Space::kLocal) return size == 4 ? local_place(0) : nullptr;
+  // What `offsets` count from, if it is quick to tell that every lane's access is good. A lane
+  // that sits out gets another's offset.
+  char* base(bool writes) {
+    if (space != Space::kShared && space != Space::kGlobal && space != Space::kGeneric)
+      return nullptr;
+    int first = *Lanes{lanes};
+    uint32_t own = low[first], top = high[first], any = 0, differs = 0, least = ~0u, most = 0;
+    EACH_LANE(lane) {
+      uint32_t takes_part = lanes & Warp::kBits.of[lane] ? ~0u : 0;
+      uint32_t offset = offsets[lane] = (low[lane] & takes_part) | (own & ~takes_part);
+      any |= offset, differs |= (high[lane] ^ top) & takes_part;
+      least = offset < least ? offset : least, most = offset > most ? offset : most;
+    }
+    if (differs || any & (size - 1)) return nullptr;
     if (space == Space::kShared)
-      return low[0] + whole <= warp.block->info.shared_limit ? warp.shared + low[0] : nullptr;
-    bool is_known =
-        contains(warp.permitted[writes], address(0), whole) && high[0] != kLocalWindow >> 32;
-    return is_known ? reinterpret_cast<char*>(address(0)) : nullptr;
+      return uint64_t(most) + size <= warp.block->info.shared_limit ? warp.shared : nullptr;
+    uint64_t start = uint64_t(top) << 32;
+    if (top == kLocalWindow >> 32) return nullptr;
+    for (const Range& known : warp.permitted[writes])
+      if (contains(known, start + least, uint64_t(most - least) + size))
+        return reinterpret_cast<char*>(start);
+    return nullptr;
+  }
+
+  // The words of a whole warp at one place of the stack.
+  char* local_row() const {
+    if (lanes != ~0u || space != Space::kLocal || size != 4) return nullptr;
+    uint32_t differs = low[0] % 4;
+    for (int lane = 0; lane < kWarpSize; lane++) differs |= low[lane] ^ low[0];
+    return differs ? nullptr : local_place(0);
   }
 
   Warp& warp;
   const Space space;
   const uint32_t size, lanes;
   const uint32_t *const low, *const high;
+  alignas(64) uint32_t offsets[kWarpSize];
   char* places[kWarpSize];
   uint32_t in_local = 0;
 };
@@ -112,7 +129,7 @@ void copy(void* ours, char* memory) {
 template <class T, int kCount, bool kWrites>
 void transfer(Access& it, T (&data)[kWarpSize][kCount]) {
   constexpr size_t kSize = sizeof data[0];
-  if (char* row = it.row(kWrites)) {
+  if (char* row = it.local_row()) {
     for (int lane = 0; lane < kWarpSize; lane++)
       copy<kSize, kWrites>(data[lane], row + lane * kSize);
     return;
@@ -131,8 +148,63 @@ void transfer(Access& it, T (&data)[kWarpSize][kCount]) {
                        it.places[lane] + at / 4 * kLocalStep);
 }
 
+using Quad = uint32_t __attribute__((vector_size(16), may_alias));
+
+void transpose(Quad (&q)[4]) {
+  Quad a = {q[0][0], q[1][0], q[0][1], q[1][1]}, b = {q[0][2], q[1][2], q[0][3], q[1][3]};
+  Quad c = {q[2][0], q[3][0], q[2][1], q[3][1]}, d = {q[2][2], q[3][2], q[2][3], q[3][3]};
+  q[0] = Quad{a[0], a[1], c[0], c[1]}, q[1] = Quad{a[2], a[3], c[2], c[3]};
+  q[2] = Quad{b[0], b[1], d[0], d[1]}, q[3] = Quad{b[2], b[3], d[2], d[3]};
+}
+
+// The usual case, with no copy between the memory and the rows.
+template <class T, int kCount>
+void load_from(char* base, Access& it) {
+  uint32_t* rows[kCount];
+  for (int index = 0; index < kCount; index++)
+    rows[index] = it.warp.output(it.results[index], index);
+#pragma GCC unroll 8
+  for (int lane = 0; lane < kWarpSize; lane += 4) {
+    Quad quads[4];
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; i++) {
+      T elements[kCount];
+      if constexpr (kCount == 4) quads[i] = *reinterpret_cast<Quad*>(base + it.offsets[lane + i]);
+      else copy<sizeof elements, false>(elements, base + it.offsets[lane + i]);
+      if constexpr (kCount < 4)
+        for (int index = 0; index < kCount; index++) rows[index][lane + i] = elements[index];
+    }
+    if constexpr (kCount == 4) {
+      transpose(quads);
+#pragma GCC unroll 4
+      for (int i = 0; i < 4; i++) *reinterpret_cast<Quad*>(rows[i] + lane) = quads[i];
+    }
+  }
+  for (int index = 0; index < kCount; index++) it.warp.commit(it.results[index], index);
+}
+
+template <class T, int kCount>
+void store_to(char* base, Access& it) {
+  const uint32_t* rows[kCount];
+  for (int index = 0; index < kCount; index++) rows[index] = it.warp.row(it.sources[3 + index]);
+  auto store = [&](int lane) {
+    T elements[kCount];
+#pragma GCC unroll 4
+    for (int index = 0; index < kCount; index++) elements[index] = rows[index][lane];
+    copy<sizeof elements, true>(elements, base + it.offsets[lane]);
+  };
+  if (it.lanes != ~0u) {
+    for (int lane : Lanes{it.lanes}) store(lane);
+    return;
+  }
+#pragma GCC unroll 8
+  for (int lane = 0; lane < kWarpSize; lane++) store(lane);
+}
+
 template <class T, int kCount, bool kWrites>
 void move_elements(Access& it) {
+  if (char* base = it.base(kWrites))
+    return kWrites ? store_to<T, kCount>(base, it) : load_from<T, kCount>(base, it);
   alignas(64) T data[kWarpSize][kCount];
   if constexpr (kWrites) {
     const uint32_t* rows[kCount];

@@ -1,5 +1,6 @@
 // A warp as the interpreter runs it. `Opcode` in the contract describes the code.
 #pragma once
+#include <array>
 #include <cstring>
 
 #include "../grid.h"
@@ -21,6 +22,8 @@ struct alignas(64) Words {
 
 // An operand is the offset of a row, with the `Tag` of a cell, a constant or a parameter added.
 constexpr uint32_t kTagMask = 3;
+// One access moves at most so many.
+constexpr int kMaxWords = 4;
 // The first constant is all ones, which is the guard of most accesses.
 constexpr uint32_t kTrue = uint32_t(Tag::kConstant);
 
@@ -76,7 +79,7 @@ struct Warp {
     return bits;
   }();
 
-  Words flags, spare[2];
+  Words flags, spare[kMaxWords];
   uintptr_t bases[kTagMask + 1];  // each less its tag
   uint32_t running;
   bool is_partial;
@@ -90,7 +93,7 @@ struct Warp {
   const RunningBlock* block;
   const char* params;
   char *shared, *local;
-  Range permitted[2];  // where the last read and the last write were
+  std::array<Range, 4> permitted[2];  // where the last reads and the last writes were
 };
 
 // It is given the place after the operation's word, and gives the next, or null if no lane is left.

@@ -2,9 +2,10 @@
 
 import os
 import subprocess
+import sys
 import sysconfig
+import tempfile
 import time
-import zipfile
 from pathlib import Path
 
 import click
@@ -22,10 +23,8 @@ def measure(*command: str | Path) -> tuple[float, float]:
 
 
 def unzip(wheel: str) -> float:
-    start = time.perf_counter()
-    with zipfile.ZipFile(wheel) as archive:
-        archive.testzip()
-    return time.perf_counter() - start
+    with tempfile.TemporaryDirectory() as folder:
+        return measure(sys.executable, "-m", "zipfile", "--extract", wheel, folder)[0]
 
 
 @click.command(help=__doc__)

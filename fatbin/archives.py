@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from .errors import FormatError, span
 from .layouts import AR_HEADER, AR_MAGIC
-from .mapping import Searchable, spool
+from .mapping import WINDOW, Searchable, release, spool
 
 if TYPE_CHECKING:
     import zipfile
@@ -40,6 +40,8 @@ class _Window(io.RawIOBase):
 
     def read(self, size: int = -1) -> bytes:
         piece = bytes(self._data[self._at : None if size < 0 else self._at + size])
+        if (self._at + len(piece)) // WINDOW > self._at // WINDOW:
+            release(self._data.obj)
         self._at += len(piece)
         return piece
 

@@ -7,6 +7,7 @@ from .elf.reader import Elf, is_cubin
 from .errors import Bytes, FormatError, span
 from .layouts import (
     DOS_HEADER,
+    DOS_MAGIC,
     ELF_HEADER,
     ELF_MAGIC,
     ELF_START,
@@ -47,6 +48,8 @@ class HostSection(NamedTuple):
 
 
 def _pe_header_offset(data: Bytes) -> int | None:
+    if data[: len(DOS_MAGIC)] != DOS_MAGIC:
+        return None
     with suppress(FormatError):
         at = DOS_HEADER.read(data).e_lfanew
         # A file that ends inside this header is still a Windows file, though a damaged one.

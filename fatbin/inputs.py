@@ -2,11 +2,14 @@
 
 import bisect
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
 from typing import Any, TypeVar
 
-from .archives import MAX_NESTING, MAX_UNPACKED_SIZE, members
+from .archives import MAX_NESTING, MAX_UNPACKED_SIZE, Member, members
 from .container import Container, Image
 from .errors import FormatError, Problem
 from .host import HostSection, Platform, host_kind, host_platform, host_sections
@@ -17,6 +20,9 @@ T = TypeVar("T")
 # Wraps a long loop, to show its progress. It is given the items and a label.
 Track = Callable[[Sequence[Any], str], Iterable[Any]]
 _THIN_ARCHIVE = b"!<thin>\n"
+_WORTH_A_THREAD, _AHEAD = 1 << 26, 2
+# A file's bytes, and its modules if they have been searched for already.
+Opened = tuple[Searchable, list[Container] | None]
 _LFS_POINTER = b"version https://git-lfs"
 
 
@@ -69,6 +75,27 @@ def _why_empty(data: Searchable) -> str:
     return "no CUDA device code: it is not a cubin, fatbin, PTX, program, library or archive"
 
 
+def _open(read: Callable[[], Searchable], searches: bool = False) -> Opened:
+    data = read()
+    return data, scan(data) if searches and members(data) is None else None
+
+
+def _ahead(listed: list[Member]) -> Iterator[Callable[[], Opened]]:
+    """What opens each member. The next few large ones are being read on other threads."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(_AHEAD) as pool:
+        large = (each for each in listed if each.size > _WORTH_A_THREAD)
+        started = (pool.submit(_open, each.open, searches=True) for each in large)
+        pending = deque(islice(started, _AHEAD))
+        for member in listed:
+            if member.size > _WORTH_A_THREAD:
+                pending.extend(islice(started, 1))
+                yield pending.popleft().result
+            else:
+                yield partial(_open, member.open)
+
+
 class _Walk:
     """One input, with the limits that everything inside it shares."""
 
@@ -77,11 +104,11 @@ class _Walk:
         self.room = MAX_UNPACKED_SIZE
 
     def file(
-        self, name: str, open: Callable[[], Searchable], depth: int, required: bool
+        self, name: str, open: Callable[[], Opened], depth: int, required: bool
     ) -> Iterator[Binary]:
         try:
-            data = open()
-            for binary in self._inside(name, data, depth):
+            data, containers = open()
+            for binary in self._inside(name, data, containers, depth):
                 required = False
                 yield binary
             if required:
@@ -89,13 +116,17 @@ class _Walk:
         except (OSError, FormatError) as error:
             yield _unreadable(name, error)
 
-    def _inside(self, name: str, data: Searchable, depth: int) -> Iterator[Binary]:
+    def _inside(
+        self, name: str, data: Searchable, containers: list[Container] | None, depth: int
+    ) -> Iterator[Binary]:
         if data[: len(_LFS_POINTER)] == _LFS_POINTER:
             raise FormatError("it is a Git LFS pointer, not the file itself; run `git lfs pull`")
         if data[: len(_THIN_ARCHIVE)] == _THIN_ARCHIVE:
             raise FormatError("it is a thin archive, which only names its members; give those")
         if (listed := members(data)) is None:
-            binary = Binary(name, len(data), scan(data), data=data)
+            binary = Binary(
+                name, len(data), scan(data) if containers is None else containers, data=data
+            )
             binary.problems = [problem for each in binary.containers for problem in each.problems]
             try:
                 binary.sections = host_sections(memoryview(data))
@@ -111,11 +142,11 @@ class _Walk:
             whole.extend(listed)
         except FormatError as error:
             damage = error
-        for member in self.track(whole, name):
-            self.room -= member.size
-            if self.room < 0:
-                raise FormatError(f"it unpacks to more than the limit of {MAX_UNPACKED_SIZE} bytes")
-            yield from self.file(f"{name}!{member.name}", member.open, depth + 1, required=False)
+        self.room -= sum(member.size for member in whole)
+        if self.room < 0:
+            raise FormatError(f"it unpacks to more than the limit of {MAX_UNPACKED_SIZE} bytes")
+        for member, open in zip(self.track(whole, name), _ahead(whole), strict=True):
+            yield from self.file(f"{name}!{member.name}", open, depth + 1, required=False)
         if damage:
             raise damage
 
@@ -123,7 +154,9 @@ class _Walk:
 def binaries_among(paths: Sequence[str], label: str, track: Track = untracked) -> Iterator[Binary]:
     """Files without device code are passed over."""
     for path in track(paths, label):
-        yield from _Walk(track).file(path, lambda path=path: content(path), 0, required=False)
+        yield from _Walk(track).file(
+            path, partial(_open, partial(content, path)), 0, required=False
+        )
 
 
 def _folder(root: str, track: Track) -> Iterator[Binary]:
@@ -153,4 +186,6 @@ def binaries(*paths: str | os.PathLike[str], track: Track = untracked) -> Iterat
         if os.path.isdir(path):
             yield from _folder(path, track)
         else:
-            yield from _Walk(track).file(path, lambda path=path: content(path), 0, required=True)
+            yield from _Walk(track).file(
+                path, partial(_open, partial(content, path)), 0, required=True
+            )

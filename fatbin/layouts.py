@@ -244,7 +244,8 @@ AR_HEADER = Layout(
 
 # Windows files. The section table follows the optional header.
 
-DOS_HEADER = Layout("the DOS header", Const(b"MZ"), Padding(58), "e_lfanew" / Int32ul)
+DOS_MAGIC = b"MZ"
+DOS_HEADER = Layout("the DOS header", Const(DOS_MAGIC), Padding(58), "e_lfanew" / Int32ul)
 PE_HEADER = Layout(
     "the PE header",
     Const(b"PE\0\0"),

@@ -13,12 +13,13 @@ Searchable = bytes | mmap.mmap
 MAP_ABOVE = 1 << 20
 # About so much of a mapped file is read before its pages are given back.
 WINDOW = 1 << 24
+_PIECE = 1 << 22
 _memmem = ctypes.CDLL(None).memmem
 _memmem.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_char_p, ctypes.c_size_t
 _memmem.restype = ctypes.c_void_p
 
 
-def release(data: Searchable) -> None:
+def release(data: object) -> None:
     """Take a mapped file's pages out of this process. They come back when they are read."""
     if isinstance(data, mmap.mmap):
         data.madvise(mmap.MADV_DONTNEED)
@@ -33,17 +34,15 @@ def _address_of(data: Searchable) -> int:
 
 
 class Finder:
-    """It goes forwards through the data. The C library is three times as quick as `find`."""
+    """It goes forwards. On much data, the C library is three times as quick as `find`."""
 
     def __init__(self, data: Searchable, mark: bytes) -> None:
-        self._data, self._mark, self._start, self._window_end = (
-            data,
-            mark,
-            _address_of(data),
-            WINDOW,
-        )
+        self._data, self._mark, self._window_end = data, mark, WINDOW
+        self._start = _address_of(data) if len(data) > MAP_ABOVE else 0
 
     def find(self, at: int, end: int) -> int | None:
+        if not self._start:
+            return found if (found := self._data.find(self._mark, at, end)) >= 0 else None
         end, size = min(end, len(self._data)), len(self._mark)
         while at < end:
             if at >= self._window_end:
@@ -68,7 +67,7 @@ def spool(stream: IO[bytes], limit: int) -> Searchable:
             if file.tell() + len(piece) > limit:
                 raise FormatError(f"it has more than the limit of {limit} bytes")
             file.write(piece)
-            piece = stream.read(MAP_ABOVE)
+            piece = stream.read(_PIECE)
         file.flush()
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 

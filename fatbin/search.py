@@ -15,7 +15,8 @@ from .ptx import entries, extent, parse_header
 
 _MAX_FAILED_CUBINS = 20
 _PTX_MARK = b".version"
-_PTX_END = re.compile(rb"\0|\.version\s")
+_PTX_END = re.compile(rb"\0|\.version[\s\d/]")
+_LONGEST_PTX_HEADER = 1024
 
 
 def _alone(image: Image) -> Container:
@@ -51,11 +52,12 @@ def _fatbin(data: memoryview, at: int) -> Container | None:
 
 def _ptx_text(data: memoryview, at: int) -> Container | None:
     """Compilers hold the start of a module as a string too, but with no kernel after it."""
+    if not (header := parse_header(data[at : at + _LONGEST_PTX_HEADER])):
+        return None
     text = data[at : at + MAX_IMAGE_SIZE]
     if following := _PTX_END.search(text, 1):
         text = text[: following.start()]
-    header = parse_header(text)
-    if header and entries(bytes(stored := text[: extent(text)])):
+    if entries(bytes(stored := text[: extent(text)])):
         return _alone(Image("ptx", header.arch, at, len(stored), stored))
     return None
 

@@ -3,7 +3,6 @@
 import struct
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
-from itertools import chain, repeat
 from typing import TypeVar
 
 from ..fatbin import Arch, FormatError, Kernel
@@ -45,7 +44,8 @@ def check_length(code: bytes) -> None:
 def split_words(code: bytes) -> list[int]:
     """The 128-bit words of a code section."""
     check_length(code)
-    return [*map(int.from_bytes, chain.from_iterable(_WORD.iter_unpack(code)), repeat("little"))]
+    from_bytes = int.from_bytes
+    return [from_bytes(word, "little") for (word,) in _WORD.iter_unpack(code)]
 
 
 @cache

@@ -8,11 +8,8 @@ from typing import Any
 
 import click
 
-from ...fatbin import FormatError, binaries
-from ...fatbin.arch import gpu_named
-from ...fatbin.drivers import Driver
-from ...fatbin.gpus import Gpu
-from ...fatbin.inputs import binaries_among
+from ... import fatbin
+from ...fatbin import Driver, FormatError, Gpu, binaries, binaries_among, gpu_named
 from ..common import InputError, printable
 from .check_results import Question, Result, Subject
 from .machine import Machine, own_gpus
@@ -28,12 +25,15 @@ def _stem(path: str) -> str:
 
 def _unseen(subjects: list[Subject]) -> list[str]:
     """The packages that wheels depend on, or else the libraries that files do."""
-    from ...fatbin.packages import canonical, cuda_requirements
-
     files = [name for each in subjects for name in each.files]
     wheels = sorted({name.partition(".whl!")[0] + ".whl" for name in files if ".whl!" in name})
-    given = {canonical(os.path.basename(each).partition("-")[0]) for each in wheels}
-    required = [name for each in wheels for name in cuda_requirements(each) if name not in given]
+    given = {fatbin.packages.canonical(os.path.basename(each).partition("-")[0]) for each in wheels}
+    required = [
+        name
+        for each in wheels
+        for name in fatbin.packages.cuda_requirements(each)
+        if name not in given
+    ]
     linked = {name for each in subjects for name in each.needs.libraries}
     seen = set(map(_stem, files))
     return [*dict.fromkeys(required)] or sorted(name for name in linked if _stem(name) not in seen)
@@ -53,12 +53,10 @@ def _short(path: str) -> str:
 
 
 def _check_environment(report: Report, question: Question, python: str) -> Result:
-    from ...fatbin.packages import installed
-
     if python == _ACTIVE:
         python = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX") or sys.executable
     try:
-        packages = installed(python)
+        packages = fatbin.packages.installed(python)
     except FormatError as error:
         raise InputError(printable(str(error))) from None
     subjects = [

@@ -3,9 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from ...fatbin import Binary
-from ...fatbin.reports.needs import FUTURE, Needs, combined, needs_of, of_package
-from ...fatbin.reports.verdicts import Modules
+from ...fatbin import FUTURE, Binary, Modules, Needs, combined, needs_of, of_package
 from ..common import InputError
 from . import check_details
 from .machine import Machine

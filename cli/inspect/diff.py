@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from ...fatbin import binaries, demangle
-from ...fatbin.reports.changes import Change, Figures, Inventory
+from ...fatbin import Change, Figures, Inventory, binaries, demangle
 from .report import ARCH, KERNEL, Report, command, counted, shortened, table
 
 _SHOWN = 10

@@ -3,9 +3,7 @@
 import ctypes
 from typing import NamedTuple
 
-from ...fatbin import Arch
-from ...fatbin.drivers import Driver, Version
-from ...fatbin.gpus import Gpu
+from ...fatbin import Arch, Driver, Gpu, Version
 
 _MAJOR, _MINOR = 75, 76  # of `CUdevice_attribute`
 _NAME_SIZE = 256

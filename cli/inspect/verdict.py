@@ -4,8 +4,7 @@ import os
 from itertools import groupby
 from typing import NamedTuple
 
-from ...fatbin import drivers, gpus
-from ...fatbin.reports.needs import ARCHITECTURES, FUTURE, DriverNeed, Needs
+from ...fatbin import ARCHITECTURES, FUTURE, DriverNeed, Needs, drivers, gpus
 from .machine import Machine
 from .report import counted
 

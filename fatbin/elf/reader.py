@@ -188,16 +188,18 @@ class Elf:
         table = next((row for row in self._rows if row[1] == SectionType.SYMTAB), None)
         if table is None:
             return []
-        if table[4] % _SYMBOL.size or table[5] >= len(self._rows):
+        start, size, link = table[3:6]
+        if size % _SYMBOL.size or link >= len(self._rows):
             raise FormatError("the symbol table is damaged")
-        rows = _SYMBOL_KIND.iter_unpack(span(self.data, *table[3:5], "the symbol table"))
+        rows = _SYMBOL_KIND.iter_unpack(span(self.data, start, size, "the symbol table"))
         found = [
             (section, name)
             for name, info, flags, section in rows
             if flags & other and section and info & 0xF == SymbolType.FUNC
         ]
         found.sort(key=lambda each: each[0])
-        names = bytes(span(self.data, *self._rows[table[5]][3:5], "the string table"))
+        start, size = self._rows[link][3:5]
+        names = bytes(span(self.data, start, size, "the string table"))
         return strings(names, [name for _, name in found])
 
     @property

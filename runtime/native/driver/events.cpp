@@ -95,7 +95,8 @@ SAME(cuEventDestroy, 2000, cuEventDestroy_v2);
 
 STREAM_ENTRY(cuEventRecordWithFlags, 11010, Event* event, Stream* stream, unsigned flags) {
   return in_stream(stream, [&](Stream& it) {
-    require(!flags || (flags == kExternal && is_capturing(it)));
+    require(!flags || flags == kExternal);
+    require(!flags || is_capturing(it), CUDA_ERROR_ILLEGAL_STATE);
     if (flags) submit(it, std::make_shared<EventTask>(TaskType::kRecord, event));
     else record_event(event, it);
   });
@@ -106,7 +107,8 @@ STREAM_ENTRY(cuEventRecord, 2000, Event* event, Stream* stream) {
 
 STREAM_ENTRY(cuStreamWaitEvent, 3020, Stream* stream, Event* event, unsigned flags) {
   return in_stream(stream, [&](Stream& it) {
-    require(!flags || (flags == kExternal && is_capturing(it)));
+    require(!flags || flags == kExternal);
+    require(!flags || is_capturing(it), CUDA_ERROR_ILLEGAL_STATE);
     auto task = std::make_shared<EventTask>(TaskType::kWait, event);
     Event::Record last = task->event->last();
     if (flags) return submit(it, task);

@@ -63,7 +63,7 @@ static void instantiate(Executable** handle, Graph* given, uint64_t flags, int& 
   Graph& graph = handles<Graph>().get(given);
   require(handle && flags <= kAllFlags && !(flags & kDeviceLaunch && flags & kFreeOnLaunch));
   if (flags & kDeviceLaunch) refuse("launching graphs from a kernel is");
-  require(!graph.has_memory_nodes() || graph.instance.expired());
+  require(!graph.has_memory_nodes() || graph.instance.expired(), CUDA_ERROR_NOT_SUPPORTED);
   outcome = kInvalidStructure;
   auto executable = std::make_shared<Executable>(plan_of(graph), flags & ~kUpload);
   graph.instance = executable, outcome = kInstantiated;

@@ -1,4 +1,4 @@
-// Reading textures, by the formulas of the CUDA programming guide, and addressing surfaces.
+// Reading textures, and addressing surfaces.
 #include "textures.h"
 
 #include <array>
@@ -106,6 +106,10 @@ Texel sample(const Texture& it, const TextureAttributes& access, int64_t layer, 
     double share = 1;
     for (int axis = 0; axis < 3; axis++)
       share *= index >> axis & 1 ? weight[axis] : 1 - weight[axis];
+    // In a plane the far corner's weight is rounded like the others, which make up for that.
+    double far = weight[0] * weight[1] * (1 << kWeightBits);
+    if (!it.extent[2] && index < 4)
+      share += (index % 3 ? -1 : 1) * (std::round(far) - far) / (1 << kWeightBits);
     if (!share) continue;
     Texel found = corner(index);
     for (int i = 0; i < 4; i++) sums[i] += share * std::bit_cast<float>(found[i]);

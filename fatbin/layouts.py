@@ -51,7 +51,9 @@ class View(struct.Struct):
         self.what = what
 
     def read(self, data: Bytes, offset: int = 0) -> tuple[Any, ...]:
-        return self.unpack(span(data, offset, self.size, self.what))
+        if offset < 0 or offset + self.size > len(data):
+            span(data, offset, self.size, self.what)
+        return self.unpack_from(data, offset)
 
 
 # Fatbins. A container is a header and then entries, each a header and an image.

@@ -6,7 +6,7 @@ optional is a list of none or one. A record or a shape is just its fields.
 
 import io
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from types import UnionType
 from typing import Any, BinaryIO, TypeVar, Union, get_args, get_origin, get_type_hints
 
@@ -25,32 +25,31 @@ def _parts(type: Any) -> tuple[str, tuple[Any, ...]]:
     return {str: "text", bytes: "bytes"}.get(type, "number"), ()
 
 
+@lru_cache(maxsize=1 << 12)
 def encode_number(number: int) -> bytes:
     return (number % (1 << 64)).to_bytes(_NUMBER_SIZE, "little")
 
 
-def _write(write: Callable[[bytes], object], type: Any, value: Any) -> None:
+@cache
+def _encoder(type: Any) -> Callable[[Any], bytes]:
     kind, parts = _parts(type)
     if kind == "number":
-        write(encode_number(value))
-    elif kind == "fields":
-        for part, field in zip(parts, value, strict=True):
-            _write(write, part, field)
-    elif kind in ("text", "bytes"):
-        data = value.encode(errors="surrogateescape") if kind == "text" else value
-        write(encode_number(len(data)))
-        write(data)
-    else:
-        items = value if kind == "list" else [] if value is None else [value]
-        write(encode_number(len(items)))
-        for item in items:
-            _write(write, parts[0], item)
+        return encode_number
+    if kind == "bytes":
+        return lambda data: encode_number(len(data)) + data
+    if kind == "text":
+        return lambda text: _encoder(bytes)(text.encode(errors="surrogateescape"))
+    if kind == "fields":
+        encoders = [*map(_encoder, parts)]
+        return lambda fields: b"".join([it(f) for it, f in zip(encoders, fields, strict=True)])
+    item = _encoder(parts[0])
+    if kind == "list":
+        return lambda items: b"".join([encode_number(len(items)), *map(item, items)])
+    return lambda value: encode_number(0) if value is None else encode_number(1) + item(value)
 
 
 def encode(record: tuple[Any, ...] | bytes) -> bytes:
-    pieces: list[bytes] = []
-    _write(pieces.append, type(record), record)
-    return b"".join(pieces)
+    return _encoder(type(record))(record)
 
 
 def _take(stream: BinaryIO, size: int) -> bytes:

@@ -50,11 +50,12 @@ class Attribute(NamedTuple):
 
 def parse_attributes(data: bytes) -> list[Attribute]:
     records: list[Attribute] = []
-    at = 0
+    at, last = 0, len(data) - _RECORD.size
     while at < len(data):
-        form, code, value = _RECORD.read(data, at)
-        size = value if form == SIZED_FORMAT else 0
-        at += _RECORD.size
-        records.append(Attribute(code, value, bytes(span(data, at, size, "an attribute's data"))))
-        at += size
+        form, code, value = _RECORD.unpack_from(data, at) if at <= last else _RECORD.read(data, at)
+        start = at + _RECORD.size
+        at = start + value if form == SIZED_FORMAT else start
+        if at > len(data):
+            span(data, start, value, "an attribute's data")
+        records.append(Attribute(code, value, data[start:at]))
     return records

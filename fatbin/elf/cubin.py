@@ -28,6 +28,7 @@ _PARAMETER = PARAMETER.view("ordinal offset size_and_flags")
 _SHAPE = DIMENSIONS.view("x y z")
 _BRANCH = INDIRECT_BRANCH.view("address count")
 _ANNOTATION = ANNOTATION.view("kind")
+_PARAMETER_CODES = frozenset((Code.KPARAM_INFO, Code.KPARAM_INFO_V2))
 _VARIABLE_TYPES = (SymbolType.OBJECT, SymbolType.CUDA_OBJECT)
 _STO_ENTRY = 0x10
 _STO_MANAGED = 0x04
@@ -180,14 +181,18 @@ class Kernel:
     def attributes(self) -> list[Attribute]:
         return self.cubin.attributes(f".nv.info.{self.name}")
 
+    @cached_property
+    def _first_of_code(self) -> dict[int, Attribute]:
+        return {record.code: record for record in reversed(self.attributes)}
+
     def _attribute(self, code: Code) -> Attribute | None:
-        return next((record for record in self.attributes if record.code == code), None)
+        return self._first_of_code.get(code)
 
     @cached_property
     def parameters(self) -> list[Parameter]:
         by_ordinal: dict[int, Parameter] = {}
         for record in self.attributes:
-            if record.code in (Code.KPARAM_INFO, Code.KPARAM_INFO_V2):
+            if record.code in _PARAMETER_CODES:
                 ordinal, offset, sized = _PARAMETER.read(record.data)
                 size = sized >> 18 if record.code == Code.KPARAM_INFO else sized & 0xFFFF
                 by_ordinal[ordinal] = Parameter(offset, size)

@@ -2,7 +2,7 @@
 
 import math
 
-from ...ir import F16, F32, Block, Builder, Const, Function, Op, Type, Undefined, Value
+from ...ir import F16, F32, F64, Block, Builder, Const, Function, Op, Type, Undefined, Value
 from ...ir.cfg import Flow
 from ...ir.floats import to_float
 
@@ -67,6 +67,8 @@ def canonicalize_nans(function: Function) -> None:
     sources |= {op.results[0]: op.args for op in function.ops() if op.name in ("fneg", "fabs")}
 
     def looks_at_bits(op: Op) -> bool:
+        if op.name == "fconvert":
+            return op.results[0].type is F64  # a double keeps the payload
         return op.name not in _BLIND and op.name not in _MOVES and op.name not in ("fneg", "fabs")
 
     seen = _closure({arg for op in function.ops() if looks_at_bits(op) for arg in op.args}, sources)

@@ -5,6 +5,8 @@ one warp may wait for each other, and PTX marks none. Here warps take turns, so 
 end can depend on another thread's write must give way.
 """
 
+from functools import cache
+
 from ...ir import KIND, Block, Function, Kind, Op, Value
 from ...ir.cfg import Flow, Loop, reverse_postorder
 from ...ir.ops import is_strong, sees_other_threads
@@ -29,13 +31,22 @@ def _watches(loop: Loop, used: set[Value]) -> bool:
     )
 
 
-def _counts_on_convergence(loop: Loop) -> bool:
-    """Whether machine code could tell if some lanes went on while others were still in the loop."""
-    reached = reverse_postorder([loop.header], lambda block: block.successors)
-    return any(
-        KIND[op.name] is Kind.WARP or (op.name == "reconverge" and op.attrs["shares"])
-        for op in ops_with_templates(op for block in reached for op in block.ops)
+def _counting_on_convergence(flow: Flow) -> set[Block]:
+    """Where machine code could tell, later, if some lanes had gone on ahead of the others."""
+
+    def tells(op: Op) -> bool:
+        return KIND[op.name] is Kind.WARP or (op.name == "reconverge" and bool(op.attrs["shares"]))
+
+    if not flow.loop_of:
+        return set()
+    in_template = cache(lambda template: any(map(tells, template.ops)))
+    ends = (
+        block
+        for block in flow.blocks
+        for op in block.ops
+        if tells(op) or (op.name == "instances" and any(map(in_template, op.attrs["templates"])))
     )
+    return set(reverse_postorder(ends, lambda block: (source for source, _ in flow.incoming[block])))
 
 
 def find_polls(function: Function, marked: bool) -> set[Op]:
@@ -49,12 +60,13 @@ def place_yields(function: Function, marked: bool = True) -> None:
     used = {value for op in function.ops() for value in op.operands()}
     waiting = [loop for loop in _loops(flow) if polls.of(loop)]
     watching = [loop for loop in _loops(flow) if loop in waiting or _watches(loop, used)]
+    converging = _counting_on_convergence(flow)
     for block in set(flow.blocks) - set[Block]().union(*(loop.blocks for loop in watching)):
         block.ops = [op for op in block.ops if op.name != "yield"]
     for loop in watching:
         own = [block for block in loop.blocks if flow.loop_of[block] is loop]
         yields = [op for block in own for op in block.ops if op.name == "yield"]
-        may_pass = not marked or not _counts_on_convergence(loop)
+        may_pass = not marked or loop.header not in converging
         to_lanes = max([int(may_pass), *(op.attrs["to_lanes"] for op in yields)])
         # Only some turns of a loop really give way, so all of its yields must mean the same.
         for op in yields:
@@ -75,6 +87,7 @@ def guess_yields(function: Function) -> None:
     otherwise so rarely that it costs nothing.
     """
     flow, keeping = Flow(function), set[Block]()
+    converging = _counting_on_convergence(flow)
     for loop in _loops(flow):
         ops = [*ops_with_templates(_ops_in(loop))]
         used = {value for op in ops for value in op.operands()}
@@ -87,7 +100,7 @@ def guess_yields(function: Function) -> None:
             continue
         own = (op for block in loop.blocks if flow.loop_of[block] is loop for op in block.ops)
         yields = [op for op in own if op.name == "yield"]
-        to_lanes = any(op.attrs["to_lanes"] for op in yields) or not _counts_on_convergence(loop)
+        to_lanes = any(op.attrs["to_lanes"] for op in yields) or loop.header not in converging
         for op in yields:
             op.attrs = {"to_lanes": int(to_lanes)}
         name = "yield" if any(map(is_strong, reads)) else "yield_rarely"

@@ -5,6 +5,7 @@ length of -1 is sent every second as a sign of life.
 """
 
 import gc
+import itertools
 import os
 import select
 import socket
@@ -18,6 +19,7 @@ from ..record import encode, encode_number, read
 from .cache import Writer
 
 _BEAT_MILLISECONDS = 1000
+_MOST_GARBAGE, _REQUESTS_PER_FULL_COLLECTION = 1_000_000, 64
 
 
 def _watch(connection: socket.socket, sending: threading.Lock) -> None:
@@ -35,13 +37,13 @@ def _watch(connection: socket.socket, sending: threading.Lock) -> None:
 def serve() -> None:
     """Answer requests until the host program closes the socket."""
     os.closerange(3, os.sysconf("SC_OPEN_MAX"))
-    gc.set_threshold(300_000)
+    gc.set_threshold(_MOST_GARBAGE)
     connection, sending, cache = socket.socket(fileno=0), threading.Lock(), Writer()
     threading.Thread(target=_watch, args=(connection, sending), daemon=True).start()
     from .server import answer  # this takes a while on a busy machine
 
     with connection.makefile("rb") as stream, suppress(ConnectionError, EOFError):
-        while True:
+        for count in itertools.count(1):
             request: Request = read(Request, stream)
             reply, is_worth_keeping = answer(request.image, request.question)
             encoded = encode(reply)
@@ -49,4 +51,6 @@ def serve() -> None:
                 cache.store(Path(os.fsdecode(request.cache_path)), encoded)
             with sending:
                 connection.sendall(encode(encoded))
+            # The program goes on meanwhile, and little of the work is still alive to be looked at.
+            gc.collect(0 if count % _REQUESTS_PER_FULL_COLLECTION else 2)
     os._exit(0)

@@ -30,14 +30,24 @@ _SIGNED = ("ashr", "smin", "smax", "sdiv", "srem", "slt", "sle")
 _IS_WEAKLY_ORDERED = platform.machine() != "x86_64"
 
 
+def _subtrahend(op: Op) -> int | None:
+    """Which argument of a sum of doubles is negated."""
+    if op.name != "fadd" or op.results[0].type is not F64 or op.attrs["round"] != "nearest":
+        return None
+    return next((index for index in (1, 0) if op.args[index].made_by("fneg")), None)
+
+
 def _is_lowered(op: Op) -> bool:
-    if op.name == "estimate":
+    if op.name == "estimate" or _subtrahend(op) is not None:
         return True
     is_rounded = "round" in op.attrs and op.name not in ("fround", "matrix_product")
     return is_rounded and (op.attrs["round"] != "nearest" or op.results[0].type is F16)
 
 
 def _lower(b: Builder, op: Op) -> list[Value] | None:
+    # A subtraction leaves the sign of a NaN alone, as it does in native code.
+    if (index := _subtrahend(op)) is not None and (negation := op.args[index].made_by("fneg")):
+        return [b("ffma", negation.args[0], -1.0, op.args[1 - index])]
     return lower_rounding(b, op) or lower_estimates(b, op)
 
 

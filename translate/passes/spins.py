@@ -103,6 +103,9 @@ def guess_yields(function: Function) -> None:
         to_lanes = any(op.attrs["to_lanes"] for op in yields) or loop.header not in converging
         for op in yields:
             op.attrs = {"to_lanes": int(to_lanes)}
+        always = (op for block in Polls(flow, True).in_every_turn(loop) for op in block.ops)
+        if loop.header in keeping and any(op.name == "yield" for op in always):
+            continue
         name = "yield" if any(map(is_strong, reads)) else "yield_rarely"
         first = loop.header.ops
         first.insert(0, Op(name, [], {"to_lanes": int(to_lanes)}, first[0].address))

@@ -26,7 +26,7 @@ from cubinkit.translate.modules.builds import PtxBuild, SassBuild
 def lift(build, name):
     Builder((function := Function(name)).add_block()).end("exit", [], [])
     return Program([function], 0, 0, False)
-PtxBuild.lift = SassBuild.lift = lift
+PtxBuild.lift = SassBuild.lift = SassBuild.outline = lift
 del sys.argv[1:4]
 exec(sys.argv.pop(1))
 """

@@ -1,5 +1,7 @@
 // Loads, stores and atomics, with the faults that guards give in native code.
 #include <algorithm>
+#include <bit>
+#include <tuple>
 
 #include "../fault.h"
 #include "../imports.h"
@@ -118,11 +120,32 @@ struct Access : Lists {
   uint32_t in_local = 0;
 };
 
-// Told nothing of alignment, a compiler may copy a word in pieces.
+using Quad = uint32_t __attribute__((vector_size(16), may_alias));
+
+// What moves so many bytes in one access. The 16 of a parameter need not be aligned.
+template <size_t kSize>
+struct Whole {
+  using Sizes = std::tuple<uint8_t, uint16_t, uint32_t, uint64_t>;
+  using Type = std::tuple_element_t<std::countr_zero(kSize), Sizes>;
+};
+template <>
+struct Whole<16> {
+  using Type = uint32_t __attribute__((vector_size(16), aligned(4)));
+};
+
+// Another thread must never see half of a lane's access, and a compiler may split any but a
+// volatile one.
 template <size_t kSize, bool kWrites>
 void copy(void* ours, char* memory) {
-  void* theirs = __builtin_assume_aligned(memory, std::min<size_t>(kSize & -kSize, 8));
-  kWrites ? memcpy(theirs, ours, kSize) : memcpy(ours, theirs, kSize);
+  using Type = typename Whole<kSize>::Type;
+  Type value;
+  if constexpr (kWrites) {
+    memcpy(&value, ours, kSize);
+    *reinterpret_cast<volatile Type*>(memory) = value;
+  } else {
+    value = *reinterpret_cast<volatile Type*>(memory);
+    memcpy(ours, &value, kSize);
+  }
 }
 
 // Between memory and each lane's `kCount` elements, which lie one after another.
@@ -148,8 +171,6 @@ void transfer(Access& it, T (&data)[kWarpSize][kCount]) {
                        it.places[lane] + at / 4 * kLocalStep);
 }
 
-using Quad = uint32_t __attribute__((vector_size(16), may_alias));
-
 void transpose(Quad (&q)[4]) {
   Quad a = {q[0][0], q[1][0], q[0][1], q[1][1]}, b = {q[0][2], q[1][2], q[0][3], q[1][3]};
   Quad c = {q[2][0], q[3][0], q[2][1], q[3][1]}, d = {q[2][2], q[3][2], q[2][3], q[3][3]};
@@ -169,7 +190,7 @@ void load_from(char* base, Access& it) {
 #pragma GCC unroll 4
     for (int i = 0; i < 4; i++) {
       T elements[kCount];
-      if constexpr (kCount == 4) quads[i] = *reinterpret_cast<Quad*>(base + it.offsets[lane + i]);
+      if constexpr (kCount == 4) copy<16, false>(&quads[i], base + it.offsets[lane + i]);
       else copy<sizeof elements, false>(elements, base + it.offsets[lane + i]);
       if constexpr (kCount < 4)
         for (int index = 0; index < kCount; index++) rows[index][lane + i] = elements[index];

@@ -46,7 +46,9 @@ def _counting_on_convergence(flow: Flow) -> set[Block]:
         for op in block.ops
         if tells(op) or (op.name == "instances" and any(map(in_template, op.attrs["templates"])))
     )
-    return set(reverse_postorder(ends, lambda block: (source for source, _ in flow.incoming[block])))
+    return set(
+        reverse_postorder(ends, lambda block: (source for source, _ in flow.incoming[block]))
+    )
 
 
 def find_polls(function: Function, marked: bool) -> set[Op]:

@@ -34,6 +34,8 @@ def _subtrahend(op: Op) -> int | None:
     """Which argument of a sum of doubles is negated."""
     if op.name != "fadd" or op.results[0].type is not F64 or op.attrs["round"] != "nearest":
         return None
+    if any(isinstance(each, Const) and not each.bits << 1 & F64.mask for each in op.args):
+        return None  # with a zero, it is only a negation
     return next((index for index in (1, 0) if op.args[index].made_by("fneg")), None)
 
 

@@ -21,8 +21,9 @@ torch.testing.assert_close(*map(torch.load, sys.argv[1:]), rtol=2e-3, atol=2e-3)
 
 
 class FirstRuns(Bench):
-    def __init__(self, folder: Path, frameworks: str, other: str) -> None:
+    def __init__(self, folder: Path, frameworks: str, other: str, library: str) -> None:
         super().__init__(folder, "")
+        self.library = library
         self.python, self.other = Path(frameworks, "bin/python"), Path(other, "bin/cubin-run")
 
     def run(self, *command: object, cache: str | None = None) -> tuple[float, str]:
@@ -63,7 +64,7 @@ class FirstRuns(Bench):
         yield "Vector add, cold / warm", *times
 
     def large(self) -> Iterator[Row]:
-        modules = fatbin.read(NVCC.parents[1] / "lib/libcublasLt.so.13")
+        modules = fatbin.read(self.library)
         images = (
             i for each in modules for i in each.images if (i.kind, i.arch.sm) == ("cubin", 80)
         )
@@ -88,12 +89,14 @@ PARTS = ("models", "operators", "training", "add", "large")
 @click.command(help=__doc__)
 @click.option("--frameworks", default=".frameworks", help="An environment with PyTorch.")
 @click.option("--other", default=".other", help="The environment of another version of cubinkit.")
+@click.option("--library", default=str(NVCC.parents[1] / "lib/libcublasLt.so.13"))
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
-def main(frameworks: str, other: str, parts: tuple[str, ...]) -> None:
+def main(frameworks: str, other: str, library: str, parts: tuple[str, ...]) -> None:
     click.echo(f"{'Seconds':40}{'first':>10}{'second':>10}{'ratio':>8}")
     with tempfile.TemporaryDirectory() as folder:
+        runs = FirstRuns(Path(folder), frameworks, other, library)
         for part in parts or PARTS:
-            for name, first, second in getattr(FirstRuns(Path(folder), frameworks, other), part)():
+            for name, first, second in getattr(runs, part)():
                 click.echo(f"{name:40}{first:10.3g}{second:10.3g}{first / second:8.2f}")
 
 

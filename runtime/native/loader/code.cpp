@@ -12,7 +12,8 @@ constexpr auto kPatiencePerInstruction = 200us;
 
 void Versions::start_with(const Code& first, std::function<void()> when_hot) {
   first_ = &first, when_hot_ = std::move(when_hot);
-  patience_ = Clock::duration(kPatience + kPatiencePerInstruction * first.facts.instructions).count();
+  patience_ =
+      Clock::duration(kPatience + kPatiencePerInstruction * first.facts.instructions).count();
 }
 
 void Versions::charge(Clock::duration time) {

@@ -24,7 +24,8 @@ struct InterpretedCode : CpuKernel {
 
 class MappedCode : public CpuKernel {
  public:
-  MappedCode(const std::string& name, const Translation& translation, std::vector<uint64_t> symbols);
+  MappedCode(const std::string& name, const Translation& translation,
+             std::vector<uint64_t> symbols);
 
  private:
   struct Unmap {

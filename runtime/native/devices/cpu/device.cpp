@@ -56,7 +56,8 @@ void CpuDevice::withdraw_texture(uint32_t handle) { cubinkit::withdraw_texture(h
 
 std::unique_ptr<DeviceCode> CpuDevice::load(const std::string& name, const Translation& translation,
                                             std::vector<uint64_t> symbols) {
-  if (translation.is_bytecode) return std::make_unique<InterpretedCode>(translation, std::move(symbols));
+  if (translation.is_bytecode)
+    return std::make_unique<InterpretedCode>(translation, std::move(symbols));
   return std::make_unique<MappedCode>(name, translation, std::move(symbols));
 }
 

@@ -154,7 +154,8 @@ class Run {
   }
 
   void end_if_stopped() {
-    if (is_stopped_.load(std::memory_order_relaxed)) abort_kernel(CUDA_ERROR_LAUNCH_FAILED, "stopped");
+    if (is_stopped_.load(std::memory_order_relaxed))
+      abort_kernel(CUDA_ERROR_LAUNCH_FAILED, "stopped");
   }
 
   // This thread's blocks; none if the device has no place left for them.
@@ -235,8 +236,8 @@ class Run {
 
   bool sweep(Block& block) {
     if (cluster_size_ > 1) running = &block;
-    return block.grid->code.entry(&block.info, grid_.params, block.shared, block.locals, block.warps,
-                       block.frames);
+    return block.grid->code.entry(&block.info, grid_.params, block.shared, block.locals,
+                                  block.warps, block.frames);
   }
 
   // A sweep of each block. Returns how the cluster goes on.
@@ -334,14 +335,18 @@ void trap(Trap reason, uint32_t address) {
   };
   auto& it = *std::ranges::find_if(kReasons, [&](auto& each) { return each.reason == reason; });
   thread_local char text[80];
-  snprintf(text, sizeof text, running->grid->by_line ? "%s PTX line %u" : "%s %#x", it.text, address);
+  snprintf(text, sizeof text, running->grid->by_line ? "%s PTX line %u" : "%s %#x", it.text,
+           address);
   abort_kernel(it.code, text);
 }
 
 const void* grid_handle() { return running->info.grid_workspace; }
 void await_grid() { active_run->await_all(); }
 
-RunningBlock running_block() { return {*running->grid, running->info, running->shared, running->scheduler, active_run->is_stopped()}; }
+RunningBlock running_block() {
+  return {*running->grid, running->info, running->shared, running->scheduler,
+          active_run->is_stopped()};
+}
 
 Observer* current_observer() { return running->observer.get(); }
 

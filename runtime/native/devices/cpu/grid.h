@@ -41,8 +41,8 @@ struct Grid {
   size_t guard_sites = 0;
   Range open_range = {};
   std::function<std::optional<Permit>(uint64_t address, bool writes)> permit = {};
-  // This is for the first tier. It is told each cluster's time, and may give a grid with better code
-  // for the rest.
+  // This is for the first tier. It is told each cluster's time, and may give a grid with better
+  // code for the rest.
   std::function<const Grid*(Clock::duration)> after_cluster = {};
   // These are for `--check` and `--profile`. The second is told when a thread began its share.
   std::function<std::unique_ptr<Observer>(LaunchInfo&, const char* shared)> observe = {};

@@ -1,5 +1,6 @@
 """The host file around the device code: what it is, and its sections."""
 
+import re
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -31,6 +32,8 @@ _ELF_MACHINES = {
     183: "aarch64",
     243: "riscv64",
 }
+_WHEEL_TAG = re.compile(r"(?:linux[\d_]*_(x86_64|aarch64|ppc64le)|win_(amd64|arm64))\.whl!")
+_WINDOWS_TAGS = {"amd64": "x86_64", "arm64": "aarch64"}
 _PE_MACHINES = {0x14C: "i686", 0x8664: "x86_64", 0xAA64: "aarch64"}
 
 
@@ -75,6 +78,13 @@ def host_platform(data: Bytes) -> Platform | None:
         return None
     machine = ELF_START.read(data).e_machine
     return Platform(_ELF_MACHINES.get(machine, f"machine {machine}"), "Linux")
+
+
+def wheel_platform(member: str) -> Platform | None:
+    """From the tag in the name of the wheel that a file lies in."""
+    if not (tag := _WHEEL_TAG.search(member)):
+        return None
+    return Platform(tag[1], "Linux") if tag[1] else Platform(_WINDOWS_TAGS[tag[2]], "Windows")
 
 
 def needed_libraries(data: Bytes) -> list[str]:

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from .archives import MAX_NESTING, MAX_UNPACKED_SIZE, Member, members
 from .container import Container, Image
 from .errors import FormatError, Problem
-from .host import HostSection, Platform, host_kind, host_platform, host_sections
+from .host import HostSection, Platform, host_kind, host_platform, host_sections, wheel_platform
 from .mapping import Searchable, content
 from .search import scan
 
@@ -130,7 +130,7 @@ class _Walk:
             binary.problems = [problem for each in binary.containers for problem in each.problems]
             try:
                 binary.sections = host_sections(memoryview(data))
-                binary.platform = host_platform(memoryview(data))
+                binary.platform = host_platform(memoryview(data)) or wheel_platform(name)
             except FormatError as error:
                 binary.problems.append(Problem(0, f"the file is cut short or damaged: {error}"))
             yield from [binary] if binary.containers or binary.problems else []

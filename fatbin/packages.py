@@ -4,10 +4,13 @@ import json
 import os
 import re
 import subprocess
+import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
+from zipfile import BadZipFile
 
 from .errors import FormatError
 
@@ -38,13 +41,14 @@ def canonical(name: str) -> str:
 
 def cuda_requirements(wheel: str) -> list[str]:
     """What pip would install with the wheel, without extras, that has kernels."""
-    found = []
-    for distribution in metadata.distributions(path=[wheel]):
-        for text in distribution.requires or ():
-            match = _REQUIREMENT.match(text)
-            if match and _CUDA_PACKAGE.match(canonical(match[1])) and "extra" not in _marker(text):
-                found.append(canonical(match[1]) + (match[2] or ""))
-    return [*dict.fromkeys(found)]
+    texts: list[str] = []
+    with suppress(ValueError, BadZipFile, zlib.error):  # pip would not install such a wheel
+        texts += (
+            text for each in metadata.distributions(path=[wheel]) for text in each.requires or ()
+        )
+    matches = (_REQUIREMENT.match(text) for text in texts if "extra" not in _marker(text))
+    names = (canonical(each[1]) + (each[2] or "") for each in matches if each)
+    return [*dict.fromkeys(filter(_CUDA_PACKAGE.match, names))]
 
 
 def _marker(requirement: str) -> str:

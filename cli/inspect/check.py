@@ -16,6 +16,7 @@ from .machine import Machine, own_gpus
 from .report import Report, command
 
 _SHOWN = 5
+_NO_VERDICT = "No verdict: some input cannot be read in full."
 _ACTIVE = "the active environment"
 
 
@@ -128,7 +129,7 @@ def check(
     result = min(map(result_for, machines), key=lambda each: not each.verdict.cause)
     report.negative = bool(result.verdict.cause and result.subjects)
     ok = not (report.negative or report.problems)
-    sentence = result.sentence if ok or report.negative else "No verdict: some input is damaged."
+    sentence = result.sentence if ok or report.negative else _NO_VERDICT
     report.document |= {"ok": ok, "verdict": sentence, **result.document()}
     if result.subjects:
         report.say(sentence, *result.lines())

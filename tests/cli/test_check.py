@@ -111,6 +111,13 @@ def test_the_host_s_architecture_counts(wheel, library, tmp_path):
     verdict(tmp_path, "--arch", "DGX Spark", status=0)
 
 
+def test_a_wheel_s_tag_counts_for_device_code_in_files_of_its_own(tmp_path):
+    files = {"k.ptx": PTX.format("8.0"), "k-1.0.dist-info/METADATA": b"Name: \xff"}
+    for tag, status in [("manylinux_2_28_x86_64", 1), ("linux_aarch64", 0), ("any", 0)]:
+        (path := tmp_path / f"k-1.0-py3-none-{tag}.whl").write_bytes(zipped(files))
+        verdict(path, "--arch", "Jetson Orin Nano", status=status)
+
+
 def test_the_driver_for_a_toolkit(library, tmp_path):
     assert "driver 580 or later (CUDA 13.0)" in verdict(library, "--arch", "A100", status=0)[0]
     for driver in ("580.65.06", "595", "13.0"):

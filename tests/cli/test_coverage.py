@@ -129,6 +129,7 @@ def test_the_survey_never_passes_what_lifting_refuses(tmp_path):
         except Unsupported as error:
             assert found.blockers, (error.reason, error.instruction)
         else:
+            assert not found.refusal
             passed += not found.blockers
     assert passed > 200
 

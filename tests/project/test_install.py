@@ -38,7 +38,9 @@ def built_wheel(clone, folder):
 
 
 @pytest.mark.parametrize("way", ["wheel", "git"])
-def test_installed_copy(way, clone, tmp_path, built):
+def test_installed_copy(way, clone, tmp_path, built, monkeypatch):
+    # With the set-up's flags, a compiler cache has every object already.
+    monkeypatch.setenv("CUBINKIT_WERROR", "1")
     source = built_wheel(clone, tmp_path / "dist") if way == "wheel" else f"git+{clone.as_uri()}"
     succeed(sys.executable, "-m", "venv", scripts := tmp_path / "new env")
     scripts /= "bin"

@@ -7,6 +7,7 @@ from .cfg import Flow, reverse_postorder
 from .nodes import Block, Edge, Function, Op, Program, Unsupported
 
 MAX_INSTRUCTIONS = 500_000
+TOO_LARGE = f"with its calls expanded it has over {MAX_INSTRUCTIONS} instructions"
 # Whether a function that is called from so many places stays one.
 Policy = Callable[[Function, int], bool]
 
@@ -32,7 +33,7 @@ def plan(program: Program, keeps_call: Policy) -> list[Function]:
     for function, listed in callees.items():
         sizes[function] = function.size + sum(sizes[each] for each in listed if each not in kept)
     if sum(sizes[each] for each in (program.kernel, *kept)) > MAX_INSTRUCTIONS:
-        raise Unsupported(f"with its calls expanded it has over {MAX_INSTRUCTIONS} instructions")
+        raise Unsupported(TOO_LARGE)
     return list(kept)
 
 

@@ -81,6 +81,7 @@ class Linked:
     def __init__(self, kernel: Kernel) -> None:
         self.kernel, self._functions = kernel, _functions_of(kernel.cubin)
         self._pieces = [Piece(kernel, 0), *self._functions.pieces]
+        self._bases = [each.base for each in self._pieces]
         own = kernel.cubin.functions[kernel.section.number]
         self.subroutines = self._functions.symbols | {s.value: s for s in own if s != kernel.symbol}
 
@@ -90,7 +91,7 @@ class Linked:
         return self._functions.address_taken
 
     def piece_at(self, address: int) -> Piece:
-        return self._pieces[max(bisect.bisect(self._pieces, address, key=lambda p: p.base) - 1, 0)]
+        return self._pieces[max(bisect.bisect(self._bases, address) - 1, 0)]
 
     def word_at(self, address: int) -> int | None:
         piece = self.piece_at(address)

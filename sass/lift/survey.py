@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 
 from ...fatbin import Arch, Cubin, Kernel
 from ...ir import I32, Block, Builder, Const, Function, Type, Unsupported, Value
-from ...ir.inline import MAX_INSTRUCTIONS
+from ...ir.inline import MAX_INSTRUCTIONS, TOO_LARGE
 from ...ir.ops import outlasts_block
 from ..bulk import without_numbers
 from ..decoder import can_decode, decode, split_words
@@ -204,6 +204,9 @@ def survey(original: Kernel) -> Survey:
                 refusal = _refusal(original, code, blocker, word)
             if blocker := blocker or (_unreadable(banks, b, reads) if reads else ""):
                 blockers.append(failing.setdefault(word, blocker))
+        # Lifting skips only what follows a call that never returns, which is far less than half.
+        if not refusal and len(code.words) > 2 * MAX_INSTRUCTIONS:
+            refusal = Unsupported(TOO_LARGE)
         small = not refusal and _expanded(code) <= MAX_INSTRUCTIONS
         stack_size = lifter.stack_size() + lifter.stack_reserve if small else None
     decoded = own.total() - sum(own[word] for word in failing if not outcome(word).decoded)

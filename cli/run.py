@@ -35,10 +35,15 @@ def _manage_cache(context: click.Context, _: click.Parameter, action: str | None
 
 
 def _run_and_report(
-    command: list[str], environment: dict[str, str], checked: bool, profile: str | None
+    command: list[str],
+    environment: dict[str, str],
+    checked: bool,
+    profile: str | None,
+    hotspots: str | None,
 ) -> NoReturn:
     import tempfile
 
+    from .hotspots import lines as hotspot_lines
     from .profile import Profile
     from .supervisor import end_as, entries, has_lost_findings, supervise
 
@@ -57,6 +62,8 @@ def _run_and_report(
                 total = f"{'at least ' * lost}{count + lost:,} finding{'s' * (count + lost > 1)}"
                 click.echo(f"cubinkit: {total}", err=True)
                 status = status or 1
+        if hotspots:
+            click.echo("\n".join(hotspot_lines(entries(journal), hotspots)), err=True)
         if trace:
             try:
                 if os.path.isfile(trace.name):
@@ -139,6 +146,13 @@ def _run_and_report(
     help="Print each kernel's CPU time, and write a trace for Perfetto to this file.",
 )
 @click.option(
+    "--hotspots",
+    metavar="TEXT",
+    envvar="CUBINKIT_HOTSPOTS",
+    help="For each kernel with this text in its name, print where its time goes, by address, and "
+    "why an access is not a vector's.",
+)
+@click.option(
     "--perf-map",
     is_flag=True,
     envvar="CUBINKIT_PERF_MAP",
@@ -180,6 +194,7 @@ def main(
     checks: tuple[str, ...],
     ignore_leaks: bool,
     profile: str | None,
+    hotspots: str | None,
     perf_map: bool,
     timeout: float | None,
     verbose: bool,
@@ -201,18 +216,19 @@ def main(
             "CHECKS": sum(_CHECKS[each] for each in set(checks)),
             "IGNORE_LEAKS": int(ignore_leaks),
             "PROFILING": int(bool(profile)),
+            "TRACKED": hotspots,
             "PERF_MAP": int(perf_map),
             "ALLOW_REFUSALS": int(allow_refusals),
             "TIMEOUT": timeout,
-            # perf can name only native code.
-            "OPTIMIZE": "always" if perf_map and optimize == "hot" else optimize,
+            # Only native code can be named or tracked.
+            "OPTIMIZE": "always" if (perf_map or hotspots) and optimize == "hot" else optimize,
         }
         # A cubin-run inside this one must not start a report of its own.
-        for name in ("CHECK", "PROFILE", "IGNORE_LEAKS", "PERF_MAP", "ALLOW_REFUSALS"):
+        for name in ("CHECK", "PROFILE", "HOTSPOTS", "IGNORE_LEAKS", "PERF_MAP", "ALLOW_REFUSALS"):
             environment.pop(f"CUBINKIT_{name}", None)
         environment |= {f"CUBINKIT_{name}": str(value) for name, value in tools.items() if value}
-        if checks or profile:
-            _run_and_report([program, *args], environment, bool(checks), profile)
+        if checks or profile or hotspots:
+            _run_and_report([program, *args], environment, bool(checks), profile, hotspots)
         # Python ignores these, and the program would inherit that.
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)

@@ -1,6 +1,6 @@
 """Types, values, operations, blocks and functions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property, lru_cache
@@ -157,25 +157,27 @@ class Function:
         return self.blocks[-1]
 
     def copy(self) -> "Function":
-        defined = [param for block in self.blocks for param in block.params]
-        values = {
-            v: Value(v.type) for v in (*defined, *(v for op in self.ops() for v in op.results))
-        }
+        return Function(self.name, list(copy_blocks(self.blocks).values()), self.size)
 
-        def mapped(originals: list[Value]) -> list[Value]:
-            return [values.get(value, value) for value in originals]
 
-        blocks = {block: Block(mapped(block.params)) for block in self.blocks}
-        for block, twin in blocks.items():
-            for op in block.ops:
-                edges = [Edge(blocks[edge.target], mapped(edge.args)) for edge in op.edges]
-                made = Op(
-                    op.name, mapped(op.args), dict(op.attrs), op.address, mapped(op.results), edges
-                )
-                for result in made.results:
-                    result.op = made
-                twin.ops.append(made)
-        return Function(self.name, list(blocks.values()), self.size)
+def copy_blocks(originals: Sequence[Block]) -> dict[Block, Block]:
+    """A twin for each. Values and blocks from elsewhere stay as they are."""
+    defined = [param for block in originals for param in block.params]
+    defined += (value for block in originals for op in block.ops for value in op.results)
+    values = {value: Value(value.type) for value in defined}
+
+    def mapped(given: list[Value]) -> list[Value]:
+        return [values.get(value, value) for value in given]
+
+    blocks = {block: Block(mapped(block.params)) for block in originals}
+    for block, twin in blocks.items():
+        for op in block.ops:
+            edges = [Edge(blocks.get(e.target, e.target), mapped(e.args)) for e in op.edges]
+            made = Op(op.name, mapped(op.args), {**op.attrs}, op.address, mapped(op.results), edges)
+            for result in made.results:
+                result.op = made
+            twin.ops.append(made)
+    return blocks
 
 
 @dataclass(eq=False)

@@ -247,6 +247,10 @@ _declare(
     site=int, space=SPACES, writes=BOOLEAN, size=int, alignment=int, exact=BOOLEAN,
 )  # fmt: skip
 _declare(Kind.EFFECT, "note_barrier", "i32 i32 ->", site=int)
+# Only `translate/passes/tables.py` makes this. It has a value for each thread of the block.
+_declare(Kind.LAUNCH, "table", "-> I", values=tuple)
+# Only `translate/backends/cpu/tiles/` makes this. Each thread does its `work` in turn.
+_declare(Kind.EFFECT, "tile", "* -> *", work=tuple)
 
 # Only in outlines, which `outline.py` describes. With a hole, the cell counts from what fills it.
 _declare(Kind.READ, "get", "-> T", cell=int, hole=int)
@@ -264,6 +268,9 @@ _declare(Kind.TERMINATOR, "trap", "->", reason=TRAPS)
 
 # A load may have this attribute too: only some of its first bytes are wanted.
 PARTLY = "partly"
+# A store may have this one: it need not happen before the next `copy_commit` or `copy_await`.
+DELAYED = "delayed"
+OPTIONAL = {"load": {PARTLY}, "store": {DELAYED}}
 
 KIND = {name: signature.kind for name, signature in SIGNATURES.items()}
 REMOVABLE = frozenset(

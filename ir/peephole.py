@@ -162,6 +162,8 @@ def _high(b: Builder, type: Type, x: Value) -> Value | None:
         return Const(I32, 0)
     if op := x.made_by("sext"):
         return b("ashr", b.resize(op.args[0], I32, signed=True), 31)
+    if (op := x.made_by("add")) and (top := op.args[1].made_by("pack")) and _is(top.args[0], 0):
+        return b("add", b.high(op.args[0]), top.args[1])
     return undefined(type) if isinstance(x, Undefined) else None
 
 

@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 
 from .cfg import Flow, components
 from .nodes import F32, I32, I64, Block, Const, Function, Op, Program, Type, Undefined, Value
-from .ops import KIND, OFFSET_SPACES, PARTLY, SIGNATURES, Kind
+from .ops import KIND, OFFSET_SPACES, OPTIONAL, SIGNATURES, Kind
 
 _EDGE_COUNTS = {"jump": 1, "branch": 2}
 _WIDTH_RULES = {"zext": int.__lt__, "sext": int.__lt__, "trunc": int.__gt__, "bitcast": int.__eq__}
@@ -49,7 +49,7 @@ def _matches(pattern: list[str], types: list[Type], bound: dict[str, Type]) -> b
 
 def _check_op(op: Op) -> Iterator[str]:
     signature = SIGNATURES[op.name]
-    if op.attrs.keys() - ({PARTLY} if op.name == "load" else set()) != signature.attrs.keys():
+    if op.attrs.keys() - OPTIONAL.get(op.name, set()) != signature.attrs.keys():
         yield f"has attributes {sorted(op.attrs)}, expected {sorted(signature.attrs)}"
         return
     for key, allowed in signature.attrs.items():

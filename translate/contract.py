@@ -79,8 +79,20 @@ class Variant(NamedTuple):
     exact: bool = False
 
 
+# A launch's arguments are its parameters and, from this offset on, the three extents of its grid.
+GRID_OFFSET = 1 << 20
+
+
+class KnownWord(NamedTuple):
+    """A word of a launch's arguments."""
+
+    offset: U32
+    value: U32
+
+
 class Question(NamedTuple):
-    """`arch` is the GPU that is presented, and `backend` is to make the code.
+    """`arch` is the GPU that is presented, and `backend` is to make the code. That code need only
+    be right for arguments that are as `known`. If it is `tracked`, it says where it is running.
 
     A cache entry is named by the digests of an image and of a question."""
 
@@ -91,6 +103,8 @@ class Question(NamedTuple):
     kernel: str = ""
     variant: Variant = Variant()
     checks: U32 = 0
+    known: list[KnownWord] = []  # noqa: RUF012
+    tracked: bool = False
 
 
 class Request(NamedTuple):
@@ -206,11 +220,22 @@ class Assumption(NamedTuple):
     rest: U64
 
 
+class ArgumentUse(NamedTuple):
+    """An argument that addresses or branches depend on. The `inner` uses that follow it come about
+    only if its word, less `low`, is at most `span`."""
+
+    offset: U32
+    size: U32
+    low: U32 = 0
+    span: U32 = 0
+    inner: U32 = 0
+
+
 class Translation(NamedTuple):
     """`code` is an encoded record that only its device reads. It wants the addresses of `symbols`,
     and may bring `data` of its own. `shared_size` is without what a launch adds. `note` says which
     image was taken, and `is_note_urgent` if the translator has crashed on another. The kernel has
-    so many `instructions`."""
+    so many `instructions`. Better code can be made by knowing the arguments that it `uses`."""
 
     code: bytes
     symbols: list[Place]
@@ -222,6 +247,7 @@ class Translation(NamedTuple):
     from_ptx: bool = False
     instructions: U64 = 0
     is_bytecode: bool = False
+    uses: list[ArgumentUse] = []  # noqa: RUF012
 
 
 # 2. The CPU's code.
@@ -279,6 +305,13 @@ class CheckPlan(NamedTuple):
     sites: list[Site]
 
 
+class Spot(NamedTuple):
+    """A part of tracked code: where in the source it starts, and how it is carried out."""
+
+    address: U64
+    how: str
+
+
 class CpuCode(NamedTuple):
     """`image` is position-independent, and opens with a pointer for each of `imports`. A kernel is
     `placed` if it asks where it runs, so that only so many blocks can run at once."""
@@ -294,6 +327,7 @@ class CpuCode(NamedTuple):
     placed: bool
     guard_sites: U64
     checks: CheckPlan | None
+    spots: list[Spot]
 
 
 class Range(NamedTuple):
@@ -303,7 +337,7 @@ class Range(NamedTuple):
 
 class LaunchInfo(NamedTuple):
     """The two lists of ranges say where an access need not ask the core, for each site of
-    `--check memory` and for each guard."""
+    `--check memory` and for each guard. Tracked code keeps the number of its `spot` up to date."""
 
     block_id: _Words3
     grid_dim: _Words3
@@ -321,6 +355,7 @@ class LaunchInfo(NamedTuple):
     safe_ranges: Annotated[str, _pointer("Range")]
     guarded_ranges: Annotated[str, _pointer("Range")]
     shared_limit: U32
+    spot: Annotated[str, _pointer("uint32_t")]
 
 
 class BlockExtents(NamedTuple):

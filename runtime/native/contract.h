@@ -19,6 +19,7 @@ struct Import {
   const char* name;
 };
 
+constexpr int kGridOffset = 1048576;
 constexpr int kWarpSize = 32;
 constexpr int kMaxWarps = 32;
 constexpr int kRankShift = 24;
@@ -52,8 +53,17 @@ struct Variant {
   auto operator<=>(const Variant&) const = default;
 };
 
-// `arch` is the GPU that is presented, and `backend` is to make the code.  A cache entry is named
-// by the digests of an image and of a question.
+// A word of a launch's arguments.
+struct KnownWord {
+  uint32_t offset = {};
+  uint32_t value = {};
+  static auto fields(auto& it) { return std::tie(it.offset, it.value); }
+  auto operator<=>(const KnownWord&) const = default;
+};
+
+// `arch` is the GPU that is presented, and `backend` is to make the code. That code need only be
+// right for arguments that are as `known`. If it is `tracked`, it says where it is running.  A
+// cache entry is named by the digests of an image and of a question.
 struct Question {
   Topic topic = {};
   std::string arch = {};
@@ -62,7 +72,9 @@ struct Question {
   std::string kernel = {};
   Variant variant = {};
   uint32_t checks = {};
-  static auto fields(auto& it) { return std::tie(it.topic, it.arch, it.source, it.backend, it.kernel, it.variant, it.checks); }
+  std::vector<KnownWord> known = {};
+  bool tracked = {};
+  static auto fields(auto& it) { return std::tie(it.topic, it.arch, it.source, it.backend, it.kernel, it.variant, it.checks, it.known, it.tracked); }
   auto operator<=>(const Question&) const = default;
 };
 
@@ -198,10 +210,22 @@ struct Assumption {
   auto operator<=>(const Assumption&) const = default;
 };
 
+// An argument that addresses or branches depend on. The `inner` uses that follow it come about only
+// if its word, less `low`, is at most `span`.
+struct ArgumentUse {
+  uint32_t offset = {};
+  uint32_t size = {};
+  uint32_t low = {};
+  uint32_t span = {};
+  uint32_t inner = {};
+  static auto fields(auto& it) { return std::tie(it.offset, it.size, it.low, it.span, it.inner); }
+  auto operator<=>(const ArgumentUse&) const = default;
+};
+
 // `code` is an encoded record that only its device reads. It wants the addresses of `symbols`, and
 // may bring `data` of its own. `shared_size` is without what a launch adds. `note` says which image
 // was taken, and `is_note_urgent` if the translator has crashed on another. The kernel has so many
-// `instructions`.
+// `instructions`. Better code can be made by knowing the arguments that it `uses`.
 struct Translation {
   std::string code = {};
   std::vector<Place> symbols = {};
@@ -213,7 +237,8 @@ struct Translation {
   bool from_ptx = {};
   uint64_t instructions = {};
   bool is_bytecode = {};
-  static auto fields(auto& it) { return std::tie(it.code, it.symbols, it.data, it.assumptions, it.shared_size, it.note, it.is_note_urgent, it.from_ptx, it.instructions, it.is_bytecode); }
+  std::vector<ArgumentUse> uses = {};
+  static auto fields(auto& it) { return std::tie(it.code, it.symbols, it.data, it.assumptions, it.shared_size, it.note, it.is_note_urgent, it.from_ptx, it.instructions, it.is_bytecode, it.uses); }
   auto operator<=>(const Translation&) const = default;
 };
 
@@ -259,6 +284,14 @@ struct CheckPlan {
   auto operator<=>(const CheckPlan&) const = default;
 };
 
+// A part of tracked code: where in the source it starts, and how it is carried out.
+struct Spot {
+  uint64_t address = {};
+  std::string how = {};
+  static auto fields(auto& it) { return std::tie(it.address, it.how); }
+  auto operator<=>(const Spot&) const = default;
+};
+
 // `image` is position-independent, and opens with a pointer for each of `imports`. A kernel is
 // `placed` if it asks where it runs, so that only so many blocks can run at once.
 struct CpuCode {
@@ -273,7 +306,8 @@ struct CpuCode {
   bool placed = {};
   uint64_t guard_sites = {};
   std::optional<CheckPlan> checks = {};
-  static auto fields(auto& it) { return std::tie(it.image, it.entry, it.imports, it.mode, it.width, it.frame_size, it.local_size, it.recursive, it.placed, it.guard_sites, it.checks); }
+  std::vector<Spot> spots = {};
+  static auto fields(auto& it) { return std::tie(it.image, it.entry, it.imports, it.mode, it.width, it.frame_size, it.local_size, it.recursive, it.placed, it.guard_sites, it.checks, it.spots); }
   auto operator<=>(const CpuCode&) const = default;
 };
 
@@ -286,7 +320,7 @@ static_assert(offsetof(Range, start) == 0);
 static_assert(offsetof(Range, size) == 8);
 
 // The two lists of ranges say where an access need not ask the core, for each site of `--check
-// memory` and for each guard.
+// memory` and for each guard. Tracked code keeps the number of its `spot` up to date.
 struct LaunchInfo {
   uint32_t block_id[3] = {};
   uint32_t grid_dim[3] = {};
@@ -304,8 +338,9 @@ struct LaunchInfo {
   Range* safe_ranges = {};
   Range* guarded_ranges = {};
   uint32_t shared_limit = {};
+  uint32_t* spot = {};
 };
-static_assert(sizeof(LaunchInfo) == 112);
+static_assert(sizeof(LaunchInfo) == 120);
 static_assert(offsetof(LaunchInfo, block_id) == 0);
 static_assert(offsetof(LaunchInfo, grid_dim) == 12);
 static_assert(offsetof(LaunchInfo, dynamic_shared_size) == 24);
@@ -322,6 +357,7 @@ static_assert(offsetof(LaunchInfo, first_warp_slot) == 84);
 static_assert(offsetof(LaunchInfo, safe_ranges) == 88);
 static_assert(offsetof(LaunchInfo, guarded_ranges) == 96);
 static_assert(offsetof(LaunchInfo, shared_limit) == 104);
+static_assert(offsetof(LaunchInfo, spot) == 112);
 
 // It lies just before the parameters, for code that is not made for one shape.
 struct BlockExtents {

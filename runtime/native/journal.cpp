@@ -36,6 +36,11 @@ bool is_profiling() {
   return wanted;
 }
 
+bool is_tracked(const std::string& name) {
+  std::string part = setting("CUBINKIT_TRACKED");
+  return !part.empty() && (name + "\n" + demangled(name)).find(part) != std::string::npos;
+}
+
 JournalEntry::JournalEntry(const char* kind, Time start)
     : line_(std::string("{\"kind\":\"") + kind + '"') {
   add("pid", getpid()).add("thread", gettid()).add("start", start.time_since_epoch().count());

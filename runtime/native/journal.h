@@ -6,6 +6,8 @@
 namespace cubinkit {
 
 bool is_profiling();
+// Whether `--hotspots` asks about the kernel with this symbol.
+bool is_tracked(const std::string& name);
 
 class JournalEntry {
  public:

@@ -25,6 +25,7 @@ from cubinkit.translate.contract import (
     Translation,
     Variant,
 )
+from cubinkit.translate.passes.expand import expand_compounds
 from cubinkit.translate.passes.guards import Guards
 from cubinkit.translate.record import encode
 from cubinkit.translate.service import cache
@@ -50,7 +51,9 @@ def _parameters(args, address_of):
 
 def interpreted(program, grid, block, *args, cubin=None):
     """`cubin` supplies the data that the program names."""
-    memory = Memory()
+    memory, program = Memory(), program.copy()
+    for function in program.functions:
+        expand_compounds(function)
     for section in filter(holds_data, cubin.elf.sections) if cubin else ():
         content = cubin.elf.content(section).ljust(section.size, b"\0")
         memory.symbols[section.name] = memory.map(np.frombuffer(content, np.uint8).copy())
@@ -72,14 +75,16 @@ def native(program, grid, block, *args, width=32, backend="cpu"):
     if backend == "cpu":
         code, _ = compile_program(program.copy(), variant, guards, width=width)
     else:
-        code, _ = assemble(program.copy())
-    answers = {
-        Question(Topic.MODULE, "sm_80", "auto"): Description(no_data, [], [kernel]),
-        Question(Topic.KERNEL, "sm_80", "auto", backend, "k", variant): Translation(
-            encode(code), [], no_data, [*guards.assumptions], shared, is_bytecode=backend != "cpu"
-        ),
-    }
-    for question, answer in answers.items():
+        program = program.copy()
+        expand_compounds(program.kernel)
+        code, _ = assemble(program)
+    translation = Translation(
+        encode(code), [], no_data, [*guards.assumptions], shared, is_bytecode=backend != "cpu"
+    )
+    for question, answer in (
+        (Question(Topic.MODULE, "sm_80", "auto"), Description(no_data, [], [kernel])),
+        (Question(Topic.KERNEL, "sm_80", "auto", backend, "k", variant), translation),
+    ):
         name = cache.entry_name(cache.digest(image), encode(question))
         cache.store(folder / name, encode(Reply(None, encode(answer))))
     module, function = ctypes.c_void_p(), ctypes.c_void_p()

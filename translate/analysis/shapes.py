@@ -122,9 +122,11 @@ def join(first: Shape | None, second: Shape | None) -> Shape | None:
     if first is None or second is None or first == second:
         return first if first == second else None
     for a, b in groupings(first, second):
-        if a.deltas == b.deltas and a.index == b.index and (a.is_flat or _can_stride(a.type)):
+        # A value with no index is like one whose index does not wrap.
+        indices = {a.index, b.index} - {None}
+        if a.deltas == b.deltas and len(indices) < 2 and (a.is_flat or _can_stride(a.type)):
             gaps = (_trailing_zeros(a.lanes[at] - b.lanes[at], a.known) for at in a.firsts)
-            return make_shape(a.type, a.groups, min(*gaps, b.known), a.lanes, a.index)
+            return make_shape(a.type, a.groups, min(*gaps, b.known), a.lanes, a.index or b.index)
     return None
 
 
@@ -243,6 +245,14 @@ def _selected(type: Type, condition: Shape, a: Shape, b: Shape) -> Shape | None:
     return regroup(joined, 1 if joined.is_constant else condition.groups)
 
 
+def _extreme(type: Type, a: Shape, b: Shape) -> Shape | None:
+    return (
+        _selected(type, flat_shape(Type.I1, len(a.lanes), a.groups), a, b)
+        if a.is_flat and b.is_flat
+        else None
+    )
+
+
 _RULES: dict[str, Callable[..., Shape | None]] = {
     "add": _sum,
     "sub": _difference,
@@ -255,6 +265,7 @@ _RULES: dict[str, Callable[..., Shape | None]] = {
     "sext": _widened(True),
     "trunc": _narrowed,
     "select": _selected,
+    **dict.fromkeys(("smin", "smax", "umin", "umax"), _extreme),
 }
 
 

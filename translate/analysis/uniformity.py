@@ -10,7 +10,7 @@ import math
 from functools import cached_property, reduce
 from typing import NamedTuple
 
-from ...ir import I32, KIND, Block, Const, Function, Kind, Op, Undefined, Value
+from ...ir import I32, KIND, Block, Const, Function, Kind, Op, Type, Undefined, Value
 from ...ir.cfg import Flow, Loop, reverse_postorder
 from .divergence import Divergence
 from .liveness import Liveness
@@ -50,6 +50,10 @@ class Geometry(NamedTuple):
             return Shape(I32, 1, 32, tuple(n % modulus if modulus else n for n in numbers))
 
         return reduce(join, map(of_vector, range(0, self.threads, self.width)))
+
+    def table_shape(self, type: Type, values: tuple[int, ...]) -> Shape | None:
+        rows = (values[at : at + self.width] for at in range(0, self.threads, self.width))
+        return reduce(join, (Shape(type, 1, type.bits, row) for row in dict.fromkeys(rows)))
 
 
 def wait_of(block: Block) -> Op | None:
@@ -186,6 +190,8 @@ class Uniformity:
                 if key not in self._coordinates:
                     self._coordinates[key] = self.geometry.coordinate_shape(*key)
                 return self._coordinates[key]
+            case "table":
+                return self.geometry.table_shape(result.type, op.attrs["values"])
             case "local_size":
                 return flat_shape(result.type, width, known=_STACK_ALIGNMENT_BITS)
             case "exchange" if op.attrs["operation"] != "shuffle":

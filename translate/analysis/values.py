@@ -187,6 +187,9 @@ class Values:
                 return Fact(numbers[0].step, numbers[0].rest, mask)
             case "thread_id":
                 return Fact(1, 0, self._block[op.attrs["axis"]] - 1)
+            case "table":
+                least, most = min(values := op.attrs["values"]), max(values)
+                return _fact(gcd(*(each - least for each in values)), least, least, most, mask)
             case "lane_id":
                 return Fact(1, 0, 31)
             case "local_size":

@@ -1,11 +1,49 @@
 """Trimming what passes between functions."""
 
-from ...ir import Function, Op, Program, Value
+from ...ir import Function, Op, Program, Value, undefined
+from ...ir.ops import REMOVABLE
 from .simplify import rewrite, simplify
 
 
 def _calls(function: Function) -> list[Op]:
     return [op for op in function.ops() if op.name == "call"]
+
+
+def _needed(program: Program) -> set[Value]:
+    """The values that have an effect, and do not merely pass in and out of calls."""
+    callees = {function.name: function for function in program.functions[1:]}
+    sources, work = dict[Value, list[Value]](), list[Value]()
+
+    def link(targets: list[Value], values: list[Value]) -> None:
+        for target, value in zip(targets, values, strict=True):
+            sources.setdefault(target, []).append(value)
+
+    for op in program.ops():
+        for edge in op.edges:
+            link(edge.target.params, edge.args)
+        if op.name == "call":
+            callee = callees[op.attrs["callee"]]
+            link(callee.blocks[0].params, op.args)
+            for end in (block.ops[-1] for block in callee.blocks if block.ops[-1].name == "return"):
+                link(op.results, end.args)
+        elif op.name in REMOVABLE:
+            sources.update(dict.fromkeys(op.results, op.args))
+        elif op.name != "return":
+            work += op.args
+    needed = set[Value]()
+    while work:
+        if (value := work.pop()) not in needed:
+            needed.add(value)
+            work += sources.get(value, ())
+    return needed
+
+
+def _forget_unneeded(program: Program) -> None:
+    needed = _needed(program)
+    callees = {function.name: function for function in program.functions[1:]}
+    for call in (op for function in program.functions for op in _calls(function)):
+        pairs = zip(call.args, callees[call.attrs["callee"]].blocks[0].params, strict=True)
+        call.args = [arg if param in needed else undefined(arg.type) for arg, param in pairs]
 
 
 def _uses(*functions: Function) -> set[Value]:
@@ -49,6 +87,8 @@ def _trim(program: Program, callee: Function) -> bool:
 
 def trim_calls(program: Program) -> None:
     """Drop unused results, arguments and callees, and results that are just an argument."""
+    if len(program.functions) > 1:
+        _forget_unneeded(program)
     while [callee for callee in program.functions[1:] if _trim(program, callee)]:
         pass
     called = {op.attrs["callee"] for function in program.functions for op in _calls(function)}

@@ -33,6 +33,16 @@ def _exp2(b: Builder, x: Value) -> Value:
     return result
 
 
+def _flushed_exp2(b: Builder, x: Value) -> Value:
+    """The same bits as flushing `_exp2` gives. A normal result needs only its exponent set."""
+    x = b.select(b.compare("ogt", x, 128.0), 128.0, x)
+    shifted = b("fadd", x, _ROUNDER)
+    result = _polynomial(b, b("fadd", x, b("fadd", _ROUNDER, b("fneg", shifted))), _EXP2)
+    result = b.cast(b("add", b.bits(result), b("shl", b.bits(shifted), _MANTISSA_BITS)), F32)
+    zero_or_nan = b.select(b.compare("olt", x, 0.0), 0.0, x)
+    return b.select(b.compare("oge", x, -126.0), result, zero_or_nan)
+
+
 def _log2(b: Builder, x: Value) -> Value:
     tiny = b.compare("olt", x, 2.0**-126)
     bits = b.bits(b.select(tiny, b("fmul", x, 2.0**24), x))
@@ -83,6 +93,15 @@ _FUNCTIONS: dict[str, Callable[[Builder, Value], Value]] = {
     "cos_turns": _cosine,
     "tanh": _tanh,
 }
+
+
+def lower_flushed_estimates(b: Builder, op: Op) -> list[Value] | None:
+    """This must come first, while the estimates are there to be seen."""
+    estimate = op.args[0].made_by("estimate") if op.name == "flush" else None
+    if not estimate or estimate.attrs["function"] != "exp2":
+        return None
+    flushed = estimate.args[0].made_by("flush")
+    return [_flushed_exp2(b, (flushed or estimate).args[0])]
 
 
 def lower_estimates(b: Builder, op: Op) -> list[Value] | None:

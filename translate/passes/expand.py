@@ -6,7 +6,7 @@ from ...ir import I16, I32, I64, Builder, Const, Function, Op, Value
 from ...ir.idioms.bits import joined
 from ...ir.idioms.lanes import lane_of
 from ...ir.idioms.places import in_cluster
-from ...ir.ops import Ordering
+from ...ir.ops import DELAYED, Ordering
 from .simplify import rewrite
 
 # The fields of a barrier in memory. `ir/memory.py` describes both layouts.
@@ -115,7 +115,10 @@ def expand_compounds(function: Function, keeps: Container[str] = ()) -> None:
     def expand(b: Builder, op: Op) -> list[Value] | None:
         if leaves_cluster(op):
             op.args[0], op.attrs["space"] = in_cluster(b, op.args[0]), "generic"
-        return _EXPANSIONS[op.name](b, op) if is_expanded(op) else None
+        results = _EXPANSIONS[op.name](b, op) if is_expanded(op) else None
+        if op.name == "copy_async" and results is not None and "copy_await" in keeps:
+            b.block.ops[-1].attrs[DELAYED] = 1
+        return results
 
     if any(is_expanded(op) or leaves_cluster(op) for op in function.ops()):
         rewrite(function, expand)

@@ -11,7 +11,7 @@ from ...ir import I32, I64, TRUE, Block, Builder, Const, Function, Op, Program, 
 from ...ir.cfg import Flow
 from ...ir.ops import MEMORY_ACCESSES
 from ..analysis.values import Values
-from ..contract import Assumption
+from ..contract import WARP_SIZE, Assumption
 
 _WIDE, _FAR = 16, 1 << 20
 
@@ -23,6 +23,7 @@ class _Access(NamedTuple):
     space: str
     size: int
     writes: bool
+    lanes: int = WARP_SIZE  # only so many of the first have an address
 
     @property
     def alignment(self) -> int:
@@ -34,6 +35,8 @@ def _accesses(op: Op) -> list[_Access]:
         values = op.args[2:] if op.name == "store" else op.results
         size = len(values) * values[0].type.size
         return [_Access(op, op.args[0], op.args[1], op.attrs["space"], size, op.name != "load")]
+    if op.name == "load_matrices":
+        return [_Access(op, op.args[0], TRUE, "shared", _WIDE, False, 8 * len(op.results))]
     return [_Access(op, op.args[0], TRUE, "global", _WIDE, True)] if op.name == "wide_swap" else []
 
 
@@ -99,10 +102,12 @@ class _FunctionGuards:
         return True
 
     def _emit(self, b: Builder, it: _Access, probe: Value, alignment: int) -> None:
-        site = self._guards.sites
+        site, guard = self._guards.sites, it.guard
+        if it.lanes < WARP_SIZE:
+            guard = b.compare("ult", b.make("lane_id", I32), it.lanes)
         self._guards.sites += it.address.type is I64
         b.append(
-            "guard_access", [it.address, it.guard, probe],
+            "guard_access", [it.address, guard, probe],
             site=site, space=it.space, writes=int(it.writes), size=it.size, alignment=alignment,
             exact=int(self._guards.exact),
         )  # fmt: skip
@@ -129,7 +134,7 @@ class _FunctionGuards:
         spans: dict[tuple[Value, Value], range] = {}
         for it in accesses:
             fits = self._values[it.address].most + it.size <= self._guards.shared_size
-            if it.space == "shared" and not fits:
+            if it.space == "shared" and it.lanes == WARP_SIZE and not fits:
                 base, first = _without_constant(it.address)
                 span = spans.get((base, it.guard), range(first, first))
                 spans[base, it.guard] = range(
@@ -140,6 +145,9 @@ class _FunctionGuards:
     def _guard_offset(
         self, b: Builder, it: _Access, spans: dict[tuple[Value, Value], range]
     ) -> None:
+        if it.lanes < WARP_SIZE:
+            self._emit(b, it._replace(space="local"), it.address, it.alignment)
+            return self._emit(b, it, it.address, 1)
         base, constant = _without_constant(it.address)
         aligned = self._values[it.address].is_multiple_of(it.alignment)
         test = base, it.alignment, constant % it.alignment

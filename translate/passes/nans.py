@@ -2,7 +2,7 @@
 
 import math
 
-from ...ir import F16, F32, F64, Block, Builder, Const, Function, Op, Type, Undefined, Value
+from ...ir import F16, F32, F64, Block, Builder, Const, Edge, Function, Op, Type, Undefined, Value
 from ...ir.cfg import Flow
 from ...ir.floats import to_float
 
@@ -79,14 +79,24 @@ def canonicalize_nans(function: Function) -> None:
             return value
         return b.cast(b("canonical", b.cast(value, _FLOAT_OF_WIDTH[value.type.bits])), value.type)
 
-    for block in function.blocks:
+    def fix_edge(edge: Edge, address: int) -> None:
+        """It gets a block of its own, so that a loop does not pay in each turn for its exit."""
+        b = Builder(Block())
+        b.address = address
+        pairs = zip(edge.args, edge.target.params, strict=True)
+        args = [fixed(b, arg) if param in seen else arg for arg, param in pairs]
+        if b.block.ops:
+            b.block.ops.append(Op("jump", [], {}, address, edges=[Edge(edge.target, args)]))
+            function.blocks.append(b.block)
+            edge.target, edge.args = b.block, []
+
+    for block in [*function.blocks]:
         b = Builder(Block())
         for op in block.ops:
             b.address = op.address
             if looks_at_bits(op) or (op.name not in _BLIND and op.results[0] in seen):
                 op.args = [fixed(b, arg) for arg in op.args]
             for edge in op.edges:
-                pairs = zip(edge.args, edge.target.params, strict=True)
-                edge.args = [fixed(b, arg) if param in seen else arg for arg, param in pairs]
+                fix_edge(edge, op.address)
             b.block.ops.append(op)
         block.ops = b.block.ops

@@ -3,7 +3,10 @@
 What remains afterwards is `fround` in any mode, and f64 `ffma`, `fdiv` and `fsqrt` in any mode.
 """
 
-from ...ir import F16, F32, F64, I32, I64, Builder, Op, Type, Value, constant
+import math
+
+from ...ir import F16, F32, F64, I32, I64, Builder, Const, Op, Type, Value, constant
+from ...ir.floats import to_float
 
 
 def _corrected(b: Builder, nearest: Value, too_low: Value, too_high: Value, mode: str) -> Value:
@@ -58,7 +61,40 @@ def _added(b: Builder, x: Value, y: Value, mode: str) -> tuple[Value, Value, Val
     return total, b.compare("ogt", error, 0.0), b.compare("olt", error, 0.0)
 
 
+def _number(value: Value) -> float:
+    return to_float(value.type, value.bits) if isinstance(value, Const) else math.nan
+
+
+def _largest(value: Value) -> float:
+    """A bound on its size, if it has been clamped. Else a NaN."""
+    flushed = value.made_by("flush")
+    upper = (flushed.args[0] if flushed else value).made_by("fmin")
+    lower = upper and upper.args[0].made_by("fmax")
+    if not (upper and lower):
+        return math.nan
+    low, high = _number(lower.args[1]), _number(upper.args[1])
+    return max(-low, high) if low <= high else math.nan
+
+
+def _near_addend(b: Builder, op: Op, mode: str) -> Value | None:
+    """A multiply-add of singles whose result is near its addend, so that their distance is exact.
+
+    With a whole factor, what is left of the product cannot underflow, and has the error's sign.
+    """
+    x, factor, addend = op.args
+    scale, start = _number(factor), _number(addend)
+    if not (scale.is_integer() and _largest(x) * abs(scale) < start / 2 < 2.0**126):
+        return None
+    nearest = b("ffma", *op.args)
+    error = b("ffma", x, factor, b("fadd", addend, b("fneg", nearest)))
+    is_wrong = b.compare("ogt" if mode == "up" else "olt", error, 0.0)
+    step = b.resize(is_wrong, I32, signed=mode != "up")
+    return b.cast(b("add", b.bits(nearest), step), F32)
+
+
 def _arithmetic(b: Builder, op: Op, type: Type, mode: str) -> Value | None:
+    if (op.name, type) == ("ffma", F32) and mode != "odd" and (near := _near_addend(b, op, mode)):
+        return near
     if op.name in ("fdiv", "fsqrt"):
         # An inexact quotient or root of singles is never so near a single that its double is one.
         if type is F64:

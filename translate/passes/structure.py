@@ -1,6 +1,6 @@
 """The shape of control flow that the lane analyses need. Run these last: `simplify` undoes them."""
 
-from ...ir import KIND, Block, Const, Edge, Function, Kind, Op, Undefined, Value
+from ...ir import KIND, Block, Builder, Const, Edge, Function, Kind, Op, Undefined, Value
 from ...ir.cfg import Flow
 from ...ir.variables import Variables
 from .simplify import remove_redundant_params, resolve
@@ -17,6 +17,23 @@ def drop_idle_reconvergence(function: Function) -> None:
             block.ops = [
                 op for op in block.ops if op.name not in gathering or op.attrs.get("shares")
             ]
+
+
+def is_slow_path(block: Block) -> bool:
+    """What stays a call is mostly the rare case of a division or a root."""
+    return any(op.name == "call" for op in block.ops)
+
+
+def put_slow_paths_last(function: Function) -> None:
+    """Lanes that arrive somewhere later are blended with those before them, which takes time."""
+    for block in function.blocks:
+        end = block.ops[-1]
+        if end.name == "branch" and [*map(is_slow_path, block.successors)] == [False, True]:
+            block.ops.pop()
+            b = Builder(block)
+            b.address = end.address
+            end.args, end.edges = [b.invert(end.args[0])], end.edges[::-1]
+            block.ops.append(end)
 
 
 def split_at_waits(function: Function) -> None:

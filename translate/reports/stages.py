@@ -11,7 +11,7 @@ from ...fatbin import FormatError, Image
 from ...ir.text import format_program
 from ...ptx import PtxError
 from ..backends.base import Backend, Job
-from ..backends.cpu.calls import CpuCalls
+from ..backends.cpu.calls import NATIVE, CpuCalls
 from ..backends.cpu.codegen import emit_object
 from ..backends.cpu.jit import lower_for
 from ..backends.cpu.writer import ADDRESS_NOTE
@@ -86,6 +86,8 @@ def _native_lines(text: str) -> Column:
 
 
 class _NativeListing(CpuCalls, Backend[Column]):
+    keeps = NATIVE
+
     def __init__(self, block: Dim3) -> None:
         self.variant = Variant(block)
 

@@ -116,11 +116,12 @@ bool Launch::fits(const Code& code) const {
 }
 
 Launch::Choice Launch::choose() const {
+  Variant variant = variant_;
   Versions* versions = versions_;
   const Code* code = versions->optimized();
   if (code && !fits(*code)) {
-    Variant exact = {variant_.block, variant_.in_clusters, true};
-    versions = &own_kernel_->module->versions(*own_kernel_, exact);
+    variant.exact = true;
+    versions = &own_kernel_->module->versions(*own_kernel_, variant);
     code = versions->optimized();
   }
   bool is_first_tier = !code || versions->always_swaps;
@@ -129,13 +130,16 @@ Launch::Choice Launch::choose() const {
     last_refusal = &*code->refusal;
     throw failure_of(*code->refusal);
   }
-  return {*versions, *code, is_first_tier};
+  return {variant, *versions, *code, is_first_tier};
 }
 
 std::optional<Failure> Launch::execute(Context& running) const {
   Choice choice = choose();
   KernelLaunch launch = launch_;
-  launch.code = choice.code.loaded.get(), launch.shared_size = choice.code.facts.shared_size;
+  Known known = known_words(choice.code.facts.uses, launch.parameters.data(), launch.grid);
+  const Code* special = known.empty() ? nullptr : choice.versions.special.find(known);
+  const Code& code = special && fits(*special) ? *special : choice.code;
+  launch.code = code.loaded.get(), launch.shared_size = choice.code.facts.shared_size;
   launch.context_error = &running.sticky_error;
   launch.open_range = quiet_ ? Range{0, UINT64_MAX} : open_range();
   launch.permit = [this](uint64_t address, bool writes) {
@@ -148,7 +152,12 @@ std::optional<Failure> Launch::execute(Context& running) const {
       return best && best->facts.note == choice.code.facts.note && fits(*best) ? best->loaded.get()
                                                                                : nullptr;
     };
-  return active_device().launch(launch)->wait();
+  Clock::time_point start = Clock::now();
+  std::optional<Failure> fault = active_device().launch(launch)->wait();
+  if (!fault && !special && !known.empty())
+    own_kernel_->module->charge(*own_kernel_, choice.variant, choice.versions, known,
+                                Clock::now() - start);
+  return fault;
 }
 
 // As on a GPU, the launch has succeeded, and a fault shows in the calls that follow.

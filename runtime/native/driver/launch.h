@@ -64,6 +64,7 @@ struct Launch : Task {
 
  private:
   struct Choice {
+    Variant variant;
     Versions& versions;
     const Code& code;
     bool is_first_tier;

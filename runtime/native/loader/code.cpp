@@ -10,10 +10,13 @@ constexpr auto kPatiencePerInstruction = 200us;
 
 }  // namespace
 
+Clock::duration patience_with(const Code& code) {
+  return kPatience + kPatiencePerInstruction * code.facts.instructions;
+}
+
 void Versions::start_with(const Code& first, std::function<void()> when_hot) {
   first_ = &first, when_hot_ = std::move(when_hot);
-  patience_ =
-      Clock::duration(kPatience + kPatiencePerInstruction * first.facts.instructions).count();
+  patience_ = patience_with(first).count();
 }
 
 void Versions::charge(Clock::duration time) {

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "../device.h"
+#include "special.h"
 
 namespace cubinkit {
 
@@ -13,6 +14,9 @@ struct Code {
   std::unique_ptr<DeviceCode> loaded;
   Translation facts;  // without its code and data
 };
+
+// How long code runs before it is worth making better.
+Clock::duration patience_with(const Code& code);
 
 // A kernel's code for one variant. Until it is hot, that is only the first tier's.
 class Versions {
@@ -27,6 +31,8 @@ class Versions {
   // For tests: every launch begins in the first tier, and so changes tiers in its middle.
   bool always_swaps = false;
   void charge(Clock::duration time);
+
+  SpecialVersions special;
 
  private:
   std::atomic<const Code*> optimized_ = nullptr;

@@ -6,11 +6,20 @@
 #include "module.h"
 
 namespace cubinkit {
+namespace {
 
-Inquiry Module::about(const Kernel& kernel, const char* backend, Variant variant) const {
+std::string when_to_optimize() {
+  return wanted_checks() || is_set("CUBINKIT_SWAP_TIERS") ? "always" : setting("CUBINKIT_OPTIMIZE");
+}
+
+}  // namespace
+
+Inquiry Module::about(const Kernel& kernel, const char* backend, Variant variant,
+                      const Known& known) const {
   Question question = {Topic::kKernel, arch_};
   question.backend = backend, question.kernel = kernel.name;
   question.variant = variant, question.checks = wanted_checks();
+  question.known = known, question.tracked = variant != Variant{} && is_tracked(kernel.name);
   return {image_, digest_, question};
 }
 
@@ -41,8 +50,8 @@ const Code& Module::add_code(Kernel& kernel, const Answer& answer) {
   return code;
 }
 
-void Module::optimize_in_background(Kernel& kernel, Versions& versions, const Inquiry& inquiry) {
-  auto work = [this, &kernel, &versions, inquiry, owner = library().weak_from_this()] {
+void Module::optimize_in_background(Kernel& kernel, const Inquiry& inquiry, Receiver receive) {
+  auto work = [this, &kernel, receive, inquiry, owner = library().weak_from_this()] {
     try {
       Answer answer = inquiry.ask(Inquiry::kInBackground);
       std::shared_ptr alive = owner.lock();
@@ -51,9 +60,7 @@ void Module::optimize_in_background(Kernel& kernel, Versions& versions, const In
       const Code& code = add_code(kernel, answer);
       if (code.refusal) throw failure_of(*code.refusal);
       if (code.facts.is_note_urgent) report(code.facts.note);
-      versions.set_optimized(code);
-      if (is_verbose())
-        report("kernel " + demangled(kernel.name) + " is optimised from its next block");
+      receive(code);
     } catch (const Failure& failure) {
       report("a kernel stays unoptimised: " + failure.message);
     } catch (const std::exception& error) {
@@ -84,7 +91,7 @@ Versions& Module::versions(Kernel& kernel, Variant variant) {
   if (auto found = kernel.versions.find(variant); found != kernel.versions.end())
     return found->second;
   bool swaps = is_set("CUBINKIT_SWAP_TIERS");
-  std::string when = wanted_checks() || swaps ? "always" : setting("CUBINKIT_OPTIMIZE");
+  std::string when = when_to_optimize();
   Inquiry best = about(kernel, active_device().backend(), variant);
   std::optional<Answer> answer;
   if (when != "never") answer = when == "always" ? best.ask() : best.recall();
@@ -99,11 +106,35 @@ Versions& Module::versions(Kernel& kernel, Variant variant) {
   bool improves = when != "never" && !answer && !first->refusal;
   // What was hot when an earlier run ended is taken up again at once.
   bool was_hot = improves && best.is_marked();
-  it.start_with(*first, [=, this, &kernel, &it] {
-    if (improves && !was_hot) optimize_in_background(kernel, it, best);
+  auto receive = [&kernel, &it](const Code& code) {
+    it.set_optimized(code);
+    if (is_verbose())
+      report("kernel " + demangled(kernel.name) + " is optimised from its next block");
+  };
+  it.start_with(*first, [=, this, &kernel] {
+    if (improves && !was_hot) optimize_in_background(kernel, best, receive);
   });
-  if (was_hot) optimize_in_background(kernel, it, best);
+  if (was_hot) optimize_in_background(kernel, best, receive);
   return it;
+}
+
+void Module::charge(Kernel& kernel, Variant variant, Versions& versions, const Known& known,
+                    Clock::duration time) {
+  const Code& general = *versions.optimized();
+  SpecialVersions::Need need = versions.special.charge(known, time, patience_with(general));
+  if (need == SpecialVersions::kNothing) return;
+  Inquiry inquiry = about(kernel, active_device().backend(), variant, known);
+  auto receive = [&kernel, &versions, &general, known](const Code& code) {
+    if (code.refusal || code.facts.note != general.facts.note) return;
+    versions.special.add(known, code);
+    if (is_verbose())
+      report("kernel " + demangled(kernel.name) + " is optimised for these arguments");
+  };
+  if (need == SpecialVersions::kCompile) return optimize_in_background(kernel, inquiry, receive);
+  if (auto answer = when_to_optimize() == "always" ? inquiry.ask() : inquiry.recall()) {
+    std::lock_guard hold(lock_);
+    receive(add_code(kernel, *answer));
+  }
 }
 
 }  // namespace cubinkit

@@ -61,6 +61,10 @@ class Module : public std::enable_shared_from_this<Module> {
   // was in the cache, or if the user has asked for it.
   Versions& versions(Kernel& kernel, Variant variant);
 
+  // Counts a launch of the optimised code, and may get special code for the next one like it.
+  void charge(Kernel& kernel, Variant variant, Versions& versions, const Known& known,
+              Clock::duration time);
+
   // Gives a library's variables on a device their initial values.
   void reset_data(int device);
 
@@ -85,12 +89,14 @@ class Module : public std::enable_shared_from_this<Module> {
   char* address_of(const Place& place);
   char* managed_place(const std::string& section, size_t offset);
   void add_description(Description description);
-  Inquiry about(const Kernel& kernel, const char* backend, Variant variant = {}) const;
+  Inquiry about(const Kernel& kernel, const char* backend, Variant variant = {},
+                const Known& known = {}) const;
   void load(Code& code, const Kernel& kernel, const Reply& reply);
   const Code& add_code(Kernel& kernel, const Answer& answer);
   const Code& add_announced(Kernel& kernel, const Answer& answer);
   const Code& first_tier(Kernel& kernel);
-  void optimize_in_background(Kernel& kernel, Versions& versions, const Inquiry& inquiry);
+  using Receiver = std::function<void(const Code&)>;
+  void optimize_in_background(Kernel& kernel, const Inquiry& inquiry, Receiver receive);
 
   std::mutex lock_;
   int device_;

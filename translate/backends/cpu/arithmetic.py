@@ -1,10 +1,11 @@
 """Pure operations. One definition of each serves scalars and vectors."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 from ....ir import F64, I1, I32, I64, Const, Op, Type, Value
-from ....ir.floats import MANTISSA_BITS, to_bits
+from ....ir.floats import MANTISSA_BITS, to_bits, to_float
 from ...contract import WARP_SIZE
 from .lanes import Forms, Lanes
 from .writer import Writer, literal, scalar_type
@@ -155,7 +156,11 @@ def _canonical(s: Site, x: str) -> str:
 
 def _extreme(s: Site, x: str, y: str) -> str:
     """Of equal operands only zeros differ, and combining their bits gives the right sign."""
-    integer, least = s.source.integer, s.op.name == "fmin"
+    integer, least, bound = s.source.integer, s.op.name == "fmin", s.op.args[1]
+    losing_zero = 0 if least else 1 << integer.bits - 1
+    is_number = isinstance(bound, Const) and not math.isnan(to_float(s.source, bound.bits))
+    if is_number and bound is not Const(s.source, losing_zero):
+        return s.select(s.binary("fcmp olt" if least else "fcmp ogt", x, y), x, y)
     bits = (s.cast("bitcast", each, result=integer) for each in (x, y))
     tie = s.cast("bitcast", s.binary("or" if least else "and", *bits, type=integer), integer)
     result = s.select(s.binary("fcmp olt" if least else "fcmp ogt", x, y), x, y)
@@ -168,7 +173,7 @@ _INTRINSICS = {"popcount": "ctpop", "reverse": "bitreverse", "ffma": "fma", "fsq
 _INTRINSICS |= {name: name for name in ("smin", "smax", "umin", "umax", "fabs")}
 _BINARY = ("add", "sub", "mul", "and", "or", "xor", "fadd", "fmul", "fdiv")
 
-_WRITERS: dict[str, Callable[..., str]] = {
+WRITERS: dict[str, Callable[..., str]] = {
     **dict.fromkeys(_BINARY, lambda s, x, y: s.binary(s.op.name, x, y)),
     **dict.fromkeys(_INTRINSICS, lambda s, *args: s.call(_INTRINSICS[s.op.name], *args)),
     **dict.fromkeys(("zext", "sext", "trunc", "bitcast"), lambda s, x: s.cast(s.op.name, x)),
@@ -190,6 +195,10 @@ _WRITERS: dict[str, Callable[..., str]] = {
     "flush": _flush,
     "canonical": _canonical,
 }
+
+
+def is_directed(op: Op) -> bool:
+    return op.name in ("ffma", "fdiv", "fsqrt") and op.attrs["round"] != "nearest"
 
 
 def _directed(lanes: Lanes, op: Op) -> Forms:
@@ -227,17 +236,17 @@ def _varying(lanes: Lanes, op: Op) -> Forms:
     if op.name == "select" and lanes.facts.is_uniform(op.args[0]):
         arms = ", ".join(f"{lanes.vector_type(type)} {lanes.vector(arm)}" for arm in op.args[1:])
         return Forms(vector=w(f"select i1 {lanes.scalar(op.args[0])}, {arms}"))
-    return Forms(vector=_WRITERS[op.name](Site(w, op, lanes.width), *map(lanes.vector, op.args)))
+    return Forms(vector=WRITERS[op.name](Site(w, op, lanes.width), *map(lanes.vector, op.args)))
 
 
 def write_pure(lanes: Lanes, op: Op) -> None:
     result, shape = op.results[0], lanes.shape(op.results[0])
-    if op.name in ("ffma", "fdiv", "fsqrt") and op.attrs["round"] != "nearest":
+    if is_directed(op):
         lanes.define(result, _directed(lanes, op))
     elif shape is None:
         lanes.define(result, _varying(lanes, op))
     elif not shape.is_constant:
-        site, write = Site(lanes.w, op, None), _WRITERS[op.name]
+        site, write = Site(lanes.w, op, None), WRITERS[op.name]
         scalars = [write(site, *(lanes.scalar(arg, at) for arg in op.args)) for at in shape.firsts]
         if shape.index and op.args[0].type is I32:
             scalars += [lanes.scalar(op.args[0], at) for at in shape.firsts]

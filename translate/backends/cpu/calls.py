@@ -5,6 +5,10 @@ from ....ir.ops import sees_other_threads
 from ....ir.outline import ops_with_templates
 
 _WORTH_A_CALL = 48  # instructions saved
+# These do nothing here, but show how long a copy may be put off.
+COPY_MARKS = ("copy_commit", "copy_await")
+# The compound operations that native code takes as they are.
+NATIVE = frozenset((*COPY_MARKS, "load_matrices"))
 _ONLY_IN_KERNEL = (
     "call",
     "host_call",

@@ -5,13 +5,12 @@ that range, or be misaligned, goes to the core.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 from ....ir import I1, I64, Op, Value
 from ...analysis.shapes import Shape
 from .collective import write_call
-from .lanes import Forms, Lanes
+from .lanes import Lanes
 from .memory import any_of, wrap_tests
 from .offsets import LAUNCH_FIELDS, RANGE_FIELDS, RANGE_SIZE
 from .writer import RARELY, literal
@@ -67,23 +66,15 @@ def _is_doubtful(lanes: Lanes, address: Value, mask: str, test: _Test) -> str:
     return lanes.w(f"and i1 {doubt}, {lanes.any(mask)}")
 
 
-@contextmanager
-def _rarely(lanes: Lanes, condition: str, values: list[Value]) -> Iterator[None]:
-    """What is made of the values in there is not at hand afterwards."""
-    at_hand = lanes.at_hand
-    with lanes.w.only_if(condition, RARELY):
-        lanes.at_hand = {each: Forms(**vars(at_hand[each])) for each in values if each in at_hand}
-        yield
-    lanes.at_hand = at_hand
-
-
 def _ask_unless_known(lanes: Lanes, op: Op, address: Value, table: str) -> None:
     w = lanes.w
     ranges = w.load("ptr", w.offset("%launch", LAUNCH_FIELDS[table]))
     own = RANGE_SIZE * op.attrs["site"]
     places = (w.offset(ranges, own + RANGE_FIELDS[name]) for name in ("start", "size"))
     test = _Test(op.attrs["alignment"], *(w.load(address.type.text, place) for place in places))
-    with _rarely(lanes, _is_doubtful(lanes, address, lanes.where(op.args[1]), test), op.args):
+    with lanes.only_if(
+        _is_doubtful(lanes, address, lanes.where(op.args[1]), test), op.args, RARELY
+    ):
         write_call(lanes, op)
 
 
@@ -101,7 +92,7 @@ def write_guard(lanes: Lanes, op: Op) -> None:
         limit = w.load("i32", w.offset("%launch", LAUNCH_FIELDS["shared_limit"]))
         room = w.intrinsic("usub.sat", "i32", ("i32", limit), ("i32", str(op.attrs["size"] - 1)))
         test = test._replace(room=room)
-    with _rarely(lanes, _is_doubtful(lanes, address, mask, test), [address]):
+    with lanes.only_if(_is_doubtful(lanes, address, mask, test), [address], RARELY):
         failing = _failing_lanes(lanes, address, mask, test)
         with w.only_if(lanes.any(failing)):
             w.runtime("bad_offset", lanes.first(address, failing), op.attrs["size"], int(is_shared))

@@ -10,14 +10,21 @@ from ....ir.cfg import Loop, Step, reverse_postorder
 from ....ir.ops import MEMORY_ACCESSES, TRAPS
 from ...analysis.divergence import ends_at_once
 from ...analysis.uniformity import Uniformity, wait_of
+from ...passes.structure import is_slow_path
 from .arithmetic import write_pure
+from .calls import COPY_MARKS
 from .checks import write_check, write_guard
 from .collective import COLLECTIVES, SERVICES, receive, send, write_call
 from .lanes import Forms, Lanes
 from .memory import write_access
+from .quads import write_load_matrices
+from .spots import mark_spot
+from .strips import Strip, arrange, write_strip
+from .tiles.code import write_tile
 from .writer import RARELY, LlvmModule, Writer, literal
 
 DONE = "done"
+_SMALL_KERNEL = 1500  # operations
 
 
 class BodyWriter:
@@ -31,6 +38,8 @@ class BodyWriter:
         self.lanes = Lanes(w, facts, kept_across_waits)
         self.live = w.variable("i32")
         self.starts_full = facts.geometry.width == 1
+        self.has_frames = False
+        self._is_small = sum(len(block.ops) for block in self.flow.blocks) <= _SMALL_KERNEL
         self._steps = [step for step in self.flow.order if step in self.divergence.others]
         blocks = [step for step in self._steps if isinstance(step, Block)]
         self._waiting = {block: w.variable("i32") for block in blocks}
@@ -72,7 +81,8 @@ class BodyWriter:
             block = _block_of(step)
             w.label(self.name("check", step))
             wanted = self.lanes.any(w.load("i32", self._waiting[block]))
-            w.branch(wanted, self.name("body", block), self.name("skip", step))
+            hint = RARELY if is_slow_path(block) else ""
+            w.branch(wanted, self.name("body", block), self.name("skip", step), hint)
             w.label(self.name("skip", step))
             self._forget_arguments(block)
             self.dispatch(self.divergence.others[step])
@@ -115,11 +125,18 @@ class BodyWriter:
             for param in block.params:
                 lanes.define(param, lanes.read(self._incoming[param], param))
         self._forget_arguments(block)
+        lanes.is_hot = self._is_small or block in self.flow.loop_of
         if wait := wait_of(block):
+            mark_spot(lanes, wait, is_first=True)
             self.write_wait(block, wait)
-        for op in block.ops[:-1]:
-            w.note_address(op.address)
-            self._write_op(op)
+        for index, it in enumerate(arrange(block, self.facts)):
+            w.note_address(it.address)
+            mark_spot(lanes, it, is_first=not index)
+            if isinstance(it, Strip):
+                write_strip(lanes, it)
+            else:
+                self._write_op(it)
+        mark_spot(lanes, block.ops[-1], is_first=len(block.ops) == 1)
         w.note_address(block.ops[-1].address)
         self._write_end(block, block.ops[-1])
 
@@ -132,6 +149,10 @@ class BodyWriter:
             write_pure(lanes, op)
         elif op.name in MEMORY_ACCESSES:
             write_access(lanes, op)
+        elif op.name == "load_matrices":
+            write_load_matrices(lanes, op)
+        elif op.name == "tile":
+            write_tile(lanes, op, self.has_frames)
         elif op.name == "check_access":
             write_check(lanes, op)
         elif op.name == "guard_access":
@@ -148,7 +169,7 @@ class BodyWriter:
             order = op.attrs["order"] if op.attrs["order"] in ("acquire", "release") else "seq_cst"
             self.w.do(f"fence{scope} {order}")
         else:
-            assert KIND[op.name] in (Kind.LAUNCH, Kind.WAIT), op.name
+            assert KIND[op.name] in (Kind.LAUNCH, Kind.WAIT) or op.name in COPY_MARKS, op.name
 
     def _finish_lanes(self, end: Op, mask: str) -> None:
         w = self.w

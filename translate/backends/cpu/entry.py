@@ -69,7 +69,7 @@ class KernelWriter(BodyWriter):
         }
         super().__init__(module, facts, facts.liveness.live_into(self.waits))
         self.points = {block: number for number, block in enumerate(self.waits, start=1)}
-        self.size = size
+        self.size, self.has_frames = size, bool(self.waits)
         self.starts_full |= size is not Size.ANY and facts.geometry.threads % WARP_SIZE == 0
         self.again = self.w.variable("i32")
         if not self.waits:

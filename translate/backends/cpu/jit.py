@@ -3,13 +3,14 @@
 from typing import TYPE_CHECKING
 
 from ....ir import Program
-from ...contract import Check, CheckPlan, CpuCode, Translation, Variant
+from ...contract import Check, CheckPlan, CpuCode, Question, Translation, Variant
 from ...modules.binding import Binding
+from ...passes.arguments import find_uses, fix_arguments
 from ...passes.checks import add_checks
 from ...passes.guards import Guards
 from ...record import encode
 from ..base import DeviceBackend, Job
-from .calls import CpuCalls
+from .calls import NATIVE, CpuCalls
 from .sizes import is_placed
 
 if TYPE_CHECKING:
@@ -17,11 +18,16 @@ if TYPE_CHECKING:
 
 
 def lower_for(
-    program: Program, variant: Variant, guards: Guards | None, width: int | None = None
+    program: Program,
+    variant: Variant,
+    guards: Guards | None,
+    width: int | None = None,
+    tracked: bool = False,
 ) -> "Lowered":
     from .lowering import lower  # LLVM takes a while to load
 
-    return lower(program, variant.block, width, in_clusters=variant.in_clusters, guards=guards)
+    block, in_clusters, _ = variant
+    return lower(program, block, width, in_clusters=in_clusters, guards=guards, tracked=tracked)
 
 
 def compile_program(
@@ -30,12 +36,13 @@ def compile_program(
     guards: Guards | None = None,
     checks: CheckPlan | None = None,
     width: int | None = None,
+    tracked: bool = False,
 ) -> tuple[CpuCode, list[str]]:
     """The code, and the names of the symbols whose addresses it wants."""
     from .lowering import compile_lowered
 
     placed = is_placed(program)
-    lowered = lower_for(program, variant, guards, width)
+    lowered = lower_for(program, variant, guards, width, tracked)
     code = CpuCode(
         *compile_lowered(lowered),
         mode=lowered.mode,
@@ -46,6 +53,7 @@ def compile_program(
         placed=placed,
         guard_sites=guards.sites if guards else 0,
         checks=checks,
+        spots=lowered.spots,
     )
     return code, lowered.symbols
 
@@ -57,13 +65,25 @@ def _add_checks(job: Job, checks: Check) -> CheckPlan:
 
 
 class CpuJit(CpuCalls, DeviceBackend):
+    def __init__(self, question: Question) -> None:
+        super().__init__(question)
+        self.keeps = frozenset() if question.checks else NATIVE
+
     def kernel(self, job: Job) -> Translation:
         variant, checks = self.question.variant, Check(self.question.checks)
+        if known := self.question.known:
+            fix_arguments(job.program, known)
+        uses = [] if known or checks else find_uses(job.program.kernel)
         plan = _add_checks(job, checks) if checks else None
         shared_size = job.program.shared_size + job.build.trailing_shared_size
         guards = None if Check.MEMORY in checks else Guards(shared_size, variant.exact)
-        code, names = compile_program(job.program, variant, guards, plan)
+        code, names = compile_program(
+            job.program, variant, guards, plan, tracked=self.question.tracked
+        )
         binding = Binding(job.build, job.main)
         symbols = [binding.symbol(name) for name in names]
         assumptions = [*guards.assumptions] if guards else []
-        return Translation(encode(code), symbols, binding.data(), assumptions, shared_size)
+        return Translation(
+            encode(code), symbols, binding.data(), assumptions, shared_size,
+            instructions=job.program.kernel.size, uses=uses,
+        )  # fmt: skip

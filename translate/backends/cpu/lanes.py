@@ -1,8 +1,11 @@
 """Values in generated code: as scalars where their shape allows, else as vectors or lane masks."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 from ....ir import I1, I32, I64, KIND, Kind, Op, Type, Value
 from ...analysis.shapes import Shape, regroup
@@ -14,6 +17,10 @@ from .writer import Writer, literal, scalar_type, vector_literal
 SCRATCH_SIZE = 4 * PADDING
 
 
+def stored_as(type: Type) -> Type:
+    return I32 if type is I1 else type
+
+
 @dataclass
 class Forms:
     """The forms in which a value is at hand in the current block."""
@@ -22,6 +29,8 @@ class Forms:
     scalars: list[str] | None = None
     vector: str | None = None
     bits: str | None = None
+    # Memory that holds the vector. There a condition is a word of zeros or of ones.
+    place: str | None = None
 
 
 @dataclass
@@ -42,10 +51,13 @@ class Lanes:
         self.full = literal(I32, (1 << self.width) - 1)
         self.mask = self.full
         self.frame_size = 0
+        # Whether the current block is worth more code, and so more time to compile.
+        self.is_hot = False
         self.at_hand: dict[Value, Forms] = {}
         self._in_frame = kept_across_waits
         self._slots: dict[Value, Slot] = {}
         self._buffers: dict[int, str] = {}
+        self._record: str | int | None = None
 
     def vector_type(self, type: Type, count: int | None = None) -> str:
         return f"<{count or self.width} x {scalar_type(type)}>"
@@ -178,6 +190,9 @@ class Lanes:
         forms, kind = self._forms(value), self.vector_type(value.type)
         if forms.vector:
             return forms.vector
+        if forms.place and not forms.scalars:
+            forms.vector = self.load_lanes(value.type, forms.place)
+            return forms.vector
         if shape is None or forms.scalars is None:
             assert forms.bits
             forms.vector = self.expand(forms.bits)
@@ -208,9 +223,47 @@ class Lanes:
         forms.bits = forms.bits or self.compress(self.vector(value))
         return forms.bits
 
+    def new_place(self, type: Type) -> str:
+        return self.w.variable(self.vector_type(stored_as(type)), FRAME_ALIGNMENT)
+
+    def load_lanes(self, type: Type, place: str, count: int | None = None) -> str:
+        kind = self.vector_type(stored_as(type), count)
+        loaded = self.w.load(kind, place, 1)
+        return self.w(f"icmp slt {kind} {loaded}, zeroinitializer") if type is I1 else loaded
+
+    def store_lanes(self, type: Type, vector: str, place: str, count: int | None = None) -> None:
+        kind = self.vector_type(stored_as(type), count)
+        if type is I1:
+            vector = self.w(f"sext {self.vector_type(I1, count)} {vector} to {kind}")
+        self.w.store(kind, vector, place, 1)
+
+    def place(self, value: Value) -> str:
+        shape = self.shape(value)
+        forms = Forms() if shape and shape.is_constant else self._forms(value)
+        if forms.place is None:
+            vector, forms.place = self.vector(value), self.new_place(value.type)
+            self.store_lanes(value.type, vector, forms.place)
+        return forms.place
+
     def is_vector(self, value: Value) -> bool:
         """Whether the value is at hand as a vector already."""
-        return self.shape(value) is None and self._forms(value).vector is not None
+        forms = None if self.shape(value) else self._forms(value)
+        return bool(forms and (forms.vector or forms.place))
+
+    def fetch(self, values: Sequence[Value]) -> None:
+        """Have them at hand, as must be done before any code that only some runs reach."""
+        for value in values:
+            if not ((shape := self.shape(value)) and shape.is_constant):
+                self._forms(value)
+
+    @contextmanager
+    def only_if(self, condition: str, values: Sequence[Value], hint: str = "") -> Iterator[None]:
+        """Code that uses these values. What is made of them in there is not at hand afterwards."""
+        at_hand = self.at_hand
+        with self.w.only_if(condition, hint):
+            self.at_hand = {each: replace(at_hand[each]) for each in values if each in at_hand}
+            yield
+        self.at_hand = at_hand
 
     def _forms(self, value: Value) -> Forms:
         if value not in self.at_hand:
@@ -220,8 +273,36 @@ class Lanes:
                 self.at_hand[value] = self.read(self._slot(value), value)
         return self.at_hand[value]
 
+    def _constants(self, type: Type, values: Sequence[int], index: str) -> str:
+        """A pointer to one of them."""
+        items = ", ".join(f"{type} {literal(type, each)}" for each in values)
+        table = self.w.module.table(f"[{len(values)} x {type}] [{items}]")
+        return self.w(f"getelementptr {type}, ptr {table}, i32 {index}")
+
+    def _for_this_vector(self, type: Type, values: Sequence[int]) -> str:
+        """It has one for each of the block's vectors."""
+        w, index = self.w, self.w(f"udiv i32 %thread, {self.width}")
+        steps = {after - before & type.mask for before, after in pairwise(values)}
+        if len(steps) > 1 or type.bits < I32.bits:
+            return w.load(type.text, self._constants(type, values, index), 1)
+        index = index if type is I32 else w(f"zext i32 {index} to i64")
+        product = w(f"mul {type} {index}, {literal(type, sum(steps))}")
+        return w(f"add {type} {product}, {literal(type, values[0])}")
+
+    def _table(self, value: Value, values: Sequence[int]) -> Forms:
+        type, width = value.type, self.width
+        if shape := self.shape(value):
+            return Forms([self._for_this_vector(type, values[at::width]) for at in shape.firsts])
+        if type is not I1:
+            return Forms(place=self._constants(type, values, "%thread"))
+        rows = (values[at : at + width] for at in range(0, len(values), width))
+        masks = [sum(bit << lane for lane, bit in enumerate(row)) for row in rows]
+        return Forms(bits=self._for_this_vector(I32, masks))
+
     def _launch_value(self, op: Op) -> Forms:
         w, result = self.w, op.results[0]
+        if op.name == "table":
+            return self._table(result, op.attrs["values"])
         if op.name in ("thread_id", "lane_id"):
             divisor, modulus = self.facts.geometry.coordinate(op)
             if shape := self.shape(result):
@@ -284,6 +365,16 @@ class Lanes:
         self.frame_size = start + size * len(kinds)
         return Slot([(kind, start + size * index) for index, kind in enumerate(kinds)])
 
+    def record(self, size: int, in_frame: bool) -> str:
+        """The one piece of memory that tiles have."""
+        if self._record is None:
+            self._record = self.frame_size + -self.frame_size % FRAME_ALIGNMENT
+            if in_frame:
+                self.frame_size = self._record + size
+            else:
+                self._record = self.w.variable(f"[{size} x i8]", FRAME_ALIGNMENT)
+        return self._pointers(Slot([("i8", self._record)]))[0][1]
+
     def _slot(self, value: Value) -> Slot:
         if value not in self._slots:
             self._slots[value] = self.new_slot(value, value in self._in_frame)
@@ -311,7 +402,10 @@ class Lanes:
         w, shape, pointers = self.w, self.shape(owner), self._pointers(slot)
         if shape:
             parts = [] if shape.is_constant else [self.scalar(value, at) for at in shape.firsts]
-            parts += [self.index(value, at) for at in shape.firsts] if shape.index else []
+            if shape.index and self.has_index(value, shape.groups):
+                parts += [self.index(value, at) for at in shape.firsts]
+            elif shape.index:
+                parts += [literal(I32, (not shape.index.signed) << 31)] * shape.groups
         else:
             parts = [self.bits(value) if value.type is I1 else self.vector(value)]
         if shape is None and lanes:

@@ -7,19 +7,28 @@ from typing import NamedTuple
 from ....ir import I32, Builder, Const, Op, Program, Value
 from ....ir.ops import RANK_SHIFT
 from ...analysis.uniformity import Geometry, Uniformity
-from ...contract import WARP_SIZE, Dim3, Mode, Size
+from ...contract import WARP_SIZE, Dim3, Mode, Size, Spot
+from ...passes.branches import assume_on_edges, drop_idle_votes
 from ...passes.chains import gather_chains
-from ...passes.estimates import lower_estimates
+from ...passes.estimates import lower_estimates, lower_flushed_estimates
 from ...passes.guards import Guards
 from ...passes.nans import canonicalize_nans
 from ...passes.rounding import lower_rounding
 from ...passes.simplify import rewrite, simplify
-from ...passes.structure import close_loops, drop_idle_reconvergence, split_at_waits
+from ...passes.structure import (
+    close_loops,
+    drop_idle_reconvergence,
+    put_slow_paths_last,
+    split_at_waits,
+)
+from ...passes.tables import tabulate
+from ...passes.unroll import unroll_short_loops
 from .codegen import TargetCpu, emit_object, host
 from .entry import ENTRY_NAME, KernelWriter, write_callee
 from .link import Linked, link
 from .ordering import is_ordered, order_accesses
 from .spaces import interleave_local, resolve_generic
+from .tiles.plan import make_tiles
 from .width import scalar_is_faster, threads_are_independent
 from .writer import LlvmModule
 
@@ -32,6 +41,7 @@ class Lowered(NamedTuple):
     width: int
     frame_size: int
     symbols: list[str]
+    spots: list[Spot]
 
 
 def _legalize(program: Program, block: Dim3, in_clusters: bool, strict: bool) -> None:
@@ -49,16 +59,23 @@ def _legalize(program: Program, block: Dim3, in_clusters: bool, strict: bool) ->
     resolve_generic(program)
     for function in program.functions:
         canonicalize_nans(function)
+        if any(op.name == "estimate" for op in function.ops()):
+            rewrite(function, lower_flushed_estimates)
         rewrite(function, lower)
         if any(map(is_ordered, function.ops())):
             rewrite(function, partial(order_accesses, strict=strict))
         drop_idle_reconvergence(function)
         simplify(function)
+    unroll_short_loops(program.kernel)
+    tabulate(program.kernel, Geometry(block, WARP_SIZE))
+    drop_idle_votes(program.kernel, Geometry(block, WARP_SIZE))
+    assume_on_edges(program.kernel)
 
 
 def _analyze(program: Program, geometry: Geometry) -> list[Uniformity]:
     interleave_local(program, geometry.width)
     for function in program.functions:
+        put_slow_paths_last(function)
         split_at_waits(function)
         gather_chains(function)
         close_loops(function)
@@ -74,18 +91,20 @@ def lower(
     size: Size = Size.FIXED,
     machine: TargetCpu | None = None,
     guards: Guards | None = None,
+    tracked: bool = False,
 ) -> Lowered:
     """Specialise a program for one block shape, changing it in place.
 
     `width` forces the number of lanes, 1 or 32. `check` sees the program after each stage.
     `in_clusters` says that a cluster may have more than one block. Unless `size` is fixed, a
     launch may have only the first threads of `block`. Without `guards`, only what the host's
-    own memory protection catches is a fault.
+    own memory protection catches is a fault. Code that is `tracked` says where it is running.
     """
     in_process, machine = machine is None, machine or host()
     _legalize(program, block, in_clusters, machine.traits.strict)
     if guards:
         guards.add_to(program, block)
+    make_tiles(program.kernel)
     check(program)
     can_be_scalar = width != WARP_SIZE and threads_are_independent(program)
     spare = program.copy() if can_be_scalar else None
@@ -94,12 +113,14 @@ def lower(
         program, facts = spare, _analyze(spare, Geometry(block, 1))
     check(program)
     module = LlvmModule(machine.traits, machine.has_masks, in_process and not machine.traits.strict)
+    module.spots = [] if tracked else None
     for function, callee in zip(program.functions[1:], facts[1:], strict=True):
         write_callee(module, function.name, callee)
     kernel = KernelWriter(module, facts[0], size)
     kernel.write()
     width = facts[0].geometry.width
-    return Lowered(module.text(), kernel.mode, width, kernel.frame_size, list(module.symbols))
+    symbols, spots = list(module.symbols), module.spots or []
+    return Lowered(module.text(), kernel.mode, width, kernel.frame_size, symbols, spots)
 
 
 def compile_lowered(lowered: Lowered) -> Linked:

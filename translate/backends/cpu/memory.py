@@ -11,21 +11,25 @@ A CPU with mask registers also does rows in which some lanes sit out, and gather
 
 from collections.abc import Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cached_property, lru_cache, reduce
 from itertools import product
 from typing import NamedTuple
 
 from ....ir import I1, I32, I64, TRUE, Const, Op, Value
-from ....ir.ops import OFFSET_SPACES, is_strong
+from ....ir.ops import OFFSET_SPACES, REDUCTIONS, is_strong
 from ... import contract
 from ...analysis.shapes import Shape, flat_shape, groupings
 from ...contract import WARP_SIZE
+from .arithmetic import WRITERS, Site
 from .lanes import Forms, Lanes
+from .quads import QUAD, to_columns, to_quads
 from .strides import SMALL_OFFSET, Indexed, lane_pointers, probe, split_address, split_offset
 from .writer import RARELY, constant_of
 
 # How many times the bytes that it needs a vector load may read.
 _MAX_OVERREAD = 4
+_LONGEST_RUN = 32  # bytes
 _CACHE_LINE, _READ_INTO_LEVEL_2 = 64, [("i32", "0"), ("i32", "2"), ("i32", "1")]
 
 
@@ -81,7 +85,7 @@ def any_of(lanes: Lanes, tests: list[str]) -> str | None:
     return reduce(lambda x, y: lanes.w(f"or i1 {x}, {y}"), tests) if tests else None
 
 
-class _Access:
+class Access:
     def __init__(self, lanes: Lanes, op: Op) -> None:
         self.lanes, self.w, self.op = lanes, lanes.w, op
         self.address, self.guard, *self.data = op.args
@@ -91,10 +95,35 @@ class _Access:
         self.type, self.count = values[0].type, len(values)
         self.size = self.type.size * self.count
         self.shape = lanes.shape(self.address)
+        lanes.fetch(op.args)
         self.mask = lanes.where(self.guard)
         # Only one host thread uses these spaces, and they are padded.
         self.is_private = self.space in OFFSET_SPACES
         self.has_masks = self.w.module.has_masks and lanes.width > 1 and not self.volatile
+
+    def way(self) -> str:
+        """How it is done, for people to read."""
+        if self.op.name not in ("load", "store"):
+            return "lane by lane"
+        if self.flat_shape():
+            return "one address"
+        if self.shape is None:
+            return "lane by lane unless they turn out to lie in a row"
+        if find_pattern(self.shape, self.size, self.op.name == "store").compact:
+            return "as vectors"
+        return f"lane by lane, as they lie {max(map(abs, self.shape.deltas)):,} bytes apart"
+
+    @property
+    def has_quads(self) -> bool:
+        return (self.type, self.count, self.lanes.width) == (
+            I32,
+            4,
+            WARP_SIZE,
+        ) and not self.volatile
+
+    def quad_pointers(self, pieces: list[str], pattern: Pattern) -> list[str]:
+        places = (divmod(at, pattern.piece_size) for at in pattern.places)
+        return [self.w.offset(pieces[group], at) for group, at in places]
 
     def is_masked(self, pattern: Pattern) -> bool:
         """Whether one access for each group leaves out the lanes that are not running."""
@@ -175,6 +204,51 @@ class _Access:
             mask, pointer = self.lanes_of(shape, first), self.pointer(first)
             self.w.runtime(f"{name}.{self.size}", self.lanes.scratch, table, pointer, start, mask)
 
+    def _runs(self, shape: Shape) -> Iterator[tuple[int, str, int]]:
+        """The first lane, the pointer and the length of equal runs of lanes that lie in a row."""
+        deltas, length = shape.deltas, 1
+        while (
+            2 * length * self.size <= _LONGEST_RUN
+            and 2 * length <= shape.group_size
+            and all(
+                deltas[at + length] == deltas[at] + length * self.size
+                for at in range(0, len(deltas), 2 * length)
+            )
+        ):
+            length *= 2
+        for first in shape.firsts:
+            pointer = self.pointer(first)
+            for lane in range(first, first + shape.group_size, length):
+                yield lane, self.w.offset(pointer, deltas[lane]), length
+
+    def _copy_runs(self, shape: Shape) -> None:
+        """What `walk` does for a spread pattern when every lane runs."""
+        w, lanes, runs = self.w, self.lanes, [*self._runs(shape)]
+        count = runs[0][2] * self.count
+        kind = lanes.vector_type(self.type, count)
+        if self.op.name == "load" and not self.has_quads:
+            # One wide store can be read back at once, and many narrow ones cannot.
+            whole = lanes.concatenate(self.type, [w.load(kind, at, 1) for _, at, _ in runs], count)
+            return w.store(lanes.vector_type(self.type, count * len(runs)), whole, lanes.scratch)
+        for lane, pointer, _ in runs:
+            ends = [pointer, w.offset(lanes.scratch, lane * self.size)]
+            source, target = ends if self.op.name == "load" else ends[::-1]
+            w.store(kind, w.load(kind, source, 1), target, 1)
+
+    def copy_spread(self, name: str, pattern: Pattern) -> None:
+        if self.volatile or not self.lanes.is_hot or self.count.bit_count() > 1:
+            return self.walk(name, pattern)
+        lanes, w = self.lanes, self.w
+        tests = [w(f"icmp ne i32 {self.mask}, {lanes.full}")] if self.mask != lanes.full else []
+        if not (
+            irregular := any_of(lanes, [*tests, *wrap_tests(lanes, self.address, pattern.shape)])
+        ):
+            return self._copy_runs(pattern.shape)
+        with w.only_if(irregular, RARELY):
+            self.walk(name, pattern)
+        with w.only_if(w(f"xor i1 {irregular}, true")):
+            self._copy_runs(pattern.shape)
+
     def pieces(self, pattern: Pattern) -> list[str]:
         pairs = zip(pattern.shape.firsts, pattern.starts, strict=True)
         pointers = [self.pointer(*pair) for pair in pairs]
@@ -196,6 +270,9 @@ class _Access:
     # Loads
 
     def _pick(self, pointers: list[str], pattern: Pattern) -> list[Forms]:
+        if self.has_quads:
+            quads = [self.w.load(QUAD, at, 1) for at in self.quad_pointers(pointers, pattern)]
+            return [Forms(vector=each) for each in to_columns(self.lanes, quads)]
         elements, unit, places = (
             pattern.piece_size // self.type.size,
             self.type.size,
@@ -217,16 +294,6 @@ class _Access:
         whole = self.lanes.concatenate(self.type, pieces, elements)
         total = elements * len(pieces)
         kind = self.lanes.vector_type(self.type, total)
-        if self.count == 4 and pattern.is_in_order(self.size):
-            # In two steps that each take every other word, LLVM needs far fewer registers.
-            halves = [w.shuffle(kind, whole, "poison", range(i, total, 2)) for i in (0, 1)]
-            kind = self.lanes.vector_type(self.type, total // 2)
-            picks = (
-                w.shuffle(kind, half, "poison", range(i, total // 2, 2))
-                for i in (0, 1)
-                for half in halves
-            )
-            return [Forms(vector=each) for each in picks]
         return [
             Forms(vector=self.w.shuffle(kind, whole, "poison", (at // unit + i for at in places)))
             for i in range(self.count)
@@ -235,7 +302,7 @@ class _Access:
     def _readable(self, pattern: Pattern) -> list[str]:
         w, shape = self.w, pattern.shape
         if not pattern.compact:
-            self.walk("read_pattern", pattern)
+            self.copy_spread("read_pattern", pattern)
             return self.scratch_pieces(pattern)
         direct = self.pieces(pattern)
         if self.is_private and not self.is_masked(pattern):
@@ -293,19 +360,10 @@ class _Access:
 
     # Stores
 
-    def _zipped(self, first: str, second: str, count: int) -> str:
-        picks = (at + half for at in range(count) for half in (0, count))
-        return self.w.shuffle(self.lanes.vector_type(self.type, count), first, second, picks)
-
     def _woven(self, owners: list[int]) -> tuple[str, str]:
         """The data of the lanes in `owners`, one after another, and its type."""
         lanes = self.lanes
         vectors = [lanes.vector(value) for value in self.data]
-        if self.count == 4 and owners == list(range(lanes.width)):
-            x, y = (self._zipped(vectors[i], vectors[i + 2], lanes.width) for i in (0, 1))
-            return lanes.vector_type(self.type, 4 * lanes.width), self._zipped(
-                x, y, 2 * lanes.width
-            )
         vectors += vectors[:1] * ((1 << (self.count - 1).bit_length()) - self.count)
         whole = lanes.concatenate(self.type, vectors, lanes.width)
         picks = [lane + i * lanes.width for lane in owners for i in range(self.count)]
@@ -344,6 +402,11 @@ class _Access:
         return [[owner[at + start] for at in range(0, size, self.size)] for start in starts]
 
     def _put(self, targets: list[str], pattern: Pattern) -> None:
+        if self.has_quads:
+            quads = to_quads(self.lanes, [self.lanes.vector(value) for value in self.data])
+            for quad, pointer in zip(quads, self.quad_pointers(targets, pattern), strict=True):
+                self.w.store(QUAD, quad, pointer, 1)
+            return
         for index, (target, group) in enumerate(zip(targets, self._owners(pattern), strict=True)):
             if self.is_masked(pattern):
                 flags = self.flags(index, len(targets))
@@ -371,7 +434,7 @@ class _Access:
         )
         with w.only_if(guess[0]) if guess else nullcontext():
             if self.shape:
-                self.walk("write_pattern", spread_pattern(self.shape, self.size))
+                self.copy_spread("write_pattern", spread_pattern(self.shape, self.size))
             else:
                 w.runtime(f"scatter.{self.size}", lanes.scratch, self.spill_addresses(), self.mask)
 
@@ -389,7 +452,36 @@ class _Access:
         else:
             self._store_each_lane()
 
+    def _update_in_turn(self, operation: str) -> Forms:
+        """No other host thread uses this memory, so plain accesses will do."""
+        lanes, w, kind, size = self.lanes, self.w, self.type.text, self.type.size
+        indexed, (operand,) = self.indexed, self.data
+        offsets, found = lanes.place(indexed.position), lanes.new_place(self.type)
+        operands = None if lanes.facts.is_uniform(operand) else lanes.place(operand)
+
+        def update(lane: str) -> None:
+            def own(place: str, size: int) -> str:
+                return w(f"getelementptr [{size} x i8], ptr {place}, i64 {lane}")
+
+            offset = w(f"sext i32 {w.load('i32', own(offsets, 4))} to i64")
+            pointer = w.offset(indexed.base, offset)
+            value = w.load(kind, own(operands, size)) if operands else lanes.scalar(operand)
+            old = w.load(kind, pointer)
+            w.store(kind, WRITERS[operation](Site(w, plain, None), old, value), pointer)
+            w.store(kind, old, own(found, size))
+
+        plain = Op(operation, [operand, operand], results=self.op.results)
+        is_full = w(f"icmp eq i32 {self.mask}, {lanes.full}")
+        with w.only_if(is_full):
+            for lane in range(lanes.width):
+                update(str(lane))
+        with w.only_if(w(f"xor i1 {is_full}, true")), w.each_bit(self.mask) as lane:
+            update(lane)
+        return Forms(place=found)
+
     def atomic(self) -> Forms:
+        if self.is_private and self.lanes.is_hot and self.op.attrs.get("operation") in REDUCTIONS:
+            return self._update_in_turn(self.op.attrs["operation"])
         lanes, w, kind = self.lanes, self.w, self.lanes.vector_type(self.type)
         places = [w.offset(lanes.scratch, 8 * WARP_SIZE * index) for index in (0, 1)]
         for value, place in zip(reversed(self.data), places, strict=False):
@@ -401,7 +493,12 @@ class _Access:
 
 
 def write_access(lanes: Lanes, op: Op) -> None:
-    access = _Access(lanes, op)
+    guard = op.args[1]
+    if op.name == "store" and guard is not TRUE and lanes.facts.is_uniform(guard):
+        with lanes.only_if(lanes.scalar(guard), op.args):
+            Access(lanes, replace(op, args=[op.args[0], TRUE, *op.args[2:]])).store()
+        return
+    access = Access(lanes, op)
     if op.name == "store":
         access.store()
         return

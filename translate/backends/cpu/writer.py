@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ....ir import F16, F32, F64, I1, Type
 from ....ir.floats import to_float
-from ...contract import IMPORTS, field_types
+from ...contract import IMPORTS, Spot, field_types
 
 _FLOAT_NAMES = {F16: "half", F32: "float", F64: "double"}
 _SIZES = {_FLOAT_NAMES.get(type, type.text): type.size for type in Type} | {"ptr": 8}
@@ -99,6 +99,7 @@ class LlvmModule:
         self.functions: list[str] = []
         self.declarations: dict[str, None] = {}
         self.symbols: dict[str, int] = {}
+        self.spots: list[Spot] | None = None  # a list if the code is tracked
         self._tables: dict[str, str] = {}
         self._callees: dict[str, str] = {}
 
@@ -168,6 +169,38 @@ class Writer:
         yield
         self.go(after)
         self.label(after)
+
+    @contextmanager
+    def counting(self, end: int, step: int) -> Iterator[str]:
+        """A loop, and its i64 counter."""
+        before, head, tail, after = self.current, *map(self.fresh, ("loop", "turn", "after"))
+        following = self.fresh("%next")
+        self.go(head)
+        self.label(head)
+        yield (counter := self(f"phi i64 [0, %{before}], [{following}, %{tail}]"))
+        self.go(tail)
+        self.label(tail)
+        self.do(f"{following} = add nuw nsw i64 {counter}, {step}")
+        self.branch(self(f"icmp ult i64 {following}, {end}"), head, after)
+        self.label(after)
+
+    @contextmanager
+    def each_bit(self, mask: str) -> Iterator[str]:
+        """A loop over the bits that are set in a word, and the i64 number of each."""
+        with self.only_if(self(f"icmp ne i32 {mask}, 0")):
+            before, head, tail, after = self.current, *map(self.fresh, ("loop", "turn", "after"))
+            rest = self.fresh("%rest")
+            self.go(head)
+            self.label(head)
+            bits = self(f"phi i32 [{mask}, %{before}], [{rest}, %{tail}]")
+            yield self(
+                f"zext i32 {self.intrinsic('cttz', 'i32', ('i32', bits), ('i1', 'true'))} to i64"
+            )
+            self.go(tail)
+            self.label(tail)
+            self.do(f"{rest} = and i32 {bits}, {self(f'sub i32 {bits}, 1')}")
+            self.branch(self(f"icmp ne i32 {rest}, 0"), head, after)
+            self.label(after)
 
     def variable(self, type: str, alignment: int | None = None) -> str:
         name = self.fresh("%slot")

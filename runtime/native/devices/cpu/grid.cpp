@@ -19,6 +19,7 @@
 #include "fault.h"
 #include "imports.h"
 #include "pool.h"
+#include "sampler.h"
 #include "scheduler.h"
 
 namespace cubinkit {
@@ -118,7 +119,10 @@ class Run {
         const uint32_t* id = running->info.block_id;
         failure->message += " in block " + dim3_text({id[0], id[1], id[2]});
       }
-      for (Block& block : blocks) block.observer.reset();
+      for (Block& block : blocks) {
+        block.observer.reset();
+        if (block.info.spot) *block.info.spot = Sampler::kNowhere;
+      }
     } catch (const std::exception&) {
       failure = Failure{CUDA_ERROR_OUT_OF_MEMORY, "there is no memory or thread to run it with"};
     } catch (const Failure& error) {
@@ -171,9 +175,10 @@ class Run {
         mine.shared.provide(kMaxSharedSize + kReserved, 4 * kGiB, cluster_size_, 1 << kRankShift);
     char* locals = mine.locals.provide(local_size * cluster_size_);
     char* frames = mine.frames.provide(frame_size * cluster_size_);
+    uint32_t* spot = grid.track ? grid.track() : nullptr;
     for (uint32_t rank = 0; rank < cluster_size_; rank++) {
       Block& block = mine.blocks[rank];
-      block.grid = &grid, block.info = grid.info;
+      block.grid = &grid, block.info = grid.info, block.info.spot = spot;
       block.info.cluster_rank = rank;
       block.info.multiprocessor = (first + rank) % multiprocessors;
       block.info.first_warp_slot = (first + rank) / multiprocessors * warps_;

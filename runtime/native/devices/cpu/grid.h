@@ -47,6 +47,7 @@ struct Grid {
   // These are for `--check` and `--profile`. The second is told when a thread began its share.
   std::function<std::unique_ptr<Observer>(LaunchInfo&, const char* shared)> observe = {};
   std::function<void(Clock::time_point)> after_share = {};
+  std::function<uint32_t*()> track = {};  // gives a thread the word for its `spot`
 };
 
 // Runs every block, on this thread and the pool. Returns the first fault, if there is one.

@@ -7,6 +7,7 @@
 #include "checks/checker.h"
 #include "code.h"
 #include "device.h"
+#include "sampler.h"
 
 namespace cubinkit {
 namespace {
@@ -50,6 +51,10 @@ class CpuLaunch : public RunningKernel {
     it.time_limit = launch_.time_limit, it.context_error = launch_.context_error;
     it.services = launch_.services, it.stack_size = code.stack_bound;
     it.guard_sites = facts.guard_sites, it.open_range = launch_.open_range;
+    if (!facts.spots.empty())
+      it.track = [sampler = &sampler_.emplace(*launch_.name, facts.spots)] {
+        return sampler->enter();
+      };
     it.permit = [this](uint64_t address, bool writes) { return permit(address, writes); };
     return it;
   }
@@ -104,6 +109,7 @@ class CpuLaunch : public RunningKernel {
   std::optional<Grid> better_;
   std::once_flag is_improved_;
   std::optional<CheckedLaunch> checked_;
+  std::optional<Sampler> sampler_;
 };
 
 }  // namespace

@@ -8,7 +8,7 @@ from ....contract import ObjectCode
 from ....modules.binding import Binding, describe_data
 from ....modules.builds import Build
 from ...base import Job, Settings, Target, TargetError
-from ..calls import CpuCalls
+from ..calls import NATIVE, CpuCalls
 from ..sizes import shapes_for
 from ..writer import Traits
 from . import core, descriptions
@@ -36,6 +36,7 @@ class Piece(NamedTuple):
 
 class ObjectTarget(CpuCalls, Target[Piece]):
     forms = {"object": ".o", "llvm": ".ll", "asm": ".s"}  # noqa: RUF012
+    keeps = NATIVE
 
     def __init__(self, name: str, settings: Settings) -> None:
         from ..codegen import TargetCpu, host  # LLVM takes a while to load

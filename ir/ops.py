@@ -5,7 +5,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from .matrices import FORMATS
-from .nodes import Op
+from .nodes import I32, Const, Op
 
 
 class Kind(Enum):
@@ -295,6 +295,11 @@ WEAK = Ordering("weak", "thread")
 
 def is_strong(op: Op) -> bool:
     return op.attrs.get("order", "weak") != "weak"
+
+
+def is_plain_barrier(op: Op) -> bool:
+    """Whether it is what `__syncthreads()` gives."""
+    return op.name == "barrier" and op.args == [Const(I32, 0)] * 2
 
 
 def barrier_layout(sm: int) -> str:

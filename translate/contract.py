@@ -261,6 +261,8 @@ FIRST_HOST_FUNCTION = ops.FIRST_HOST_FUNCTION
 # A vector access may touch this many bytes beyond shared or local memory, on either side.
 PADDING = 2048
 FRAME_ALIGNMENT = 64
+# An operand of tensor cores that the core has unpacked. Its registers come first.
+FRAGMENT_SIZE = 2112
 
 
 class Mode(IntEnum):
@@ -402,6 +404,8 @@ IMPORTS = {
     "exchange": ("void", "ptr, i32, i32"),
     "exchanged": ("ptr", "i32"),
     "service": ("void", "ptr, ptr, ptr, i32, i32"),
+    "unpack": ("void", "ptr, ptr, i32"),
+    "product": ("void", "ptr, ptr, ptr, ptr"),
     "bad_offset": ("void", "i32, i32, i32"),
     "trap": ("void", "i32, i32"),
 }

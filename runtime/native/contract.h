@@ -27,6 +27,7 @@ constexpr uint64_t kLocalWindow = 0xfffe000000000000;
 constexpr uint64_t kFirstHostFunction = 0xfffd000000000000;
 constexpr int kPadding = 2048;
 constexpr int kFrameAlignment = 64;
+constexpr int kFragmentSize = 2112;
 constexpr int kTagBits = 3;
 constexpr int kHoleBits = 8;
 
@@ -894,6 +895,8 @@ constexpr Import<void(uint64_t, uint64_t, uint32_t, uint32_t)> kHostCallImport =
 constexpr Import<void(uint64_t, uint32_t, uint32_t)> kExchangeImport = {"exchange"};
 constexpr Import<uint64_t(uint32_t)> kExchangedImport = {"exchanged"};
 constexpr Import<void(uint64_t, uint64_t, uint64_t, uint32_t, uint32_t)> kServiceImport = {"service"};
+constexpr Import<void(uint64_t, uint64_t, uint32_t)> kUnpackImport = {"unpack"};
+constexpr Import<void(uint64_t, uint64_t, uint64_t, uint64_t)> kProductImport = {"product"};
 constexpr Import<void(uint32_t, uint32_t, uint32_t)> kBadOffsetImport = {"bad_offset"};
 constexpr Import<void(uint32_t, uint32_t)> kTrapImport = {"trap"};
 

@@ -5,6 +5,7 @@ a parameter plus an index, and the core tests such a parameter once for a whole 
 cannot lead from device memory to the host's, which lies far from it.
 """
 
+from itertools import compress
 from typing import NamedTuple
 
 from ...ir import I32, I64, TRUE, Block, Builder, Const, Function, Op, Program, Value
@@ -129,11 +130,20 @@ class _FunctionGuards:
         if self._is_new(b.block, it.guard, root, it.alignment, rest, it.writes):
             self._emit(b, it, b("add", root, rest), it.alignment)
 
+    def _most(self, it: _Access) -> int:
+        """The largest offset of a thread that makes the access."""
+        base, constant = _without_constant(it.address)
+        offsets, guards = base.made_by("table"), it.guard.made_by("table")
+        if not (offsets and guards):
+            return self._values[it.address].most
+        used = compress(offsets.attrs["values"], guards.attrs["values"])
+        return max((each + constant & I32.mask for each in used), default=0)
+
     def _shared_spans(self, accesses: list[_Access]) -> dict[tuple[Value, Value], range]:
         """The constants that a block's doubtful accesses add to each base, under each guard."""
         spans: dict[tuple[Value, Value], range] = {}
         for it in accesses:
-            fits = self._values[it.address].most + it.size <= self._guards.shared_size
+            fits = self._most(it) + it.size <= self._guards.shared_size
             if it.space == "shared" and it.lanes == WARP_SIZE and not fits:
                 base, first = _without_constant(it.address)
                 span = spans.get((base, it.guard), range(first, first))

@@ -8,7 +8,7 @@ from ...contract import SERVICES, WARP_SIZE
 from .lanes import Forms, Lanes
 from .writer import vector_literal
 
-CALLEE_PARAMS = "ptr %launch, ptr %param, ptr %shared, ptr %local, i32 %thread"
+CALLEE_PARAMS = "ptr %launch, ptr %param, ptr %shared, ptr {local}, i32 {thread}"
 _PLACE_SIZE = 8 * WARP_SIZE
 _NEUTRAL = {"and": -1, "umin": -1, "smin": (1 << 31) - 1, "smax": 1 << 31}
 
@@ -67,7 +67,7 @@ def receive(lanes: Lanes, values: Sequence[Value], buffer: str) -> None:
             lanes.define(value, Forms(vector=lanes.w.load(lanes.vector_type(value.type), place)))
 
 
-def _settings(op: Op) -> str:
+def settings_of(op: Op) -> str:
     """The attributes in their declared order, each word as its place among the allowed ones."""
     numbers = [
         allowed.index(value) if isinstance(value := op.attrs[name], str) else value
@@ -99,13 +99,14 @@ def write_call(lanes: Lanes, op: Op) -> None:
     w, buffer = lanes.w, lanes.buffer(_PLACE_SIZE * max(len(op.args), len(op.results)))
     send(lanes, op.args, buffer)
     if op.name in SERVICES:
-        table = w.module.table(_settings(op))
-        w.runtime(f"service.{op.name}", buffer, table, "%shared", lanes.mask, "%thread")
+        table = w.module.table(settings_of(op))
+        w.runtime(f"service.{op.name}", buffer, table, "%shared", lanes.mask, lanes.thread)
     elif op.name == "host_call":
-        w.runtime("host_call", buffer, "%local", lanes.width, lanes.mask)
+        w.runtime("host_call", buffer, lanes.spaces["local"], lanes.width, lanes.mask)
     else:
         callee = w.module.callee(op.attrs["callee"])
-        w.do(f"call void {callee}({CALLEE_PARAMS}, ptr {buffer}, i32 {lanes.mask})")
+        context = CALLEE_PARAMS.format(local=lanes.spaces["local"], thread=lanes.thread)
+        w.do(f"call void {callee}({context}, ptr {buffer}, i32 {lanes.mask})")
     receive(lanes, op.results, buffer)
 
 

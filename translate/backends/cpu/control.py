@@ -5,6 +5,8 @@ lanes there and hands over their arguments; then control goes to the earliest st
 lanes, as `Divergence` has worked out. Where lanes cannot part, this folds to plain branches.
 """
 
+from collections import Counter
+
 from ....ir import KIND, Block, Edge, Kind, Op, Undefined, Value
 from ....ir.cfg import Loop, Step, reverse_postorder
 from ....ir.ops import MEMORY_ACCESSES, TRAPS
@@ -17,6 +19,7 @@ from .checks import write_check, write_guard
 from .collective import COLLECTIVES, SERVICES, receive, send, write_call
 from .lanes import Forms, Lanes
 from .memory import write_access
+from .products import Products, has_fragments
 from .quads import write_load_matrices
 from .spots import mark_spot
 from .strips import Strip, arrange, write_strip
@@ -39,7 +42,9 @@ class BodyWriter:
         self.live = w.variable("i32")
         self.starts_full = facts.geometry.width == 1
         self.has_frames = False
-        self._is_small = sum(len(block.ops) for block in self.flow.blocks) <= _SMALL_KERNEL
+        self._products = Products(self.lanes)
+        self._uses = Counter(v for b in self.flow.blocks for op in b.ops for v in op.operands())
+        self.is_small = sum(len(block.ops) for block in self.flow.blocks) <= _SMALL_KERNEL
         self._steps = [step for step in self.flow.order if step in self.divergence.others]
         blocks = [step for step in self._steps if isinstance(step, Block)]
         self._waiting = {block: w.variable("i32") for block in blocks}
@@ -113,10 +118,14 @@ class BodyWriter:
             return self.lanes.full
         return self.w.load("i32", self.live)
 
+    def start_afresh(self) -> None:
+        """At a place that can be reached from elsewhere."""
+        self.lanes.at_hand = {}
+
     def _write_block(self, block: Block) -> None:
         w, lanes = self.w, self.lanes
         w.label(self.name("body", block))
-        lanes.at_hand = {}
+        self.start_afresh()
         lanes.mask = self.known_mask(block, w.load("i32", self._waiting[block]))
         w.store("i32", "0", self._waiting[block])
         if block is self.flow.blocks[0]:
@@ -125,7 +134,8 @@ class BodyWriter:
             for param in block.params:
                 lanes.define(param, lanes.read(self._incoming[param], param))
         self._forget_arguments(block)
-        lanes.is_hot = self._is_small or block in self.flow.loop_of
+        self._products = Products(lanes)
+        lanes.is_hot = self.is_small or block in self.flow.loop_of
         if wait := wait_of(block):
             mark_spot(lanes, wait, is_first=True)
             self.write_wait(block, wait)
@@ -149,6 +159,8 @@ class BodyWriter:
             write_pure(lanes, op)
         elif op.name in MEMORY_ACCESSES:
             write_access(lanes, op)
+        elif op.name == "matrix_product" and has_fragments(op):
+            self._products.write(op, all(self._uses[each] == 1 for each in op.args[-4:]))
         elif op.name == "load_matrices":
             write_load_matrices(lanes, op)
         elif op.name == "tile":

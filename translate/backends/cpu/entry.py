@@ -4,7 +4,10 @@ A warp that must wait returns to the sweep, and is resumed after that operation 
 The values that it still needs live in its frame.
 """
 
+from functools import cached_property
+
 from ....ir import FALSE, I32, Block, Const, Op
+from ....ir.ops import is_plain_barrier
 from ...analysis.uniformity import Uniformity, wait_of
 from ...contract import (
     FRAME_ALIGNMENT,
@@ -18,9 +21,10 @@ from .control import DONE, BodyWriter
 from .lanes import Forms
 from .offsets import LAUNCH_FIELDS, LAUNCH_INFO_SIZE, WARP_FIELDS, WARP_STATE_SIZE
 from .sizes import THREADS_OFFSET
-from .writer import LlvmModule
+from .writer import USUALLY, LlvmModule
 
 ENTRY_NAME = "kernel"
+_FINISHED = -1  # where a warp resumes, among barriers, once it has exited
 _ENTRY_PARAMS = (
     f"ptr noalias readonly dereferenceable({LAUNCH_INFO_SIZE}) %launch, "
     f"ptr noalias readonly %param, "
@@ -49,12 +53,9 @@ def write_callee(module: LlvmModule, name: str, facts: Uniformity) -> None:
     body.write_steps()
     body.w.label(DONE)
     body.w.do("ret void")
-    params = f"{CALLEE_PARAMS}, ptr noalias %exchange, i32 %mask"
+    context = CALLEE_PARAMS.format(local="%local", thread="%thread")
+    params = f"{context}, ptr noalias %exchange, i32 %mask"
     body.w.finish(f"internal void {module.callee(name)}({params}) noinline {_ATTRIBUTES}")
-
-
-def _is_plain_barrier(op: Op) -> bool:
-    return op.name == "barrier" and op.args == [Const(I32, 0)] * 2
 
 
 class KernelWriter(BodyWriter):
@@ -71,10 +72,13 @@ class KernelWriter(BodyWriter):
         self.points = {block: number for number, block in enumerate(self.waits, start=1)}
         self.size, self.has_frames = size, bool(self.waits)
         self.starts_full |= size is not Size.ANY and facts.geometry.threads % WARP_SIZE == 0
-        self.again = self.w.variable("i32")
+        # The warp that is running, the last of this sweep, and the last that needs another.
+        self.warp, self.last, self.last_waiting = (self.w.variable("i32") for _ in range(3))
+        self.number = self.state = ""
+        self.running = self.w.variable("i32")
         if not self.waits:
             self.mode = Mode.STRAIGHT
-        elif facts.independent or not all(map(_is_plain_barrier, self.waits.values())):
+        elif facts.independent or not all(map(is_plain_barrier, self.waits.values())):
             self.mode = Mode.SCHEDULED
         else:
             self.mode = Mode.BARRIERS
@@ -84,7 +88,7 @@ class KernelWriter(BodyWriter):
         return self.lanes.frame_size + -self.lanes.frame_size % FRAME_ALIGNMENT
 
     def _state(self, field: str) -> str:
-        return self.w.offset("%state", WARP_FIELDS[field])
+        return self.w.offset(self.state, WARP_FIELDS[field])
 
     def _ask_scheduler(self, block: Block, op: Op) -> str:
         """Report the wait to the core, and return whether the lanes must stop."""
@@ -106,7 +110,7 @@ class KernelWriter(BodyWriter):
             details = [lanes.first(number), lanes.first(count), lanes.where(votes)]
         point, kind = self.points[block], _WAITS[op.name].value
         return lanes.any(
-            w.runtime("wait", "%warp", lanes.mask, point, kind, *details, lanes.scratch)
+            w.runtime("wait", self.number, lanes.mask, point, kind, *details, lanes.scratch)
         )
 
     def write_wait(self, block: Block, op: Op) -> None:
@@ -119,10 +123,11 @@ class KernelWriter(BodyWriter):
         mask = w.variable("i32")
         w.store("i32", lanes.mask, mask)
         if self.mode is Mode.BARRIERS:
-            w.store("i32", lanes.mask, self._state("running"))
+            if lanes.mask != lanes.full:
+                w.store("i32", lanes.mask, self._state("running"))
             w.store("i32", str(self.points[block]), self._state("resume"))
-            w.store("i32", "1", self.again)
-            w.go(stop)
+            w.store("i32", self.number, self.last_waiting)
+            w.go(self._next_after(block))
         else:
             if op.name == "reconverge":
                 ask = w.fresh("ask")
@@ -132,68 +137,151 @@ class KernelWriter(BodyWriter):
         w.label(stop)
         self.dispatch(self.divergence.others[block])
         w.label(resume)
-        w.store("i32", "%running", mask)
+        self.start_afresh()
+        w.store("i32", w.load("i32", self.running), mask)
         w.go(go_on)
         w.label(go_on)
-        lanes.at_hand = {}
+        self.start_afresh()
         lanes.mask = self.known_mask(block, w.load("i32", mask))
         if op.name == "exchange":
-            receive(lanes, op.results, w.runtime("exchanged", "%warp"))
+            receive(lanes, op.results, w.runtime("exchanged", self.number))
         elif op.name == "barrier_count":
             lanes.define(op.results[0], Forms([w.load("i32", self._state("votes"))]))
 
+    def start_afresh(self) -> None:
+        super().start_afresh()
+        w, lanes = self.w, self.lanes
+        self.number = w.load("i32", self.warp)
+        lanes.thread = w(f"mul nuw nsw i32 {self.number}, {lanes.width}")
+        if self.mode is Mode.STRAIGHT:
+            lanes.spaces["local"] = "%locals"
+            return
+        index = w(f"zext nneg i32 {self.number} to i64")
+        lanes.spaces["local"], self.state, lanes.frame = (
+            w.offset(array, w(f"mul nuw nsw i64 {index}, {size}"))
+            for array, size in (
+                ("%locals", "%local_stride"),
+                ("%warps", WARP_STATE_SIZE),
+                ("%frames", "%frame_size"),
+            )
+        )
+
+    @cached_property
+    def _phases(self) -> dict[Block, Block | None]:
+        """For each block, the last barrier on the likeliest way to it.
+
+        In a small kernel a phase has its own loop over the warps, for as long as they agree.
+        """
+        phases: dict[Block, Block | None] = {}
+        for block in 2 * self.flow.blocks if self.is_small else ():
+            sources = [each for each, _ in self.flow.incoming[block] if each in phases]
+            latest = max(sources, key=self.flow.rank.__getitem__, default=None)
+            phases[block] = latest if latest in self.waits else latest and phases[latest]
+        return phases
+
+    def _next_after(self, block: Block) -> str:
+        if block not in self._phases:
+            return "next"
+        phase = self._phases[block]
+        return f"next_in{self.points[phase] if phase else 0}"
+
+    def _resume(self) -> None:
+        w = self.w
+        running = w.load("i32", self._state("running"))
+        w.store("i32", running, self.running)
+        self.reset(running)
+
+    def _count_on(self, label: str) -> None:
+        w = self.w
+        following = w(f"add nuw nsw i32 {w.load('i32', self.warp)}, 1")
+        w.store("i32", following, self.warp)
+        w.branch(w(f"icmp ule i32 {following}, {w.load('i32', self.last)}"), label, "end")
+
+    def _write_phase(self, point: int, target: str) -> None:
+        w, check, same = self.w, f"check_in{point}", f"stay_in{point}"
+        w.label(f"next_in{point}")
+        self._count_on(check)
+        w.label(check)
+        self.start_afresh()
+        w.branch(
+            w(f"icmp eq i32 {w.load('i32', self._state('resume'))}, {point}"),
+            same,
+            "sweep",
+            USUALLY,
+        )
+        w.label(same)
+        self._resume()
+        w.go(target)
+
     def _start_warp(self) -> None:
         w, geometry = self.w, self.facts.geometry
-        w.do(f"%thread = mul nuw nsw i32 %warp, {geometry.width}")
-        w.do("%index = zext i32 %warp to i64")
+        self.start_afresh()
         if self.mode is Mode.STRAIGHT:
             absent = w(f"and i32 {w('sub i32 0, %threads')}, {geometry.width - 1}")
             tail = self.lanes.full if self.starts_full else w(f"lshr i32 -1, {absent}")
-            last = w("icmp eq i32 %warp, %last")
-            w.do("%local = getelementptr i8, ptr %locals, i64 0")
-            self.reset(w(f"select i1 {last}, i32 {tail}, i32 {self.lanes.full}"))
+            last = w(f"icmp eq i32 {self.number}, {w.load('i32', self.last)}")
+            mask = w(f"select i1 {last}, i32 {tail}, i32 {self.lanes.full}")
+            w.store("i32", mask, self.running)
+            self.reset(mask)
+            w.go("start")
             return
-        stride = w.load("i64", w.offset("%launch", LAUNCH_FIELDS["local_stride"]))
-        for name, array, size in (
-            ("local", "locals", stride),
-            ("state", "warps", WARP_STATE_SIZE),
-            ("frame", "frames", "%frame_size"),
-        ):
-            w.do(f"%{name} = getelementptr i8, ptr %{array}, i64 {w(f'mul i64 %index, {size}')}")
-        w.do(f"%running = load i32, ptr {self._state('running')}")
-        w.branch(self.lanes.any("%running"), "run", "next")
-        w.label("run")
-        w.store("i32", "0", self._state("running"))
-        self.reset("%running")
+        self._resume()
         if self.mode is Mode.SCHEDULED:
+            w.branch(self.lanes.any(self.lanes.mask), "run", "next")
+            w.label("run")
+            w.store("i32", "0", self._state("running"))
             w.store("i32", w.load("i32", self._state("live")), self.live)
-        cases = " ".join(
-            f"i32 {n}, label %{self.name('resume', b)}" for b, n in self.points.items()
-        )
-        w.do(f"switch i32 {w.load('i32', self._state('resume'))}, label %start [{cases}]")
-        w.label("start")
+        cases = " ".join(f"i32 {n}, label %{label}" for n, label in self._resumptions.items())
+        w.do(f"switch i32 {w.load('i32', self._state('resume'))}, label %next [{cases}]")
+
+    @property
+    def _resumptions(self) -> dict[int, str]:
+        return {0: "start"} | {n: self.name("resume", block) for block, n in self.points.items()}
+
+    def _end_sweep(self) -> None:
+        """The core must be told of each barrier only if it checks for races."""
+        w = self.w
+        last = w.load("i32", self.last_waiting)
+        again = w(f"icmp sge i32 {last}, 0")
+        is_watched = any(op.name == "note_barrier" for b in self.flow.blocks for op in b.ops)
+        if self.mode is Mode.BARRIERS and not is_watched:
+            w.store("i32", last, self.last)
+            w.branch(again, "again", "return")
+            w.label("return")
+        w.do(f"ret i32 {w(f'zext i1 {again} to i32')}")
 
     def write(self) -> None:
         w, geometry = self.w, self.facts.geometry
         fixed = self.size is Size.FIXED
         threads = geometry.threads if fixed else w.load("i32", w.offset("%param", THREADS_OFFSET))
         w.do(f"%threads = add i32 {threads}, 0")
-        w.do(f"%last = udiv i32 {w('sub i32 %threads, 1')}, {geometry.width}")
-        w.store("i32", "0", self.again)
+        w.do(f"%local_stride = load i64, ptr {w.offset('%launch', LAUNCH_FIELDS['local_stride'])}")
+        w.store("i32", w(f"udiv i32 {w('sub i32 %threads, 1')}, {geometry.width}"), self.last)
+        w.go("again")
+        w.label("again")
+        w.store("i32", "0", self.warp)
+        w.store("i32", "-1", self.last_waiting)
         w.go("sweep")
         w.label("sweep")
-        w.do("%warp = phi i32 [0, %entry], [%following, %next]")
         self._start_warp()
+        w.label("start")
+        self.lanes.mask = w.load("i32", self.running)
         self.enter()
         self.write_steps()
         w.label(DONE)
+        self.start_afresh()
         if self.mode is Mode.SCHEDULED:
             w.store("i32", w.load("i32", self.live), self._state("live"))
+        elif self.mode is Mode.BARRIERS:
+            w.store("i32", str(_FINISHED), self._state("resume"))
         w.go("next")
         w.label("next")
-        w.do("%following = add nuw nsw i32 %warp, 1")
-        w.branch(w("icmp ule i32 %following, %last"), "sweep", "end")
+        self._count_on("sweep")
+        for point, target in (
+            self._resumptions.items() if self.mode is Mode.BARRIERS and self.is_small else ()
+        ):
+            self._write_phase(point, target)
         w.label("end")
-        w.do(f"ret i32 {w.load('i32', self.again)}")
+        self._end_sweep()
         w.prologue.append(f"  %frame_size = add i64 {self.frame_size}, 0")
         w.finish(f"signext i32 @{ENTRY_NAME}({_ENTRY_PARAMS}) {_ATTRIBUTES}")

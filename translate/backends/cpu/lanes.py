@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from ....ir import I1, I32, I64, KIND, Kind, Op, Type, Value
+from ....ir.ops import OFFSET_SPACES
 from ...analysis.shapes import Shape, regroup
 from ...analysis.uniformity import Uniformity
 from ...contract import FRAME_ALIGNMENT, PADDING, WARP_SIZE
@@ -51,6 +52,9 @@ class Lanes:
         self.full = literal(I32, (1 << self.width) - 1)
         self.mask = self.full
         self.frame_size = 0
+        # The number of the warp's first thread, its frame, and each space that offsets lead into.
+        self.thread, self.frame = "%thread", ""
+        self.spaces = {space: f"%{space}" for space in OFFSET_SPACES}
         # Whether the current block is worth more code, and so more time to compile.
         self.is_hot = False
         self.at_hand: dict[Value, Forms] = {}
@@ -248,7 +252,7 @@ class Lanes:
     def is_vector(self, value: Value) -> bool:
         """Whether the value is at hand as a vector already."""
         forms = None if self.shape(value) else self._forms(value)
-        return bool(forms and (forms.vector or forms.place))
+        return bool(forms and (forms.vector or (forms.place and not forms.bits)))
 
     def fetch(self, values: Sequence[Value]) -> None:
         """Have them at hand, as must be done before any code that only some runs reach."""
@@ -281,7 +285,7 @@ class Lanes:
 
     def _for_this_vector(self, type: Type, values: Sequence[int]) -> str:
         """It has one for each of the block's vectors."""
-        w, index = self.w, self.w(f"udiv i32 %thread, {self.width}")
+        w, index = self.w, self.w(f"udiv i32 {self.thread}, {self.width}")
         steps = {after - before & type.mask for before, after in pairwise(values)}
         if len(steps) > 1 or type.bits < I32.bits:
             return w.load(type.text, self._constants(type, values, index), 1)
@@ -294,10 +298,11 @@ class Lanes:
         if shape := self.shape(value):
             return Forms([self._for_this_vector(type, values[at::width]) for at in shape.firsts])
         if type is not I1:
-            return Forms(place=self._constants(type, values, "%thread"))
+            return Forms(place=self._constants(type, values, self.thread))
         rows = (values[at : at + width] for at in range(0, len(values), width))
         masks = [sum(bit << lane for lane, bit in enumerate(row)) for row in rows]
-        return Forms(bits=self._for_this_vector(I32, masks))
+        place = self._constants(I32, [-bit & I32.mask for bit in values], self.thread)
+        return Forms(bits=self._for_this_vector(I32, masks), place=place)
 
     def _launch_value(self, op: Op) -> Forms:
         w, result = self.w, op.results[0]
@@ -306,17 +311,17 @@ class Lanes:
         if op.name in ("thread_id", "lane_id"):
             divisor, modulus = self.facts.geometry.coordinate(op)
             if shape := self.shape(result):
-                numbers = [w(f"add i32 %thread, {first}") for first in shape.firsts]
+                numbers = [w(f"add i32 {self.thread}, {first}") for first in shape.firsts]
                 numbers = [w(f"udiv i32 {number}, {divisor}") for number in numbers]
                 return Forms([w(f"urem i32 {n}, {modulus}") if modulus else n for n in numbers])
             kind, steps = self.vector_type(I32), vector_literal(I32, range(self.width))
-            number = w(f"add {kind} {self.splat(I32, '%thread')}, {steps}")
+            number = w(f"add {kind} {self.splat(I32, self.thread)}, {steps}")
             number = w(f"udiv {kind} {number}, splat (i32 {divisor})")
             return Forms(
                 vector=w(f"urem {kind} {number}, splat (i32 {modulus})") if modulus else number
             )
         if op.name == "window":
-            return Forms([w(f"ptrtoint ptr %{op.attrs['space']} to i64")])
+            return Forms([w(f"ptrtoint ptr {self.spaces[op.attrs['space']]} to i64")])
         if op.name == "param":
             place = w.offset("%param", op.attrs["offset"])
         elif op.name == "symbol":
@@ -382,7 +387,7 @@ class Lanes:
 
     def _pointers(self, slot: Slot) -> list[tuple[str, str]]:
         return [
-            (kind, self.w.offset("%frame", place) if isinstance(place, int) else place)
+            (kind, self.w.offset(self.frame, place) if isinstance(place, int) else place)
             for kind, place in slot.parts
         ]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from ....ir import I32, Builder, Const, Op, Program, Value
+from ....ir import I32, Builder, Const, Function, Op, Program, Value
 from ....ir.ops import RANK_SHIFT
 from ...analysis.uniformity import Geometry, Uniformity
 from ...contract import WARP_SIZE, Dim3, Mode, Size, Spot
@@ -23,6 +23,7 @@ from ...passes.structure import (
 )
 from ...passes.tables import tabulate
 from ...passes.unroll import unroll_short_loops
+from ...passes.warps import narrow_tables, retire_idle_warps
 from .codegen import TargetCpu, emit_object, host
 from .entry import ENTRY_NAME, KernelWriter, write_callee
 from .link import Linked, link
@@ -66,10 +67,15 @@ def _legalize(program: Program, block: Dim3, in_clusters: bool, strict: bool) ->
             rewrite(function, partial(order_accesses, strict=strict))
         drop_idle_reconvergence(function)
         simplify(function)
-    unroll_short_loops(program.kernel)
-    tabulate(program.kernel, Geometry(block, WARP_SIZE))
-    drop_idle_votes(program.kernel, Geometry(block, WARP_SIZE))
-    assume_on_edges(program.kernel)
+
+
+def _specialise(kernel: Function, geometry: Geometry) -> None:
+    unroll_short_loops(kernel)
+    tabulate(kernel, geometry)
+    retire_idle_warps(kernel, geometry)
+    narrow_tables(kernel, geometry)
+    drop_idle_votes(kernel, geometry)
+    assume_on_edges(kernel)
 
 
 def _analyze(program: Program, geometry: Geometry) -> list[Uniformity]:
@@ -102,6 +108,7 @@ def lower(
     """
     in_process, machine = machine is None, machine or host()
     _legalize(program, block, in_clusters, machine.traits.strict)
+    _specialise(program.kernel, Geometry(block, WARP_SIZE))
     if guards:
         guards.add_to(program, block)
     make_tiles(program.kernel)

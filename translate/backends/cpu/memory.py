@@ -165,7 +165,7 @@ class Access:
             if abs(step) < SMALL_OFFSET and op.args[0] in lanes.at_hand and lanes.shape(op.args[0]):
                 address, distance = op.args[0], distance + step
         offset = w(f"sext i32 {lanes.scalar(address, lane)} to i64")
-        return w.offset(w.offset(f"%{self.space}", offset), distance)
+        return w.offset(w.offset(lanes.spaces[self.space], offset), distance)
 
     def lanes_of(self, shape: Shape, first: int) -> str:
         return self.lanes.both(self.mask, self.lanes.group_mask(shape, first))
@@ -391,7 +391,9 @@ class Access:
             )
             picks = [lane for lane in group for _ in range(self.count)]
             flags = w.shuffle(lanes.vector_type(I1), chosen, "poison", picks)
-            old, test = w.load(kind, pointer, 1), lanes.vector_type(I1, len(picks))
+            # Unless it is frozen, LLVM makes a masked store, which is very slow on AMD's CPUs.
+            old = w(f"freeze {kind} {w.load(kind, pointer, 1)}")
+            test = lanes.vector_type(I1, len(picks))
             w.store(kind, w(f"select {test} {flags}, {kind} {data}, {kind} {old}"), pointer, 1)
 
     def _owners(self, pattern: Pattern) -> list[list[int]]:

@@ -32,8 +32,8 @@ def _operands(lanes: Lanes, value: Value, *names: str) -> list[Value]:
 def split_offset(lanes: Lanes, space: str, address: Value) -> Indexed:
     terms = _operands(lanes, address, "add")
     if terms and isinstance(terms[1], Const) and abs(I32.signed(terms[1].bits)) < SMALL_OFFSET:
-        return Indexed(lanes.w.offset(f"%{space}", I32.signed(terms[1].bits)), terms[0])
-    return Indexed(f"%{space}", address)
+        return Indexed(lanes.w.offset(lanes.spaces[space], I32.signed(terms[1].bits)), terms[0])
+    return Indexed(lanes.spaces[space], address)
 
 
 def split_address(lanes: Lanes, address: Value) -> Indexed:

@@ -4,7 +4,6 @@ A whole warp's value takes several registers, so few fit. A part's takes one, an
 a fraction of the code.
 """
 
-import os
 from typing import NamedTuple
 
 from ....ir import I1, I64, KIND, Block, Const, Kind, Op, Undefined, Value
@@ -14,7 +13,7 @@ from .arithmetic import WRITERS, Site, is_directed
 from .lanes import Forms, Lanes, stored_as
 from .writer import vector_literal
 
-_LEAST_WORK, _WORK_PER_VALUE = int(os.environ.get("X_LEAST", 24)), int(os.environ.get("X_PER", 3))
+_LEAST_WORK, _WORK_PER_VALUE = 24, 3
 # How many instructions these take, where it is not one.
 _WORK = {"bitcast": 0, "canonical": 2, "flush": 4, "fmin": 4, "fmax": 4, "ftoi": 8}
 _ADDRESSING = ("add", "mul", "shl", "sext", "zext")
@@ -24,6 +23,7 @@ class Strip(NamedTuple):
     ops: list[Op]
     inputs: list[Value]
     outputs: list[Value]
+    most_live: int  # words for each lane
 
     @property
     def address(self) -> int:
@@ -68,6 +68,20 @@ def _cones(block: Block, facts: Uniformity) -> list[list[Op]]:
     return [sorted(each, key=position.__getitem__) for each in (*cones, waiting) if each]
 
 
+def _most_live(ops: list[Op]) -> int:
+    """Inputs can be read where they are used, and outputs written where they are made."""
+    inside, live, words, most = set(ops), set[Value](), 0, 0
+    for op in reversed(ops):
+        for value in live.intersection(op.results):
+            live.remove(value)
+            words -= max(value.type.size // 4, 1)
+        for value in {arg for arg in op.args if arg.op in inside} - live:
+            live.add(value)
+            words += max(value.type.size // 4, 1)
+        most = max(most, words)
+    return most
+
+
 def arrange(block: Block, facts: Uniformity) -> list[Op | Strip]:
     """The block's work, without its end, in the order in which to do it."""
     users: dict[Value, set[Op]] = {}
@@ -85,7 +99,7 @@ def arrange(block: Block, facts: Uniformity) -> list[Op | Strip]:
         ]
         passed = len(outputs) + sum(not facts.is_uniform(each) for each in inputs)
         if sum(_WORK.get(op.name, 1) for op in ops) >= max(_LEAST_WORK, _WORK_PER_VALUE * passed):
-            strips |= dict.fromkeys(ops, Strip(ops, inputs, outputs))
+            strips |= dict.fromkeys(ops, Strip(ops, inputs, outputs, _most_live(ops)))
     return _in_order(block.ops[:-1], strips)
 
 
@@ -118,7 +132,10 @@ def _needs(it: Op | Strip) -> list[Value]:
 
 
 def write_strip(lanes: Lanes, strip: Strip) -> None:
-    w, count = lanes.w, 16 if lanes.w.module.has_masks else int(os.environ.get("X_W", 8))
+    """Wider parts have more work that can overlap, so they are as wide as the registers allow."""
+    w, (registers, count) = lanes.w, (32, 16) if lanes.w.module.has_masks else (16, 8)
+    while count < lanes.width and 2 * strip.most_live <= registers:
+        registers, count = registers // 2, 2 * count
     values, places = dict[Value, str](), dict[Value, str]()
     for value in strip.inputs:
         if isinstance(value, Const | Undefined):

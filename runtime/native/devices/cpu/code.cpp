@@ -10,8 +10,8 @@
 namespace cubinkit {
 namespace {
 
-// An instruction that spills a register takes at least a tenth of the register's size.
-constexpr size_t kStackPerByte = 10, kStackForBuffers = 256 * 1024;
+// The code that fills a buffer, or spills a register, takes at least a 32nd of its size.
+constexpr size_t kStackPerByte = 32, kStackForBuffers = 256 * 1024;
 
 void* imported(const std::string& name) {
   if (void* function = find_import(name)) return function;

@@ -14,6 +14,12 @@
 #pragma GCC diagnostic ignored "-Wpsabi"
 #define PART [[gnu::always_inline]] inline
 #define UNROLLED _Pragma("GCC unroll 16")
+#define IN_FOURS _Pragma("GCC unroll 4")
+#ifdef __x86_64__
+#define CLONED [[gnu::target_clones("default", "arch=x86-64-v3", "arch=x86-64-v4")]]
+#else
+#define CLONED
+#endif
 
 namespace cubinkit::matrices {
 namespace {
@@ -30,7 +36,6 @@ using Words = int32_t __attribute__((vector_size(4 * kLanes)));
 using Unsigned = uint32_t __attribute__((vector_size(4 * kLanes)));
 using Shorts = int16_t __attribute__((vector_size(4 * kLanes)));
 using Singles = float __attribute__((vector_size(4 * kLanes)));
-using Quad = int32_t __attribute__((vector_size(4 * kWords)));
 
 #ifdef __clang__
 #define PICK(x, y, ...) __builtin_shufflevector(x, y, __VA_ARGS__)
@@ -87,192 +92,203 @@ PART void widen(const void* halves, float* singles, int count) {
 constexpr auto widen = widen_slowly;
 #endif
 
+// A half's worth of an exponent for each element, and for TF32 a half that counts for nothing.
+PART Words powers_of(const Words& words, Format format, int bias, Shorts& widest) {
+  Shorts halves = Shorts(format == kTf32 ? words & ~0xffff : words), found;
+  if (format == kF16) {
+    Shorts field = (halves & 0x7c00) >> (10 - kPowerShift);
+    widest = larger(widest, field + as_powers(kWidestFactor - 30));
+    found = larger(field, as_powers(1)) - as_powers(15);
+    found = (halves & 0x7fff) == 0 ? as_powers(kZeroExponent) : found;
+  } else {
+    found = larger(halves & 0x7f80, as_powers(1)) - as_powers(kBias);
+    widest = larger(widest, found);
+  }
+  return Words(found + as_powers(bias));
+}
+
+PART void decode(const uint32_t* words, Format format, float* values) {
+  if (format == kF16) return widen(words, values, 2 * kWarpSize);
+  uint32_t bits[2 * kWarpSize];
+  if (format == kTf32) {
+    for (int at = 0; at < kWarpSize; at++) bits[at] = words[at] & ~0x1fff;
+    memcpy(values, bits, sizeof bits / 2);
+    return;
+  }
+  for (int at = 0; at < kWarpSize; at++)
+    bits[2 * at] = words[at] << 16, bits[2 * at + 1] = words[at] & ~0xffff;
+  memcpy(values, bits, sizeof bits);
+}
+
+// From a register of B, a vector of each of a column's words.
+PART void transpose(const uint32_t* source, Words (&columns)[kWords]) {
+  Words pairs[kParts];
+  UNROLLED for (int at : {0, 2}) {
+    Words x = load<Words>(source + at * kLanes), y = load<Words>(source + (at + 1) * kLanes);
+    pairs[at] = PICK(x, y, 0, 8, 1, 9, 4, 12, 5, 13);
+    pairs[at + 1] = PICK(x, y, 2, 10, 3, 11, 6, 14, 7, 15);
+  }
+  UNROLLED for (int at : {0, 1}) {
+    Words x = pairs[at], y = pairs[at + 2];
+    columns[2 * at] = PICK(x, y, 0, 1, 8, 9, 4, 5, 12, 13);
+    columns[2 * at + 1] = PICK(x, y, 2, 3, 10, 11, 6, 7, 14, 15);
+  }
+}
+
+PART int depth_of(Format format) { return format == kTf32 ? kWords : 2 * kWords; }
+
+PART bool is_usual(const Settings& it) {
+  int depth = depth_of(it.a);
+  bool depths =
+      it.k % depth == 0 && it.k <= kMaxGroups * depth && (it.fused == depth || it.fused == it.k);
+  return depths && it.kept_bits >= kFraction && it.kept_bits <= kFraction + 2;
+}
+
 // `kEach` elements lie in a word. A step sums the products of `kFused` groups.
-template <Format kFormat, int kFused>
-class Product {
-  static constexpr int kEach = kFormat == kTf32 ? 1 : 2, kDepth = kWords * kEach;
-
- public:
-  PART bool multiply(Row* rows, const Settings& it) {
-    int groups = it.k / kDepth;
-    for (int group = 0; group < groups; group++) {
-      read_left(&rows[2 * group], group);
-      read_right(rows[2 * groups + group], group);
-    }
-    const Row* addends = rows + 3 * groups;
-    UNROLLED for (int row = 0; row < kRows; row++) {
-      const Row* pair = addends + row / 8 * 2;
-      int at = row % 8 * kWords;
-      Quad even = load<Quad>(&pair[0].words[at]), odd = load<Quad>(&pair[1].words[at]);
-      sums_[row] =
-          Singles(Words{even[0], even[1], even[2], even[3], odd[0], odd[1], odd[2], odd[3]});
-    }
-    for (int group = 0; group < groups; group += kFused) add_terms(group, it.kept_bits);
-    if (any(Words(widest_ > as_powers(kWidestFactor)) | (highest_ > two_to(kWidestSum))))
-      return false;
-    if (any(lowest_ < two_to(-kWidestSum)) && has_tiny_numbers(addends, groups)) return false;
-    UNROLLED for (int row = 0; row < kRows; row += 2) {
-      Words x = Words(sums_[row]), y = Words(sums_[row + 1]);
-      Words both[] = {PICK(x, y, 0, 1, 2, 3, 8, 9, 10, 11), PICK(x, y, 4, 5, 6, 7, 12, 13, 14, 15)};
-      for (int odd : {0, 1})
-        memcpy(&rows[row / 8 * 2 + odd].words[row % 8 * kWords], &both[odd], sizeof x);
-    }
-    return true;
-  }
-
- private:
-  PART Words powers(const Words& words, int bias) {
-    Shorts halves = Shorts(kFormat == kTf32 ? words & ~0xffff : words), found;
-    if constexpr (kFormat == kF16) {
-      Shorts field = (halves & 0x7c00) >> (10 - kPowerShift);
-      widest_ = larger(widest_, field + as_powers(kWidestFactor - 30));
-      found = larger(field, as_powers(1)) - as_powers(15);
-      found = (halves & 0x7fff) == 0 ? as_powers(kZeroExponent) : found;
-    } else {
-      found = larger(halves & 0x7f80, as_powers(1)) - as_powers(kBias);
-      widest_ = larger(widest_, found);
-    }
-    return Words(found + as_powers(bias));
-  }
-
-  PART static Singles element(const Words& words, int index) {
-    return Singles(kFormat == kTf32 ? words & ~0x1fff : index ? words & ~0xffff : words << 16);
-  }
-
-  // A half's neighbour follows it. Those of other formats lie a whole register's worth apart.
-  PART static int place_of(int word, int index) {
-    return kFormat == kF16 ? 2 * word + index : index * kRows * kWords + word;
-  }
-
-  PART void read_left(const Row* pair, int group) {
-    UNROLLED for (int part = 0; part < 2 * kParts; part++) {
-      Words words = load<Words>(&pair[part / kParts].words[part % kParts * kLanes]);
-      Words found = powers(words, kLeftBias);
-      memcpy(&left_powers_[group][part * kLanes], &found, sizeof found);
-      for (int index = 0; index < kEach && kFormat != kF16; index++) {
-        Singles values = element(words, index);
-        memcpy(&left_[group][place_of(part * kLanes, index)], &values, sizeof values);
-      }
-    }
-    for (int half = 0; half < 2 && kFormat == kF16; half++)
-      widen(&pair[half], &left_[group][half * 2 * kWarpSize], 2 * kWarpSize);
-  }
-
-  PART void read_right(const Row& row, int group) {
-    Words parts[kParts], pairs[kParts], apart[kWords];
-    UNROLLED for (int part = 0; part < kParts; part++) parts[part] =
-        load<Words>(&row.words[part * kLanes]);
-    UNROLLED for (int at : {0, 2}) {
-      pairs[at] = PICK(parts[at], parts[at + 1], 0, 8, 1, 9, 4, 12, 5, 13);
-      pairs[at + 1] = PICK(parts[at], parts[at + 1], 2, 10, 3, 11, 6, 14, 7, 15);
-    }
-    UNROLLED for (int word = 0; word < kWords; word++) {
-      Words x = pairs[word / 2], y = pairs[word / 2 + 2];
-      Words words =
-          word % 2 ? PICK(x, y, 2, 3, 10, 11, 6, 7, 14, 15) : PICK(x, y, 0, 1, 8, 9, 4, 5, 12, 13);
-      right_powers_[group][word] = Shorts(powers(words, kRightBias));
-      Shorts halves = Shorts(words);
-      apart[word] =
-          Words(PICK(halves, halves, 0, 2, 4, 6, 8, 10, 12, 14, 1, 3, 5, 7, 9, 11, 13, 15));
-      for (int index = 0; index < kEach && kFormat != kF16; index++)
-        right_[group][kEach * word + index] = element(words, index);
-    }
-    if (kFormat == kF16) widen(apart, reinterpret_cast<float*>(right_[group]), kDepth * kLanes);
-  }
+template <int kEach, int kFused>
+struct Step {
+  static constexpr int kDepth = kWords * kEach;
+  const Fragment &left, &right;
+  int first;
 
   // The exponent of the largest of a row's terms, in its place in a single.
-  PART Words top_of(int row, int first) const {
+  PART Words top_of(int row, const Singles& sum) const {
     Shorts top = {};
     UNROLLED for (int at = 0; at < kFused * kWords; at++) {
       int group = first + at / kWords, word = at % kWords;
-      Shorts left = Shorts(Words{} + left_powers_[group][row * kWords + word]);
-      Shorts sum = left + right_powers_[group][word];
-      top = at ? larger(top, sum) : sum;
+      Shorts power = Shorts(Words{} + left.powers[(group * kRows + row) * kWords + word]) +
+                     load<Shorts>(&right.powers[(group * kWords + word) * kLanes]);
+      top = at ? larger(top, power) : power;
     }
     if (kEach == 2) top = larger(top, Shorts(Words(top) << 16));
-    return larger(Words(top), Words(sums_[row]) & kExponent) & kExponent;
+    return larger(Words(top), Words(sum) & kExponent) & kExponent;
   }
 
-  PART void add_terms(int first, int kept_bits) {
-    Words lowest = lowest_, highest = highest_;
+  PART Words total_of(int row, const Singles& scale) const {
+    Unsigned total = {};
+    UNROLLED for (int at = 0; at < kFused * kDepth; at++) {
+      int group = first + at / kDepth, depth = at % kDepth;
+      Singles product = left.values[(group * kRows + row) * kDepth + depth] *
+                        load<Singles>(&right.values[(group * kDepth + depth) * kLanes]);
+      total += Unsigned(cut(product * scale));
+    }
+    return Words(total);
+  }
+
+  PART void add_to(Singles (&sums)[kRows], int kept_bits, Words& lowest, Words& highest) const {
     Singles scales[kRows];
-    UNROLLED for (int row = 0; row < kRows; row++) {
-      Words top = top_of(row, first);
+    Words totals[kRows];
+    IN_FOURS for (int row = 0; row < kRows; row++) {
+      Words top = top_of(row, sums[row]);
       lowest = top < lowest ? top : lowest, highest = larger(top, highest);
       top = larger(top, Words{} + two_to(-kWidestSum));
       scales[row] = Singles(uint32_t(two_to(kept_bits)) + two_to(0) - Unsigned(top));
     }
-    Words totals[kRows];
     for (int row = 0; row < kRows; row++) {
-      Words total = {}, own = cut(sums_[row] * scales[row]);
-      UNROLLED for (int at = 0; at < kFused * kDepth; at++) {
-        int group = first + at / kDepth, depth = at % kDepth;
-        float left = left_[group][place_of(row * kWords + depth / kEach, depth % kEach)];
-        Words term = cut(left * right_[group][depth] * scales[row]);
-        total = Words(Unsigned(total) + Unsigned(term));
-      }
+      Words total = total_of(row, scales[row]), own = cut(sums[row] * scales[row]);
       if (kFused * kDepth > 8) highest |= (size_of(total) > INT32_MAX - size_of(own)) & kExponent;
       totals[row] = Words(Unsigned(total) + Unsigned(own));
     }
-    UNROLLED for (int row = 0; row < kRows; row++) {
+    IN_FOURS for (int row = 0; row < kRows; row++) {
       // Without the bit that follows the 24 highest, rounding to nearest is towards zero.
       Words size = size_of(totals[row]);
       Unsigned unit = 2 * uint32_t(two_to(0)) - Unsigned(scales[row]);
-      sums_[row] = __builtin_convertvector(size & ~(size >> 24), Singles) *
-                   Singles(Words(unit) | (totals[row] & kSign));
+      sums[row] = __builtin_convertvector(size & ~(size >> 24), Singles) *
+                  Singles(Words(unit) | (totals[row] & kSign));
     }
-    lowest_ = lowest, highest_ = highest;
   }
-
-  // Where all the terms of a sum are tiny, it is right only if they are zeros.
-  PART bool has_tiny_numbers(const Row* addends, int groups) const {
-    Words found = {};
-    auto look = [&](const void* start, size_t size, int least) __attribute__((always_inline)) {
-      for (size_t at = 0; at < size; at += sizeof found) {
-        Words bits = load<Words>(static_cast<const char*>(start) + at) & ~kSign;
-        found |= (bits != 0) & (bits < two_to(least));
-      }
-    };
-    for (int row = 0; row < 4; row++) look(&addends[row], sizeof addends->words, -kWidestSum);
-    look(left_, groups * sizeof *left_, -kWidestFactor);
-    look(right_, groups * sizeof *right_, -kWidestFactor);
-    return any(found);
-  }
-
-  alignas(Singles) float left_[kMaxGroups][kRows * kDepth];
-  alignas(Singles) int32_t left_powers_[kMaxGroups][kRows * kWords];
-  Singles right_[kMaxGroups][kDepth], sums_[kRows];
-  Shorts right_powers_[kMaxGroups][kWords], widest_ = {};
-  Words lowest_ = Words{} + kExponent, highest_ = {};
 };
 
-template <Format kFormat>
-PART bool multiply_as(Row* rows, const Settings& it) {
-  int depth = kFormat == kTf32 ? kWords : 2 * kWords;
-  if (it.k % depth || it.k > kMaxGroups * depth || (it.fused != depth && it.fused != it.k))
-    return false;
-  Product<kFormat, 1> apart;
-  Product<kFormat, 2> fused;
-  return it.fused == depth ? apart.multiply(rows, it) : fused.multiply(rows, it);
+PART bool has_tiny(const void* singles, int count, int least) {
+  Words found = {};
+  for (int at = 0; at < count; at += kLanes) {
+    Words bits = load<Words>(static_cast<const float*>(singles) + at) & ~kSign;
+    found |= (bits != 0) & (bits < two_to(least));
+  }
+  return any(found);
 }
 
-bool is_usual(const Settings& it) {
-  bool shape =
-      it.m == kRows && it.n == kLanes && it.a_layout == kFragments && it.b_layout == kFragments;
-  bool types = it.a <= kTf32 && it.b == it.a && it.result == kF32 && !it.negate;
-  return shape && types && it.kept_bits >= kFraction && it.kept_bits <= kFraction + 2;
+// Two rows are two halves of two registers.
+PART void swap_halves(const Words& x, const Words& y, void* lows, void* highs) {
+  Words low = PICK(x, y, 0, 1, 2, 3, 8, 9, 10, 11), high = PICK(x, y, 4, 5, 6, 7, 12, 13, 14, 15);
+  memcpy(lows, &low, sizeof low), memcpy(highs, &high, sizeof high);
+}
+
+template <int kEach, int kFused>
+PART bool multiply_as(Sums& words, const Fragment& left, const Fragment& right,
+                      const Settings& it) {
+  Singles sums[kRows];
+  Words lowest = Words{} + kExponent, highest = {};
+  auto place = [&](int row, int odd) { return &words[row / 8 * 2 + odd][row % 8 * kWords]; };
+  UNROLLED for (int row = 0; row < kRows; row += 2) swap_halves(
+      load<Words>(place(row, 0)), load<Words>(place(row, 1)), &sums[row], &sums[row + 1]);
+  for (int group = 0; group < it.k / (kWords * kEach); group += kFused)
+    Step<kEach, kFused>{left, right, group}.add_to(sums, it.kept_bits, lowest, highest);
+  if (any(highest > two_to(kWidestSum))) return false;
+  // Where all the terms of a sum are tiny, it is right only if they are zeros.
+  if (any(lowest < two_to(-kWidestSum)) && (has_tiny(words, kRows * kLanes, -kWidestSum) ||
+                                            has_tiny(left.values, kRows * it.k, -kWidestFactor) ||
+                                            has_tiny(right.values, kLanes * it.k, -kWidestFactor)))
+    return false;
+  UNROLLED for (int row = 0; row < kRows; row += 2)
+      swap_halves(Words(sums[row]), Words(sums[row + 1]), place(row, 0), place(row, 1));
+  return true;
+}
+
+CLONED void read_left(Fragment& it, Format format, int groups) {
+  Shorts widest = {};
+  for (int at = 0; at < 2 * groups; at++) {
+    decode(it.words[at], format, &it.values[at * 8 * depth_of(format)]);
+    UNROLLED for (int lane = 0; lane < kWarpSize; lane += kLanes) {
+      Words powers = powers_of(load<Words>(&it.words[at][lane]), format, kLeftBias, widest);
+      memcpy(&it.powers[at * kWarpSize + lane], &powers, sizeof powers);
+    }
+  }
+  it.is_quick = !any(Words(widest > as_powers(kWidestFactor)));
+}
+
+CLONED void read_right(Fragment& it, Format format, int groups) {
+  Shorts widest = {};
+  for (int group = 0; group < groups; group++) {
+    Words columns[kWords];
+    uint32_t by_depth[kWarpSize];
+    transpose(it.words[group], columns);
+    UNROLLED for (int word = 0; word < kWords; word++) {
+      Words powers = powers_of(columns[word], format, kRightBias, widest);
+      memcpy(&it.powers[group * kWarpSize + word * kLanes], &powers, sizeof powers);
+      Shorts x = Shorts(columns[word]);
+      if (format != kTf32) x = PICK(x, x, 0, 2, 4, 6, 8, 10, 12, 14, 1, 3, 5, 7, 9, 11, 13, 15);
+      memcpy(&by_depth[word * kLanes], &x, sizeof x);
+    }
+    decode(by_depth, format, &it.values[group * kLanes * depth_of(format)]);
+  }
+  it.is_quick = !any(Words(widest > as_powers(kWidestFactor)));
+}
+
+CLONED bool multiply(Sums& sums, const Fragment& left, const Fragment& right, const Settings& it) {
+  if (it.a == kTf32)
+    return it.fused == kWords ? multiply_as<1, 1>(sums, left, right, it)
+                              : multiply_as<1, 2>(sums, left, right, it);
+  return it.fused == 2 * kWords ? multiply_as<2, 1>(sums, left, right, it)
+                                : multiply_as<2, 2>(sums, left, right, it);
 }
 
 }  // namespace
 
-#ifdef __x86_64__
-[[gnu::target_clones("default", "arch=x86-64-v3", "arch=x86-64-v4")]]
-#endif
-static bool multiply(Row* rows, const Settings& it) {
-  if (it.a == kF16) return multiply_as<kF16>(rows, it);
-  return it.a == kBf16 ? multiply_as<kBf16>(rows, it) : multiply_as<kTf32>(rows, it);
+int groups_of(const Settings& it) { return it.k / depth_of(it.a); }
+
+bool has_fragments(const Settings& it) {
+  bool shape =
+      it.m == kRows && it.n == kLanes && it.a_layout == kFragments && it.b_layout == kFragments;
+  return shape && it.a <= kTf32 && it.b == it.a && it.result == kF32 && !it.negate && is_usual(it);
 }
 
-bool multiply_quickly(Row* rows, const Settings& it) { return is_usual(it) && multiply(rows, it); }
+void unpack(Fragment& fragment, const Settings& it, uint32_t is_right) {
+  (is_right ? read_right : read_left)(fragment, it.a, groups_of(it));
+}
+
+bool multiply_quickly(Sums& sums, const Fragment& left, const Fragment& right, const Settings& it) {
+  return left.is_quick && right.is_quick && multiply(sums, left, right, it);
+}
 
 }  // namespace cubinkit::matrices

@@ -1,6 +1,7 @@
 // `matrix_product`. `ir/matrices.py` is its twin.
 #include "matrices.h"
 
+#include <algorithm>
 #include <cfenv>
 #include <cstring>
 
@@ -155,10 +156,8 @@ inline void put(Row* words, int lane, int index, int size, uint64_t bits) {
 #ifdef __x86_64__
 [[gnu::target_clones("default", "arch=x86-64-v3")]]
 #endif
-[[gnu::optimize("O3", "no-trapping-math")]] void matrix_product(Row* rows, const Settings& it,
-                                                                const char* shared, uint32_t,
-                                                                uint32_t thread) {
-  if (multiply_quickly(rows, it)) return;
+[[gnu::optimize("O3", "no-trapping-math")]] void multiply(Row* rows, const Settings& it,
+                                                          const char* shared, uint32_t thread) {
   Operand left{rows, it.a, it.a_layout, it.m / 8, shared};
   Operand right{rows + words_of(it.a_layout, it.a, it.m, it.k), it.b, it.b_layout, 1, shared};
   Row* results = const_cast<Row*>(right.words) + words_of(it.b_layout, it.b, it.n, it.k);
@@ -201,8 +200,36 @@ inline void put(Row* words, int lane, int index, int size, uint64_t bits) {
     memcpy(rows[word].words, results[word].words, sizeof rows->words);
 }
 
+void multiply_fragments(Sums& sums, const Fragment& left, const Fragment& right,
+                        const Settings& it) {
+  if (multiply_quickly(sums, left, right, it)) return;
+  Row rows[10], *next = rows;
+  for (int at = 0; at < 2 * groups_of(it); at++) std::ranges::copy(left.words[at], next++->words);
+  for (int at = 0; at < groups_of(it); at++) std::ranges::copy(right.words[at], next++->words);
+  for (auto& each : sums) std::ranges::copy(each, next++->words);
+  multiply(rows, it, nullptr, 0);
+  for (size_t at = 0; at < std::size(sums); at++) std::ranges::copy(rows[at].words, sums[at]);
+}
+
+void matrix_product(Row* rows, const Settings& it, const char* shared, uint32_t, uint32_t thread) {
+  if (!has_fragments(it)) return multiply(rows, it, shared, thread);
+  Fragment left, right;
+  Sums sums;
+  const Row* next = rows;
+  for (int at = 0; at < 2 * groups_of(it); at++) std::ranges::copy(next++->words, left.words[at]);
+  for (int at = 0; at < groups_of(it); at++) std::ranges::copy(next++->words, right.words[at]);
+  for (auto& each : sums) std::ranges::copy(next++->words, each);
+  unpack(left, it, false), unpack(right, it, true);
+  multiply_fragments(sums, left, right, it);
+  for (size_t at = 0; at < std::size(sums); at++) std::ranges::copy(sums[at], rows[at].words);
+}
+
 }  // namespace
 
-void add_matrix_imports(Imports& imports) { imports.add_service(matrix_product); }
+void add_matrix_imports(Imports& imports) {
+  imports.add_service(matrix_product);
+  imports.add(kUnpackImport, unpack);
+  imports.add(kProductImport, multiply_fragments);
+}
 
 }  // namespace cubinkit

@@ -279,6 +279,7 @@ REMOVABLE = frozenset(
 SYNC_POINTS = ("barrier", "barrier_count", "warp_sync", "exchange", "cluster_wait")
 MEMORY_ACCESSES = ("load", "store", "atomic", "compare_swap")
 WRITES = ("store", "atomic", "compare_swap", "wide_swap", "bulk_copy", "tile_copy", "call")
+WRITES += ("copy_async",)
 _WITHIN_BLOCK = ("fence", "copy_async", "copy_commit", "copy_await", "store_matrices")
 _WITHIN_BLOCK += ("set", "instances")
 

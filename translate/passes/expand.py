@@ -9,6 +9,7 @@ from ...ir.idioms.places import in_cluster
 from ...ir.ops import DELAYED, Ordering
 from .simplify import rewrite
 
+_WIDEST_COPY = 16
 # The fields of a barrier in memory. `ir/memory.py` describes both layouts.
 _COUNT, _TOTAL_SHIFT, _PENDING_SHIFT = 0xFFFFF, 1, 43
 _PHASE, _NO_TOTAL, _DROP = 1 << 31, 1 << 30, 1 << 31
@@ -28,6 +29,18 @@ def _copy_at_once(b: Builder, op: Op) -> list[Value]:
         part = b.invert(b("shl", -1, b("shl", b("smax", left, 0), 3)))
         words[index] = b("and", word, b.select(b.compare("sge", left, 4), -1, part))
     b.store("shared", target, [b.select(reads, word, 0) for word in words], guard)
+    return []
+
+
+def expand_narrow_copy(b: Builder, op: Op) -> list[Value] | None:
+    """For a back end that keeps commits and waits. Whole copies then read only where they run."""
+    if op.name != "copy_async":
+        return None
+    if op.attrs["size"] == _WIDEST_COPY:
+        op.args[3] = b("and", op.args[1], op.args[3])
+        return None
+    _copy_at_once(b, op)
+    b.block.ops[-1].attrs[DELAYED] = 1
     return []
 
 
@@ -115,10 +128,7 @@ def expand_compounds(function: Function, keeps: Container[str] = ()) -> None:
     def expand(b: Builder, op: Op) -> list[Value] | None:
         if leaves_cluster(op):
             op.args[0], op.attrs["space"] = in_cluster(b, op.args[0]), "generic"
-        results = _EXPANSIONS[op.name](b, op) if is_expanded(op) else None
-        if op.name == "copy_async" and results is not None and "copy_await" in keeps:
-            b.block.ops[-1].attrs[DELAYED] = 1
-        return results
+        return _EXPANSIONS[op.name](b, op) if is_expanded(op) else None
 
     if any(is_expanded(op) or leaves_cluster(op) for op in function.ops()):
         rewrite(function, expand)

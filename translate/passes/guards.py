@@ -36,6 +36,12 @@ def _accesses(op: Op) -> list[_Access]:
         values = op.args[2:] if op.name == "store" else op.results
         size = len(values) * values[0].type.size
         return [_Access(op, op.args[0], op.args[1], op.attrs["space"], size, op.name != "load")]
+    if op.name == "copy_async":
+        (target, guard, source, reads, _), size = op.args, op.attrs["size"]
+        return [
+            _Access(op, source, reads, "global", size, False),
+            _Access(op, target, guard, "shared", size, True),
+        ]
     if op.name == "load_matrices":
         return [_Access(op, op.args[0], TRUE, "shared", _WIDE, False, 8 * len(op.results))]
     return [_Access(op, op.args[0], TRUE, "global", _WIDE, True)] if op.name == "wide_swap" else []
@@ -81,12 +87,11 @@ class _FunctionGuards:
 
     def add(self) -> None:
         for block, accesses in self._accesses.items():
-            by_op = {each.op: each for each in accesses}
             spans = self._shared_spans(accesses)
             ops, block.ops = block.ops, []
             b = Builder(block)
             for op in ops:
-                if access := by_op.get(op):
+                for access in _accesses(op):
                     b.address = op.address
                     if access.address.type is I64:
                         self._guard_pointer(b, access)

@@ -8,7 +8,7 @@ _WORTH_A_CALL = 48  # instructions saved
 # These do nothing here, but show how long a copy may be put off.
 COPY_MARKS = ("copy_commit", "copy_await")
 # The compound operations that native code takes as they are.
-NATIVE = frozenset((*COPY_MARKS, "load_matrices"))
+NATIVE = frozenset((*COPY_MARKS, "copy_async", "load_matrices"))
 _ONLY_IN_KERNEL = (
     "call",
     "host_call",

@@ -9,7 +9,12 @@ import llvmlite.binding as llvm
 from .writer import Traits
 
 # These passes take more than linear time, or stretch live ranges so that others do.
-_NOT_FOR_LONG_CODE, _MOST_LINES = ("machine-licm", "post-ra"), 30_000
+_NOT_FOR_LONG_CODE, _MOST_LINES = ("machine-licm", "post-ra", "cgp"), 30_000
+# LLVM's own pipeline runs its slowest passes many times, which gains little in all but short code.
+_SHORT_PIPELINE = ("sroa", "sccp", "simplify_cfg", "instruction_combine", "jump_threading")
+_SHORT_PIPELINE += ("simplify_cfg", "aggressive_dce")
+import os
+_MOST_LINES_FOR_FULL_PIPELINE = int(os.environ.get("X_FULL", 6_000))
 
 
 class TargetCpu(NamedTuple):
@@ -68,7 +73,13 @@ def optimize(text: str, machine: TargetCpu | None = None) -> llvm.ModuleRef:
     options = llvm.create_pipeline_tuning_options(speed_level=2)
     options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
     builder = llvm.create_pass_builder(target_machine(machine), options)
-    builder.getModulePassManager().run(module, builder)
+    if text.count("\n") <= _MOST_LINES_FOR_FULL_PIPELINE:
+        passes = builder.getModulePassManager()
+    else:
+        passes = llvm.create_new_module_pass_manager()
+        for name in _SHORT_PIPELINE:
+            getattr(passes, f"add_{name}_pass")()
+    passes.run(module, builder)
     return module
 
 

@@ -20,7 +20,7 @@ from .collective import COLLECTIVES, SERVICES, receive, send, write_call
 from .lanes import Forms, Lanes
 from .memory import write_access
 from .products import Products, has_fragments
-from .quads import write_load_matrices
+from .quads import write_copy, write_load_matrices
 from .spots import mark_spot
 from .strips import Strip, arrange, write_strip
 from .tiles.code import write_tile
@@ -163,6 +163,8 @@ class BodyWriter:
             self._products.write(op, all(self._uses[each] == 1 for each in op.args[-4:]))
         elif op.name == "load_matrices":
             write_load_matrices(lanes, op)
+        elif op.name == "copy_async":
+            write_copy(lanes, op)
         elif op.name == "tile":
             write_tile(lanes, op, self.has_frames)
         elif op.name == "check_access":

@@ -11,6 +11,7 @@ from ...contract import WARP_SIZE, Dim3, Mode, Size, Spot
 from ...passes.branches import assume_on_edges, drop_idle_votes
 from ...passes.chains import gather_chains
 from ...passes.estimates import lower_estimates, lower_flushed_estimates
+from ...passes.expand import expand_narrow_copy
 from ...passes.guards import Guards
 from ...passes.nans import canonicalize_nans
 from ...passes.rounding import lower_rounding
@@ -49,8 +50,11 @@ def _legalize(program: Program, block: Dim3, in_clusters: bool, strict: bool) ->
     def lower(b: Builder, op: Op) -> list[Value] | None:
         if op.name in ("cluster_rank", "cluster_dim") and not in_clusters:
             return [Const(I32, op.name == "cluster_dim")]
-        if in_clusters and op.attrs.get("space") == "shared" and op.name != "window":
+        is_shared = op.attrs.get("space") == "shared" or op.name in ("copy_async", "load_matrices")
+        if in_clusters and is_shared and op.name != "window":
             op.args[0] = b("and", op.args[0], (1 << RANK_SHIFT) - 1)
+        if op.name == "copy_async":
+            return expand_narrow_copy(b, op)
         if op.name == "block_dim":
             return [Const(I32, block[op.attrs["axis"]])]
         if op.name == "thread_id" and block[op.attrs["axis"]] == 1:

@@ -349,7 +349,28 @@ class Access:
         row = w.load(kind, pointer, 1, volatile=True)
         return [w(f"extractelement {kind} {row}, i32 {index}") for index in indices]
 
+    def _through_core(self, listed: str, patterned: str) -> None:
+        if self.shape:
+            self.walk(patterned, spread_pattern(self.shape, self.size))
+        else:
+            self.w.runtime(
+                f"{listed}.{self.size}", self.lanes.scratch, self.spill_addresses(), self.mask
+            )
+
+    @property
+    def _is_left_to_core(self) -> bool:
+        """Turning quads takes much code."""
+        return self.has_quads and not self.lanes.is_hot and not self.flat_shape()
+
+    def _vector_places(self) -> list[str]:
+        size = self.type.size * self.lanes.width
+        return [self.w.offset(self.lanes.scratch, size * index) for index in range(self.count)]
+
     def load(self) -> list[Forms]:
+        if self._is_left_to_core:
+            self._through_core("gather", "read_pattern")
+            self.w.runtime("turn_quads", self.lanes.scratch, 1)
+            return [Forms(vector=self.lanes.load_lanes(I32, at)) for at in self._vector_places()]
         if flat := self.flat_shape():
             pointers = [self.or_scratch(self.pointer(at), flat, at) for at in flat.firsts]
             return [Forms(list(each)) for each in zip(*map(self._read_row, pointers), strict=True)]
@@ -441,7 +462,12 @@ class Access:
                 w.runtime(f"scatter.{self.size}", lanes.scratch, self.spill_addresses(), self.mask)
 
     def store(self) -> None:
-        if flat := self.flat_shape():
+        if self._is_left_to_core:
+            for value, place in zip(self.data, self._vector_places(), strict=True):
+                self.lanes.store_lanes(I32, self.lanes.vector(value), place)
+            self.w.runtime("turn_quads", self.lanes.scratch, 0)
+            self._through_core("scatter", "write_pattern")
+        elif flat := self.flat_shape():
             for first in flat.firsts:
                 pointer = self.or_scratch(self.pointer(first), flat, first)
                 kind, row = self.lanes.vector_type(self.type, self.count), "poison"

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from ....ir import I16, I32, Op
+from ....ir import I32, Const, Op
+from ...contract import FRAME_ALIGNMENT
 from .lanes import Forms, Lanes
 from .writer import Writer
 
 QUAD, _PART = "<4 x i32>", "<8 x i32>"
-_ROWS = 8
+QUAD_SIZE = 16
 
 
 def _interleaved(w: Writer, x: str, y: str, run: int, upper: int) -> str:
@@ -51,23 +52,18 @@ def to_quads(lanes: Lanes, columns: Sequence[str]) -> list[str]:
 
 
 def write_load_matrices(lanes: Lanes, op: Op) -> None:
-    """A matrix's rows, one after another, are its words in the order of the lanes."""
-    w, address = lanes.w, op.args[0]
-    place = None if lanes.shape(address) else lanes.place(address)
-
-    def row(lane: int) -> str:
-        offset = w.load("i32", w.offset(place, 4 * lane)) if place else lanes.scalar(address, lane)
-        return w.load(QUAD, w.offset("%shared", w(f"sext i32 {offset} to i64")), 1)
-
+    w, size, count = lanes.w, I32.size * lanes.width, len(op.results)
+    results, offsets = (
+        w.variable(f"[{size * count} x i8]", FRAME_ALIGNMENT),
+        lanes.place(op.args[0]),
+    )
+    w.runtime("load_matrices", results, "%shared", offsets, count, op.attrs["transposed"])
     for index, result in enumerate(op.results):
-        words = lanes.concatenate(I32, [row(_ROWS * index + at) for at in range(_ROWS)], 4)
-        if op.attrs["transposed"]:
-            kind, wide = lanes.vector_type(I16, _ROWS * _ROWS), lanes.vector_type(I32)
-            halves = w(f"bitcast {wide} {words} to {kind}")
-            # Three perfect shuffles transpose eight by eight.
-            for _ in range(3):
-                halves = w.shuffle(
-                    kind, halves, "poison", (i + j for i in range(32) for j in (0, 32))
-                )
-            words = w(f"bitcast {kind} {halves} to {wide}")
-        lanes.define(result, Forms(vector=words))
+        lanes.define(result, Forms(place=w.offset(results, size * index)))
+
+
+def write_copy(lanes: Lanes, op: Op) -> None:
+    targets, guard, sources, reads, count = op.args
+    counts = "null" if count is Const(I32, QUAD_SIZE) else lanes.place(count)
+    places = lanes.place(targets), lanes.place(sources), counts
+    lanes.w.runtime("copy_quads", "%shared", *places, lanes.where(guard), lanes.where(reads))

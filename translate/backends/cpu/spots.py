@@ -9,6 +9,7 @@ from .offsets import LAUNCH_FIELDS
 from .strips import Strip
 
 _NAMES = {
+    "copy_async": "a copy into shared memory",
     "guard_access": "a test for a bad access",
     "load_matrices": "a load of matrices",
     "matrix_product": "a tensor-core product",

@@ -20,6 +20,7 @@ def _involves_other_lanes(op: Op) -> bool:
     return (
         (KIND[op.name] in (Kind.WARP, Kind.WAIT) and op.name != "first")
         or op.attrs.get("space") == "shared"
+        or op.name == "copy_async"
         or (op.name in ("load", "store") and is_strong(op))
     )
 

@@ -37,12 +37,6 @@ using Unsigned = uint32_t __attribute__((vector_size(4 * kLanes)));
 using Shorts = int16_t __attribute__((vector_size(4 * kLanes)));
 using Singles = float __attribute__((vector_size(4 * kLanes)));
 
-#ifdef __clang__
-#define PICK(x, y, ...) __builtin_shufflevector(x, y, __VA_ARGS__)
-#else
-#define PICK(x, y, ...) __builtin_shuffle(x, y, decltype(+x){__VA_ARGS__})
-#endif
-
 template <class T>
 PART T load(const void* place) {
   T value;

@@ -33,6 +33,7 @@ struct Imports {
 };
 
 void add_access_imports(Imports&);
+void add_quad_imports(Imports&);
 void add_guard_imports(Imports&);
 void add_lane_imports(Imports&);
 void add_atomic_imports(Imports&);

@@ -2,6 +2,13 @@
 #pragma once
 #include "../../contract.h"
 
+// A vector of elements from two, which are numbered one after the other.
+#ifdef __clang__
+#define PICK(x, y, ...) __builtin_shufflevector(x, y, __VA_ARGS__)
+#else
+#define PICK(x, y, ...) __builtin_shuffle(x, y, decltype(+x){__VA_ARGS__})
+#endif
+
 namespace cubinkit {
 
 // One value of every lane, as calls pass it.

@@ -38,6 +38,10 @@ def _may_change_shared(op: Op) -> bool:
     return KIND[op.name] in (Kind.EFFECT, Kind.WAIT)
 
 
+def _is_delayed(op: Op) -> bool:
+    return op.name == "copy_async" or DELAYED in op.attrs
+
+
 def _weight(flow: Flow, block: Block) -> int:
     weight, loop = 1, flow.loop_of.get(block)
     while loop:
@@ -165,7 +169,7 @@ class _Planner:
     def _place_steps(self, block: Block) -> None:
         times, time, start = dict[Op, int](), 0, _Region()
         for op in block.ops:
-            time += _may_change_shared(op) and DELAYED not in op.attrs
+            time += _may_change_shared(op) and not _is_delayed(op)
             times[op] = time
             if op in self.steps and (addend := bare(op.args[2])) not in self.cells:
                 start.moves.append((self.cells[op.results[0]], start.argument(addend)))
@@ -177,7 +181,7 @@ class _Planner:
                 block.ops += [*self._tile(region, op.address), *delayed]
                 delayed = []
             time = times[op]
-            (delayed if DELAYED in op.attrs else block.ops).append(op)
+            (delayed if _is_delayed(op) else block.ops).append(op)
 
     def _fetch(self, block: Block, region: _Region, b: Builder, value: Value) -> Value:
         if (own := bare(value)) not in self.cells:

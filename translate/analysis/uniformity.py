@@ -7,6 +7,7 @@ case and get worse until they agree.
 
 import heapq
 import math
+from collections.abc import Container
 from functools import cached_property, reduce
 from typing import NamedTuple
 
@@ -63,8 +64,9 @@ def wait_of(block: Block) -> Op | None:
 class Uniformity:
     """Expects a function that has been through `passes.structure`."""
 
-    def __init__(self, function: Function, geometry: Geometry) -> None:
-        self.geometry = geometry
+    def __init__(self, function: Function, geometry: Geometry, pure: Container[str] = ()) -> None:
+        """The results of the `pure` functions depend on their arguments alone."""
+        self.geometry, self._pure = geometry, pure
         self.flow = flow = Flow(function)
         self.liveness = Liveness(flow)
         self._shapes: dict[Value, Shape | None] = {}
@@ -113,17 +115,31 @@ class Uniformity:
     @cached_property
     def likely_groups(self) -> dict[Value, int]:
         """For values with no shape, the most groups among the shapes that they are made from."""
-        found: dict[Value, int] = {}
         grouped = [(v, s.groups) for v, s in self._shapes.items() if s and s.groups > 1]
-        work = sorted(grouped, key=lambda pair: pair[1])
+        return self._inherited(sorted(grouped, key=lambda pair: pair[1]))
+
+    @cached_property
+    def pitched(self) -> Container[Value]:
+        """Values with no shape that come from a lane's own number times a pitch."""
+
+        def is_pitch(value: Value) -> bool:
+            return self.is_uniform(value) and not isinstance(value, Const)
+
+        products = (node for node in self._nodes if isinstance(node, Op) and node.name == "mul")
+        made = [op.results[0] for op in products if any(map(is_pitch, op.args))]
+        return self._inherited([(each, 1) for each in made if not self.shape(each)])
+
+    def _inherited(self, work: list[tuple[Value, int]]) -> dict[Value, int]:
+        """The values with no shape that are made from these, each with the last one's number."""
+        found: dict[Value, int] = {}
         while work:
-            value, groups = work.pop()
+            value, number = work.pop()
             for node in (self._nodes[reader] for reader in self._readers.get(value, ())):
                 if isinstance(node, tuple) or KIND[node.name] is Kind.PURE:
                     made = node[0] if isinstance(node, tuple) else node.results[0]
                     if made not in found and not self.shape(made):
-                        found[made] = groups
-                        work.append((made, groups))
+                        found[made] = number
+                        work.append((made, number))
         return found
 
     def _parts(self, op: Op) -> bool:
@@ -197,6 +213,10 @@ class Uniformity:
             case "exchange" if op.attrs["operation"] != "shuffle":
                 shared = self.is_uniform(op.args[0]) and op.attrs["operation"] != "match"
                 return flat_shape(result.type, width) if shared else None
+            case "shuffle" if self.is_uniform(op.args[0]):
+                return flat_shape(result.type, width)
+            case "call" if op.attrs["callee"] in self._pure and all(map(self.is_uniform, op.args)):
+                return flat_shape(result.type, width)
             case "load" | "shuffle" | "exchange":
                 source = args[0 if op.name == "load" else -1]
                 flat = (

@@ -10,7 +10,7 @@ _ARITHMETIC = {"fadd", "fmul", "ffma", "fdiv", "fsqrt", "fmin", "fmax", "fround"
 _ARITHMETIC |= {"estimate"}
 _BLIND = _ARITHMETIC | {"fcmp", "ftoi", "canonical"}
 # Their result is an argument's bits, or differs only for numbers.
-_MOVES = {"bitcast", "flush", "select"}
+_MOVES = {"bitcast": slice(1), "flush": slice(1), "select": slice(1, 3), "shuffle": slice(1)}
 _FLOAT_OF_WIDTH = {16: F16, 32: F32}
 
 
@@ -23,7 +23,7 @@ def _moved_from(function: Function) -> dict[Value, list[Value]]:
     }
     for op in function.ops():
         if op.name in _MOVES:
-            sources[op.results[0]] = op.args[op.name == "select" :]
+            sources[op.results[0]] = op.args[_MOVES[op.name]]
     return sources
 
 
@@ -71,7 +71,10 @@ def canonicalize_nans(function: Function) -> None:
             return op.results[0].type is F64  # a double keeps the payload
         return op.name not in _BLIND and op.name not in _MOVES and op.name not in ("fneg", "fabs")
 
-    seen = _closure({arg for op in function.ops() if looks_at_bits(op) for arg in op.args}, sources)
+    def looked_at(op: Op) -> list[Value]:
+        return op.args if looks_at_bits(op) else op.args[1:] if op.name == "shuffle" else []
+
+    seen = _closure({arg for op in function.ops() for arg in looked_at(op)}, sources)
     seen -= unfixed
 
     def fixed(b: Builder, value: Value) -> Value:
@@ -96,6 +99,8 @@ def canonicalize_nans(function: Function) -> None:
             b.address = op.address
             if looks_at_bits(op) or (op.name not in _BLIND and op.results[0] in seen):
                 op.args = [fixed(b, arg) for arg in op.args]
+            elif op.name == "shuffle":
+                op.args[1] = fixed(b, op.args[1])
             for edge in op.edges:
                 fix_edge(edge, op.address)
             b.block.ops.append(op)

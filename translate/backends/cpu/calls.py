@@ -31,6 +31,11 @@ def _is_plain(op: Op) -> bool:
     return _is_only_a_hint(op) or not (involves_others or op.name in _ONLY_IN_KERNEL)
 
 
+def is_pure(callee: Function) -> bool:
+    kinds = (KIND[op.name] for op in callee.ops() if op.name != "reconverge")
+    return all(kind in (Kind.PURE, Kind.TERMINATOR) for kind in kinds)
+
+
 class CpuCalls:
     def keeps_call(self, callee: Function, calls: int) -> bool:
         saves_code = callee.size * (calls - 1) >= _WORTH_A_CALL

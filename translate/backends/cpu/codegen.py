@@ -13,8 +13,7 @@ _NOT_FOR_LONG_CODE, _MOST_LINES = ("machine-licm", "post-ra", "cgp"), 30_000
 # LLVM's own pipeline runs its slowest passes many times, which gains little in all but short code.
 _SHORT_PIPELINE = ("sroa", "sccp", "simplify_cfg", "instruction_combine", "jump_threading")
 _SHORT_PIPELINE += ("simplify_cfg", "aggressive_dce")
-import os
-_MOST_LINES_FOR_FULL_PIPELINE = int(os.environ.get("X_FULL", 6_000))
+_MOST_LINES_FOR_FULL_PIPELINE = 6_000
 
 
 class TargetCpu(NamedTuple):

@@ -15,6 +15,8 @@ _NEUTRAL = {"and": -1, "umin": -1, "smin": (1 << 31) - 1, "smax": 1 << 31}
 
 def _shuffle(lanes: Lanes, op: Op) -> Forms:
     w, (value, source), kind = lanes.w, op.args, lanes.vector_type(I32)
+    if lanes.facts.is_uniform(value):
+        return Forms([lanes.scalar(value)])
     if shape := lanes.shape(op.results[0]):
         return Forms([lanes.extract(value, lanes.scalar(source, at)) for at in shape.firsts])
     if (picks := lanes.shape(source)) and picks.is_constant:
@@ -105,8 +107,10 @@ def write_call(lanes: Lanes, op: Op) -> None:
         w.runtime("host_call", buffer, lanes.spaces["local"], lanes.width, lanes.mask)
     else:
         callee = w.module.callee(op.attrs["callee"])
+        # A result with a shape is read from the first lane, whether it runs or not.
+        mask = lanes.full if any(map(lanes.shape, op.results)) else lanes.mask
         context = CALLEE_PARAMS.format(local=lanes.spaces["local"], thread=lanes.thread)
-        w.do(f"call void {callee}({context}, ptr {buffer}, i32 {lanes.mask})")
+        w.do(f"call void {callee}({context}, ptr {buffer}, i32 {mask})")
     receive(lanes, op.results, buffer)
 
 

@@ -19,6 +19,7 @@ from .checks import write_check, write_guard
 from .collective import COLLECTIVES, SERVICES, receive, send, write_call
 from .lanes import Forms, Lanes
 from .memory import write_access
+from .neighbours import PASSED, join_neighbours, write_load_again
 from .products import Products, has_fragments
 from .quads import write_copy, write_load_matrices
 from .spots import mark_spot
@@ -139,7 +140,9 @@ class BodyWriter:
         if wait := wait_of(block):
             mark_spot(lanes, wait, is_first=True)
             self.write_wait(block, wait)
-        for index, it in enumerate(arrange(block, self.facts)):
+        joins = lanes.is_hot and not w.module.traits.strict
+        ops = join_neighbours(block.ops, self.facts) if joins else block.ops
+        for index, it in enumerate(arrange(Block(block.params, ops), self.facts)):
             w.note_address(it.address)
             mark_spot(lanes, it, is_first=not index)
             if isinstance(it, Strip):
@@ -157,6 +160,8 @@ class BodyWriter:
         lanes = self.lanes
         if KIND[op.name] is Kind.PURE:
             write_pure(lanes, op)
+        elif PASSED in op.attrs:
+            write_load_again(lanes, op)
         elif op.name in MEMORY_ACCESSES:
             write_access(lanes, op)
         elif op.name == "matrix_product" and has_fragments(op):

@@ -9,6 +9,7 @@ from itertools import pairwise
 
 from ....ir import I1, I32, I64, KIND, Kind, Op, Type, Value
 from ....ir.ops import OFFSET_SPACES
+from ...analysis.advances import Advances
 from ...analysis.shapes import Shape, regroup
 from ...analysis.uniformity import Uniformity
 from ...contract import FRAME_ALIGNMENT, PADDING, WARP_SIZE
@@ -16,6 +17,7 @@ from .offsets import LAUNCH_FIELDS
 from .writer import Writer, literal, scalar_type, vector_literal
 
 SCRATCH_SIZE = 4 * PADDING
+_OPS_PER_ACCESS = 8
 
 
 def stored_as(type: Type) -> Type:
@@ -57,11 +59,19 @@ class Lanes:
         self.spaces = {space: f"%{space}" for space in OFFSET_SPACES}
         # Whether the current block is worth more code, and so more time to compile.
         self.is_hot = False
+        self.advances = Advances(facts.flow)
         self.at_hand: dict[Value, Forms] = {}
         self._in_frame = kept_across_waits
         self._slots: dict[Value, Slot] = {}
         self._buffers: dict[int, str] = {}
         self._record: str | int | None = None
+
+    @cached_property
+    def computes_much(self) -> bool:
+        ops = [op for block in self.facts.flow.blocks for op in block.ops]
+        floats = (v for op in ops if op.name != "bitcast" for v in op.results if v.type.is_float)
+        accesses = sum(op.attrs.get("space") == "global" for op in ops)
+        return sum(not self.shape(each) for each in floats) >= _OPS_PER_ACCESS * accesses
 
     def vector_type(self, type: Type, count: int | None = None) -> str:
         return f"<{count or self.width} x {scalar_type(type)}>"

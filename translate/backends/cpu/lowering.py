@@ -25,6 +25,7 @@ from ...passes.structure import (
 from ...passes.tables import tabulate
 from ...passes.unroll import unroll_short_loops
 from ...passes.warps import narrow_tables, retire_idle_warps
+from .calls import is_pure
 from .codegen import TargetCpu, emit_object, host
 from .entry import ENTRY_NAME, KernelWriter, write_callee
 from .link import Linked, link
@@ -89,7 +90,8 @@ def _analyze(program: Program, geometry: Geometry) -> list[Uniformity]:
         split_at_waits(function)
         gather_chains(function)
         close_loops(function)
-    return [Uniformity(function, geometry) for function in program.functions]
+    pure = {each.name for each in program.functions[1:] if is_pure(each)}
+    return [Uniformity(function, geometry, pure) for function in program.functions]
 
 
 def lower(

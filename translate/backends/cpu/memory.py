@@ -29,6 +29,9 @@ from .writer import RARELY, constant_of
 
 # How many times the bytes that it needs a vector load may read.
 _MAX_OVERREAD = 4
+# An access may have this attribute: it starts so far from its address.
+DISTANCE = "distance"
+_FARTHEST = 1 << 16
 _LONGEST_RUN = 32  # bytes
 _CACHE_LINE, _READ_INTO_LEVEL_2 = 64, [("i32", "0"), ("i32", "2"), ("i32", "1")]
 
@@ -139,8 +142,10 @@ class Access:
     @cached_property
     def indexed(self) -> Indexed:
         if self.is_private:
-            return split_offset(self.lanes, self.space, self.address)
-        return split_address(self.lanes, self.address)
+            found = split_offset(self.lanes, self.space, self.address)
+        else:
+            found = split_address(self.lanes, self.address)
+        return found._replace(base=self.w.offset(found.base, self.op.attrs.get(DISTANCE, 0)))
 
     def rows(self) -> Pattern:
         """Lanes side by side, in as many groups as the address seems to have."""
@@ -157,6 +162,7 @@ class Access:
 
     def pointer(self, lane: int, distance: int = 0) -> str:
         lanes, w, address = self.lanes, self.w, self.address
+        distance += self.op.attrs.get(DISTANCE, 0)
         if not self.is_private:
             return w.offset(w(f"inttoptr i64 {lanes.scalar(address, lane)} to ptr"), distance)
         # Keeping a small constant out of the 32-bit sum lets it become a displacement.
@@ -249,13 +255,24 @@ class Access:
         with w.only_if(w(f"xor i1 {irregular}, true")):
             self._copy_runs(pattern.shape)
 
+    def _distance_ahead(self, pattern: Pattern) -> int:
+        """Where to prefetch, if anywhere. A CPU sees for itself only what follows closely."""
+        lanes = self.lanes
+        if self.is_private or lanes.width == 1:
+            return 0
+        # With little to compute, the accesses keep the memory busy by themselves.
+        if lanes.computes_much and 0 < (step := lanes.advances.of(self.address)) <= _FARTHEST:
+            return step
+        # A block with several rows reads too many short runs for the CPU to see what comes next.
+        is_short = pattern.piece_size <= 2 * _CACHE_LINE and lanes.facts.geometry.block[1] > 1
+        return 2 * max(pattern.piece_size, _CACHE_LINE) if is_short else 0
+
     def pieces(self, pattern: Pattern) -> list[str]:
         pairs = zip(pattern.shape.firsts, pattern.starts, strict=True)
         pointers = [self.pointer(*pair) for pair in pairs]
-        # A block with several rows reads too many short runs for the CPU to see what comes next.
-        if not self.is_private and self.lanes.facts.geometry.block[1] > 1:
+        if ahead := self._distance_ahead(pattern):
             for pointer, at in product(pointers, range(0, pattern.piece_size, _CACHE_LINE)):
-                place = self.w.offset(pointer, 2 * max(pattern.piece_size, _CACHE_LINE) + at)
+                place = self.w.offset(pointer, ahead + at)
                 self.w.intrinsic("prefetch", "void", ("ptr", place), *_READ_INTO_LEVEL_2)
         return pointers
 

@@ -7,7 +7,7 @@ from ...contract import FRAME_ALIGNMENT
 from .lanes import Forms, Lanes
 from .writer import Writer
 
-QUAD, _PART = "<4 x i32>", "<8 x i32>"
+QUAD, _PART, _SINGLES = "<4 x i32>", "<8 x i32>", "<8 x float>"
 QUAD_SIZE = 16
 
 
@@ -22,10 +22,20 @@ def _interleaved(w: Writer, x: str, y: str, run: int, upper: int) -> str:
     return w.shuffle(_PART, x, y, (start + at for start in starts for at in range(run)))
 
 
+def _sealed(w: Writer, part: str) -> str:
+    """LLVM would merge the shuffles on either side, into some that are far slower on x86."""
+    if w.module.traits.strict:
+        return part
+    singles = w(f"bitcast {_PART} {part} to {_SINGLES}")
+    singles = w.intrinsic("arithmetic.fence", _SINGLES, (_SINGLES, singles))
+    return w(f"bitcast {_SINGLES} {singles} to {_PART}")
+
+
 def _transposed(w: Writer, rows: Sequence[str]) -> list[str]:
     """Two matrices of four by four words, side by side."""
+    rows = [_sealed(w, each) for each in rows]
     pairs = [[_interleaved(w, *rows[at : at + 2], 1, upper) for at in (0, 2)] for upper in (0, 1)]
-    return [_interleaved(w, *pair, 2, upper) for pair in pairs for upper in (0, 1)]
+    return [_sealed(w, _interleaved(w, *pair, 2, upper)) for pair in pairs for upper in (0, 1)]
 
 
 def to_columns(lanes: Lanes, quads: Sequence[str]) -> list[str]:

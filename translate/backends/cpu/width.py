@@ -4,6 +4,7 @@ from ....ir import KIND, Block, Kind, Op, Program
 from ....ir.ops import MEMORY_ACCESSES, is_strong
 from ...analysis.uniformity import Uniformity
 from ...contract import WARP_SIZE
+from .neighbours import PASSED, join_neighbours
 
 # Rough cycles for a whole warp, and the guesses that weigh blocks against each other.
 _SCALAR_OP = WARP_SIZE / 3
@@ -57,6 +58,7 @@ def scalar_is_faster(facts: Uniformity) -> bool:
         uneven = depth and facts.divergence.others.get(block)
         ops = [op for op in block.ops if op.name not in _FREE]
         scalar += _ITERATIONS**depth * _SCALAR_OP * len(ops)
-        cost = sum(_vector_cost(op, facts) for op in ops)
+        joined = (op for op in join_neighbours(ops, facts) if PASSED not in op.attrs)
+        cost = sum(_vector_cost(op, facts) for op in joined)
         vector += _ITERATIONS**depth * cost * (_IDLE_LANE_FACTOR if uneven else 1)
     return scalar < vector

@@ -16,6 +16,7 @@ from cubinkit.translate import pipeline
 from cubinkit.translate.backends.cpu.jit import CpuJit, compile_program
 from cubinkit.translate.backends.interpreter import assemble
 from cubinkit.translate.contract import (
+    GRID_OFFSET,
     Description,
     KernelInfo,
     ModuleData,
@@ -25,6 +26,7 @@ from cubinkit.translate.contract import (
     Translation,
     Variant,
 )
+from cubinkit.translate.passes.arguments import fix_arguments
 from cubinkit.translate.passes.expand import expand_compounds
 from cubinkit.translate.passes.guards import Guards
 from cubinkit.translate.record import encode
@@ -63,7 +65,7 @@ def interpreted(program, grid, block, *args, cubin=None):
     interpret(program, grid, block, _parameters(args, memory.map), memory)
 
 
-def native(program, grid, block, *args, width=32, backend="cpu"):
+def native(program, grid, block, *args, width=32, backend="cpu", known=()):
     """Hands the core a made-up module, by putting the translator's answers in its cache."""
     packed, shared = _parameters(args, lambda array: array.ctypes.data), program.shared_size
     image, folder = os.urandom(16), Path(core_settings()["CUBINKIT_CACHE_PATH"])
@@ -72,10 +74,12 @@ def native(program, grid, block, *args, width=32, backend="cpu"):
         "k", parameters, len(packed), shared, 0, 0, 32, 0, 80, 80, no_shape, no_shape, False, 0
     )
     variant, guards = Variant(block if backend == "cpu" else no_shape), Guards(shared, exact=False)
+    program = program.copy()
     if backend == "cpu":
-        code, _ = compile_program(program.copy(), variant, guards, width=width)
+        if known:
+            fix_arguments(program, known)
+        code, _ = compile_program(program, variant, guards, width=width)
     else:
-        program = program.copy()
         expand_compounds(program.kernel)
         code, _ = assemble(program)
     translation = Translation(
@@ -95,6 +99,17 @@ def native(program, grid, block, *args, width=32, backend="cpu"):
     core.call("cuModuleGetFunction", ctypes.byref(function), module, b"k")
     core.launch(function, "k", (*grid, *block), 0, [packed])
     core.call_quietly("cuModuleUnload", module)
+
+
+def specialised(program, grid, block, *args):
+    """Native code for just these arguments, apart from the pointers."""
+    words, plain = (
+        np.frombuffer(_parameters(args, lambda _, bits=bits: bits), np.uint32).tolist()
+        for bits in (0, 2**64 - 1)
+    )
+    known = [(4 * at, word) for at, word in enumerate(words) if word == plain[at]]
+    known += ((GRID_OFFSET + 4 * axis, extent) for axis, extent in enumerate(grid))
+    native(program, grid, block, *args, known=known)
 
 
 def first_tier(program, grid, block, *args):

@@ -38,6 +38,7 @@ SWEEPS = {
     },
     "random-sass": sweep("random_kernels", 0, 1999),
     "random-ptx": sweep("random_kernels", 0, 299, "ptx"),
+    "random-products": sweep("random_products", 0, 199),
     "waiting": sweep("waiting"),
     "builds": sweep("builds"),
     "builds-checked": sweep("builds", "--check", "80:optimised"),

@@ -341,7 +341,7 @@ if __name__ == "__main__":
             check(
                 range(start, min(start + BATCH, last + 1)),
                 Path(scratch),
-                [engines.native, engines.one_lane],
+                [engines.native, engines.specialised, engines.one_lane],
                 ways[start // BATCH % len(ways)],
                 swaps=True,
             )

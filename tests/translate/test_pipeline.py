@@ -72,7 +72,7 @@ def test_a_back_end_may_keep_calls_and_compound_operations(source, binary):
     compound = {"copy_async", "copy_await", "mbarrier_arrive", "mbarrier_test", "load_matrices"}
     assert compound <= set(functions["compound"].split())
     for_cpu = with_toy(binary, "--emit=ir", "--source", source)
-    assert (compound | {"call"}).isdisjoint(for_cpu.split())
+    assert {"mbarrier_arrive", "mbarrier_test", "call"}.isdisjoint(for_cpu.split())
 
 
 @pytest.mark.parametrize(

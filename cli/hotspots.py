@@ -8,7 +8,7 @@ from ..fatbin import demangle
 from .common import printable
 from .inspect.report import shortened, table
 
-_LISTED_SPOTS = 25
+_LISTED = 20
 
 
 def lines(entries: Iterable[dict[str, Any]], wanted: str) -> Iterator[str]:
@@ -18,9 +18,11 @@ def lines(entries: Iterable[dict[str, Any]], wanted: str) -> Iterator[str]:
     if not kernels:
         yield printable(f"No kernel with {wanted} in its name ran for long enough to be sampled.")
     for name, spots in sorted(kernels.items(), key=lambda each: -each[1].total()):
-        total, listed = spots.total(), spots.most_common(_LISTED_SPOTS)
+        total, listed, kinds = spots.total(), spots.most_common(_LISTED), Counter[str]()
+        for (_, how), count in spots.items():
+            kinds[how.partition(", as ")[0]] += count
         yield f"{printable(shortened(demangle(name)))}: {total:,} samples"
+        shares = ((f"{count / total:.1%}", kind) for kind, count in kinds.most_common(_LISTED))
+        yield from table(">Time,In all", shares)
         rows = [(f"{count / total:.1%}", hex(at), how) for (at, how), count in sorted(listed)]
-        if rest := total - sum(count for _, count in listed):
-            rows.append((f"{rest / total:.1%}", "", f"{len(spots) - len(listed):,} other places"))
-        yield from table(">Time,>From,What runs there", rows)
+        yield from table(">Time,>From,The places that take most", rows)

@@ -221,11 +221,12 @@ class Assumption(NamedTuple):
 
 
 class ArgumentUse(NamedTuple):
-    """An argument that addresses or branches depend on. The `inner` uses that follow it come about
-    only if its word, less `low`, is at most `span`."""
+    """An argument that addresses or branches depend on, by its `bits`. The `inner` uses that
+    follow it come about only if its word, less `low`, is at most `span`."""
 
     offset: U32
     size: U32
+    bits: U32 = 0xFFFFFFFF
     low: U32 = 0
     span: U32 = 0
     inner: U32 = 0

@@ -211,15 +211,16 @@ struct Assumption {
   auto operator<=>(const Assumption&) const = default;
 };
 
-// An argument that addresses or branches depend on. The `inner` uses that follow it come about only
-// if its word, less `low`, is at most `span`.
+// An argument that addresses or branches depend on, by its `bits`. The `inner` uses that follow it
+// come about only if its word, less `low`, is at most `span`.
 struct ArgumentUse {
   uint32_t offset = {};
   uint32_t size = {};
+  uint32_t bits = {};
   uint32_t low = {};
   uint32_t span = {};
   uint32_t inner = {};
-  static auto fields(auto& it) { return std::tie(it.offset, it.size, it.low, it.span, it.inner); }
+  static auto fields(auto& it) { return std::tie(it.offset, it.size, it.bits, it.low, it.span, it.inner); }
   auto operator<=>(const ArgumentUse&) const = default;
 };
 

@@ -77,7 +77,7 @@ def native(program, grid, block, *args, width=32, backend="cpu", known=()):
     program = program.copy()
     if backend == "cpu":
         if known:
-            fix_arguments(program, known)
+            fix_arguments(program.kernel, known)
         code, _ = compile_program(program, variant, guards, width=width)
     else:
         expand_compounds(program.kernel)

@@ -50,10 +50,10 @@ KERNEL reals(const float* in, float* out) {
   own[5] = fmaxf(x, 0.f), own[6] = __shfl_xor_sync(~0u, x * 0.f, 1);
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(own[7]) : "f"(x));
 }
-struct Layout { int dimensions, strides[3]; float scale; };
+struct Layout { int dimensions, strides[3]; float scale; bool skips; };
 KERNEL strided(const float* in, float* out, Layout it, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x, at = i * it.strides[0];
-  if (i >= n) return;
+  if (i >= n || it.skips) return;
   if (it.dimensions > 1) at += in[i * it.strides[1]] + in[i / it.strides[2]];
   out[i] = in[at] * it.scale;
 }
@@ -136,7 +136,7 @@ kernel, junk = runtime.load(sys.argv[1])["strided"], iter(range(1000))
 given = np.arange(1 << 22, dtype="f4")
 for stride, n in [(1, 1 << 20), (3, 1 << 20), (1, 1 << 20), (1, 999_999), (3, 1 << 20)]:
     scale, out = next(junk), np.zeros(1 << 20, "f4")
-    layout = struct.pack("<4if", 1, stride, next(junk), next(junk), scale)
+    layout = struct.pack("<4ifi", 1, stride, next(junk), next(junk), scale, next(junk) << 8)
     kernel[4096, 256](given, out, layout, n)
     assert (out[:n] == given[::stride][:n] * scale).all() and not out[n:].any()
 """

@@ -42,6 +42,8 @@ class Shape:
     known: int
     lanes: tuple[int, ...]
     index: Index | None = None
+    # The lanes of a group are known to differ only in so many low bits.
+    differing: int = 64
 
     @property
     def group_size(self) -> int:
@@ -116,6 +118,13 @@ def groupings(*shapes: Shape) -> Iterator[list[Shape]]:
         groups *= 2
 
 
+def _differing(shape: Shape) -> int:
+    if not shape.is_constant:
+        return shape.differing
+    size = shape.group_size
+    return max(v ^ shape.lanes[at - at % size] for at, v in enumerate(shape.lanes)).bit_length()
+
+
 @lru_cache(maxsize=1 << 14)
 def join(first: Shape | None, second: Shape | None) -> Shape | None:
     """What holds for a value that is one or the other, in all lanes alike."""
@@ -126,7 +135,10 @@ def join(first: Shape | None, second: Shape | None) -> Shape | None:
         indices = {a.index, b.index} - {None}
         if a.deltas == b.deltas and len(indices) < 2 and (a.is_flat or _can_stride(a.type)):
             gaps = (_trailing_zeros(a.lanes[at] - b.lanes[at], a.known) for at in a.firsts)
-            return make_shape(a.type, a.groups, min(*gaps, b.known), a.lanes, a.index or b.index)
+            both = make_shape(a.type, a.groups, min(*gaps, b.known), a.lanes, a.index or b.index)
+            if both.is_constant or both.is_flat:
+                return both
+            return replace(both, differing=max(_differing(a), _differing(b)))
     return None
 
 
@@ -193,6 +205,11 @@ def _bitwise(name: str) -> Callable[[Type, Shape, Shape], Shape | None]:
             a, b = b, a
         if name == "xor" and _single(b) == type.mask:
             return _difference(type, b, a)
+        # Switching between two buffers changes a bit that all the lanes have alike.
+        above = _trailing_zeros(_single(b) or 1, type.bits)
+        if name == "xor" and above >= a.differing:
+            kept = make_shape(type, a.groups, min(a.known, above), a.lanes)
+            return replace(kept, differing=a.differing)
         known = min(a.known, b.known)
         lanes = [
             integers.FUNCTIONS[name](type, *pair) for pair in zip(a.lanes, b.lanes, strict=True)

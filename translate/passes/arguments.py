@@ -1,9 +1,10 @@
 """Code for known arguments, such as the sizes and strides that a framework passes."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from ...ir import I32, KIND, Block, Builder, Const, Function, Kind, Op, Program, Value
+from ...ir import I32, KIND, Block, Builder, Const, Function, Kind, Op, Value
 from ...ir.cfg import Flow
 from ...ir.ops import MEMORY_ACCESSES
 from ...ir.peephole import inverted
@@ -61,7 +62,8 @@ def _test(condition: Value, holds: bool) -> ArgumentUse | None:
         "lt": (least, y.bits), "ge": (y.bits, least),
         "le": (least, y.bits + 1), "gt": (y.bits + 1, least),
     }[test[-2:]][:: 1 if holds else -1]  # fmt: skip
-    return ArgumentUse(param.attrs["offset"], _WORD, start & I32.mask, end - start - 1 & I32.mask)
+    low, span = start & I32.mask, end - start - 1 & I32.mask
+    return ArgumentUse(param.attrs["offset"], _WORD, low=low, span=span)
 
 
 @dataclass
@@ -71,30 +73,51 @@ class _Scope:
     offsets: dict[int, None] = field(default_factory=dict)
     inner: dict[ArgumentUse, "_Scope"] = field(default_factory=dict)
 
-    def uses(self, sizes: dict[int, int], listed: set[int]) -> Iterator[ArgumentUse]:
-        own = [each for each in self.offsets if each in sizes and each not in listed]
-        yield from (ArgumentUse(each, sizes[each]) for each in own)
+    def uses(self, words: dict[int, ArgumentUse], listed: set[int]) -> Iterator[ArgumentUse]:
+        own = [each for each in self.offsets if each in words and each not in listed]
+        yield from (words[each] for each in own)
         for test, scope in self.inner.items():
-            if test.offset in sizes and (inner := [*scope.uses(sizes, {*listed, *own})]):
+            if test.offset in words and (inner := [*scope.uses(words, {*listed, *own})]):
                 yield from (test._replace(inner=len(inner)), *inner)
 
 
-def _sizes(flow: Flow) -> dict[int, int]:
-    """Of the arguments that are worth knowing. Floats, and what is not aligned, are left out."""
-    ops = [op for block in flow.blocks for op in block.ops]
+def _bits_used(value: Value, users: dict[Value, list[Op]], depth: int = 3) -> int:
+    """A flag's word also has padding, which may hold anything."""
+    bits = 0
+    for op in users.get(value, ()):
+        name, other = op.name, op.args[-1] if op.args else None
+        if not depth or not (
+            name == "trunc" or (name in ("and", "lshr") and isinstance(other, Const))
+        ):
+            return value.type.mask
+        later, number = _bits_used(op.results[0], users, depth - 1), getattr(other, "bits", 0)
+        bits |= {"trunc": later, "and": later & number, "lshr": later << number % value.type.bits}[
+            name
+        ]
+    return bits & value.type.mask
+
+
+def _words(flow: Flow) -> dict[int, ArgumentUse]:
+    """The arguments that are worth knowing. Floats, and what is not aligned, are left out."""
+    ops, users = [op for block in flow.blocks for op in block.ops], dict[Value, list[Op]]()
+    for op in ops:
+        for value in op.operands():
+            users.setdefault(value, []).append(op)
     floats = [op.args[0] for op in ops if op.name == "bitcast" and op.results[0].type.is_float]
     steering = _sources(flow, [value for op in ops for value in _steering(op)])
-    sizes, left_out = dict[int, int](), set[int]()
     real = _sources(flow, floats, {"pack", "trunc", "high"})
+    sizes, left_out, used = dict[int, int](), set[int](), defaultdict[int, int](int)
     for op, offset in ((op, at) for op in ops if (at := _offset(op)) is not None):
-        value = op.results[0]
+        value, start = op.results[0], offset - offset % _WORD
+        bits = _bits_used(value, users) << 8 * (offset - start)
+        for at in range(start, offset + value.type.size, _WORD):
+            used[at] |= bits >> 8 * (at - start) & I32.mask
         if value in real or offset % value.type.size:
-            left_out.add(offset - offset % _WORD)
+            left_out.add(start)
         elif value in steering:
-            start = offset - offset % _WORD
             sizes[start] = max(sizes.get(start, _WORD), value.type.size)
     left_out.update(offset + _WORD for offset, size in sizes.items() if size > _WORD)
-    return {offset: size for offset, size in sizes.items() if offset not in left_out}
+    return {at: ArgumentUse(at, size, used[at]) for at, size in sizes.items() if at not in left_out}
 
 
 def find_uses(kernel: Function, deepest: int = 64) -> list[ArgumentUse]:
@@ -111,10 +134,10 @@ def find_uses(kernel: Function, deepest: int = 64) -> list[ArgumentUse]:
         scopes[block] = scope, depth
         offsets = (at - at % _WORD for op in block.ops if (at := _offset(op)) is not None)
         scope.offsets |= dict.fromkeys(offsets)
-    return [*root.uses(_sizes(flow), set())]
+    return [*root.uses(_words(flow), set())]
 
 
-def fix_arguments(program: Program, known: Sequence[KnownWord]) -> None:
+def fix_arguments(kernel: Function, known: Sequence[KnownWord]) -> None:
     content = {at + i: value >> 8 * i & 0xFF for at, value in known for i in range(_WORD)}
 
     def fix(b: Builder, op: Op) -> list[Value] | None:
@@ -126,7 +149,6 @@ def fix_arguments(program: Program, known: Sequence[KnownWord]) -> None:
             return None
         return [Const(type, int.from_bytes(bytes(content[at] for at in places), "little"))]
 
-    for function in program.functions:
-        rewrite(function, fix)
-        simplify(function)
-        choose_widths(function)
+    rewrite(kernel, fix)
+    simplify(kernel)
+    choose_widths(kernel)

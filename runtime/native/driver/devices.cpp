@@ -165,6 +165,7 @@ int device_attribute(int attribute, int ordinal) {
     case kMajor: return sm / 10;
     case kMinor: return sm % 10;
     case kPciBus: return pci_bus(machine_index(ordinal));
+    case kMultiprocessorCount: return getenv("X_SM") ? atoi(getenv("X_SM")) : 8;
     case kMaxThreadsPerMultiprocessor: return multiprocessor().threads;
     case kMaxBlocksPerMultiprocessor: return multiprocessor().blocks;
     case kReservedShared: return reserved;

@@ -131,7 +131,9 @@ void Module::charge(Kernel& kernel, Variant variant, Versions& versions, const K
       report("kernel " + demangled(kernel.name) + " is optimised for these arguments");
   };
   if (need == SpecialVersions::kCompile) return optimize_in_background(kernel, inquiry, receive);
-  if (auto answer = when_to_optimize() == "always" ? inquiry.ask() : inquiry.recall()) {
+  // Whoever times the launches that follow the first must not find the compiler among them.
+  bool waits = need == SpecialVersions::kFirstLook && when_to_optimize() == "always";
+  if (auto answer = waits ? inquiry.ask() : inquiry.recall()) {
     std::lock_guard hold(lock_);
     receive(add_code(kernel, *answer));
   }

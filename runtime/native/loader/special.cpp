@@ -24,7 +24,7 @@ Known known_words(std::span<const ArgumentUse> uses, const char* parameters, Dim
   Known known;
   Range zone = active_device().zone();
   for (size_t at = 0; at < uses.size(); at++) {
-    auto [offset, size, low, span, inner] = uses[at];
+    auto [offset, size, bits, low, span, inner] = uses[at];
     if (offset >= kGridOffset) {
       known.push_back({offset, grid[(offset - kGridOffset) / sizeof(uint32_t)]});
       continue;
@@ -35,7 +35,7 @@ Known known_words(std::span<const ArgumentUse> uses, const char* parameters, Dim
     if (inner) {
       at += word - low <= span ? 0 : inner;
     } else if (is_wide ? whole == int32_t(whole) : !contains(zone, whole)) {
-      known.push_back({offset, word});
+      known.push_back({offset, word & bits});
       if (is_wide) known.push_back({offset + uint32_t(sizeof word), uint32_t(whole >> 32)});
     }
   }
@@ -65,7 +65,8 @@ SpecialVersions::Need SpecialVersions::charge(const Known& known, Clock::duratio
     std::erase_if(accounts_, [](auto& each) { return each.second.met != kCompile; });
   Account& it = accounts_[known];
   it.spent += time, it.launches++;
-  if (it.met == kNothing && time >= kWorthALook) return it.met = kLookUp;
+  if (it.met == kNothing && it.spent >= kWorthALook)
+    return it.met = it.launches == 1 ? kFirstLook : kLook;
   if (it.met == kCompile || it.launches < 2 || it.spent < patience) return kNothing;
   made_++, unused_++;
   return it.met = kCompile;

@@ -17,7 +17,8 @@ Known known_words(std::span<const ArgumentUse> uses, const char* parameters, Dim
 // One kernel's special versions, and the time that it has taken for arguments that have none.
 class SpecialVersions {
  public:
-  enum Need { kNothing, kLookUp, kCompile };
+  // The cache is worth a look, after the first launch with these arguments or a later one.
+  enum Need { kNothing, kFirstLook, kLook, kCompile };
 
   const Code* find(const Known& known);
   void add(const Known& known, const Code& code);

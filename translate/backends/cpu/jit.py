@@ -72,7 +72,7 @@ class CpuJit(CpuCalls, DeviceBackend):
     def kernel(self, job: Job) -> Translation:
         variant, checks = self.question.variant, Check(self.question.checks)
         if known := self.question.known:
-            fix_arguments(job.program, known)
+            fix_arguments(job.program.kernel, known)
         uses = [] if known or checks else find_uses(job.program.kernel)
         plan = _add_checks(job, checks) if checks else None
         shared_size = job.program.shared_size + job.build.trailing_shared_size

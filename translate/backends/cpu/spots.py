@@ -32,7 +32,7 @@ def _cause(lanes: Lanes, value: Value) -> str:
 
 def _how(lanes: Lanes, it: Op | Strip) -> str:
     if isinstance(it, Strip):
-        return f"{len(it.ops)} operations, on a part of the warp at a time"
+        return "arithmetic, on a part of the warp at a time"
     if it.name not in MEMORY_ACCESSES:
         if KIND[it.name] in (Kind.PURE, Kind.LAUNCH, Kind.TERMINATOR):
             return "arithmetic and branches"

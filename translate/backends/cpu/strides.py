@@ -67,7 +67,7 @@ def probe(
     lanes: Lanes, it: Indexed, size: int, groups: int, mask: str
 ) -> tuple[str, list[str]] | None:
     """Whether the lanes of the mask may lie elsewhere than in a row, and where each row starts."""
-    if not it.scale or size % it.scale or it.position.made_by("load"):
+    if not it.scale or size % it.scale or it.position.made_by("load", "table"):
         return None
     w, type, step, count = lanes.w, it.position.type, size // it.scale, lanes.width // groups
     kind, vector = lanes.vector_type(type), lanes.vector(it.position)

@@ -229,8 +229,27 @@ PART bool multiply_as(Sums& words, const Fragment& left, const Fragment& right,
   return true;
 }
 
+// Tiles are mostly padding when the matrices are small. Zeros leave a sum as it is, unless it is
+// so small that their exponents count.
+PART bool is_left_by_zeros(const Sums& words) {
+  Words refused = {};
+  for (int at = 0; at < kRows * kLanes; at += kLanes) {
+    Words bits = load<Words>(&words[at / kWarpSize][at % kWarpSize]), size = bits & ~kSign;
+    refused |= (bits != 0) & ((size < two_to(kZeroExponent + kWidestFactor)) | (size >= kExponent));
+  }
+  return !any(refused);
+}
+
+PART bool are_zeros(const Fragment& it, Format format, int count) {
+  Words found = {};
+  for (int at = 0; at < count * kWarpSize; at += kLanes)
+    found |= load<Words>(&it.words[at / kWarpSize][at % kWarpSize]);
+  return !any(found & (format == kTf32 ? 0x7fffe000 : 0x7fff7fff));
+}
+
 CLONED void read_left(Fragment& it, Format format, int groups) {
   Shorts widest = {};
+  if ((it.is_quick = it.is_zero = are_zeros(it, format, 2 * groups))) return;
   for (int at = 0; at < 2 * groups; at++) {
     decode(it.words[at], format, &it.values[at * 8 * depth_of(format)]);
     UNROLLED for (int lane = 0; lane < kWarpSize; lane += kLanes) {
@@ -243,6 +262,7 @@ CLONED void read_left(Fragment& it, Format format, int groups) {
 
 CLONED void read_right(Fragment& it, Format format, int groups) {
   Shorts widest = {};
+  if ((it.is_quick = it.is_zero = are_zeros(it, format, groups))) return;
   for (int group = 0; group < groups; group++) {
     Words columns[kWords];
     uint32_t by_depth[kWarpSize];
@@ -260,6 +280,7 @@ CLONED void read_right(Fragment& it, Format format, int groups) {
 }
 
 CLONED bool multiply(Sums& sums, const Fragment& left, const Fragment& right, const Settings& it) {
+  if (left.is_zero || right.is_zero) return is_left_by_zeros(sums);
   if (it.a == kTf32)
     return it.fused == kWords ? multiply_as<1, 1>(sums, left, right, it)
                               : multiply_as<1, 2>(sums, left, right, it);

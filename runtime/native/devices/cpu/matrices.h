@@ -18,7 +18,7 @@ struct alignas(kFrameAlignment) Fragment {
   uint32_t words[4][kWarpSize];
   float values[8 * kWarpSize];
   int32_t powers[4 * kWarpSize];
-  bool is_quick;
+  bool is_quick, is_zero;
 };
 static_assert(sizeof(Fragment) == kFragmentSize);
 

@@ -57,7 +57,8 @@ void note_access(Row* rows, const NoteAccessAttributes& it, const char*, uint32_
 
 void note_barrier(Row* rows, const NoteBarrierAttributes& it, const char*, uint32_t mask,
                   uint32_t thread) {
-  checker().races->arrive(it.site, rows[0].words[*Lanes{mask}], mask, thread);
+  int lane = *Lanes{mask};
+  checker().races->arrive(it.site, rows[0].words[lane], !rows[1].words[lane], mask, thread);
 }
 
 }  // namespace

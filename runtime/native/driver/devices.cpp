@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "../contract.h"
+#include "../device.h"
 
 namespace cubinkit {
 namespace {
@@ -29,21 +30,20 @@ constexpr std::pair<int, int> kAttributes[] = {
     {13, 1000000},     // clock in kHz; a kernel's clock counts nanoseconds
     {14, 256},         // texture alignment
     {15, 1},           // copies overlap kernels
-    {kMultiprocessorCount, 8},
-    {19, 1},        // can map host memory
-    {30, 256},      // surface alignment
-    {31, 1},        // concurrent kernels
-    {36, 1000000},  // memory clock in kHz
-    {37, 128},      // memory bus width
-    {38, 4 << 20},  // L2 cache
-    {40, 2},        // copy engines
-    {41, 1},        // unified addressing
-    {51, 32},       // texture pitch alignment
-    {69, 1 << 28},  // texels of linear memory
-    {72, 1 << 21},  // pitch of a texture
-    {78, 1},        // stream priorities
-    {79, 1},        // global L1 cache
-    {80, 1},        // local L1 cache
+    {19, 1},           // can map host memory
+    {30, 256},         // surface alignment
+    {31, 1},           // concurrent kernels
+    {36, 1000000},     // memory clock in kHz
+    {37, 128},         // memory bus width
+    {38, 4 << 20},     // L2 cache
+    {40, 2},           // copy engines
+    {41, 1},           // unified addressing
+    {51, 32},          // texture pitch alignment
+    {69, 1 << 28},     // texels of linear memory
+    {72, 1 << 21},     // pitch of a texture
+    {78, 1},           // stream priorities
+    {79, 1},           // global L1 cache
+    {80, 1},           // local L1 cache
     {kRegistersPerMultiprocessor, 65536},
     {83, 1},           // managed memory
     {87, 2},           // single to double performance ratio
@@ -82,6 +82,13 @@ struct Multiprocessor {
   int sm, threads, blocks;
   std::vector<int> shared;
 };
+
+// Libraries share their work out by this number, so each worker should have one. Told of fewer than
+// eight, cuBLAS chooses kernels that are several times as slow.
+int multiprocessors() {
+  static const int count = std::clamp(active_device().workers(), 8u, 128u);
+  return count;
+}
 
 const Multiprocessor& multiprocessor() {
   static const auto& rows = *new std::vector<Multiprocessor>{
@@ -165,7 +172,7 @@ int device_attribute(int attribute, int ordinal) {
     case kMajor: return sm / 10;
     case kMinor: return sm % 10;
     case kPciBus: return pci_bus(machine_index(ordinal));
-    case kMultiprocessorCount: return getenv("X_SM") ? atoi(getenv("X_SM")) : 8;
+    case kMultiprocessorCount: return multiprocessors();
     case kMaxThreadsPerMultiprocessor: return multiprocessor().threads;
     case kMaxBlocksPerMultiprocessor: return multiprocessor().blocks;
     case kReservedShared: return reserved;

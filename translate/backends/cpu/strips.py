@@ -14,6 +14,8 @@ from .lanes import Forms, Lanes, stored_as
 from .writer import vector_literal
 
 _LEAST_WORK, _WORK_PER_VALUE = 24, 3
+# LLVM takes more than linear time for a long block.
+_MOST_OPS = 400
 # How many instructions these take, where it is not one.
 _WORK = {"bitcast": 0, "canonical": 2, "flush": 4, "fmin": 4, "fmax": 4, "ftoi": 8}
 _ADDRESSING = ("add", "mul", "shl", "sext", "zext")
@@ -65,7 +67,8 @@ def _cones(block: Block, facts: Uniformity) -> list[list[Op]]:
                 cone.append(op)
                 work += op.args
         cones.append(cone)
-    return [sorted(each, key=position.__getitem__) for each in (*cones, waiting) if each]
+    cones = [sorted(each, key=position.__getitem__) for each in (*cones, waiting)]
+    return [each[at : at + _MOST_OPS] for each in cones for at in range(0, len(each), _MOST_OPS)]
 
 
 def _most_live(ops: list[Op]) -> int:

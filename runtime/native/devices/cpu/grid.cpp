@@ -27,7 +27,7 @@ namespace {
 
 constexpr size_t kReserved = 1024;
 // As many blocks as the device claims to hold at once may each get a thread, if they spin.
-constexpr size_t kMaxResidentBlocks = 256, kExtraThreadStack = 2 << 20;
+constexpr size_t kBlockSlots = 32, kExtraThreadStack = 2 << 20;
 constexpr auto kStall = std::chrono::milliseconds(5);
 
 struct Block {
@@ -286,13 +286,14 @@ class Run {
 
   // A block that keeps spinning may be waiting for one that has not started.
   void add_thread() {
+    size_t most = kBlockSlots * grid_.info.multiprocessors;
     std::lock_guard hold(lock_);
-    if (next_ >= clusters_ || extra_count_ >= kMaxResidentBlocks) return;
+    if (next_ >= clusters_ || extra_count_ >= most) return;
     extra_count_++;
     try {
       extra_threads_.push_back(start_thread([this] { take_share(); }, kExtraThreadStack));
     } catch (const std::exception&) {
-      extra_count_ = kMaxResidentBlocks;
+      extra_count_ = most;
     }
   }
 

@@ -23,14 +23,14 @@ void await_change(std::atomic<uint32_t>& value, uint32_t old) {
   value.wait(old);
 }
 
+}  // namespace
+
 unsigned wanted_threads() {
   if (int given = atoi(setting("CUBINKIT_THREADS").c_str()); given > 0)
     return std::min(given, kMaxThreads);
   cpu_set_t allowed;
   return sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : CPU_COUNT(&allowed);
 }
-
-}  // namespace
 
 Pool::Pool() : size_(1), owner_(getpid()) {
   try {

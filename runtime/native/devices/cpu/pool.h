@@ -8,6 +8,9 @@
 
 namespace cubinkit {
 
+// The size that the pool is to have. Asking does not start it.
+unsigned wanted_threads();
+
 class Pool {
  public:
   Pool();

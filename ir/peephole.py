@@ -4,6 +4,7 @@ Their main job is to undo the splitting of 64-bit values into register pairs.
 """
 
 from collections.abc import Callable, Hashable, Sequence
+from itertools import permutations
 
 from . import integers
 from .builder import RULES, Builder, Rule
@@ -162,6 +163,9 @@ def _high(b: Builder, type: Type, x: Value) -> Value | None:
         return Const(I32, 0)
     if op := x.made_by("sext"):
         return b("ashr", b.resize(op.args[0], I32, signed=True), 31)
+    # This is how ptxas gets the sign of an index into bytes.
+    if (doubled := with_constant(x, "shl")) and doubled[1] == 1 and doubled[0].made_by("sext"):
+        return b.high(doubled[0])
     if (op := x.made_by("add")) and (top := op.args[1].made_by("pack")) and _is(top.args[0], 0):
         return b("add", b.high(op.args[0]), top.args[1])
     return undefined(type) if isinstance(x, Undefined) else None
@@ -235,6 +239,9 @@ def _pack(b: Builder, type: Type, low: Value, high: Value) -> Value | None:
     carry = bit and bit.args[0].made_by("carry")
     if total and carried and carry and carry.args == [*total.args, FALSE]:
         return b("add", b.pack(total.args[0], carried.args[0]), b.resize(total.args[1], I64))
+    for own, more in permutations(carried.args) if carried else ():
+        if (op := own.made_by("high")) and _same_low_word(low, op.args[0]):
+            return b("add", op.args[0], b.pack(Const(I32, 0), more))
     first, second = low.made_by("select"), high.made_by("select")
     if first and second and first.args[0] is second.args[0]:
         arms = [b.pack(x, y) for x, y in zip(first.args[1:], second.args[1:], strict=True)]

@@ -1,6 +1,9 @@
-// Instantiated graphs. A launch puts the steps of the plan into the stream.
+// Instantiated graphs. A launch puts the steps of the plan into the stream, and into some beside
+// it.
 #include <algorithm>
+#include <deque>
 
+#include "../device.h"
 #include "copies.h"
 #include "plans.h"
 #include "pools.h"
@@ -11,11 +14,52 @@ namespace {
 enum Flags { kFreeOnLaunch = 1, kUpload = 2, kDeviceLaunch = 4, kPriorities = 8, kAllFlags = 15 };
 enum InstantiateResult { kInstantiated, kNotInstantiated, kInvalidStructure };
 
-void flatten(const Plan& plan, std::vector<TaskPtr>& tasks) {
-  for (const Step& step : plan.steps) {
-    if (step.task && step.enabled && step.type != TaskType::kEmpty) tasks.push_back(step.task);
-    flatten(step.child, tasks);
+void add_tasks(const Step& step, std::vector<TaskPtr>& tasks) {
+  if (step.task && step.enabled && step.type != TaskType::kEmpty) tasks.push_back(step.task);
+  for (const Step& inner : step.child.steps) add_tasks(inner, tasks);
+}
+
+// A step's tasks, and the earlier steps that they wait for.
+struct Part {
+  std::vector<TaskPtr> tasks;
+  std::vector<size_t> after;
+};
+
+std::vector<Part> parts_of(const Plan& plan) {
+  std::vector<Part> parts;
+  for (const Step& step : plan.steps)
+    add_tasks(step, parts.emplace_back(Part{{}, step.after}).tasks);
+  return parts;
+}
+
+// Kernels that do not wait for each other go into streams of their own, one for each worker at
+// most.
+void enqueue(const std::vector<Part>& parts, Stream& main, const Marker& start) {
+  std::deque<Stream> sides;
+  std::vector<Stream*> streams;
+  std::vector<Marker> ends;
+  std::map<Stream*, size_t> latest;
+  size_t workers = std::max(active_device().workers(), 2u), turn = 0;
+  auto choose = [&](const Part& part) -> Stream& {
+    if (latest.empty() || part.tasks.size() != 1 || part.tasks[0]->type != TaskType::kKernel)
+      return main;
+    for (size_t each : part.after)
+      if (latest[streams[each]] == each) return *streams[each];
+    size_t number = ++turn % workers;
+    if (number > sides.size())
+      sides.emplace_back(main.context, Timeline::kIndependent)
+          .timeline->add({}, Dispatch::kInlineIfIdle, {start});
+    return number ? sides[number - 1] : main;
+  };
+  for (const Part& part : parts) {
+    Stream& stream = choose(part);
+    for (size_t each : part.after)
+      if (streams[each] != &stream) stream.timeline->add({}, Dispatch::kInlineIfIdle, {ends[each]});
+    for (const TaskPtr& task : part.tasks) task->enqueue(stream, Dispatch::kAsynchronous);
+    latest[&stream] = streams.size();
+    streams.push_back(&stream), ends.push_back(stream.timeline->add({}, Dispatch::kInlineIfIdle));
   }
+  for (Stream& side : sides) main.timeline->add({}, Dispatch::kInlineIfIdle, {ends[latest[&side]]});
 }
 
 Step* find_step(Plan& plan, uint64_t id) {
@@ -115,14 +159,14 @@ STREAM_ENTRY(cuGraphLaunch, 10000, Executable* handle, Stream* stream) {
   return in_stream(stream, [&](Stream& it) {
     auto executable = handles<Executable>().share(handle);
     require_not_capturing(it);
-    std::vector<TaskPtr> tasks;
-    succeed(with_graphs([&] { flatten(executable->plan, tasks); }));
+    std::vector<Part> parts;
+    succeed(with_graphs([&] { parts = parts_of(executable->plan); }));
     std::lock_guard hold(executable->launching);
-    for (const TaskPtr& task : tasks)
-      if (auto* allocation = dynamic_cast<const GraphAllocation*>(task.get()))
-        require(executable->flags & kFreeOnLaunch || !allocation->is_live());
-    it.timeline->add({}, Dispatch::kInlineIfIdle, {executable->last_launch});
-    for (const TaskPtr& task : tasks) task->enqueue(it, Dispatch::kAsynchronous);
+    for (const Part& part : parts)
+      for (const TaskPtr& task : part.tasks)
+        if (auto* allocation = dynamic_cast<const GraphAllocation*>(task.get()))
+          require(executable->flags & kFreeOnLaunch || !allocation->is_live());
+    enqueue(parts, it, it.timeline->add({}, Dispatch::kInlineIfIdle, {executable->last_launch}));
     executable->last_launch = it.timeline->add({}, Dispatch::kInlineIfIdle);
   });
 }

@@ -30,7 +30,8 @@ _ENTRY_PARAMS = (
     f"ptr noalias readonly %param, "
     "ptr %shared, ptr %locals, ptr %warps, ptr noalias align 64 %frames"
 )
-_ATTRIBUTES = 'nounwind "min-legal-vector-width"="512" "probe-stack"="inline-asm"'
+# Unless the stack is aligned, half of the vectors that are spilled lie across two cache lines.
+_ATTRIBUTES = 'nounwind alignstack(64) "min-legal-vector-width"="512" "probe-stack"="inline-asm"'
 _WITHIN_WARP = ("warp_sync", "whole_warp", "exchange", "reconverge")
 _WAITS = {
     "barrier": Wait.BARRIER,

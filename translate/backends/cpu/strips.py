@@ -100,7 +100,10 @@ def arrange(block: Block, facts: Uniformity) -> list[Op | Strip]:
             for (value,) in (op.results for op in ops)
             if value in facts.liveness.users or not inside.issuperset(users.get(value, ()))
         ]
-        passed = len(outputs) + sum(not facts.is_uniform(each) for each in inputs)
+        # A uniform value is spread before the loop, and mostly spilled there.
+        passed = len(outputs) + sum(
+            1 + facts.is_uniform(v) for v in inputs if not isinstance(v, Const)
+        )
         if sum(_WORK.get(op.name, 1) for op in ops) >= max(_LEAST_WORK, _WORK_PER_VALUE * passed):
             strips |= dict.fromkeys(ops, Strip(ops, inputs, outputs, _most_live(ops)))
     return _in_order(block.ops[:-1], strips)

@@ -261,7 +261,9 @@ class Access:
         if self.is_private or lanes.width == 1:
             return 0
         # With little to compute, the accesses keep the memory busy by themselves.
-        if lanes.computes_much and 0 < (step := lanes.advances.of(self.address)) <= _FARTHEST:
+        if (lanes.computes_much or self.has_quads) and 0 < (
+            step := lanes.advances.of(self.address)
+        ) <= _FARTHEST:
             return step
         # A block with several rows reads too many short runs for the CPU to see what comes next.
         is_short = pattern.piece_size <= 2 * _CACHE_LINE and lanes.facts.geometry.block[1] > 1

@@ -58,6 +58,13 @@ class FirstRuns(Bench):
             assert ours[1] == theirs[1], "the losses differ"
             yield f"First step, {name}: other / ours", float(theirs[0]), float(ours[0])
 
+    def steady(self) -> Iterator[Row]:
+        for name in ("cnn", "transformer"):
+            job = "--optimize=always", self.python, HERE / "training.py", name, "cuda"
+            theirs, ours = (self.run(each, *job)[1].split() for each in (self.other, CUBIN_RUN))
+            assert ours[1] == theirs[1], "the losses differ"
+            yield f"Best step, {name}: other / ours", float(theirs[2]), float(ours[2])
+
     def add(self) -> Iterator[Row]:
         job = CUBIN_RUN, self.build(VECTOR_ADD, "add")
         times = best(lambda: self.run(*job)[0], lambda: self.run(*job, cache="warm")[0])
@@ -83,7 +90,7 @@ class FirstRuns(Bench):
         yield f"{size:,} instructions: other / ours", *times
 
 
-PARTS = ("models", "operators", "training", "add", "large")
+PARTS = ("models", "operators", "training", "steady", "add", "large")
 
 
 @click.command(help=__doc__)

@@ -133,9 +133,12 @@ void Module::charge(Kernel& kernel, Variant variant, Versions& versions, const K
   if (need == SpecialVersions::kCompile) return optimize_in_background(kernel, inquiry, receive);
   // Whoever times the launches that follow the first must not find the compiler among them.
   bool waits = need == SpecialVersions::kFirstLook && when_to_optimize() == "always";
-  if (auto answer = waits ? inquiry.ask() : inquiry.recall()) {
+  try {
+    std::optional<Answer> answer = waits ? inquiry.ask() : inquiry.recall();
     std::lock_guard hold(lock_);
-    receive(add_code(kernel, *answer));
+    if (answer) receive(add_code(kernel, *answer));
+  } catch (const Failure& failure) {
+    report("a kernel keeps its general code: " + failure.message);
   }
 }
 

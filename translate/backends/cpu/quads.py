@@ -34,8 +34,8 @@ def _sealed(w: Writer, part: str) -> str:
 def _transposed(w: Writer, rows: Sequence[str]) -> list[str]:
     """Two matrices of four by four words, side by side."""
     rows = [_sealed(w, each) for each in rows]
-    pairs = [[_interleaved(w, *rows[at : at + 2], 1, upper) for at in (0, 2)] for upper in (0, 1)]
-    return [_sealed(w, _interleaved(w, *pair, 2, upper)) for pair in pairs for upper in (0, 1)]
+    pairs = [[_interleaved(w, rows[at], rows[at + 1], 1, up) for at in (0, 2)] for up in (0, 1)]
+    return [_sealed(w, _interleaved(w, x, y, 2, upper)) for x, y in pairs for upper in (0, 1)]
 
 
 def to_columns(lanes: Lanes, quads: Sequence[str]) -> list[str]:

@@ -140,50 +140,59 @@ PART bool is_usual(const Settings& it) {
 
 // `kEach` elements lie in a word. A step sums the products of `kFused` groups.
 template <int kEach, int kFused>
-struct Step {
-  static constexpr int kDepth = kWords * kEach;
-  const Fragment &left, &right;
-  int first;
+class Step {
+  static constexpr size_t kDepth = kWords * kEach;
+  const float* left_;
+  const int32_t* left_powers_;
+  Singles right_[kFused * kDepth];
+  Shorts right_powers_[kFused * kWords];
 
   // The exponent of the largest of a row's terms, in its place in a single.
-  PART Words top_of(int row, const Singles& sum) const {
+  PART Words top_of(size_t row, const Singles& sum) const {
     Shorts top = {};
-    UNROLLED for (int at = 0; at < kFused * kWords; at++) {
-      int group = first + at / kWords, word = at % kWords;
-      Shorts power = Shorts(Words{} + left.powers[(group * kRows + row) * kWords + word]) +
-                     load<Shorts>(&right.powers[(group * kWords + word) * kLanes]);
+    UNROLLED for (size_t at = 0; at < kFused * kWords; at++) {
+      int32_t own = left_powers_[(at / kWords * kRows + row) * kWords + at % kWords];
+      Shorts power = Shorts(Words{} + own) + right_powers_[at];
       top = at ? larger(top, power) : power;
     }
     if (kEach == 2) top = larger(top, Shorts(Words(top) << 16));
     return larger(Words(top), Words(sum) & kExponent) & kExponent;
   }
 
-  PART Words total_of(int row, const Singles& scale) const {
+  PART Words total_of(size_t row, const Singles& scale) const {
     Unsigned total = {};
-    UNROLLED for (int at = 0; at < kFused * kDepth; at++) {
-      int group = first + at / kDepth, depth = at % kDepth;
-      Singles product = left.values[(group * kRows + row) * kDepth + depth] *
-                        load<Singles>(&right.values[(group * kDepth + depth) * kLanes]);
-      total += Unsigned(cut(product * scale));
+    UNROLLED for (size_t at = 0; at < kFused * kDepth; at++) {
+      float own = left_[(at / kDepth * kRows + row) * kDepth + at % kDepth];
+      total += Unsigned(cut(own * right_[at] * scale));
     }
     return Words(total);
+  }
+
+ public:
+  PART Step(const Fragment& left, const Fragment& right, size_t first)
+      : left_(&left.values[first * kRows * kDepth]),
+        left_powers_(&left.powers[first * kRows * kWords]) {
+    UNROLLED for (size_t at = 0; at < kFused * kDepth; at++) right_[at] =
+        load<Singles>(&right.values[(first * kDepth + at) * kLanes]);
+    UNROLLED for (size_t at = 0; at < kFused * kWords; at++) right_powers_[at] =
+        load<Shorts>(&right.powers[(first * kWords + at) * kLanes]);
   }
 
   PART void add_to(Singles (&sums)[kRows], int kept_bits, Words& lowest, Words& highest) const {
     Singles scales[kRows];
     Words totals[kRows];
-    IN_FOURS for (int row = 0; row < kRows; row++) {
+    IN_FOURS for (size_t row = 0; row < kRows; row++) {
       Words top = top_of(row, sums[row]);
       lowest = top < lowest ? top : lowest, highest = larger(top, highest);
       top = larger(top, Words{} + two_to(-kWidestSum));
       scales[row] = Singles(uint32_t(two_to(kept_bits)) + two_to(0) - Unsigned(top));
     }
-    for (int row = 0; row < kRows; row++) {
+    IN_FOURS for (size_t row = 0; row < kRows; row++) {
       Words total = total_of(row, scales[row]), own = cut(sums[row] * scales[row]);
       if (kFused * kDepth > 8) highest |= (size_of(total) > INT32_MAX - size_of(own)) & kExponent;
       totals[row] = Words(Unsigned(total) + Unsigned(own));
     }
-    IN_FOURS for (int row = 0; row < kRows; row++) {
+    IN_FOURS for (size_t row = 0; row < kRows; row++) {
       // Without the bit that follows the 24 highest, rounding to nearest is towards zero.
       Words size = size_of(totals[row]);
       Unsigned unit = 2 * uint32_t(two_to(0)) - Unsigned(scales[row]);
@@ -217,7 +226,7 @@ PART bool multiply_as(Sums& words, const Fragment& left, const Fragment& right,
   UNROLLED for (int row = 0; row < kRows; row += 2) swap_halves(
       load<Words>(place(row, 0)), load<Words>(place(row, 1)), &sums[row], &sums[row + 1]);
   for (int group = 0; group < it.k / (kWords * kEach); group += kFused)
-    Step<kEach, kFused>{left, right, group}.add_to(sums, it.kept_bits, lowest, highest);
+    Step<kEach, kFused>(left, right, group).add_to(sums, it.kept_bits, lowest, highest);
   if (any(highest > two_to(kWidestSum))) return false;
   // Where all the terms of a sum are tiny, it is right only if they are zeros.
   if (any(lowest < two_to(-kWidestSum)) && (has_tiny(words, kRows * kLanes, -kWidestSum) ||

@@ -19,7 +19,6 @@
 #include "fault.h"
 #include "imports.h"
 #include "pool.h"
-#include "sampler.h"
 #include "scheduler.h"
 
 namespace cubinkit {
@@ -121,7 +120,7 @@ class Run {
       }
       for (Block& block : blocks) {
         block.observer.reset();
-        if (block.info.spot) *block.info.spot = Sampler::kNowhere;
+        if (block.info.spot) *block.info.spot = kNoSpot;
       }
     } catch (const std::exception&) {
       failure = Failure{CUDA_ERROR_OUT_OF_MEMORY, "there is no memory or thread to run it with"};

@@ -14,6 +14,7 @@
 namespace cubinkit {
 
 constexpr size_t kMaxSharedSize = 227 * 1024;
+constexpr uint32_t kNoSpot = ~0u;
 constexpr uint32_t kWarpSlots = 64;  // of a multiprocessor
 
 // Generated code: where it starts, and where it lies. A signal can stop it only there.
@@ -47,7 +48,7 @@ struct Grid {
   // These are for `--check` and `--profile`. The second is told when a thread began its share.
   std::function<std::unique_ptr<Observer>(LaunchInfo&, const char* shared)> observe = {};
   std::function<void(Clock::time_point)> after_share = {};
-  std::function<uint32_t*()> track = {};  // gives a thread the word for its `spot`
+  std::function<uint32_t*()> track = {};  // a thread's word for its `spot`, left as `kNoSpot`
 };
 
 // Runs every block, on this thread and the pool. Returns the first fault, if there is one.

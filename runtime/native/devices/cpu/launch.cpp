@@ -52,7 +52,7 @@ class CpuLaunch : public RunningKernel {
     it.services = launch_.services, it.stack_size = code.stack_bound;
     it.guard_sites = facts.guard_sites, it.open_range = launch_.open_range;
     if (!facts.spots.empty())
-      it.track = [sampler = &sampler_.emplace(*launch_.name, facts.spots)] {
+      it.track = [sampler = &sampler_.emplace(*launch_.name, facts.spots, code.from_ptx)] {
         return sampler->enter();
       };
     it.permit = [this](uint64_t address, bool writes) { return permit(address, writes); };

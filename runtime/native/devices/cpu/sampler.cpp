@@ -7,8 +7,8 @@ namespace cubinkit {
 
 constexpr auto kInterval = std::chrono::microseconds(100);
 
-Sampler::Sampler(const std::string& kernel, const std::vector<Spot>& spots)
-    : kernel_(kernel), spots_(spots), counts_(spots.size()) {
+Sampler::Sampler(const std::string& kernel, const std::vector<Spot>& spots, bool by_line)
+    : kernel_(kernel), spots_(spots), by_line_(by_line), counts_(spots.size()) {
   watcher_ = start_thread([this] { watch(); });
 }
 
@@ -22,6 +22,7 @@ Sampler::~Sampler() {
       JournalEntry("spot")
           .add("kernel", kernel_)
           .add("address", spots_[at].address)
+          .add("by_line", by_line_)
           .add("how", spots_[at].how)
           .add("samples", counts_[at])
           .write();
@@ -36,7 +37,7 @@ void Sampler::watch() {
   std::unique_lock hold(lock_);
   while (!ended_.wait_for(hold, kInterval, [&] { return has_ended_; }))
     for (Word& word : words_)
-      if (uint32_t spot = std::atomic_ref(word.spot); spot != kNowhere) counts_[spot]++;
+      if (uint32_t spot = std::atomic_ref(word.spot); spot != kNoSpot) counts_[spot]++;
 }
 
 }  // namespace cubinkit

@@ -5,27 +5,27 @@
 #include <deque>
 #include <mutex>
 
-#include "../../contract.h"
+#include "grid.h"
 
 namespace cubinkit {
 
 // It serves one launch, and tells the journal at the end.
 class Sampler {
  public:
-  Sampler(const std::string& kernel, const std::vector<Spot>& spots);
+  Sampler(const std::string& kernel, const std::vector<Spot>& spots, bool by_line);
   ~Sampler();
-  // The word for a thread that starts its share. The thread leaves `kNowhere` there.
+  // The word for a thread that starts its share.
   uint32_t* enter();
-  static constexpr uint32_t kNowhere = ~0u;
 
  private:
   struct alignas(64) Word {
-    uint32_t spot = kNowhere;
+    uint32_t spot = kNoSpot;
   };
   void watch();
 
   const std::string& kernel_;
   const std::vector<Spot>& spots_;
+  bool by_line_;
   std::vector<uint64_t> counts_;
   std::mutex lock_;
   std::condition_variable ended_;

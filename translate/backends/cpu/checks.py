@@ -11,8 +11,8 @@ from ....ir import I1, I64, Op, Value
 from ...analysis.shapes import Shape
 from .collective import write_call
 from .lanes import Lanes
-from .memory import any_of, wrap_tests
 from .offsets import LAUNCH_FIELDS, RANGE_FIELDS, RANGE_SIZE
+from .patterns import any_of, wrap_tests
 from .writer import RARELY, literal
 
 _FAR = 1 << 30

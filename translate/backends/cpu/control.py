@@ -6,14 +6,16 @@ lanes, as `Divergence` has worked out. Where lanes cannot part, this folds to pl
 """
 
 from collections import Counter
+from collections.abc import Callable
 
 from ....ir import KIND, Block, Edge, Kind, Op, Undefined, Value
 from ....ir.cfg import Loop, Step, reverse_postorder
-from ....ir.ops import MEMORY_ACCESSES, TRAPS
+from ....ir.ops import TRAPS
 from ...analysis.divergence import ends_at_once
 from ...analysis.uniformity import Uniformity, wait_of
 from ...passes.structure import is_slow_path
 from .arithmetic import write_pure
+from .atomics import write_atomic
 from .calls import COPY_MARKS
 from .checks import write_check, write_guard
 from .collective import COLLECTIVES, SERVICES, receive, send, write_call
@@ -29,6 +31,16 @@ from .writer import RARELY, LlvmModule, Writer, literal
 
 DONE = "done"
 _SMALL_KERNEL = 1500  # operations
+_WRITERS: dict[str, Callable[[Lanes, Op], None]] = {
+    "load": write_access,
+    "store": write_access,
+    "atomic": write_atomic,
+    "compare_swap": write_atomic,
+    "load_matrices": write_load_matrices,
+    "copy_async": write_copy,
+    "check_access": write_check,
+    "guard_access": write_guard,
+}
 
 
 class BodyWriter:
@@ -162,20 +174,12 @@ class BodyWriter:
             write_pure(lanes, op)
         elif PASSED in op.attrs:
             write_load_again(lanes, op)
-        elif op.name in MEMORY_ACCESSES:
-            write_access(lanes, op)
+        elif op.name in _WRITERS:
+            _WRITERS[op.name](lanes, op)
         elif op.name == "matrix_product" and has_fragments(op):
             self._products.write(op, all(self._uses[each] == 1 for each in op.args[-4:]))
-        elif op.name == "load_matrices":
-            write_load_matrices(lanes, op)
-        elif op.name == "copy_async":
-            write_copy(lanes, op)
         elif op.name == "tile":
             write_tile(lanes, op, self.has_frames)
-        elif op.name == "check_access":
-            write_check(lanes, op)
-        elif op.name == "guard_access":
-            write_guard(lanes, op)
         elif op.name in COLLECTIVES:
             lanes.define(op.results[0], COLLECTIVES[op.name](lanes, op))
         elif op.name in ("call", "host_call", *SERVICES):

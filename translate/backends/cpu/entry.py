@@ -204,12 +204,8 @@ class KernelWriter(BodyWriter):
         self._count_on(check)
         w.label(check)
         self.start_afresh()
-        w.branch(
-            w(f"icmp eq i32 {w.load('i32', self._state('resume'))}, {point}"),
-            same,
-            "sweep",
-            USUALLY,
-        )
+        own = w.load("i32", self._state("resume"))
+        w.branch(w(f"icmp eq i32 {own}, {point}"), same, "sweep", USUALLY)
         w.label(same)
         self._resume()
         w.go(target)
@@ -278,10 +274,9 @@ class KernelWriter(BodyWriter):
         w.go("next")
         w.label("next")
         self._count_on("sweep")
-        for point, target in (
-            self._resumptions.items() if self.mode is Mode.BARRIERS and self.is_small else ()
-        ):
-            self._write_phase(point, target)
+        if self.mode is Mode.BARRIERS and self.is_small:
+            for point, target in self._resumptions.items():
+                self._write_phase(point, target)
         w.label("end")
         self._end_sweep()
         w.prologue.append(f"  %frame_size = add i64 {self.frame_size}, 0")

@@ -1,4 +1,4 @@
-"""Loads, stores and atomics. The address's shape picks one of three ways:
+"""Loads and stores. The address's shape picks one of three ways:
 
 - equal addresses: one scalar access for each group of lanes;
 - a known pattern: one vector access for each group if the pattern is compact and every lane
@@ -12,80 +12,24 @@ A CPU with mask registers also does rows in which some lanes sit out, and gather
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property
 from itertools import product
-from typing import NamedTuple
 
 from ....ir import I1, I32, I64, TRUE, Const, Op, Value
-from ....ir.ops import OFFSET_SPACES, REDUCTIONS, is_strong
+from ....ir.ops import OFFSET_SPACES, is_strong
 from ... import contract
 from ...analysis.shapes import Shape, flat_shape, groupings
 from ...contract import WARP_SIZE
-from .arithmetic import WRITERS, Site
 from .lanes import Forms, Lanes
+from .patterns import Pattern, any_of, find_pattern, run_length, spread_pattern, wrap_tests
 from .quads import QUAD, to_columns, to_quads
 from .strides import SMALL_OFFSET, Indexed, lane_pointers, probe, split_address, split_offset
 from .writer import RARELY, constant_of
 
-# How many times the bytes that it needs a vector load may read.
-_MAX_OVERREAD = 4
 # An access may have this attribute: it starts so far from its address.
 DISTANCE = "distance"
-_FARTHEST = 1 << 16
-_LONGEST_RUN = 32  # bytes
+_FARTHEST = 1 << 16  # for a prefetch
 _CACHE_LINE, _READ_INTO_LEVEL_2 = 64, [("i32", "0"), ("i32", "2"), ("i32", "1")]
-
-
-class Pattern(NamedTuple):
-    """Where each lane's data lies in a buffer that has one equal piece for each group.
-
-    If `compact`, a piece mirrors memory from `starts[group]` bytes past the first lane's address.
-    """
-
-    shape: Shape
-    compact: bool
-    piece_size: int
-    starts: tuple[int, ...]
-    places: tuple[int, ...]
-
-    def is_in_order(self, size: int) -> bool:
-        return self.places == tuple(range(0, size * len(self.places), size))
-
-
-def spread_pattern(address: Shape, size: int) -> Pattern:
-    places = range(0, size * len(address.lanes), size)
-    return Pattern(address, False, size * address.group_size, (), tuple(places))
-
-
-@lru_cache(maxsize=1 << 12)
-def find_pattern(address: Shape, size: int, storing: bool) -> Pattern:
-    for (shape,) in groupings(address):
-        groups = [shape.deltas[at : at + shape.group_size] for at in shape.firsts]
-        spans = {max(deltas) - min(deltas) + size for deltas in groups}
-        span = max(spans)
-        if len(spans) > 1 or any(delta % size for delta in shape.deltas):
-            continue
-        if span > _MAX_OVERREAD * size * shape.group_size:
-            continue
-        if storing and any(len(set(deltas)) * size < span for deltas in groups):
-            continue
-        places = (i * span + d - min(deltas) for i, deltas in enumerate(groups) for d in deltas)
-        return Pattern(shape, True, span, tuple(map(min, groups)), tuple(places))
-    return spread_pattern(address, size)
-
-
-def wrap_tests(lanes: Lanes, address: Value, shape: Shape) -> Iterator[str]:
-    """For each group, whether the 32-bit index of an address wraps among its lanes."""
-    for first in shape.firsts if shape.index else ():
-        assert shape.index
-        deltas = shape.index.deltas[first : first + shape.group_size]
-        bias = I32.signed(min(deltas) + (shape.index.signed << 31))
-        lowest = lanes.w(f"add i32 {lanes.index(address, first)}, {bias}")
-        yield lanes.w(f"icmp ugt i32 {lowest}, {I32.signed(~(max(deltas) - min(deltas)))}")
-
-
-def any_of(lanes: Lanes, tests: list[str]) -> str | None:
-    return reduce(lambda x, y: lanes.w(f"or i1 {x}, {y}"), tests) if tests else None
 
 
 class Access:
@@ -118,11 +62,8 @@ class Access:
 
     @property
     def has_quads(self) -> bool:
-        return (self.type, self.count, self.lanes.width) == (
-            I32,
-            4,
-            WARP_SIZE,
-        ) and not self.volatile
+        is_quad = (self.type, self.count) == (I32, 4) and not self.volatile
+        return is_quad and self.lanes.width == WARP_SIZE
 
     def quad_pointers(self, pieces: list[str], pattern: Pattern) -> list[str]:
         places = (divmod(at, pattern.piece_size) for at in pattern.places)
@@ -212,16 +153,7 @@ class Access:
 
     def _runs(self, shape: Shape) -> Iterator[tuple[int, str, int]]:
         """The first lane, the pointer and the length of equal runs of lanes that lie in a row."""
-        deltas, length = shape.deltas, 1
-        while (
-            2 * length * self.size <= _LONGEST_RUN
-            and 2 * length <= shape.group_size
-            and all(
-                deltas[at + length] == deltas[at] + length * self.size
-                for at in range(0, len(deltas), 2 * length)
-            )
-        ):
-            length *= 2
+        deltas, length = shape.deltas, run_length(shape, self.size)
         for first in shape.firsts:
             pointer = self.pointer(first)
             for lane in range(first, first + shape.group_size, length):
@@ -246,9 +178,8 @@ class Access:
             return self.walk(name, pattern)
         lanes, w = self.lanes, self.w
         tests = [w(f"icmp ne i32 {self.mask}, {lanes.full}")] if self.mask != lanes.full else []
-        if not (
-            irregular := any_of(lanes, [*tests, *wrap_tests(lanes, self.address, pattern.shape)])
-        ):
+        tests += wrap_tests(lanes, self.address, pattern.shape)
+        if not (irregular := any_of(lanes, tests)):
             return self._copy_runs(pattern.shape)
         with w.only_if(irregular, RARELY):
             self.walk(name, pattern)
@@ -261,9 +192,8 @@ class Access:
         if self.is_private or lanes.width == 1:
             return 0
         # With little to compute, the accesses keep the memory busy by themselves.
-        if (lanes.computes_much or self.has_quads) and 0 < (
-            step := lanes.advances.of(self.address)
-        ) <= _FARTHEST:
+        step = lanes.advances.of(self.address) if lanes.computes_much or self.has_quads else 0
+        if 0 < step <= _FARTHEST:
             return step
         # A block with several rows reads too many short runs for the CPU to see what comes next.
         is_short = pattern.piece_size <= 2 * _CACHE_LINE and lanes.facts.geometry.block[1] > 1
@@ -499,45 +429,6 @@ class Access:
         else:
             self._store_each_lane()
 
-    def _update_in_turn(self, operation: str) -> Forms:
-        """No other host thread uses this memory, so plain accesses will do."""
-        lanes, w, kind, size = self.lanes, self.w, self.type.text, self.type.size
-        indexed, (operand,) = self.indexed, self.data
-        offsets, found = lanes.place(indexed.position), lanes.new_place(self.type)
-        operands = None if lanes.facts.is_uniform(operand) else lanes.place(operand)
-
-        def update(lane: str) -> None:
-            def own(place: str, size: int) -> str:
-                return w(f"getelementptr [{size} x i8], ptr {place}, i64 {lane}")
-
-            offset = w(f"sext i32 {w.load('i32', own(offsets, 4))} to i64")
-            pointer = w.offset(indexed.base, offset)
-            value = w.load(kind, own(operands, size)) if operands else lanes.scalar(operand)
-            old = w.load(kind, pointer)
-            w.store(kind, WRITERS[operation](Site(w, plain, None), old, value), pointer)
-            w.store(kind, old, own(found, size))
-
-        plain = Op(operation, [operand, operand], results=self.op.results)
-        is_full = w(f"icmp eq i32 {self.mask}, {lanes.full}")
-        with w.only_if(is_full):
-            for lane in range(lanes.width):
-                update(str(lane))
-        with w.only_if(w(f"xor i1 {is_full}, true")), w.each_bit(self.mask) as lane:
-            update(lane)
-        return Forms(place=found)
-
-    def atomic(self) -> Forms:
-        if self.is_private and self.lanes.is_hot and self.op.attrs.get("operation") in REDUCTIONS:
-            return self._update_in_turn(self.op.attrs["operation"])
-        lanes, w, kind = self.lanes, self.w, self.lanes.vector_type(self.type)
-        places = [w.offset(lanes.scratch, 8 * WARP_SIZE * index) for index in (0, 1)]
-        for value, place in zip(reversed(self.data), places, strict=False):
-            w.store(kind, lanes.vector(value), place)
-        operation = self.op.attrs.get("operation", "compare_swap")
-        name = f"atomic.{operation}.{self.size}.{'private' if self.is_private else 'public'}"
-        w.runtime(name, *places, self.spill_addresses(), self.mask)
-        return Forms(vector=w.load(kind, places[0]))
-
 
 def write_access(lanes: Lanes, op: Op) -> None:
     guard = op.args[1]
@@ -547,8 +438,6 @@ def write_access(lanes: Lanes, op: Op) -> None:
         return
     access = Access(lanes, op)
     if op.name == "store":
-        access.store()
-        return
-    results = access.load() if op.name == "load" else [access.atomic()]
-    for result, forms in zip(op.results, results, strict=True):
+        return access.store()
+    for result, forms in zip(op.results, access.load(), strict=True):
         lanes.define(result, forms)

@@ -13,7 +13,8 @@ from ....ir.ops import is_strong
 from ...analysis.uniformity import Uniformity
 from ...contract import WARP_SIZE
 from .lanes import Forms, Lanes
-from .memory import DISTANCE, Access, any_of, wrap_tests
+from .memory import DISTANCE, Access
+from .patterns import any_of, wrap_tests
 from .quads import QUAD_SIZE
 from .writer import RARELY
 

@@ -9,7 +9,7 @@ from .elf.cubin import Parameter
 from .errors import Bytes
 
 _COMMENT = rb"//[^\r\n]*+|/\*.*?(?:\*/|\Z)"
-_GAP = rb"(?:\s|" + _COMMENT + rb")*+"
+_GAP = rb"(?>\s|" + _COMMENT + rb")*+"
 _HEADER = re.compile(
     _GAP.join(
         [
@@ -24,9 +24,9 @@ _HEADER = re.compile(
 )
 _NOT_CODE = re.compile(rb'"[^"\r\n]*+"?|' + _COMMENT, re.DOTALL)
 _ENTRY = re.compile(
-    rb"\.entry\s++([\w$%]++)\s*+(?:\(([^(){;]*+)\))?(?:(?!\.entry\b)[^{;])*+([{;])?"
+    rb"\.entry\s++([\w$%]++)\s*+(?:\(([^(){;]*+)\))?(?>(?!\.entry\b)[^{;])*+([{;])?"
 )
-_UP_TO_BODY = re.compile(rb'(?:[^{;/"]++|"[^"\r\n]*+"?|//[^\r\n]*+|/)*+[{;]')
+_UP_TO_BODY = re.compile(rb'(?>[^{;/"]++|"[^"\r\n]*+"?|//[^\r\n]*+|/)*+[{;]')
 _TYPE = re.compile(rb"\.[bsuf](8|16|32|64|128)\b")
 _ALIGNMENT = re.compile(rb"\.align\s++(\d{1,9})")
 # The directives that may open a statement outside a function. The first three end with their line.

@@ -29,13 +29,13 @@ from .tokens import NAME, Tokens, literal
 _PLACE = r"\s+\d+\s+\d+\s+\d+"
 DEBUG_DIRECTIVE = re.compile(
     rf"\.loc{_PLACE}(?:\s*,\s*function_name\s[^,]*+,\s*inlined_at{_PLACE})?"
-    r'|\.file\s+\d+(?:\s*"[^"]*+")+(?:\s*,\s*\w+)*+'
+    r'|\.file\s+\d+(?:\s*"[^"]*+")+(?>\s*,\s*\w+)*+'
     r"|\.section\s+[.\w]+\s*\{[^}]*+\}|@@DWARF.*"
 )
 _STATEMENT = re.compile(
     rf"\s*+(?:(?P<label>{NAME})\s*+:"
     rf"|(?P<whole>(?:@\s*+(?P<not>!?)\s*+(?P<guard>{NAME})\s*+)?"
-    r"(?P<opcode>[a-z]\w*+(?:\s*+\.\w++(?:::\w++)*+)*+)(?P<operands>[^;]*+));"
+    r"(?P<opcode>[a-z]\w*+(?>\s*+\.\w++(?>::\w++)*+)*+)(?P<operands>[^;]*+));"
     rf"|(?P<debug>{DEBUG_DIRECTIVE.pattern})|(?P<other>))",
     re.ASCII,
 )

@@ -14,7 +14,8 @@ SPACES = (".reg", ".global", ".const", ".shared", ".local", ".param")
 OPAQUE = ("texref", "samplerref", "surfref")
 MAX_VARIABLE_SIZE, _MAX_ALIGNMENT, MAX_REGISTERS = 1 << 40, 1 << 30, 1 << 20
 _POINTER_SIZE = 8
-_DECIMALS = re.compile(r"(?:\s*+(?:0|-?[1-9]\d{0,18})\s*+,)++")
+# A group that is repeated possessively must be atomic. Python 3.11.2 keeps part of a failed turn.
+_DECIMALS = re.compile(r"(?>\s*+(?:0|-?[1-9]\d{0,18})\s*+,)++")
 # What may follow a function's parameters. The value is the most numbers that it takes.
 _DIRECTIVES = {".maxntid": 3, ".reqntid": 3, ".reqnctapercluster": 3, ".maxnreg": 1}
 _DIRECTIVES |= dict.fromkeys((".minnctapersm", ".maxnctapersm", ".maxclusterrank"), 1)

@@ -3,7 +3,7 @@
 import re
 
 MAX_SIZE = 1 << 30
-_NOT_CODE = re.compile(r'//[^\n]*+|/\*.*?(?:\*/|(\Z))|"(?:[^"\\\n]|\\.)*+"', re.DOTALL)
+_NOT_CODE = re.compile(r'//[^\n]*+|/\*.*?(?:\*/|(\Z))|"(?>[^"\\\n]|\\.)*+"', re.DOTALL)
 
 
 class PtxError(ValueError):

@@ -13,7 +13,7 @@ NAME = r"(?:[A-Za-z][\w$]*+|[_$%][\w$]++)"
 _TOKEN = re.compile(
     rf"""\s*+(?:(?P<name>{NAME})
       | (?P<number>0[xXbBfFdD]\w*+|(?:\d+\.\d*|\.\d+|\d+)(?:[eE][-+]?\d+)?\w*+)
-      | (?P<directive>\.\w++(?:::\w++)*+)
+      | (?P<directive>\.\w++(?>::\w++)*+)
       | (?P<string>"[^"]*+")
       | (?P<mark><<|>>|[<>=!]=|&&|\|\||.)
       | (?P<end>\Z))""",

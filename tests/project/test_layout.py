@@ -105,3 +105,22 @@ def test_every_package_is_installed():
     settings = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())
     folders = {".".join(["cubinkit", *name[:-1]]) for name in FILES}
     assert set(settings["tool"]["setuptools"]["packages"]) == folders
+
+
+def possessive_groups(parsed):
+    for each in parsed:
+        if isinstance(each, tuple) and each and each[0] is re._parser.POSSESSIVE_REPEAT:
+            yield list(each[1][2])
+        if isinstance(each, tuple | list | re._parser.SubPattern):
+            yield from possessive_groups(each)
+
+
+@pytest.mark.parametrize("package", ["fatbin", "ptx"])
+def test_a_possessive_repeat_is_of_one_character_or_is_atomic(package):
+    """Python 3.11.2 keeps part of any other that fails, and so misread initial values in PTX."""
+    safe, bodies = {"ATOMIC_GROUP", "IN", "LITERAL", "NOT_LITERAL", "ANY"}, []
+    for file in (REPOSITORY / package).glob("[a-z]*.py"):
+        names = vars(importlib.import_module(f"cubinkit.{package}.{file.stem}"))
+        for each in (each for each in names.values() if isinstance(each, re.Pattern)):
+            bodies += possessive_groups(re._parser.parse(each.pattern, each.flags))
+    assert bodies and [it for it in bodies if len(it) > 1 or str(it[0][0]) not in safe] == []

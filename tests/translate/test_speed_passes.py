@@ -126,7 +126,7 @@ def test_arguments_count_only_where_they_are_read(ir):
     test = next(at for at, each in enumerate(uses) if each.inner)
     assert (uses[test].offset, uses[test].low) == (16, 2)
     assert {each.offset for each in uses[test + 1 :][: uses[test].inner]} >= {24, 28}
-    assert 32 not in {each.offset for each in uses}, "that is the float"
+    assert {0, 8, 32}.isdisjoint(each.offset for each in uses), "the pointers and the float"
 
 
 LAUNCHES = """

@@ -8,7 +8,8 @@ from ...ir import I32, KIND, Block, Builder, Const, Function, Kind, Op, Value
 from ...ir.cfg import Flow
 from ...ir.ops import MEMORY_ACCESSES
 from ...ir.peephole import inverted
-from ..contract import GRID_OFFSET, ArgumentUse, KnownWord
+from ..analysis.values import Values
+from ..contract import GRID_OFFSET, MAX_WARPS, WARP_SIZE, ArgumentUse, KnownWord
 from .pairs import choose_widths
 from .simplify import rewrite, simplify
 
@@ -98,7 +99,7 @@ def _bits_used(value: Value, users: dict[Value, list[Op]], depth: int = 3) -> in
 
 
 def _words(flow: Flow) -> dict[int, ArgumentUse]:
-    """The arguments that are worth knowing. Floats, and what is not aligned, are left out."""
+    """The arguments that are worth knowing. Not floats, pointers, or what is misaligned."""
     ops, users = [op for block in flow.blocks for op in block.ops], dict[Value, list[Op]]()
     for op in ops:
         for value in op.operands():
@@ -106,13 +107,16 @@ def _words(flow: Flow) -> dict[int, ArgumentUse]:
     floats = [op.args[0] for op in ops if op.name == "bitcast" and op.results[0].type.is_float]
     steering = _sources(flow, [value for op in ops for value in _steering(op)])
     real = _sources(flow, floats, {"pack", "trunc", "high"})
+    addresses = [op.args[0] for op in ops if op.name in MEMORY_ACCESSES]
+    values = Values(flow, (MAX_WARPS * WARP_SIZE,) * 3, addresses)
+    pointers = {values[each].root for each in addresses}
     sizes, left_out, used = dict[int, int](), set[int](), defaultdict[int, int](int)
     for op, offset in ((op, at) for op in ops if (at := _offset(op)) is not None):
         value, start = op.results[0], offset - offset % _WORD
         bits = _bits_used(value, users) << 8 * (offset - start)
         for at in range(start, offset + value.type.size, _WORD):
             used[at] |= bits >> 8 * (at - start) & I32.mask
-        if value in real or offset % value.type.size:
+        if value in real or value in pointers or offset % value.type.size:
             left_out.add(start)
         elif value in steering:
             sizes[start] = max(sizes.get(start, _WORD), value.type.size)

@@ -13,7 +13,7 @@ from ..contract import GRID_OFFSET, MAX_WARPS, WARP_SIZE, ArgumentUse, KnownWord
 from .pairs import choose_widths
 from .simplify import rewrite, simplify
 
-_WORD = I32.size
+_WORD, _MOST_THREADS = I32.size, MAX_WARPS * WARP_SIZE
 _MIRRORED = str.maketrans("lg", "gl")
 
 
@@ -108,7 +108,7 @@ def _words(flow: Flow) -> dict[int, ArgumentUse]:
     steering = _sources(flow, [value for op in ops for value in _steering(op)])
     real = _sources(flow, floats, {"pack", "trunc", "high"})
     addresses = [op.args[0] for op in ops if op.name in MEMORY_ACCESSES]
-    values = Values(flow, (MAX_WARPS * WARP_SIZE,) * 3, addresses)
+    values = Values(flow, (_MOST_THREADS, _MOST_THREADS, _MOST_THREADS), addresses)
     pointers = {values[each].root for each in addresses}
     sizes, left_out, used = dict[int, int](), set[int](), defaultdict[int, int](int)
     for op, offset in ((op, at) for op in ops if (at := _offset(op)) is not None):

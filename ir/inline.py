@@ -12,6 +12,10 @@ TOO_LARGE = f"with its calls expanded it has over {MAX_INSTRUCTIONS} instruction
 Policy = Callable[[Function, int], bool]
 
 
+class TooLarge(Unsupported):
+    """Only the first tier can run such a kernel, with far calls."""
+
+
 def _callees(program: Program) -> dict[Function, list[Function]]:
     """For each function that the kernel reaches, one for each of its calls. Callees come first."""
     named = {each.name: each for each in program.functions[1:]}
@@ -33,7 +37,7 @@ def plan(program: Program, keeps_call: Policy) -> list[Function]:
     for function, listed in callees.items():
         sizes[function] = function.size + sum(sizes[each] for each in listed if each not in kept)
     if sum(sizes[each] for each in (program.kernel, *kept)) > MAX_INSTRUCTIONS:
-        raise Unsupported(TOO_LARGE)
+        raise TooLarge(TOO_LARGE)
     return list(kept)
 
 

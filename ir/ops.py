@@ -256,6 +256,8 @@ _declare(Kind.EFFECT, "tile", "* -> *", work=tuple)
 _declare(Kind.READ, "get", "-> T", cell=int, hole=int)
 _declare(Kind.EFFECT, "set", "T ->", cell=int, hole=int)
 _declare(Kind.EFFECT, "instances", "->", words=bytes, templates=dict)
+# It calls the function at an address, which has an outline of its own and returns to `back`.
+_declare(Kind.WAIT, "far_call", "i32 ->", back=int)
 
 _declare(Kind.EFFECT, "call", "* -> *", callee=str)
 _declare(Kind.EFFECT, "host_call", "i64* -> i64")  # a runtime function's address, and arguments
@@ -315,6 +317,7 @@ def sees_other_threads(op: Op) -> bool:
 
 
 def outlasts_block(op: Op) -> bool:
-    """Whether it has an effect of its own that can be seen once its block has ended."""
+    """Whether it may have an effect of its own that can be seen once its block has ended."""
     private = op.attrs.get("space") in ("local", "shared") or op.name in _WITHIN_BLOCK
-    return KIND[op.name] is Kind.EFFECT and not private and op.name != "call"
+    is_effect = KIND[op.name] is Kind.EFFECT and op.name != "call"
+    return (is_effect and not private) or op.name == "far_call"

@@ -3,6 +3,9 @@
 An outline keeps registers in *cells*, which `get` reads and `set` writes, and not in SSA values.
 A *template* is the straight code of one form of instruction, with *holes* for its registers and
 numbers. An `instances` operation stands for a row of templates, each with its holes filled.
+
+A kernel that is too large with its calls expanded has an outline for each function. A `far_call`
+leads from one to another, and passes nothing, since the cells are the same in all.
 """
 
 import itertools
@@ -48,6 +51,10 @@ def ops_with_templates(ops: Iterable[Op]) -> Iterator[Op]:
             templates.update(op.attrs["templates"])
     for template in templates:
         yield from template.ops
+
+
+def calls_far(program: Program) -> bool:
+    return any(op.name == "far_call" for op in program.kernel.ops())
 
 
 class Outline(Program):

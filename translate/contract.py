@@ -90,9 +90,17 @@ class KnownWord(NamedTuple):
     value: U32
 
 
+class Callee(NamedTuple):
+    """A function that a far call reaches, in the image at that offset of its module."""
+
+    image: U64
+    address: U32
+
+
 class Question(NamedTuple):
     """`arch` is the GPU that is presented, and `backend` is to make the code. That code need only
     be right for arguments that are as `known`. If it is `tracked`, it says where it is running.
+    With a `callee`, the code is that function's, and not the kernel's own.
 
     A cache entry is named by the digests of an image and of a question."""
 
@@ -105,6 +113,7 @@ class Question(NamedTuple):
     checks: U32 = 0
     known: list[KnownWord] = []  # noqa: RUF012
     tracked: bool = False
+    callee: Callee | None = None
 
 
 class Request(NamedTuple):
@@ -236,7 +245,8 @@ class Translation(NamedTuple):
     """`code` is an encoded record that only its device reads. It wants the addresses of `symbols`,
     and may bring `data` of its own. `shared_size` is without what a launch adds. `note` says which
     image was taken, and `is_note_urgent` if the translator has crashed on another. The kernel has
-    so many `instructions`. Better code can be made by knowing the arguments that it `uses`."""
+    so many `instructions`. Better code can be made by knowing the arguments that it `uses`.
+    Code that has far calls says which image they lead into."""
 
     code: bytes
     symbols: list[Place]
@@ -249,6 +259,7 @@ class Translation(NamedTuple):
     instructions: U64 = 0
     is_bytecode: bool = False
     uses: list[ArgumentUse] = []  # noqa: RUF012
+    far_image: U64 | None = None
 
 
 # 2. The CPU's code.
@@ -533,7 +544,9 @@ class Opcode(IntEnum):
     DIRECTED = 82
     EXCHANGE = 83
     WAIT = 84
-    SWITCH = 85
+    FAR_CALL = 85
+    FAR_RETURN = 86
+    SWITCH = 87
 
 
 class Number(IntEnum):
@@ -545,6 +558,8 @@ class Number(IntEnum):
 
 TAG_BITS = outline.TAG_BITS
 HOLE_BITS = 8
+# The rows of a frame that the functions of a kernel with far calls share.
+FAR_CELLS = 2048
 
 
 class Stencil(NamedTuple):
@@ -553,6 +568,13 @@ class Stencil(NamedTuple):
     number: U64
     holes: U32
     words: bytes
+
+
+class ReturnSite(NamedTuple):
+    """Where lanes go on when a far call returns to this address."""
+
+    address: U32
+    label: U32
 
 
 class Bytecode(NamedTuple):
@@ -567,6 +589,7 @@ class Bytecode(NamedTuple):
     local_size: U32
     recursive: bool
     placed: bool
+    return_sites: list[ReturnSite]
 
 
 # 4. What an exported object says of its kernels.

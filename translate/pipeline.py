@@ -3,12 +3,12 @@
 from typing import Any, TypeVar
 
 from ..ir import Program, Unsupported
-from ..ir.inline import inline_calls
+from ..ir.inline import TooLarge, inline_calls
 from ..ir.ops import sees_other_threads
 from ..ir.outline import Outline
 from ..ir.reducible import make_reducible
 from ..ir.verify import verify
-from .backends.base import Backend, Job
+from .backends.base import Backend, DeviceBackend, Job
 from .modules.builds import Build
 from .modules.choice import Choice, DeviceModule
 from .passes.calls import trim_calls
@@ -60,4 +60,9 @@ def translate(
         except Unsupported as error:
             raise build.with_instruction(name, error) from None
 
-    return module.choose(name, finish, backend.takes_outlines)
+    if not isinstance(backend, DeviceBackend):
+        return module.choose(name, finish, backend.takes_outlines)
+    if callee := backend.question.callee:
+        return module.choose_function(name, callee, finish)
+    # The first tier runs machine code of any size, so native code must not come from another image.
+    return module.choose(name, finish, backend.takes_outlines, final=(TooLarge,))

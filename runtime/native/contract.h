@@ -30,6 +30,7 @@ constexpr int kFrameAlignment = 64;
 constexpr int kFragmentSize = 2112;
 constexpr int kTagBits = 3;
 constexpr int kHoleBits = 8;
+constexpr int kFarCells = 2048;
 
 // A question asks for a module's `Description`, a kernel's `Translation`, whether an input can be
 // linked, or the image that some `LinkInputs` link to.
@@ -62,9 +63,18 @@ struct KnownWord {
   auto operator<=>(const KnownWord&) const = default;
 };
 
+// A function that a far call reaches, in the image at that offset of its module.
+struct Callee {
+  uint64_t image = {};
+  uint32_t address = {};
+  static auto fields(auto& it) { return std::tie(it.image, it.address); }
+  auto operator<=>(const Callee&) const = default;
+};
+
 // `arch` is the GPU that is presented, and `backend` is to make the code. That code need only be
-// right for arguments that are as `known`. If it is `tracked`, it says where it is running.  A
-// cache entry is named by the digests of an image and of a question.
+// right for arguments that are as `known`. If it is `tracked`, it says where it is running. With a
+// `callee`, the code is that function's, and not the kernel's own.  A cache entry is named by the
+// digests of an image and of a question.
 struct Question {
   Topic topic = {};
   std::string arch = {};
@@ -75,7 +85,8 @@ struct Question {
   uint32_t checks = {};
   std::vector<KnownWord> known = {};
   bool tracked = {};
-  static auto fields(auto& it) { return std::tie(it.topic, it.arch, it.source, it.backend, it.kernel, it.variant, it.checks, it.known, it.tracked); }
+  std::optional<Callee> callee = {};
+  static auto fields(auto& it) { return std::tie(it.topic, it.arch, it.source, it.backend, it.kernel, it.variant, it.checks, it.known, it.tracked, it.callee); }
   auto operator<=>(const Question&) const = default;
 };
 
@@ -227,7 +238,8 @@ struct ArgumentUse {
 // `code` is an encoded record that only its device reads. It wants the addresses of `symbols`, and
 // may bring `data` of its own. `shared_size` is without what a launch adds. `note` says which image
 // was taken, and `is_note_urgent` if the translator has crashed on another. The kernel has so many
-// `instructions`. Better code can be made by knowing the arguments that it `uses`.
+// `instructions`. Better code can be made by knowing the arguments that it `uses`. Code that has
+// far calls says which image they lead into.
 struct Translation {
   std::string code = {};
   std::vector<Place> symbols = {};
@@ -240,7 +252,8 @@ struct Translation {
   uint64_t instructions = {};
   bool is_bytecode = {};
   std::vector<ArgumentUse> uses = {};
-  static auto fields(auto& it) { return std::tie(it.code, it.symbols, it.data, it.assumptions, it.shared_size, it.note, it.is_note_urgent, it.from_ptx, it.instructions, it.is_bytecode, it.uses); }
+  std::optional<uint64_t> far_image = {};
+  static auto fields(auto& it) { return std::tie(it.code, it.symbols, it.data, it.assumptions, it.shared_size, it.note, it.is_note_urgent, it.from_ptx, it.instructions, it.is_bytecode, it.uses, it.far_image); }
   auto operator<=>(const Translation&) const = default;
 };
 
@@ -491,7 +504,9 @@ enum class Opcode : int32_t {
   kDirected = 82,
   kExchange = 83,
   kWait = 84,
-  kSwitch = 85,
+  kFarCall = 85,
+  kFarReturn = 86,
+  kSwitch = 87,
 };
 
 enum class Number : int32_t {
@@ -510,6 +525,14 @@ struct Stencil {
   auto operator<=>(const Stencil&) const = default;
 };
 
+// Where lanes go on when a far call returns to this address.
+struct ReturnSite {
+  uint32_t address = {};
+  uint32_t label = {};
+  static auto fields(auto& it) { return std::tie(it.address, it.label); }
+  auto operator<=>(const ReturnSite&) const = default;
+};
+
 // Each of its `words` has 64 bits, with a `Tag` in the lowest. The core replaces an instance by its
 // stencil. There a hole is the instance's word that its lowest `HOLE_BITS` number, moved on by the
 // rest. A label marks a place, and a target names one. A warp's frame has `cells` rows.
@@ -521,7 +544,8 @@ struct Bytecode {
   uint32_t local_size = {};
   bool recursive = {};
   bool placed = {};
-  static auto fields(auto& it) { return std::tie(it.words, it.stencils, it.labels, it.cells, it.local_size, it.recursive, it.placed); }
+  std::vector<ReturnSite> return_sites = {};
+  static auto fields(auto& it) { return std::tie(it.words, it.stencils, it.labels, it.cells, it.local_size, it.recursive, it.placed, it.return_sites); }
   auto operator<=>(const Bytecode&) const = default;
 };
 

@@ -42,6 +42,8 @@ struct KernelServices {
 // A kernel's code, ready to run.
 struct DeviceCode {
   virtual ~DeviceCode() = default;
+  // For a kernel with far calls: the code of the function at an address. It may throw a `Failure`.
+  std::function<const DeviceCode&(uint32_t address)> find_function;
 };
 
 // A launch that the driver has found valid.

@@ -28,6 +28,11 @@ class RecordWriter {
     write(items.size());
     for (const T& item : items) write(item);
   }
+  template <class T>
+  void write(const std::optional<T>& item) {
+    write(item.has_value());
+    if (item) write(*item);
+  }
   template <Record T>
   void write(const T& record) {
     std::apply([&](auto&... fields) { (write(fields), ...); }, T::fields(record));

@@ -2,6 +2,13 @@
 
 from . import arithmetic, conversions, copies, matrices, special, textures, warp  # noqa: F401
 from .control import lift, lift_function, uses_function_pointers
-from .outline import outline
+from .outline import check_functions, outline, outline_function
 
-__all__ = ["lift", "lift_function", "outline", "uses_function_pointers"]
+__all__ = [
+    "check_functions",
+    "lift",
+    "lift_function",
+    "outline",
+    "outline_function",
+    "uses_function_pointers",
+]

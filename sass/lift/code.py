@@ -2,13 +2,14 @@
 
 from bisect import bisect, bisect_left
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ...fatbin import Kernel
 from ...ir import Unsupported
 from ...ir.cfg import components, reverse_postorder
+from ...ir.inline import MAX_INSTRUCTIONS, TOO_LARGE, TooLarge
 from ..abi import STACK_POINTER
 from ..decoder import decode
 from ..operands import (
@@ -32,13 +33,15 @@ Decoder = Callable[[int], Instruction]
 class Transfer(NamedTuple):
     """How a run of instructions ends.
 
-    `kind` is "jump", "table", "call", "return", "exit" or "trap", and `targets` are jump
-    targets or callees. `falls` says that lanes may instead go on to the next instruction.
+    `kind` is "jump", "table", "call", "far", "return", "exit" or "trap", and `targets` are jump
+    targets or callees. `falls` says that lanes may instead go on to the next instruction. A far
+    call is not followed, so it has `callees` and no targets.
     """
 
     kind: str
     targets: tuple[int, ...]
     falls: bool
+    callees: tuple[int, ...] = ()
 
 
 def target_of(instruction: Instruction, address: int) -> int:
@@ -66,12 +69,18 @@ def refusal_at(linked: Linked, reason: str, address: int) -> Unsupported:
 
 
 class Code:
-    """`decoder` may give a stand-in, with other numbers, for an instruction that is no transfer."""
+    """`decoder` may give a stand-in, with other numbers, for an instruction that is no transfer.
 
-    def __init__(self, kernel: Kernel, decoder: Decoder | None = None) -> None:
+    With `alone`, it is the code of just the function at that address, and every call is far.
+    """
+
+    def __init__(
+        self, kernel: Kernel, decoder: Decoder | None = None, alone: int | None = None
+    ) -> None:
         self.kernel = kernel
         self._decode = decoder or partial(decode, arch=kernel.cubin.arch)
-        self.entry = kernel.symbol.value
+        self.is_alone = alone is not None
+        self.entry = kernel.symbol.value if alone is None else alone
         self.linked = Linked(kernel)
         self.subroutines = self.linked.subroutines
         self.instructions: dict[int, Instruction] = {}
@@ -100,12 +109,22 @@ class Code:
             transfer = self._transfer(address)
             if not transfer and self.instructions[address].mnemonic == "CALL":
                 self.outside_calls.append(address)
+            if transfer and transfer.kind == "call" and self.is_alone:
+                transfer = Transfer("far", (), transfer.falls, transfer.targets)
+            self._check_size(transfer)
             if transfer:
                 self.transfers[address] = transfer
-                goes_on = transfer.falls or transfer.kind == "call"
+                goes_on = transfer.falls or transfer.kind in ("call", "far")
                 following = [*transfer.targets, *(following if goes_on else [])]
                 self._leaders.update(following)
             work += ((address, each) for each in following)
+
+    def _check_size(self, transfer: Transfer | None) -> None:
+        """A pointer can lead to a whole library, which is not worth decoding."""
+        callees = transfer.targets if transfer and transfer.kind == "call" else ()
+        ahead = sum(self.subroutines[each].size for each in callees if each in self.subroutines)
+        if max(len(self.instructions), ahead // INSTRUCTION_SIZE) > MAX_INSTRUCTIONS:
+            raise TooLarge(TOO_LARGE)
 
     def _decode_run(self, address: int) -> int:
         """On to what may be a transfer, to what is known, or to the end. Gives the last address."""
@@ -206,7 +225,7 @@ class Code:
     def _local_successors(self, start: int) -> list[int]:
         run = self.run(start)
         transfer = self.transfers.get(run[-1])
-        if transfer is None or transfer.kind == "call":
+        if transfer is None or transfer.kind in ("call", "far"):
             return [run.stop]
         return [*transfer.targets, *([run.stop] if transfer.falls else [])]
 
@@ -245,6 +264,18 @@ class Code:
 
         groups = map(frozenset, components(list(self.calls), callees))
         return {entry: group for group in groups for entry in group}
+
+    def expanded_size(self) -> int:
+        """No fewer instructions than the kernel has once its calls are expanded."""
+
+        @cache
+        def copies(group: frozenset[int]) -> int:
+            calls = (self.transfers[call] for entry in group for call in self.calls[entry])
+            below = (self.cycles[target] for call in calls for target in call.targets)
+            own = sum(map(self.size_of, group))
+            return own + sum(copies(each) for each in below if each != group)
+
+        return copies(self.cycles[self.entry])
 
     def recursive_calls(self, group: frozenset[int]) -> list[int]:
         calls = (call for entry in sorted(group) for call in self.calls[entry])

@@ -2,7 +2,7 @@
 
 Each subroutine becomes a function, which takes the registers that it reads and returns those that
 it writes. Mutually recursive subroutines share one function: there a call is a jump, and a return
-is a switch on the return address.
+is a switch on the return address. In code that is lifted alone, calls are far (`ir/outline.py`).
 """
 
 from collections import Counter
@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ...fatbin import Kernel
 from ...fatbin.elf.attributes import Code as Attribute
 from ...fatbin.elf.cubin import holds_data
-from ...ir import I32, TRUE, Block, Builder, Function, Program, Unsupported, Value
+from ...ir import I32, TRUE, Block, Builder, Const, Function, Program, Unsupported, Value
 from ...ir.cfg import Flow, reverse_postorder
 from ...ir.idioms.barriers import call_driver
 from ...ir.idioms.lanes import ballot
@@ -33,6 +33,7 @@ from .code import Code, Decoder, Transfer, target_of
 from .machine import LIFTERS, SassMachine, Slot, lifts, slot_type
 
 _RETURN_ADDRESS = ("return", 0)
+_MOST_FOR_FRAMES = 32 * 1024  # of the functions that far calls may reach
 _TRANSFER_MODIFIERS = frozenset(("U", "ANY", "DIV", "CONV", "REL", "ABS", "NOINC", "NODEC", "TRAP"))
 
 
@@ -114,7 +115,7 @@ class FunctionLifter:
         self.function = Function(owner.name_for(entry))
         sm = self.code.kernel.cubin.arch.sm
         self.m = self.machine(self.function, owner.banks, sm, is_callee)
-        self.m.in_subroutine = entry != self.code.entry
+        self.m.in_subroutine = entry != self.code.kernel.symbol.value
         self.group = self.code.cycles[entry]
         self.return_sites = [at + INSTRUCTION_SIZE for at in self.code.recursive_calls(self.group)]
         self.leave = Block()
@@ -124,6 +125,8 @@ class FunctionLifter:
     def _destinations(self, transfer: Transfer, after: int) -> list[int]:
         if transfer.kind == "return":
             return self.return_sites
+        if transfer.kind == "far":
+            return [after]
         if transfer.kind != "call":
             return list(transfer.targets)
         inner = [each for each in transfer.targets if each in self.group]
@@ -193,6 +196,13 @@ class FunctionLifter:
             m.b.enter(block)
             self._call_one(target, after)
 
+    def _call_far(self, callees: tuple[int, ...], after: int) -> None:
+        m = self.m
+        self._check_stack()
+        target = self._target() if m.has("a") else Const(I32, callees[0])
+        m.b.append("far_call", [target], back=after)
+        m.b.end("jump", [], [self._block(after)])
+
     def _return(self) -> None:
         address = self._target()
         self.m.variables.write(self.m.b.block, _RETURN_ADDRESS, address)
@@ -213,6 +223,8 @@ class FunctionLifter:
                 b.end("trap", [], [], reason="trap")
             case "call":
                 self._call(transfer.targets, after)
+            case "far":
+                self._call_far(transfer.callees, after)
             case "return":
                 self._return()
             case _ if m.has("a"):
@@ -270,9 +282,10 @@ class KernelLifter:
         self.callees: dict[int, Callee] = {}
         self._names: set[str] = set()
         self.recursive = any(map(code.recursive_calls, set(code.cycles.values())))
-        self.recursive |= bool(code.allocations)
+        self.recursive |= bool(code.allocations) or code.is_alone
         # Room below the checked stack, for the frame that a subroutine takes before any check.
-        self.stack_reserve = max(map(self._frame, code.calls)) if self.recursive else 0
+        reached = code.subroutines if code.is_alone else code.calls
+        self.stack_reserve = max(map(self._frame, reached), default=0) if self.recursive else 0
 
     def _frame(self, entry: int) -> int:
         symbol = self.code.subroutines.get(entry)
@@ -283,6 +296,10 @@ class KernelLifter:
         code, kernel = self.code, self.code.kernel
         if kernel.recorded_stack_size is not None:
             return kernel.stack_size
+        if code.is_alone:
+            return kernel.stack_size + min(
+                sum(map(self._frame, code.subroutines)), _MOST_FOR_FRAMES
+            )
 
         @cache
         def depth(group: frozenset[int]) -> int:
@@ -342,14 +359,14 @@ def _check_linkage(code: Code, banks: Banks) -> None:
                 )
 
 
-def code_of(kernel: Kernel, decoder: Decoder | None = None) -> Code:
+def code_of(kernel: Kernel, decoder: Decoder | None = None, alone: int | None = None) -> Code:
     if kernel.blocks_are_clusters:
         raise Unsupported(".blocksareclusters is not supported")
     try:
         check_architecture(kernel.cubin.arch)
     except DecodeError as error:
         raise Unsupported(f"its machine code is not supported: {error}") from None
-    return Code(kernel, decoder)
+    return Code(kernel, decoder, alone)
 
 
 def lift(kernel: Kernel, foreign: Container[str] = ()) -> Program:

@@ -1,17 +1,25 @@
 """A kernel as an outline: its control flow is lifted, and the rest is instances of templates."""
 
-from ...fatbin import Kernel
+from contextlib import suppress
+from weakref import WeakKeyDictionary
+
+from ...fatbin import Cubin, Kernel
 from ...ir import I32, Block, Builder, Const, Unsupported
+from ...ir.cfg import reverse_postorder
+from ...ir.inline import MAX_INSTRUCTIONS, TooLarge
 from ...ir.outline import CELL, CONSTANT, PARAMETER, TAG_BITS, Outline, Template
 from ..decoder import decode
 from ..operands import Constant
 from .cells import CellMachine, cell_of
 from .code import Code
 from .control import FunctionLifter, KernelLifter, code_of
+from .link import Linked
 from .templates import MEANING, Datum, Matched, Templates, templates_of
 
 # A template and its instance, or several of each.
 Instances = tuple[list[Template], bytes]
+# Those of each function that has been checked, and that a module's kernels have in common.
+_CALLEES: WeakKeyDictionary[Cubin, dict[int, set[int]]] = WeakKeyDictionary()
 
 
 class _FunctionOutliner(FunctionLifter):
@@ -110,8 +118,45 @@ class _KernelOutliner(KernelLifter):
         return self._instances[word, base]
 
 
-def outline(kernel: Kernel) -> Outline:
-    """It is refused just where `lift` would refuse it."""
-    templates = templates_of(kernel.cubin.arch)
-    program, _ = _KernelOutliner(code_of(kernel, templates.decode), templates).lift(False)
+def _outline(code: Code) -> Outline:
+    is_callee = code.entry != code.kernel.symbol.value
+    program, _ = _KernelOutliner(code, templates_of(code.kernel.cubin.arch)).lift(is_callee)
     return Outline(**vars(program))
+
+
+def _code(kernel: Kernel, alone: int | None = None) -> Code:
+    return code_of(kernel, templates_of(kernel.cubin.arch).decode, alone)
+
+
+def outline_function(kernel: Kernel, address: int) -> Outline:
+    """What a far call of the kernel has reached."""
+    if address not in Linked(kernel).subroutines:
+        raise Unsupported("there is no function there")
+    return _outline(_code(kernel, address))
+
+
+def check_functions(kernel: Kernel) -> None:
+    """Refuse the kernel unless every function that it can reach has an outline."""
+    shared = _CALLEES.setdefault(kernel.cubin, {})
+
+    def callees(address: int) -> set[int]:
+        known = shared if address >= kernel.section.size else {}
+        if address not in known:
+            _outline(code := _code(kernel, address))
+            known[address] = {each for call in code.transfers.values() for each in call.callees}
+        return known[address]
+
+    reverse_postorder([kernel.symbol.value], callees)
+
+
+def outline(kernel: Kernel) -> Outline:
+    """It is refused just where `lift` would refuse it, but for its size.
+
+    If its calls are too large to expand, they are far. The functions are then checked beforehand
+    only if they are within the limit with one copy of each.
+    """
+    with suppress(TooLarge):
+        if (code := _code(kernel)).expanded_size() <= MAX_INSTRUCTIONS:
+            return _outline(code)
+        check_functions(kernel)
+    return _outline(_code(kernel, kernel.symbol.value))

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 
 from ...fatbin import Arch, Cubin, Kernel
 from ...ir import I32, Block, Builder, Const, Function, Type, Unsupported, Value
-from ...ir.inline import MAX_INSTRUCTIONS, TOO_LARGE
+from ...ir.inline import MAX_INSTRUCTIONS, TooLarge
 from ...ir.ops import outlasts_block
 from ..bulk import without_numbers
 from ..decoder import can_decode, decode, split_words
@@ -137,18 +137,6 @@ def _simplified(cubin: Cubin) -> Cubin:
     return Cubin(bytes(data))
 
 
-def _expanded(code: Code) -> int:
-    """No fewer instructions than the kernel has once its calls are expanded."""
-
-    @cache
-    def copies(group: frozenset[int]) -> int:
-        calls = (code.transfers[call] for entry in group for call in code.calls[entry])
-        below = (code.cycles[target] for call in calls for target in call.targets)
-        return sum(map(code.size_of, group)) + sum(copies(each) for each in below if each != group)
-
-    return copies(code.cycles[code.entry])
-
-
 def _distinct(code: Code) -> Iterator[tuple[int, int]]:
     """A word and an address for it, once for each section: a function has banks of its own."""
     end = code.kernel.section.size
@@ -186,6 +174,8 @@ def survey(original: Kernel) -> Survey:
     }
     try:
         lifter = KernelLifter(code_of(kernel, _instructions(arch).__getitem__))
+    except TooLarge:
+        blockers, stack_size = [*failing.values()], None
     except Unsupported as error:
         blockers, stack_size = [error.reason, *failing.values()], None
     else:
@@ -204,10 +194,7 @@ def survey(original: Kernel) -> Survey:
                 refusal = _refusal(original, code, blocker, word)
             if blocker := blocker or (_unreadable(banks, b, reads) if reads else ""):
                 blockers.append(failing.setdefault(word, blocker))
-        # Lifting skips only what follows a call that never returns, which is far less than half.
-        if not refusal and len(code.words) > 2 * MAX_INSTRUCTIONS:
-            refusal = Unsupported(TOO_LARGE)
-        small = not refusal and _expanded(code) <= MAX_INSTRUCTIONS
+        small = not refusal and code.expanded_size() <= MAX_INSTRUCTIONS
         stack_size = lifter.stack_size() + lifter.stack_reserve if small else None
     decoded = own.total() - sum(own[word] for word in failing if not outcome(word).decoded)
     lifted = own.total() - sum(own[each] for each in failing)

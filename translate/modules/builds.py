@@ -18,8 +18,9 @@ from ...ir import Program, Unsupported
 from ...ir.idioms.places import RESERVED_SHARED, host_function_address
 from ...sass import abi
 from ...sass.lift import lift as lift_sass
-from ...sass.lift import outline, uses_function_pointers
-from ...sass.lift.control import code_of
+from ...sass.lift import outline, outline_function, uses_function_pointers
+from ...sass.lift.code import refusal_at
+from ...sass.lift.link import Linked
 from ...sass.lift.templates import templates_of
 from ..contract import Dim3, KernelInfo, ParameterInfo, Place
 from .relocations import POINTER_SIZE, pointers_in
@@ -198,10 +199,13 @@ class SassBuild(Build):
     def outline(self, name: str) -> Program:
         return outline(self.cubin.kernels[name])
 
+    def outline_function(self, name: str, address: int) -> Program:
+        return outline_function(self.cubin.kernels[name], address)
+
     def with_instruction(self, name: str, error: Unsupported) -> Unsupported:
         if error.address is None or error.instruction:
             return error
-        return code_of(self.cubin.kernels[name]).refusal(error.reason, error.address)
+        return refusal_at(Linked(self.cubin.kernels[name]), error.reason, error.address)
 
     def uses_function_pointers(self, name: str) -> bool:
         return uses_function_pointers(

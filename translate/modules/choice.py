@@ -17,7 +17,7 @@ from ...ir import Program, Unsupported
 from ...ir.ops import FIRST_WITH_TRANSACTIONS, outlasts_block
 from ...ptx import PtxError
 from ...sass import can_decode
-from ..contract import Description, KernelInfo, VariableInfo
+from ..contract import Callee, Description, KernelInfo, VariableInfo
 from .binding import Binding, describe_data
 from .builds import Build, PtxBuild, SassBuild
 from .mixed import with_inner_ptx
@@ -136,7 +136,9 @@ class DeviceModule:
             binding.symbol(op.attrs["name"])
 
     def _lift(self, build: Build, name: str, outlines: bool) -> Program:
-        program = build.outline(name) if outlines else build.lift(name)
+        return self._checked(build, name, build.outline(name) if outlines else build.lift(name))
+
+    def _checked(self, build: Build, name: str, program: Program) -> Program:
         if (size := program.local_size) > MAX_LOCAL_SIZE:
             raise Unsupported(f"it needs {size} bytes of stack; the limit is {MAX_LOCAL_SIZE}")
         if build is not self.main:
@@ -159,10 +161,12 @@ class DeviceModule:
         finish: Callable[[Build, Program], T],
         outlines: bool = False,
         foresee: Callable[[Build], Unsupported | None] = lambda build: None,
+        final: tuple[type[Unsupported], ...] = (),
     ) -> Choice[T]:
         """The first image from which the kernel lifts, and for which `finish` does not refuse.
 
-        An image for which `foresee` gives a refusal is not lifted.
+        An image for which `foresee` gives a refusal is not lifted. After a `final` kind of refusal
+        of machine code, no other image is tried.
         """
         failures: list[Failure] = []
         for build in self.candidates:
@@ -179,7 +183,21 @@ class DeviceModule:
                 raise
             except Exception as error:
                 failures.append(Failure(build, as_refusal(error)))
+                if isinstance(error, final) and build.source == "sass":
+                    break
         return Choice(None, None, failures)
+
+    def choose_function(
+        self, name: str, callee: Callee, finish: Callable[[Build, Program], T]
+    ) -> Choice[T]:
+        """What a far call has reached can come only from its caller's image."""
+        machine_code = (each for each in self.builds if isinstance(each, SassBuild))
+        build = next(each for each in machine_code if each.image.offset == callee.image)
+        try:
+            program = self._checked(build, name, build.outline_function(name, callee.address))
+            return Choice(build, finish(build, program), [])
+        except Unsupported as error:
+            return Choice(None, None, [Failure(build, error)])
 
     def reason_for(self, choice: Choice[T]) -> str:
         """Why a kernel runs from the image that it does."""

@@ -31,11 +31,15 @@ def _watches(loop: Loop, used: set[Value]) -> bool:
     )
 
 
-def _counting_on_convergence(flow: Flow) -> set[Block]:
-    """Where machine code could tell, later, if some lanes had gone on ahead of the others."""
+def _counting_on_convergence(flow: Flow, leaving: tuple[str, ...] = ()) -> set[Block]:
+    """Where machine code could tell, later, if some lanes had gone on ahead of the others.
+
+    The `leaving` operations lead to code that is not known.
+    """
 
     def tells(op: Op) -> bool:
-        return KIND[op.name] is Kind.WARP or (op.name == "reconverge" and bool(op.attrs["shares"]))
+        shares = op.name == "reconverge" and bool(op.attrs["shares"])
+        return shares or KIND[op.name] is Kind.WARP or op.name in leaving
 
     if not flow.loop_of:
         return set()
@@ -89,16 +93,16 @@ def guess_yields(function: Function) -> None:
     otherwise so rarely that it costs nothing.
     """
     flow, keeping = Flow(function), set[Block]()
-    converging = _counting_on_convergence(flow)
+    converging = _counting_on_convergence(flow, ("far_call", "return"))
     for loop in _loops(flow):
         ops = [*ops_with_templates(_ops_in(loop))]
         used = {value for op in ops for value in op.operands()}
         reads = [op for op in ops if op.name in _READS and not used.isdisjoint(op.results)]
         reads = [op for op in reads if op.attrs.get("space") not in ("local", "param", "const")]
         names = {op.name for op in ops}
-        if "fence" in names or any(map(_may_see_others, reads)):
+        if names & {"fence", "far_call"} or any(map(_may_see_others, reads)):
             keeping |= loop.blocks
-        if not reads and "call" not in names:
+        if not reads and not names & {"call", "far_call"}:
             continue
         own = (op for block in loop.blocks if flow.loop_of[block] is loop for op in block.ops)
         yields = [op for op in own if op.name == "yield"]

@@ -8,15 +8,18 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
 from ...fatbin import Arch, Container, FormatError, Image
 from ...ir import Program, Unsupported
 from ...ir.inline import plan
+from ...ir.outline import calls_far
 from ...ptx import PtxError
 from ...ptx.check import check
 from ...ptx.lift import lift as lift_ptx
+from ...sass.lift import check_functions
 from ...sass.lift.survey import Survey, survey
 from ..backends import Target, backend_for
 from ..backends.cpu.calls import CpuCalls
@@ -91,8 +94,10 @@ def _survey(build: Build, name: str, thoroughly: bool = True) -> Survey:
     return Survey(0, 0, 0, [])
 
 
-def _check_size(build: Build, program: Program) -> None:
+def _check_calls(name: str, build: Build, program: Program) -> None:
     plan(program, CpuCalls().keeps_call)
+    if isinstance(build, SassBuild) and calls_far(program):
+        check_functions(build.cubin.kernels[name])
 
 
 def _compile(module: DeviceModule, name: str) -> Choice[Any]:
@@ -125,7 +130,7 @@ def _verdict(module: DeviceModule, name: str, compiles: bool) -> Verdict:
     elif lifts and taken:
         choice = Choice(first, None, [])
     else:
-        choice = module.choose(name, _check_size, outlines=True, foresee=foresee)
+        choice = module.choose(name, partial(_check_calls, name), outlines=True, foresee=foresee)
     blockers: list[list[str]] = []
     for build, error in (each for each in choice.failures if each.error.reason != EMPTY):
         if isinstance(build, PtxBuild) or build not in surveys:

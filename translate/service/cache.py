@@ -4,11 +4,14 @@ The core names an entry by the code, the kernel and what it is specialised for. 
 named by all else that matters: our own source, LLVM's version and the CPU's features.
 """
 
+import fcntl
 import hashlib
 import os
 import re
 import sys
-from contextlib import suppress
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +20,7 @@ _PACKAGES = ("fatbin", "ir", "ptx", "sass", "translate")
 _CPU_KEYS = ("vendor_id", "cpu family", "model", "flags", "Features", "CPU part", "isa")
 _OPEN_TO_OTHERS = 0o022
 _DEFAULT_LIMIT, _PARTS, _DIGEST_LENGTH = "2G", 32, 40
+_LOCK_DIGITS, _POLL_SECONDS, _LONGEST_WAIT = 15, 0.005, 30
 _FOLDER, _ENTRY = re.compile("[0-9a-f]{16}"), re.compile(r"[0-9a-f]{40}(\.[0-9a-f]{16})?")
 
 
@@ -143,6 +147,30 @@ def store(path: Path, content: bytes) -> bool:
         _warn(error)
         return False
     return True
+
+
+def _has_locked(file: int, path: Path) -> bool:
+    with suppress(BlockingIOError, PermissionError):
+        fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, int(path.name[:_LOCK_DIGITS], 16))
+        return True
+    return False
+
+
+@contextmanager
+def making(path: Path) -> Iterator[None]:
+    """Wait while another process makes this entry, and have others wait meanwhile.
+
+    Each entry has a byte of one file to lock. The wait is bounded, as the other may be suspended.
+    """
+    with ExitStack() as stack:
+        with suppress(OSError):
+            file = os.open(path.with_name("lock"), os.O_RDWR | os.O_CREAT, 0o600)
+            stack.callback(os.close, file)
+            for _ in range(int(_LONGEST_WAIT / _POLL_SECONDS)):
+                if _has_locked(file, path):
+                    break
+                time.sleep(_POLL_SECONDS)
+        yield
 
 
 class Writer:

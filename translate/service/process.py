@@ -16,7 +16,7 @@ from pathlib import Path
 
 from ..contract import Request
 from ..record import encode, encode_number, read
-from .cache import Writer
+from .cache import Writer, load, making
 
 _BEAT_MILLISECONDS = 1000
 _MOST_GARBAGE, _REQUESTS_PER_FULL_COLLECTION = 1_000_000, 64
@@ -42,13 +42,21 @@ def serve() -> None:
     threading.Thread(target=_watch, args=(connection, sending), daemon=True).start()
     from .server import answer  # this takes a while on a busy machine
 
-    with connection.makefile("rb") as stream, suppress(ConnectionError, EOFError):
-        for count in itertools.count(1):
-            request: Request = read(Request, stream)
+    def respond(request: Request) -> bytes:
+        if not request.cache_path:
+            return encode(answer(request.image, request.question).reply)
+        with making(path := Path(os.fsdecode(request.cache_path))):
+            if stored := load(path):
+                return stored
             reply, is_worth_keeping = answer(request.image, request.question)
             encoded = encode(reply)
-            if is_worth_keeping and request.cache_path:
-                cache.store(Path(os.fsdecode(request.cache_path)), encoded)
+            if is_worth_keeping:
+                cache.store(path, encoded)
+            return encoded
+
+    with connection.makefile("rb") as stream, suppress(ConnectionError, EOFError):
+        for count in itertools.count(1):
+            encoded = respond(read(Request, stream))
             with sending:
                 connection.sendall(encode(encoded))
             # The program goes on meanwhile, and little of the work is still alive to be looked at.

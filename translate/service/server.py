@@ -88,6 +88,11 @@ def _refusal(module: DeviceModule, name: str, choice: Choice[Translation]) -> An
 def _translate(image: bytes, question: Question) -> Answer:
     module, name = _module(image, _device(question), question.source), question.kernel
     choice = translate(module, name, backend_for(question))
+    if question.callee and choice.result is None:
+        place = f"the function at {question.callee.address:#x}"
+        return _failure(
+            Status.NO_BINARY_FOR_GPU, f"cannot translate {place}: {summarise(choice.failures)}"
+        )
     if choice.build is None or choice.result is None:
         return _refusal(module, name, choice)
     translation = choice.result._replace(

@@ -15,9 +15,9 @@ std::string when_to_optimize() {
 }  // namespace
 
 Inquiry Module::about(const Kernel& kernel, const char* backend, Variant variant,
-                      const Known& known) const {
+                      const Known& known, std::optional<Callee> callee) const {
   Question question = {Topic::kKernel, arch_};
-  question.backend = backend, question.kernel = kernel.name;
+  question.backend = backend, question.kernel = kernel.name, question.callee = callee;
   question.variant = variant, question.checks = wanted_checks();
   question.known = known, question.tracked = variant != Variant{} && is_tracked(kernel.name);
   return {image_, digest_, question};
@@ -58,6 +58,7 @@ void Module::optimize_in_background(Kernel& kernel, const Inquiry& inquiry, Rece
       if (!alive) return;
       std::lock_guard hold(lock_);
       const Code& code = add_code(kernel, answer);
+      if (code.refusal && kernel.first_tier && kernel.first_tier->facts.far_image) return;
       if (code.refusal) throw failure_of(*code.refusal);
       if (code.facts.is_note_urgent) report(code.facts.note);
       receive(code);
@@ -81,9 +82,21 @@ const Code& Module::add_announced(Kernel& kernel, const Answer& answer) {
 }
 
 const Code& Module::first_tier(Kernel& kernel) {
-  if (!kernel.first_tier)
-    kernel.first_tier = &add_announced(kernel, about(kernel, active_device().first_tier()).ask());
-  return *kernel.first_tier;
+  if (kernel.first_tier) return *kernel.first_tier;
+  const Code& code = add_announced(kernel, about(kernel, active_device().first_tier()).ask());
+  if (std::optional image = code.facts.far_image)
+    code.loaded->find_function = [=, this, &kernel](uint32_t address) -> const DeviceCode& {
+      return load_function(kernel, {*image, address});
+    };
+  return *(kernel.first_tier = &code);
+}
+
+const DeviceCode& Module::load_function(Kernel& kernel, Callee callee) {
+  Answer answer = about(kernel, active_device().first_tier(), {}, {}, callee).ask();
+  std::lock_guard hold(lock_);
+  const Code& code = add_code(kernel, answer);
+  if (code.refusal) throw failure_of(*code.refusal);
+  return *code.loaded;
 }
 
 Versions& Module::versions(Kernel& kernel, Variant variant) {
@@ -95,7 +108,10 @@ Versions& Module::versions(Kernel& kernel, Variant variant) {
   Inquiry best = about(kernel, active_device().backend(), variant);
   std::optional<Answer> answer;
   if (when != "never") answer = when == "always" ? best.ask() : best.recall();
-  bool is_optimized = answer && (when == "always" || !answer->reply.problem);
+  bool is_optimized = answer && !answer->reply.problem;
+  // Only the first tier has far calls, and it has no checks.
+  if (!is_optimized && when == "always")
+    is_optimized = wanted_checks() || !first_tier(kernel).facts.far_image;
   const Code* optimized = is_optimized ? &add_announced(kernel, *answer) : nullptr;
   const Code* first = !optimized || swaps ? &first_tier(kernel) : nullptr;
 

@@ -90,11 +90,12 @@ class Module : public std::enable_shared_from_this<Module> {
   char* managed_place(const std::string& section, size_t offset);
   void add_description(Description description);
   Inquiry about(const Kernel& kernel, const char* backend, Variant variant = {},
-                const Known& known = {}) const;
+                const Known& known = {}, std::optional<Callee> callee = {}) const;
   void load(Code& code, const Kernel& kernel, const Reply& reply);
   const Code& add_code(Kernel& kernel, const Answer& answer);
   const Code& add_announced(Kernel& kernel, const Answer& answer);
   const Code& first_tier(Kernel& kernel);
+  const DeviceCode& load_function(Kernel& kernel, Callee callee);
   using Receiver = std::function<void(const Code&)>;
   void optimize_in_background(Kernel& kernel, const Inquiry& inquiry, Receiver receive);
 

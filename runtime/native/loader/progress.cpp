@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <utility>
 
 namespace cubinkit {
 namespace {
@@ -20,11 +21,12 @@ ProgressLine::~ProgressLine() {
 
 void ProgressLine::update() {
   long seconds = Seconds(Clock::now() - start_).count();
-  winsize size;
-  if (seconds < kSilentSeconds || seconds == shown_ || ioctl(STDERR_FILENO, TIOCGWINSZ, &size))
-    return;
-  shown_ = seconds;
+  if (seconds < kSilentSeconds) return;
   std::string work = kernel_.empty() ? "reading a module" : "translating " + demangled(kernel_);
+  if (is_verbose() && !std::exchange(is_reported_, true)) report(work + " is taking a while");
+  winsize size;
+  if (seconds == shown_ || ioctl(STDERR_FILENO, TIOCGWINSZ, &size)) return;
+  shown_ = seconds;
   std::string line = "cubinkit: " + std::to_string(seconds) + " s, " + printable(work);
   // A line that wraps cannot be erased.
   line = line.substr(0, (size.ws_col ? size.ws_col : kUsualWidth) - 1);

@@ -1,4 +1,5 @@
-// A line on the terminal that says what a long wait is for. Other outputs get nothing.
+// A line on the terminal that says what a long wait is for. Other outputs get nothing,
+// unless `-v` asks for it.
 #pragma once
 #include <string>
 
@@ -18,6 +19,7 @@ class ProgressLine {
   const std::string& kernel_;  // empty while a module is read
   const Clock::time_point start_ = Clock::now();
   long shown_ = 0;
+  bool is_reported_ = false;
 };
 
 }  // namespace cubinkit

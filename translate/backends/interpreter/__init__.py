@@ -2,9 +2,9 @@
 
 from weakref import WeakKeyDictionary
 
-from ....ir import Block, Function, Op, Program
-from ....ir.outline import CELLS, Outline, Template
-from ...contract import Bytecode, Stencil, Translation
+from ....ir import Block, Function, Op, Program, Unsupported
+from ....ir.outline import CELLS, Outline, Template, calls_far
+from ...contract import FAR_CELLS, Bytecode, Stencil, Translation
 from ...modules.binding import Binding
 from ...passes.expand import expand_compounds
 from ...passes.structure import drop_idle_reconvergence
@@ -49,7 +49,7 @@ def assemble(program: Program) -> tuple[Bytecode, list[str]]:
     )
     code = Bytecode(
         words, [stencil for stencil, _ in stencils], writer.labels, cells, program.local_size,
-        program.recursive, placed,
+        program.recursive, placed, writer.return_sites,
     )  # fmt: skip
     return code, list(symbols)
 
@@ -59,6 +59,9 @@ class Interpreter(CpuCalls, DeviceBackend):
 
     def kernel(self, job: Job) -> Translation:
         code, names = assemble(job.program)
+        is_far = calls_far(job.program)
+        if (is_far or self.question.callee) and code.cells > FAR_CELLS:
+            raise Unsupported(f"a function needs over {FAR_CELLS} registers in the first tier")
         binding = Binding(job.build, job.main)
         return Translation(
             encode(code),
@@ -68,4 +71,5 @@ class Interpreter(CpuCalls, DeviceBackend):
             shared_size=job.program.shared_size + job.build.trailing_shared_size,
             instructions=sum(function.size for function in job.program.functions),
             is_bytecode=True,
+            far_image=job.build.image.offset if is_far else None,
         )

@@ -11,7 +11,7 @@ from ....ir.cfg import Flow, Loop
 from ....ir.ops import TRAPS
 from ....ir.outline import LABEL, TAG_BITS, TARGET
 from ...analysis.divergence import ends_at_once
-from ...contract import Number, Opcode
+from ...contract import Number, Opcode, ReturnSite
 from .effects import EFFECTS, EffectSelector, directed, is_directed
 from .selection import PURE, Rows, Symbols
 from .steps import Step, number_word
@@ -26,6 +26,7 @@ class Writer(EffectSelector):
     def __init__(self, symbols: Symbols) -> None:
         super().__init__(symbols)
         self.loops: list[tuple[Step, Step]] = []
+        self.return_sites: list[ReturnSite] = []
         self.lasting: set[int] = set()
         self._labels: dict[object, int] = {}
         self._callees: dict[str, tuple[Function, Rows]] = {}
@@ -61,12 +62,19 @@ class Writer(EffectSelector):
         self.copies = {}
         self._move(self.define(op), results)
 
+    def _call_far(self, op: Op) -> None:
+        self.add(Opcode.FAR_CALL, [], self.all_rows(op.args))
+        self._mark(op)
+        self.return_sites.append(ReturnSite(op.attrs["back"], self._labels[op]))
+
     def write_ops(self, ops: Iterable[Op]) -> None:
         for op in ops:
             if op.name in EFFECTS:
                 EFFECTS[op.name](self, op)
             elif op.name == "call":
                 self._call(op)
+            elif op.name == "far_call":
+                self._call_far(op)
             elif is_directed(op):
                 directed(self, op)
             else:
@@ -75,10 +83,13 @@ class Writer(EffectSelector):
     def _leave(self, end: Op, function: Function) -> None:
         if end.name == "trap":
             self.add(Opcode.TRAP, [], [], TRAPS.index(end.attrs["reason"]), end.address)
-            return
-        if end.name == "return":
+        elif end.name == "exit":
+            self.add(Opcode.EXIT, [], [])
+        elif function.name in self._callees:
             self._move(self._callees[function.name][1], self.all_rows(end.args))
-        self.add(Opcode[end.name.upper()], [], [])
+            self.add(Opcode.RETURN, [], [])
+        else:
+            self.add(Opcode.FAR_RETURN, [], self.all_rows(end.args))
 
     def _take(self, edge: Edge, place: object, function: Function) -> None:
         if ends_at_once(edge.target):

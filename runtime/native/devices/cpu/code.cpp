@@ -48,9 +48,15 @@ InterpretedCode::InterpretedCode(const Translation& translation, std::vector<uin
     : CpuKernel(translation, std::move(symbols)) {
   auto bytecode = decode<Bytecode>(translation.code);
   facts.mode = Mode::kScheduled, facts.width = kWarpSize;
-  facts.frame_size = program.emplace(bytecode).frame_size();
+  functions.emplace(program.emplace(bytecode, this->symbols), [this](uint32_t address) -> auto& {
+    return *static_cast<const CpuKernel&>(find_function(address)).program;
+  });
+  // What a far call will reach is not known yet.
+  bool is_far = translation.far_image.has_value();
+  // An odd number of rows keeps the warps' frames from falling on the same lines of a cache.
+  facts.frame_size = ((is_far ? kFarCells : bytecode.cells) | 1) * sizeof(interpreter::Words);
   facts.local_size = bytecode.local_size;
-  facts.recursive = bytecode.recursive, facts.placed = bytecode.placed;
+  facts.recursive = bytecode.recursive, facts.placed = bytecode.placed || is_far;
   native = {interpreter::sweep, {}}, stack_bound = kStackForBuffers;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 #include "../../device.h"
 #include "grid.h"
-#include "interpreter/program.h"
+#include "interpreter/functions.h"
 
 namespace cubinkit {
 
@@ -16,6 +16,7 @@ struct CpuKernel : DeviceCode {
   Native native;
   size_t stack_bound;  // the most that it can take of the host's stack
   std::optional<interpreter::Program> program;
+  mutable std::optional<interpreter::Functions> functions;
 };
 
 struct InterpretedCode : CpuKernel {

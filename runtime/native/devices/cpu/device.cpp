@@ -61,7 +61,10 @@ std::unique_ptr<DeviceCode> CpuDevice::load(const std::string& name, const Trans
   return std::make_unique<MappedCode>(name, translation, std::move(symbols));
 }
 
-unsigned CpuDevice::workers() { return wanted_threads(); }
+unsigned CpuDevice::workers() {
+  static const unsigned count = wanted_threads();
+  return count;
+}
 void CpuDevice::flush_output() { flush_device_output(); }
 
 }  // namespace cubinkit

@@ -26,8 +26,7 @@ class CpuLaunch : public RunningKernel {
     auto& code = static_cast<const CpuKernel&>(*launch.code);
     grid_ = grid_with(code);
     if (code.program)
-      grid_.code.context = &interpreted_.emplace(
-          interpreter::Run{*code.program, code.program->rows_of(launch.parameters.data())});
+      grid_.code.context = &interpreted_.emplace(*code.functions, launch.parameters.data());
     if (launch.after_part)
       grid_.after_cluster = [this](Clock::duration time) { return better(time); };
     if (code.facts.checks) add_checks(code.facts);

@@ -14,7 +14,8 @@ constexpr uint32_t kSpinsPerYield = 8;
 // Lanes at a point of reconvergence give spinning lanes this many turns to join them.
 constexpr uint32_t kPatience = 4;
 
-uint32_t holding(const uint32_t* values, uint32_t lanes, uint32_t wanted) {
+template <class T>
+uint32_t holding(const T* values, uint32_t lanes, T wanted) {
   uint32_t found = 0;
   for (int lane : Lanes{lanes}) found |= uint32_t(values[lane] == wanted) << lane;
   return found;
@@ -63,7 +64,7 @@ void Scheduler::start(WarpState* states, int count, Observer* observer) {
   memset(barriers_, 0, sizeof barriers_);
 }
 
-bool Scheduler::wait(int index, uint32_t lanes, uint32_t point, Wait kind, uint32_t first,
+bool Scheduler::wait(int index, uint32_t lanes, uint64_t point, Wait kind, uint32_t first,
                      uint32_t second, uint32_t votes, const Row* rows) {
   Warp& warp = warps_[index];
   const uint32_t* masks = rows->words;

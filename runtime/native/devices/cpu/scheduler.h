@@ -17,8 +17,11 @@ class Scheduler {
   void start(WarpState* states, int count, Observer* observer);
 
   // Lanes have reached a wait. Returns whether they must stop there.
-  bool wait(int warp, uint32_t lanes, uint32_t point, Wait kind, uint32_t first, uint32_t second,
+  bool wait(int warp, uint32_t lanes, uint64_t point, Wait kind, uint32_t first, uint32_t second,
             uint32_t votes, const Row* rows);
+
+  // Where a lane last waited. Lanes at a lower point go first, and the low word is its `resume`.
+  uint64_t point(int warp, int lane) const { return warps_[warp].points[lane]; }
 
   // What the lanes of a warp got from their last `exchange`.
   const uint32_t* exchanged(int warp) const { return warps_[warp].results; }
@@ -40,9 +43,8 @@ class Scheduler {
     uint32_t together, exclusive, exchanging;  // attributes of the lanes in `syncing`
     uint32_t holding_back;  // the lanes in `yielded` that others of the warp must not pass
     uint32_t spins, patience, turn;
-    uint32_t points[kWarpSize], masks[kWarpSize], operations[kWarpSize], sources[kWarpSize],
-        results[kWarpSize];
-    uint64_t values[kWarpSize];
+    uint64_t points[kWarpSize], values[kWarpSize];
+    uint32_t masks[kWarpSize], operations[kWarpSize], sources[kWarpSize], results[kWarpSize];
   };
   struct Barrier {
     uint32_t arrived[kMaxWarps];

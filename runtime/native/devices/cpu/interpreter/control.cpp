@@ -3,7 +3,7 @@
 
 #include "../fault.h"
 #include "../scheduler.h"
-#include "program.h"
+#include "functions.h"
 #include "warp.h"
 
 namespace cubinkit::interpreter {
@@ -14,28 +14,38 @@ constexpr uint32_t kRarely = 256;
 
 void execute(Pc pc, Warp& warp);
 
-void park(Warp& warp, Pc pc, uint32_t lanes) {
+const Run& run_of(const Warp& warp) {
+  return *static_cast<const Run*>(warp.block->grid.code.context);
+}
+
+void park(Warp& warp, Place place, uint32_t lanes) {
   if (!lanes) return;
   int at = warp.parked_count;
-  while (at > warp.floor && warp.parked[at - 1].pc < pc) at--;
-  if (at > warp.floor && warp.parked[at - 1].pc == pc)
+  while (at > warp.floor && warp.parked[at - 1].place < place) at--;
+  if (at > warp.floor && warp.parked[at - 1].place == place)
     return void(warp.parked[at - 1].lanes |= lanes);
   for (int from = warp.parked_count++; from > at; from--) warp.parked[from] = warp.parked[from - 1];
-  warp.parked[at] = {pc, lanes};
+  warp.parked[at] = {place, lanes};
+}
+
+Pc resume(Warp& warp, Place place, uint32_t lanes) {
+  if (place - warp.start >= kOneFunction) run_of(warp).enter(warp, place);
+  warp.run(lanes);
+  return warp.code + uint32_t(place);
 }
 
 // Goes on with the lanes at the earliest place.
 Pc next(Pc, Warp& warp) {
   if (warp.parked_count == warp.floor) return nullptr;
-  auto [pc, lanes] = warp.parked[--warp.parked_count];
-  warp.run(lanes);
-  return pc;
+  auto [place, lanes] = warp.parked[--warp.parked_count];
+  return resume(warp, place, lanes);
 }
 
 Pc go(Warp& warp, uint32_t target) {
-  Pc pc = warp.code + target;
-  if (warp.parked_count == warp.floor || pc < warp.parked[warp.parked_count - 1].pc) return pc;
-  return park(warp, pc, warp.running), next(pc, warp);
+  Place place = warp.start + target;
+  if (warp.parked_count == warp.floor || place < warp.parked[warp.parked_count - 1].place)
+    return warp.code + target;
+  return park(warp, place, warp.running), next(nullptr, warp);
 }
 
 Pc jump(Pc pc, Warp& warp) { return go(warp, pc[0]); }
@@ -43,24 +53,62 @@ Pc jump(Pc pc, Warp& warp) { return go(warp, pc[0]); }
 Pc branch(Pc pc, Warp& warp) {
   uint32_t taken = warp.where(pc[0]);
   if (!taken || taken == warp.running) return go(warp, pc[taken ? 1 : 2]);
-  park(warp, warp.code + pc[1], taken), park(warp, warp.code + pc[2], warp.running & ~taken);
+  park(warp, warp.start + pc[1], taken), park(warp, warp.start + pc[2], warp.running & ~taken);
   return next(pc, warp);
+}
+
+// Parks each running lane at the place that its word of a row leads to.
+template <class F>
+Pc part_by(Warp& warp, uint32_t operand, F place_for) {
+  const uint32_t* selectors = warp.row(operand);
+  for (uint32_t rest = warp.running, alike; rest; rest &= ~alike) {
+    uint32_t selector = selectors[*Lanes{rest}];
+    alike = 0;
+    for (int lane = 0; lane < kWarpSize; lane++)
+      alike |= selectors[lane] == selector ? Warp::kBits.of[lane] : 0;
+    park(warp, place_for(selector), alike & rest);
+  }
+  return next(nullptr, warp);
 }
 
 // The targets come first, with the default last, and then the cases.
 Pc switch_to_case(Pc pc, Warp& warp) {
   Lists it(pc);
   std::span cases = it.numbers.last(it.numbers.size() / 2);
-  const uint32_t* selectors = warp.row(it.sources[0]);
-  for (uint32_t rest = warp.running, alike; rest; rest &= ~alike) {
-    uint32_t selector = selectors[*Lanes{rest}];
-    alike = 0;
-    for (int lane = 0; lane < kWarpSize; lane++)
-      alike |= selectors[lane] == selector ? Warp::kBits.of[lane] : 0;
-    park(warp, warp.code + it.numbers[std::ranges::find(cases, selector) - cases.begin()],
-         alike & rest);
+  return part_by(warp, it.sources[0], [&](uint32_t selector) {
+    return warp.start + it.numbers[std::ranges::find(cases, selector) - cases.begin()];
+  });
+}
+
+Place entry_of(Functions& functions, uint32_t address) {
+  thread_local Failure failure;
+  try {
+    return functions.entry(address);
+  } catch (const Failure& error) {
+    failure = error;
+  } catch (const std::bad_alloc&) {
+    failure = {CUDA_ERROR_OUT_OF_MEMORY, "there is no memory for a function's code"};
   }
-  return next(pc, warp);
+  abort_kernel(failure.code, failure.message.c_str());
+}
+
+Place depth_of(const Warp& warp) { return warp.start - warp.start % kOneCall; }
+
+// The return address is in the registers, so nothing is kept but the depth.
+Pc far_call(Pc pc, Warp& warp) {
+  if (!depth_of(warp)) abort_kernel(CUDA_ERROR_HARDWARE_STACK_ERROR, "calls are nested too deeply");
+  return part_by(warp, Lists(pc).sources[0], [&](uint32_t address) {
+    return depth_of(warp) - kOneCall + entry_of(run_of(warp).functions, address);
+  });
+}
+
+Pc far_return(Pc pc, Warp& warp) {
+  return part_by(warp, Lists(pc).sources[0], [&](uint32_t address) {
+    std::optional site = run_of(warp).functions.return_site(address);
+    if (!site || depth_of(warp) == kKernelStart)
+      abort_kernel(CUDA_ERROR_INVALID_PC, "a return to an unknown place,", address);
+    return depth_of(warp) + kOneCall + *site;
+  });
 }
 
 Pc repeat(Pc pc, Warp& warp) {
@@ -69,7 +117,7 @@ Pc repeat(Pc pc, Warp& warp) {
   return warp.code + pc[0];
 }
 
-// A callee never waits, so all of its lanes come back.
+// A callee that is not far never waits, so all of its lanes come back.
 Pc call(Pc pc, Warp& warp) {
   uint32_t lanes = warp.running;
   int floor = std::exchange(warp.floor, warp.parked_count);
@@ -99,8 +147,9 @@ Pc wait(Pc pc, Warp& warp) {
     first = warp.row(it.sources[0])[lane], second = warp.row(it.sources[1])[lane];
     votes = warp.where(it.sources[2]);
   }
-  bool stops = warp.block->scheduler.wait(warp.index, warp.running, it.end() - warp.code, kind,
-                                          first, second, votes, rows);
+  bool stops =
+      warp.block->scheduler.wait(warp.index, warp.running, warp.start + (it.end() - warp.code),
+                                 kind, first, second, votes, rows);
   return stops ? next(pc, warp) : it.end();
 }
 
@@ -118,7 +167,7 @@ struct AllHandlers : Handlers {
     add<jump>(kJump), add<branch>(kBranch), add<switch_to_case>(kSwitch), add<next>(kReturn);
     add<exit>(kExit), add<exchanged>(kExchanged), add<votes>(kVotes);
     add(kRepeat, repeat), add(kCall, call), add(kTrap, end_in_trap), add(kRarely, rarely);
-    add(kWait, wait);
+    add(kWait, wait), add(kFarCall, far_call), add(kFarReturn, far_return);
   }
 };
 
@@ -132,11 +181,8 @@ void execute(Pc pc, Warp& warp) {
 uint32_t sweep(const LaunchInfo* info, const void* params, char* shared, char* locals,
                WarpState* states, char* frames) {
   RunningBlock block = running_block();
-  auto& run = *static_cast<const Run*>(block.grid.code.context);
   Warp warp;
-  warp.bases[int(Tag::kConstant)] = uintptr_t(run.program.constants()) - int(Tag::kConstant);
-  warp.bases[int(Tag::kParameter)] = uintptr_t(run.parameters.data()) - int(Tag::kParameter);
-  warp.code = run.program.code(), warp.block = &block;
+  warp.block = &block, run_of(warp).enter(warp, kKernelStart);
   warp.params = static_cast<const char*>(params), warp.shared = shared;
   warp.permitted[0] = warp.permitted[1] = {};
   for (warp.index = 0; warp.index * kWarpSize < int(block.grid.threads); warp.index++) {
@@ -145,8 +191,10 @@ uint32_t sweep(const LaunchInfo* info, const void* params, char* shared, char* l
     warp.bases[int(Tag::kCell)] = uintptr_t(frames) + warp.index * block.grid.frame_size;
     warp.local = locals + warp.index * info->local_stride;
     warp.parked_count = warp.floor = 0;
-    warp.run(std::exchange(warp.state->running, 0));
-    execute(warp.code + warp.state->resume, warp);
+    uint32_t lanes = std::exchange(warp.state->running, 0);
+    Place place =
+        warp.state->resume ? block.scheduler.point(warp.index, *Lanes{lanes}) : kKernelStart;
+    execute(resume(warp, place, lanes), warp);
   }
   return 0;
 }

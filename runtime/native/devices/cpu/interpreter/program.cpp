@@ -40,6 +40,8 @@ class Assembler {
       at += stencil.holes;
     }
     for (size_t at : targets_) it_.code_[at] = labels_[it_.code_[at]];
+    for (auto [address, label] : bytecode.return_sites)
+      it_.return_sites_.push_back({address, labels_[label]});
   }
 
  private:
@@ -84,8 +86,7 @@ class Assembler {
   std::unordered_map<uint32_t, uint32_t> constants_, parameters_;
 };
 
-// An odd number of rows keeps the warps' frames from falling on the same lines of a cache.
-Program::Program(const Bytecode& bytecode) : frame_size_((bytecode.cells | 1) * sizeof(Words)) {
+Program::Program(const Bytecode& bytecode, std::span<const uint64_t> symbols) : symbols_(symbols) {
   Assembler(*this, bytecode);
 }
 

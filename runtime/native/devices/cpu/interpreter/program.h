@@ -1,5 +1,8 @@
 // A kernel's code for the interpreter.
 #pragma once
+#include <span>
+#include <vector>
+
 #include "warp.h"
 
 namespace cubinkit::interpreter {
@@ -7,11 +10,17 @@ namespace cubinkit::interpreter {
 class Program {
  public:
   // Replaces each instance by its stencil, and gives each constant a row.
-  explicit Program(const Bytecode& bytecode);
+  Program(const Bytecode& bytecode, std::span<const uint64_t> symbols);
+
+  struct Site {
+    uint32_t address, offset;
+  };
 
   Pc code() const { return code_.data(); }
   const Words* constants() const { return constants_.data(); }
-  size_t frame_size() const { return frame_size_; }
+  const uint64_t* symbols() const { return symbols_.data(); }
+  const std::vector<Site>& return_sites() const { return return_sites_; }
+  bool reads_parameters() const { return !parameters_.empty(); }
   // A row for each word of the parameters that the code names.
   std::vector<Words> rows_of(const char* params) const;
 
@@ -19,17 +28,8 @@ class Program {
   friend class Assembler;
   std::vector<uint32_t> code_, parameters_;
   std::vector<Words> constants_;
-  size_t frame_size_;
+  std::span<const uint64_t> symbols_;
+  std::vector<Site> return_sites_;
 };
-
-// What `sweep` needs for a launch. It is the `context` of the grid's code.
-struct Run {
-  const Program& program;
-  std::vector<Words> parameters;
-};
-
-// An `Entry`, for `Mode::kScheduled`.
-uint32_t sweep(const LaunchInfo*, const void* params, char* shared, char* locals, WarpState*,
-               char* frames);
 
 }  // namespace cubinkit::interpreter

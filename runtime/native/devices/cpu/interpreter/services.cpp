@@ -25,7 +25,7 @@ Pc launch_word(Pc pc, Warp& warp) {
   return warp.fill(pc[0], word_at(&warp.block->info, pc[1])), pc + 2;
 }
 Pc parameter(Pc pc, Warp& warp) { return warp.fill(pc[0], word_at(warp.params, pc[1])), pc + 2; }
-Pc symbol(Pc pc, Warp& warp) { return fill_pair(pc, warp, warp.block->info.symbols[pc[2]]) + 1; }
+Pc symbol(Pc pc, Warp& warp) { return fill_pair(pc, warp, warp.symbols[pc[2]]) + 1; }
 
 Pc window(Pc pc, Warp& warp) {
   const void* start = Space(pc[2]) == Space::kShared ? warp.shared : warp.params;

@@ -27,10 +27,15 @@ constexpr int kMaxWords = 4;
 // The first constant is all ones, which is the guard of most accesses.
 constexpr uint32_t kTrue = uint32_t(Tag::kConstant);
 
+// A warp runs the lanes at the lowest place. From the top, that has 16 bits that count down with
+// the depth of far calls, 16 for the number of the function, and the offset in its code.
+using Place = uint64_t;
+constexpr Place kOneFunction = 1ull << 32, kOneCall = 1ull << 48, kKernelStart = -kOneCall;
+
 struct Warp {
   // Lanes that have parted from the running ones, and go on at some later place.
   struct Parked {
-    Pc pc;
+    Place place;
     uint32_t lanes;
   };
 
@@ -87,7 +92,11 @@ struct Warp {
   Parked parked[2 * kWarpSize];
   int parked_count, floor;
 
+  // Those of the function that is running.
+  Place start;
   Pc code;
+  const uint64_t* symbols;
+
   int index;  // in its block
   WarpState* state;
   const RunningBlock* block;

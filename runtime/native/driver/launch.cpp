@@ -55,8 +55,9 @@ void pack_parameters(const Kernel& kernel, void** values, void** extra, char* pa
     if (uintptr_t(extra[0]) == kBufferPointer) buffer = static_cast<char*>(extra[1]);
     else size = out(static_cast<size_t*>(extra[1]));
   }
-  require(size >= kernel.parameter_size);
-  if (kernel.parameter_size) memcpy(packed, &out(buffer), kernel.parameter_size);
+  if (!kernel.parameter_size) return;
+  // A program may leave out the end that its kernel does not read. Here that reads as zeros.
+  require(size), memcpy(packed, &out(buffer), std::min<size_t>(size, kernel.parameter_size));
 }
 
 }  // namespace

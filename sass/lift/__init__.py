@@ -2,9 +2,10 @@
 
 from . import arithmetic, conversions, copies, matrices, special, textures, warp  # noqa: F401
 from .control import lift, lift_function, uses_function_pointers
-from .outline import check_functions, outline, outline_function
+from .outline import NoFunction, check_functions, outline, outline_function
 
 __all__ = [
+    "NoFunction",
     "check_functions",
     "lift",
     "lift_function",

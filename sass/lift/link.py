@@ -100,6 +100,10 @@ class Linked:
             return None
         return int.from_bytes(piece.code[offset : offset + INSTRUCTION_SIZE], "little")
 
+    def may_start_function(self, address: int) -> bool:
+        """Hand-written code calls places that have no symbol."""
+        return address != self.kernel.symbol.value and self.word_at(address) is not None
+
     def relocation_at(self, address: int) -> Relocation | None:
         return self.piece_at(address).relocations.get(address)
 

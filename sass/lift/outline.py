@@ -22,6 +22,10 @@ Instances = tuple[list[Template], bytes]
 _CALLEES: WeakKeyDictionary[Cubin, dict[int, set[int]]] = WeakKeyDictionary()
 
 
+class NoFunction(Unsupported):
+    """A call has gone astray, which is the program's fault."""
+
+
 class _FunctionOutliner(FunctionLifter):
     machine = CellMachine
     owner: "_KernelOutliner"
@@ -130,8 +134,8 @@ def _code(kernel: Kernel, alone: int | None = None) -> Code:
 
 def outline_function(kernel: Kernel, address: int) -> Outline:
     """What a far call of the kernel has reached."""
-    if address not in Linked(kernel).subroutines:
-        raise Unsupported("there is no function there")
+    if not Linked(kernel).may_start_function(address):
+        raise NoFunction(f"a call of an unknown place, {address:#x}")
     return _outline(_code(kernel, address))
 
 

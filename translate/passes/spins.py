@@ -115,6 +115,8 @@ def guess_yields(function: Function) -> None:
         name = "yield" if any(map(is_strong, reads)) else "yield_rarely"
         first = loop.header.ops
         first.insert(0, Op(name, [], {"to_lanes": int(to_lanes)}, first[0].address))
+    if any(block.ops[-1].name == "return" for block in flow.blocks):
+        return  # the loop that waits may be in its caller
     for block in set(flow.blocks) - keeping:
         block.ops = [op for op in block.ops if op.name != "yield"]
 

@@ -9,11 +9,12 @@ from ... import ptx
 from ...fatbin import Arch, FormatError, Image, demangle, scan
 from ...ir import Unsupported
 from ...ptx import PtxError
+from ...sass.lift import NoFunction
 from ..backends import backend_for
 from ..contract import LinkInputs, Problem, Question, Reply, Topic, Translation
 from ..modules import linking
 from ..modules.builds import PtxBuild
-from ..modules.choice import Choice, DeviceModule, as_refusal, summarise
+from ..modules.choice import Choice, DeviceModule, Failure, as_refusal, summarise
 from ..pipeline import translate
 from ..record import decode, encode
 
@@ -25,6 +26,7 @@ class Status(IntEnum):
     NO_BINARY_FOR_GPU = 209
     INVALID_PTX = 218
     NO_TRANSLATOR = 221
+    INVALID_PC = 718
 
 
 class Answer(NamedTuple):
@@ -85,14 +87,17 @@ def _refusal(module: DeviceModule, name: str, choice: Choice[Translation]) -> An
     return Answer(Reply(problem), not choice.crashes)
 
 
+def _callee_refusal(failure: Failure) -> Answer:
+    if isinstance(failure.error, NoFunction):
+        return _failure(Status.INVALID_PC, failure.error.reason, is_ours=False)
+    return _failure(Status.NO_BINARY_FOR_GPU, f"cannot translate a function: {failure}")
+
+
 def _translate(image: bytes, question: Question) -> Answer:
     module, name = _module(image, _device(question), question.source), question.kernel
     choice = translate(module, name, backend_for(question))
-    if question.callee and choice.result is None:
-        place = f"the function at {question.callee.address:#x}"
-        return _failure(
-            Status.NO_BINARY_FOR_GPU, f"cannot translate {place}: {summarise(choice.failures)}"
-        )
+    if question.callee and choice.failures:
+        return _callee_refusal(*choice.failures)
     if choice.build is None or choice.result is None:
         return _refusal(module, name, choice)
     translation = choice.result._replace(

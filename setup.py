@@ -12,13 +12,14 @@ from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_ext import build_ext
 
 
-def library(name: str, sources: set[str]) -> Extension:
-    """It gets no SONAME: with one, loading it by path would shadow NVIDIA's."""
+def library(name: str, sources: set[str], *link_flags: str, **macros: str) -> Extension:
+    """By default it gets no SONAME: with one, loading it by path would shadow NVIDIA's."""
     return Extension(
         f"cubinkit.runtime.lib.{name}",
         sources=sorted(sources),
         depends=sorted(glob("runtime/native/**/*.h", recursive=True)),
         language="c++",
+        define_macros=[*macros.items()],
         extra_compile_args=[
             *("-std=c++20", "-O2", "-g0", "-fvisibility=hidden", "-pthread", "-Wall", "-Wextra"),
             # As on x86-64, so that every host gives the same results.
@@ -29,32 +30,53 @@ def library(name: str, sources: set[str]) -> Extension:
             *("-fno-optimize-sibling-calls", "-fno-reorder-blocks-and-partition"),
             *(["-Werror"] if os.environ.get("CUBINKIT_WERROR") else []),
         ],
-        extra_link_args=["-pthread", "-Wl,-Bsymbolic", "-Wl,-z,nodelete", "-Wl,--no-undefined"],
+        extra_link_args=[
+            *("-pthread", "-Wl,-Bsymbolic", "-Wl,-z,nodelete", "-Wl,--no-undefined"),
+            *link_flags,
+        ],
         libraries=["dl"],
     )
 
 
-NVML = set(glob("runtime/native/nvml/*.cpp"))
-# This is installed as source, for `cubin-translate --core`.
-STANDALONE = set(glob("runtime/native/devices/cpu/standalone/*.cpp"))
+def sources(*patterns: str) -> set[str]:
+    return {it for each in patterns for it in glob(f"runtime/native/{each}.cpp", recursive=True)}
+
+
+def cupti(major: int) -> Extension:
+    """Its clients ask for symbols whose version is the SONAME."""
+    flags = f"-Wl,-soname,libcupti.so.{major}", "-Wl,--default-symver"
+    return library(f"libcupti_so_{major}", sources("cupti/*"), *flags, CUPTI_MAJOR=str(major))
+
+
+def hook(name: str, source: str) -> Extension:
+    """Every process under `cubin-run` loads it, so it must not bring a C++ library along."""
+    made = library(f"libcubinkit-{name}_so", sources(f"hooks/{source}"))
+    made.language = "c"
+    made.extra_compile_args += ["-fno-exceptions"]
+    return made
+
+
+# `standalone` is installed as source, for `cubin-translate --core`.
+CORE = sources("**/*") - sources("nvml/*", "cupti/*", "hooks/*", "devices/cpu/standalone/*")
+# A name is that of the file, with underscores for its dots.
 LIBRARIES = [
-    library("libcuda", set(glob("runtime/native/**/*.cpp", recursive=True)) - NVML - STANDALONE),
-    library(
-        "libnvidia-ml",
-        NVML | {f"runtime/native/{name}.cpp" for name in ("addresses", "base", "machine")},
-    ),
+    library("libcuda_so_1", CORE),
+    library("libnvidia-ml_so_1", sources("nvml/*", "addresses", "base", "machine")),
+    *map(cupti, (12, 13)),
+    hook("preload", "device_files"),
+    hook("audit", "audit"),
 ]
 # A wheel holds no links. So `libcuda.so` is an empty library that needs `libcuda.so.1`.
-ALIAS = "_alias"
-ALIASES = [Extension(each.name + ALIAS, sources=[], language="c++") for each in LIBRARIES]
+ALIASES = [
+    Extension(each.name.removesuffix("_1"), sources=[], language="c++") for each in LIBRARIES[:2]
+]
 
 
 class BuildCore(build_ext):
     """The core is a plain shared library, not a Python extension."""
 
     def get_ext_filename(self, fullname: str) -> str:
-        path = os.path.join(*fullname.split("."))
-        return path.removesuffix(ALIAS) + (".so" if path.endswith(ALIAS) else ".so.1")
+        return os.path.join(*fullname.split(".")).replace("_", ".")
 
     def build_extension(self, ext: Extension) -> None:
         if ext in ALIASES:

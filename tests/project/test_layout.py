@@ -32,6 +32,8 @@ MAY_INCLUDE = {
     "driver": {"loader", "memory"},
     "private_tables": {"driver"},
     "nvml": set(),
+    "cupti": set(),
+    "hooks": set(),
     "devices": {"memory"},
 }
 NATIVE = REPOSITORY / "runtime/native"

@@ -11,6 +11,8 @@ namespace {
 
 // As the driver's attributes have them.
 constexpr unsigned kMegahertz = 1000, kBusWidth = 128;
+// Nominal, as the clocks are. Libraries plan their copies by them.
+constexpr unsigned kPcieGeneration = 3, kPcieLanes = 16;
 enum ClockType : unsigned { kGraphicsClock, kMultiprocessorClock, kMemoryClock, kVideoClock };
 
 // nvmlDeviceArchitecture_t, by the first compute capability that has it.
@@ -162,6 +164,11 @@ ALWAYS(IsMigDeviceHandle, unsigned, false)
 ALWAYS(GetMaxMigDeviceCount, unsigned, 0)
 ALWAYS(GetNumFans, unsigned, 0)
 ALWAYS(GetMemoryBusWidth, unsigned, kBusWidth)
+ALWAYS(GetCurrPcieLinkGeneration, unsigned, kPcieGeneration)
+ALWAYS(GetMaxPcieLinkGeneration, unsigned, kPcieGeneration)
+ALWAYS(GetGpuMaxPcieLinkGeneration, unsigned, kPcieGeneration)
+ALWAYS(GetCurrPcieLinkWidth, unsigned, kPcieLanes)
+ALWAYS(GetMaxPcieLinkWidth, unsigned, kPcieLanes)
 
 struct FieldValue {
   unsigned field, scope;

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace cubinkit {
+
+void forget_subscriber();
+
+}  // namespace cubinkit

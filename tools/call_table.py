@@ -10,7 +10,7 @@ DRIVER = REPOSITORY / "runtime/lib/libcuda.so.1"
 MARK = "<!-- tools/call_table.py writes the rest. -->\n"
 # A call is in the first family that matches it.
 FAMILIES = {
-    "Graphics and external objects": "Graphics|External|NvSci|GPUDirect",
+    "Graphics and external objects": "Graphics|GL|VDPAU|External|NvSci|GPUDirect",
     "Graphs and capture": "Graph|Capture|UserObject",
     "Green contexts and resources": "Green|Resource(?!Desc|View)|Affinity",
     "Textures and arrays": "Tex|Surf|Array|TensorMap",
@@ -29,7 +29,7 @@ def table() -> str:
     symbols = subprocess.check_output(["nm", "-D", DRIVER], text=True)
     exported = set(re.findall(r" [Ti] cu([A-Z]\w+)", symbols))
     source = (REPOSITORY / "runtime/native/driver/unsupported.cpp").read_text()
-    working = exported - set(re.findall(r"\b(?:NO|OLD)\(cu(\w+)\)", source))
+    working = exported - set(re.findall(r"\b(?:NO|OLD|TWIN)\(cu(\w+)\)", source))
     rows = {family: ([], []) for family in FAMILIES}
     for name in sorted({each.partition("_")[0] for each in exported}):
         family = next(key for key, pattern in FAMILIES.items() if re.search(pattern, name))

@@ -18,15 +18,26 @@ namespace cubinkit {
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-// Thrown to end a driver call. A message, if there is one, is shown to the user.
+// Thrown to end a driver call. A message, if there is one, is shown to the user. A cause is for a
+// mistake that the program may expect and handle, so only verbose mode shows it.
 struct Failure {
   Result code;
   std::string message = {};
   bool is_refusal = false;  // of a kernel that a GPU would have run
+  std::string cause = {};
 };
 
-inline void require(bool condition, Result code = CUDA_ERROR_INVALID_VALUE) {
-  if (!condition) throw Failure{code};
+[[noreturn]] inline void reject(const std::string& cause, Result code = CUDA_ERROR_INVALID_VALUE) {
+  throw Failure{code, {}, false, cause};
+}
+
+// The cause may be left out where the code says it all.
+inline void require(bool condition, Result code = CUDA_ERROR_INVALID_VALUE,
+                    const char* cause = "") {
+  if (!condition) reject(cause, code);
+}
+inline void require(bool condition, const char* cause) {
+  if (!condition) reject(cause);
 }
 
 [[noreturn]] inline void refuse(const std::string& what) {

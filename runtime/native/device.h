@@ -37,7 +37,11 @@ struct KernelServices {
   // False if `allocate` has not given that address, or it is freed already.
   virtual bool free(void* start) = 0;
   virtual void note_print() = 0;
+  // Sets what a graph's conditional node tests. False if the handle is not that of a condition.
+  virtual bool set_condition(uint64_t handle, uint32_t value) = 0;
 };
+
+struct Footprint;
 
 // A kernel's code, ready to run.
 struct DeviceCode {
@@ -62,7 +66,8 @@ struct KernelLaunch {
   Range open_range;
   std::function<std::optional<Permit>(uint64_t address, bool writes)> permit;
   KernelServices* services;
-  Seconds time_limit;                        // zero for none
+  std::shared_ptr<Footprint> footprint;  // null, or where checked code is to list what it writes
+  Seconds time_limit;                    // zero for none
   const std::atomic<Result>* context_error;  // the kernel is stopped once there is one
   // For the first tier. It is told the time of each part of the work, and may give better code for
   // the rest.

@@ -14,16 +14,20 @@ from support.toolkit import CUDA, REPOSITORY, succeed
 EXPORTED = re.findall(r" [Ti] (cu[A-Z]\w+)", succeed("nm", "-D", DRIVER))
 
 
-def look_up(name, version):
+def headers(pattern):
+    names = "cuda", "cudaGL", "cudaEGL", "cudaVDPAU", "cudaProfiler"
+    paths = (CUDA / "include" / pattern.format(name) for name in names)
+    return "".join(path.read_text() for path in paths if path.exists())
+
+
+def look_up(name, version, flags=0):
     function = c_void_p()
-    core.call("cuGetProcAddress_v2", name.encode(), byref(function), version, c_uint64(0), None)
+    core.call("cuGetProcAddress_v2", name.encode(), byref(function), version, c_uint64(flags), None)
     return function.value
 
 
 def test_a_lookup_gives_the_symbol_that_the_header_would_link():
-    renamed = dict(
-        re.findall(r"#define (cu\w+) +(?:\w+\()?(cu\w+_v\d)", (CUDA / "include/cuda.h").read_text())
-    )
+    renamed = dict(re.findall(r"#define (cu\w+) +(?:\w+\()?(cu\w+_v\d)", headers("{}.h")))
     library, names = CDLL(str(DRIVER)), {symbol.partition("_")[0] for symbol in EXPORTED}
     assert len(names) > 100
     for name in names - {"cuCtxGetDevice", "cuCtxSynchronize", "cuStreamGetCtx"}:
@@ -38,6 +42,12 @@ def test_every_function_in_the_header_can_be_linked(flags):
     header = succeed("c++", "-E", *flags, CUDA / "include/cuda.h")
     declared = re.findall(r"CUresult\s+(cu\w+)\s*\(", header)
     assert len(declared) > 400 and set(declared) <= set(EXPORTED)
+
+
+def test_every_version_of_every_function_can_be_looked_up():
+    declared = re.findall(r"\*PFN_(cu(?!WGL)\w+?)_v(\d+)(_pt\w\w)?\)", headers("{}Typedefs.h"))
+    assert len(declared) > 500 and ("cuGraphicsGLRegisterBuffer", "3000", "") in declared
+    assert [it for it in declared if not look_up(it[0], int(it[1]), 2 if it[2] else 0)] == []
 
 
 def test_the_documented_table_is_current():

@@ -1,5 +1,6 @@
 """The driver's calls, as programs make them: streams, graphs, memory, devices and older hosts."""
 
+import re
 import sys
 
 import pytest
@@ -32,6 +33,8 @@ def passes(*args):
         ("graphs", []),
         ("processes", []),
         ("rules", []),
+        ("conditionals", []),
+        ("resources", ["--threads", "2"]),
         ("memory", ["--memory", "64M"]),
     ],
 )
@@ -103,10 +106,33 @@ def test_a_bad_size_is_named(size):
     assert done.returncode == 2 and f"'{size}' is not a size" in done.stderr
 
 
-def test_verbose_mode_names_a_failing_call():
-    code = "import ctypes; ctypes.CDLL('libcuda.so.1').cuCtxSynchronize()"
-    done = cubin_run("-v", sys.executable, "-c", code)
-    assert done.stderr == "cubinkit: cuCtxSynchronize returns CUDA_ERROR_NOT_INITIALIZED\n"
+FAILING_CALLS = """
+from ctypes import *
+cuda, context, found, size = CDLL("libcuda.so.1"), c_void_p(), c_void_p(), c_size_t
+cuda.cuCtxGetDevice(byref(found)), cuda.cuCtxSynchronize()
+cuda.cuInit(0), cuda.cuCtxGetDevice(byref(found)), cuda.cuMemAlloc_v2(byref(found), size(8))
+cuda.cuCtxCreate_v2(byref(context), 0, 3), cuda.cuCtxCreate_v2(byref(context), 0, 0)
+cuda.cuPointerGetAttribute(byref(found), 2, byref(found))
+cuda.cuMemAlloc_v2(byref(found), size(3 << 20)), cuda.cuMemAllocManaged(byref(found), size(8), 0)
+cuda.cuMemAlloc_v2(byref(found), size(8)), cuda.cuMemcpyHtoD_v2(found, bytes(12), size(12))
+"""
+
+
+def test_verbose_mode_says_why_a_call_fails_and_leaves_out_probes():
+    command = "--memory", "2M", sys.executable, "-c", FAILING_CALLS
+    assert cubin_run(*command).stderr == ""
+    lines = re.sub(r"0x\w+", "X", cubin_run("-v", *command).stderr).splitlines()
+    assert [line.removeprefix("cubinkit: ").replace("CUDA_ERROR_", "") for line in lines] == [
+        "cuCtxSynchronize returns NOT_INITIALIZED: cuInit has not been called",
+        "cuMemAlloc_v2 returns INVALID_CONTEXT: this thread has no current context",
+        "cuCtxCreate_v2 returns INVALID_DEVICE: there is no device 3 among the 1 that are visible",
+        "cuMemAlloc_v2 returns OUT_OF_MEMORY: it needs 3145728 bytes, and 2097152 of 2097152 "
+        "are free",
+        "cuMemAllocManaged returns INVALID_VALUE: the flags must be CU_MEM_ATTACH_GLOBAL or "
+        "CU_MEM_ATTACH_HOST",
+        "cuMemcpyHtoD_v2 returns INVALID_VALUE: the range ends 4 bytes past the end of the device "
+        "allocation of 8 bytes at X",
+    ]
 
 
 @pytest.mark.parametrize(("options", "status"), [(["--cubinkit"], 0), ([], 1)])

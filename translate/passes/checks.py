@@ -6,7 +6,7 @@ They run on optimised IR, and change nothing that a kernel computes.
 from collections.abc import Hashable
 from functools import reduce
 
-from ...ir import KIND, TRUE, Builder, Const, Function, Kind, Op, Program, Value
+from ...ir import I64, KIND, TRUE, Builder, Const, Function, Kind, Op, Program, Value
 from ...ir.ops import MEMORY_ACCESSES, PARTLY, is_strong
 from ..contract import Check
 from .simplify import rewrite
@@ -38,6 +38,16 @@ def _first_guesses(function: Function) -> set[Op]:
             moved = value.made_by("bitcast", "pack", "select", "trunc", "zext", "high")
             work += moved.args[moved.name == "select" :] if moved else sources.get(value, ())
     return {op for value in seen if (op := value.made_by("load"))}
+
+
+def _may_announce(op: Op) -> bool:
+    """Whether the host or another kernel may learn from it that earlier writes are done."""
+    if op.name == "fence":
+        return op.attrs["scope"] in ("device", "system")
+    is_write = op.name in MEMORY_ACCESSES and op.name != "load"
+    if not is_write or op.attrs["space"] not in ("global", "generic") or not is_strong(op):
+        return False
+    return op.attrs.get("scope") == "system" or op.attrs["order"] != "relaxed"
 
 
 class _Watcher:
@@ -90,10 +100,13 @@ class _Watcher:
     def note(self, b: Builder, op: Op) -> None:
         if op.name in _BARRIERS:
             b.append("note_barrier", op.args[:2], site=self.site(op))
+        if _may_announce(op):
+            details = {"space": "global", "access": "signal", "size": 0}
+            b.append("note_access", [Const(I64, 0), TRUE, TRUE], site=self.site(op), **details)
         if op.name not in MEMORY_ACCESSES or op.attrs["space"] in ("local", "param", "const"):
             return
         (address, guard, *stored), role, space = op.args, self.role(op), op.attrs["space"]
-        # A global store matters only as a sign that its thread has gone past a barrier.
+        # A global store shows that its thread is past a barrier, and what its stream has written.
         if space == "global" and op.name == "load" and role != "poll":
             return
         changes: Value = TRUE

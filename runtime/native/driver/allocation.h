@@ -9,7 +9,7 @@ Allocation allocation_at(const char* address, Result otherwise = CUDA_ERROR_INVA
 
 inline bool is_freed_by_device_calls(const Allocation& it) {
   using enum MemoryKind;
-  return it.kind == kDevice || it.kind == kManaged || (it.kind == kImported && it.pool);
+  return it.kind == kDevice || it.kind == kManaged || it.pool;
 }
 
 // What the kernels of a context may do with it.

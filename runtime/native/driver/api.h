@@ -58,7 +58,7 @@ Result call_per_thread(Args... args) {
 
 // The message of this thread's last failure. It goes to stderr too, unless `quiet` is set.
 struct LastFailure {
-  std::string message;
+  std::string message, cause;
   bool quiet = false;
 };
 inline LastFailure& last_failure() { return per_thread<LastFailure>(); }
@@ -70,19 +70,26 @@ Result conclude(const Failure& failure);
 inline bool is_forked_child;
 void forbid_use_after_fork();
 
+// Entries build on each other, and only the outermost one's failure is the program's.
+struct CallInProgress {
+  CallInProgress() { depth++; }
+  ~CallInProgress() { depth--; }
+  static inline thread_local int depth;
+};
+
 // For the few entries that work even there.
 template <class F>
 Result guarded_anywhere(F body) {
+  CallInProgress call;
   try {
     body();
     return CUDA_SUCCESS;
   } catch (const Failure& failure) {
     return conclude(failure);
   } catch (const std::bad_alloc&) {
-    return CUDA_ERROR_OUT_OF_MEMORY;
+    return conclude({CUDA_ERROR_OUT_OF_MEMORY, {}, false, "the host has no memory left"});
   } catch (const std::exception& error) {
-    explain(error.what());
-    return CUDA_ERROR_UNKNOWN;
+    return conclude({CUDA_ERROR_UNKNOWN, error.what()});
   }
 }
 
@@ -98,7 +105,7 @@ Result guarded(F body) {
 
 template <class T>
 T& out(T* pointer) {
-  require(pointer);
+  require(pointer, "a pointer that the call needs is null");
   return *pointer;
 }
 
@@ -108,6 +115,13 @@ void out_if_given(T* pointer, std::type_identity_t<T> value) {
 }
 
 // For an entry that builds on another.
-inline void succeed(Result result) { require(result == CUDA_SUCCESS, result); }
+inline void succeed(Result result) {
+  if (result) reject(last_failure().cause, result);
+}
+
+// For an entry that checks an argument before it builds on another.
+inline Result rejected(const char* cause, Result code = CUDA_ERROR_INVALID_VALUE) {
+  return guarded([&] { reject(cause, code); });
+}
 
 }  // namespace cubinkit

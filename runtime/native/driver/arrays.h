@@ -15,7 +15,7 @@ struct Array {
   explicit Array(const ArrayShape& shape);
   ~Array();
 
-  const Context* context;
+  Context* context;
   ArrayShape shape;
   Texture layout;  // without the settings of a sampler
   size_t size;

@@ -39,7 +39,7 @@ void fail_captures_if(Result code, F is_affected) {
 
 bool blocks_legacy(const Capture& capture, const Stream& legacy) {
   return legacy.order == Timeline::kLegacy && std::ranges::any_of(capture.streams, [&](Stream* it) {
-           return &it->context == &legacy.context && it->order == Timeline::kBlocking;
+           return &it->home == &legacy.home && it->order == Timeline::kBlocking;
          });
 }
 
@@ -83,9 +83,10 @@ void close(std::shared_ptr<Capture> capture, bool keep_graph) {
 }
 
 void begin(Stream& stream, Graph* graph, const std::vector<Edge>& frontier, Capture::Mode mode) {
-  require(unsigned(mode) <= Capture::kRelaxed);
-  require(stream.order != Timeline::kLegacy, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-  require(!stream.capture, CUDA_ERROR_ILLEGAL_STATE);
+  require(unsigned(mode) <= Capture::kRelaxed, "the mode of capture is unknown");
+  require(stream.order != Timeline::kLegacy, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+          "the legacy default stream cannot be captured");
+  require(!stream.capture, CUDA_ERROR_ILLEGAL_STATE, "the stream is capturing already");
   auto target = handles<Graph>().share(graph ? graph : handles<Graph>().create());
   target->capturing = true;
   stream.capture = std::make_shared<Capture>(Capture{mode, target, !graph, {&stream}});
@@ -128,7 +129,7 @@ bool is_capturing(Stream& stream) {
 void join_capture(Stream& stream, const std::shared_ptr<Capture>& capture,
                   const std::vector<Edge>& frontier) {
   std::lock_guard hold(graph_lock());
-  require(capture->graph != nullptr);
+  require(capture->graph != nullptr, "the event was recorded in a capture that has ended");
   require(!capture->spoilt, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
   if (stream.order == Timeline::kLegacy) fail_capture(*capture, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
   if (stream.capture && stream.capture != capture)
@@ -152,7 +153,7 @@ void invalidate_captures(Stream* stream) {
 
 void abandon_captures(Context& context) {
   for (auto& each : Captures(immortal<Captures>()))
-    if (std::ranges::any_of(each->streams, [&](Stream* it) { return &it->context == &context; }))
+    if (std::ranges::any_of(each->streams, [&](Stream* it) { return it->belongs_to(context); }))
       close(each, false);
 }
 
@@ -169,7 +170,7 @@ void require_not_capturing(Stream& stream) {
 
 void require_no_capture(Context& context) {
   fail_captures_if(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
-                   [&](Capture& it) { return &it.streams[0]->context == &context; });
+                   [&](Capture& it) { return it.streams[0]->belongs_to(context); });
 }
 
 void require_safe_mode() {
@@ -181,8 +182,10 @@ void require_safe_mode() {
 }
 
 ENTRY(cuThreadExchangeStreamCaptureMode, 10010, Capture::Mode* mode) {
-  return guarded(
-      [&] { require(unsigned(out(mode)) <= Capture::kRelaxed), std::swap(*mode, thread_mode); });
+  return guarded([&] {
+    require(unsigned(out(mode)) <= Capture::kRelaxed, "the mode of capture is unknown"),
+        std::swap(*mode, thread_mode);
+  });
 }
 
 STREAM_ENTRY(cuStreamBeginCapture_v2, 10010, Stream* stream, Capture::Mode mode) {
@@ -195,7 +198,8 @@ STREAM_ENTRY(cuStreamBeginCapture, 10000, Stream* stream) {
 STREAM_ENTRY(cuStreamBeginCaptureToGraph, 12030, Stream* stream, Graph* graph, Node* const* nodes,
              const uint64_t* data, size_t count, Capture::Mode mode) {
   return with_capture_of(stream, [&](Stream& it) {
-    require(!handles<Graph>().get(graph).capturing, CUDA_ERROR_ILLEGAL_STATE);
+    require(!handles<Graph>().get(graph).capturing, CUDA_ERROR_ILLEGAL_STATE,
+            "a stream is capturing into that graph already");
     begin(it, graph, graph->edges_from(nodes, data, count), mode);
   });
 }
@@ -204,7 +208,7 @@ STREAM_ENTRY(cuStreamEndCapture, 10000, Stream* stream, Graph** graph) {
   return with_capture_of(stream, [&](Stream& it) {
     auto capture = it.capture;
     out_if_given(graph, nullptr);
-    require(capture != nullptr, CUDA_ERROR_ILLEGAL_STATE);
+    require(capture != nullptr, CUDA_ERROR_ILLEGAL_STATE, "the stream is not capturing");
     if (capture->streams[0] != &it) fail_capture(*capture, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
     require(capture->mode == Capture::kRelaxed || capture->thread == std::this_thread::get_id(),
             CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
@@ -212,7 +216,7 @@ STREAM_ENTRY(cuStreamEndCapture, 10000, Stream* stream, Graph** graph) {
                     : is_joined(*capture) ? CUDA_SUCCESS
                                           : CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
     if (!result) out_if_given(graph, capture->graph.get());
-    close(capture, graph && !result), succeed(result);
+    close(capture, graph && !result), require(!result, result);
   });
 }
 
@@ -248,7 +252,8 @@ STREAM_ENTRY(cuStreamIsCapturing, 10000, Stream* stream, int* status) {
 STREAM_ENTRY(cuStreamUpdateCaptureDependencies_v2, 12030, Stream* stream, Node* const* nodes,
              const uint64_t* data, size_t count, unsigned flags) {
   return with_capture_of(stream, [&](Stream& it) {
-    require(flags <= kReplaceDependencies), require(is_capturing(it), CUDA_ERROR_ILLEGAL_STATE);
+    require(flags <= kReplaceDependencies, "the flags are unknown"),
+        require(is_capturing(it), CUDA_ERROR_ILLEGAL_STATE, "the stream is not capturing");
     auto edges = it.capture->graph->edges_from(nodes, data, count);
     if (flags) it.frontier.clear();
     extend(it.frontier, edges);

@@ -1,6 +1,7 @@
 // Contexts.
 #include "context.h"
 
+#include <algorithm>
 #include <bit>
 #include <iterator>
 
@@ -8,6 +9,7 @@
 #include "../memory/ledger.h"
 #include "../process.h"
 #include "capture.h"
+#include "hazards.h"
 
 namespace cubinkit {
 namespace {
@@ -38,7 +40,7 @@ void push(Context* context) {
 
 Context* pop() {
   Context* popped = current;
-  require(popped, CUDA_ERROR_INVALID_CONTEXT);
+  require(popped, CUDA_ERROR_INVALID_CONTEXT, "this thread has no current context");
   current = pushed().empty() ? nullptr : pushed().back();
   if (current) pushed().pop_back();
   return popped;
@@ -57,10 +59,31 @@ Context::Context(int device, unsigned flags) : device(device), id(unique_id()), 
   std::copy(std::begin(kDefaultLimits), std::end(kDefaultLimits), limits);
 }
 
+Context::Context(Context& primary, GreenContext* green)
+    : base(primary), green(green), device(primary.device), id(unique_id()), flags(0) {
+  std::lock_guard hold(primary.lock);
+  primary.greens.insert(this), awaited = primary.awaited;
+}
+
+std::vector<Context*> Context::family() {
+  std::vector<Context*> all = {this};
+  std::lock_guard hold(lock);
+  all.insert(all.end(), greens.begin(), greens.end());
+  return all;
+}
+
+void Context::finish() {
+  for (Context* each : family()) {
+    Progress end = end_of(each->order);
+    finish_group(each);
+    note_synchronized(end);
+  }
+}
+
 void Context::clear() {
   // CUDA's runtime lets go of its contexts as the process ends, which waits for no kernel.
-  if (is_exiting() && is_group_busy(this)) return;
-  finish_group(this);
+  if (is_exiting() && std::ranges::any_of(family(), is_group_busy)) return;
+  finish();
   active_device().flush_output();
   std::unique_lock hold(lock);
   auto attached = attachments;
@@ -92,7 +115,9 @@ void Context::fail(const Failure& failure, bool quiet) {
 void Context::require_healthy() {
   if (!sticky_error) return;
   std::lock_guard hold(lock);
-  if (sticky_error) throw Failure{sticky_error, last_failure().quiet ? fault : ""};
+  if (sticky_error)
+    throw Failure{sticky_error, last_failure().quiet ? fault : "", false,
+                  "earlier in this context, " + fault};
 }
 
 void Context::end_wait(const Refusals& refusals) {
@@ -116,34 +141,40 @@ Context* primary_context(int device) {
   return require_device(device), immortal<Primaries>()[device];
 }
 
-Context* current_context_or_null() { return current; }
+void retain_primary_context(int device) { require_device(device), primary_references[device]++; }
+
+void release_primary_context(int device) {
+  require_device(device);
+  require(primary_references[device] > 0, CUDA_ERROR_INVALID_CONTEXT,
+          "the primary context is not retained");
+  if (--primary_references[device] == 0) primary_context(device)->clear();
+}
+
+Context* current_context_or_null() { return current ? &current->base : nullptr; }
 int current_device() { return current ? current->device : 0; }
 
-Context& resolve(Context* context) {
+Context& resolve_exactly(Context* context) {
   require_device();
   if (context && context != current) handles<Context>().get(context);
   context = context ? context : current;
-  require(context, CUDA_ERROR_INVALID_CONTEXT);
+  require(context, CUDA_ERROR_INVALID_CONTEXT, "this thread has no current context");
   require(!context->destroyed, CUDA_ERROR_CONTEXT_IS_DESTROYED);
   return *context;
 }
 
 Context& usable_context() {
-  require(!is_in_stream_callback, CUDA_ERROR_NOT_PERMITTED);
+  require(!is_in_stream_callback, CUDA_ERROR_NOT_PERMITTED, "a stream's callback cannot use CUDA");
   Context& context = resolve(nullptr);
   context.require_healthy();
   return context;
 }
 
 ENTRY(cuDevicePrimaryCtxRetain, 7000, Context** context, int device) {
-  return guarded([&] { out(context) = primary_context(device), primary_references[device]++; });
+  return guarded([&] { out(context) = primary_context(device), retain_primary_context(device); });
 }
 
 ENTRY(cuDevicePrimaryCtxRelease, 7000, int device) {
-  return on_device(device, [&] {
-    require(primary_references[device] > 0, CUDA_ERROR_INVALID_CONTEXT);
-    if (--primary_references[device] == 0) primary_context(device)->clear();
-  });
+  return guarded([&] { release_primary_context(device); });
 }
 SAME(cuDevicePrimaryCtxRelease_v2, 11000, cuDevicePrimaryCtxRelease);
 
@@ -153,7 +184,10 @@ ENTRY(cuDevicePrimaryCtxReset, 7000, int device) {
 SAME(cuDevicePrimaryCtxReset_v2, 11000, cuDevicePrimaryCtxReset);
 
 ENTRY(cuDevicePrimaryCtxSetFlags, 7000, int device, unsigned flags) {
-  return guarded([&] { require(are_valid(flags)), primary_context(device)->flags = flags; });
+  return guarded([&] {
+    require(are_valid(flags), "the flags are unknown, or exclude each other"),
+        primary_context(device)->flags = flags;
+  });
 }
 SAME(cuDevicePrimaryCtxSetFlags_v2, 11000, cuDevicePrimaryCtxSetFlags);
 
@@ -165,13 +199,15 @@ ENTRY(cuDevicePrimaryCtxGetState, 7000, int device, unsigned* flags, int* active
 
 ENTRY(cuCtxCreate_v2, 3020, Context** context, unsigned flags, int device) {
   return on_device(device, [&] {
-    require(context && are_valid(flags));
+    require(context && are_valid(flags), "the context has no place, or the flags are not valid");
     push(*context = handles<Context>().create(device, flags));
   });
 }
 
 ENTRY(cuCtxCreate_v3, 11040, Context** context, void*, int affinities, unsigned flags, int device) {
-  return affinities ? CUDA_ERROR_NOT_SUPPORTED : cuCtxCreate_v2(context, flags, device);
+  return affinities ? rejected("execution affinity and graphics contexts are not supported",
+                               CUDA_ERROR_NOT_SUPPORTED)
+                    : cuCtxCreate_v2(context, flags, device);
 }
 
 struct CreateOptions {
@@ -188,8 +224,8 @@ ENTRY(cuCtxCreate_v4, 12050, Context** context, const CreateOptions* options, un
 
 ENTRY(cuCtxDestroy_v2, 4000, Context* context) {
   return guarded([&] {
-    require(context && context != primary_context(resolve(context).device),
-            CUDA_ERROR_INVALID_CONTEXT);
+    require(context && &resolve(context) != primary_context(resolve(context).device),
+            CUDA_ERROR_INVALID_CONTEXT, "the context is null, primary or green");
     context->clear();
     if (current == context) pop();
     context->destroyed = true;
@@ -202,13 +238,13 @@ ENTRY(cuCtxGetCurrent, 4000, Context** context) {
 
 ENTRY(cuCtxSetCurrent, 4000, Context* context) {
   return on_device(0, [&] {
-    if (context) current = &resolve(context);
+    if (context) current = &resolve_exactly(context);
     else if (current) pop();
   });
 }
 
 ENTRY(cuCtxPushCurrent_v2, 4000, Context* context) {
-  return guarded([&] { push(&resolve(&out(context))); });
+  return guarded([&] { push(&resolve_exactly(&out(context))); });
 }
 ENTRY(cuCtxPopCurrent_v2, 4000, Context** context) {
   return guarded([&] { out_if_given(context, pop()); });
@@ -224,17 +260,17 @@ ENTRY(cuCtxGetDevice, 2000, int* device) { return cuCtxGetDevice_v2(device, null
 
 ENTRY(cuCtxSynchronize_v2, 13000, Context* context) {
   return guarded([&] {
-    Context& it = resolve(context);
+    Context& it = resolve_exactly(context);
     require_no_capture(it);
-    Refusals refusals = it.backlog.before(nullptr);
-    finish_group(&it);
-    it.end_wait(refusals);
+    Refusals refusals = it.base.backlog.before(nullptr);
+    it.finish();
+    it.base.end_wait(refusals);
   });
 }
 ENTRY(cuCtxSynchronize, 2000, void) { return cuCtxSynchronize_v2(nullptr); }
 
 ENTRY(cuCtxGetId, 12000, Context* context, uint64_t* id) {
-  return guarded([&] { out(id) = resolve(context).id; });
+  return guarded([&] { out(id) = resolve_exactly(context).id; });
 }
 ENTRY(cuCtxGetFlags, 7000, unsigned* flags) {
   return guarded([&] { out(flags) = resolve(nullptr).flags; });
@@ -254,16 +290,18 @@ ENTRY(cuCtxGetLimit, 3010, size_t* value, int which) {
 
 ENTRY(cuCtxSetLimit, 3010, int which, size_t value) {
   return guarded([&] {
-    require(which != kStackLimit || value <= kMaxStack);
-    require(which != kFetchSizeLimit || value <= kMaxFetchSize);
+    require(which != kStackLimit || value <= kMaxStack, "a thread's stack cannot be over 512 KiB");
+    require(which != kFetchSizeLimit || value <= kMaxFetchSize,
+            "the fetch size cannot be over 128 bytes");
     require(which != kSyncDepthLimit || machine().sm < 90, CUDA_ERROR_UNSUPPORTED_LIMIT);
     std::atomic<size_t>& chosen = limit(which);
     if (which == kPrintLimit || which == kHeapLimit) {
       // These are fixed by the first kernel that uses them.
       Context& context = usable_context();
-      finish_group(&context);
+      context.finish();
       std::lock_guard hold(context.lock);
-      require(which == kPrintLimit ? !context.has_printed : !context.kernel_heap);
+      require(which == kPrintLimit ? !context.has_printed : !context.kernel_heap,
+              "a kernel has used that buffer or heap already");
       require(value <= machine().capacity, CUDA_ERROR_OUT_OF_MEMORY);
     }
     chosen = value;
@@ -271,18 +309,23 @@ ENTRY(cuCtxSetLimit, 3010, int which, size_t value) {
 }
 
 ENTRY(cuCtxSetFlags, 12010, unsigned flags) {
-  return guarded([&] { require(are_valid(flags)), resolve(nullptr).flags = flags; });
+  return guarded([&] {
+    require(are_valid(flags), "the flags are unknown, or exclude each other"),
+        resolve(nullptr).flags = flags;
+  });
 }
 
 // Preferences that the device is free to ignore.
 ENTRY(cuCtxSetCacheConfig, 3020, unsigned config) {
-  return guarded([&] { require(config <= 3), usable_context().cache_config = config; });
+  return guarded([&] {
+    require(config <= 3, "the configuration is unknown"), usable_context().cache_config = config;
+  });
 }
 ENTRY(cuCtxGetCacheConfig, 3020, unsigned* config) {
   return guarded([&] { out(config) = usable_context().cache_config; });
 }
 ENTRY(cuCtxSetSharedMemConfig, 4020, unsigned config) {
-  return in_context([&] { require(config <= 2); });
+  return in_context([&] { require(config <= 2, "the configuration is unknown"); });
 }
 ENTRY(cuCtxGetSharedMemConfig, 4020, unsigned* config) {
   return in_context([&] { out(config) = kFourByteBanks; });
@@ -296,7 +339,7 @@ ENTRY(cuCtxResetPersistingL2Cache, 11000, void) {
 ENTRY(cuCtxEnablePeerAccess, 4000, Context* peer, unsigned flags) {
   return guarded([&] {
     Context& own = usable_context();
-    require(peer, CUDA_ERROR_INVALID_CONTEXT), require(!flags);
+    require(peer, CUDA_ERROR_INVALID_CONTEXT), require(!flags, "the flags must be 0");
     require(resolve(peer).device != own.device, CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
     std::lock_guard hold(own.lock);
     require(own.peers.insert(peer).second, CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
@@ -322,7 +365,7 @@ ENTRY(cuProfilerStop, 4000, void) {
 // For the Python API, which may be handed the arrays of another library.
 EXPORT Result cubinkit_finish() {
   return guarded([] {
-    for (auto& each : handles<Context>().all()) finish_group(each.get());
+    for (auto& each : handles<Context>().all()) each->finish();
   });
 }
 
@@ -330,7 +373,7 @@ EXPORT Result cubinkit_finish() {
 EXPORT Result cubinkit_recover() {
   return guarded([] {
     Context& context = resolve(nullptr);
-    finish_group(&context), context.sticky_error = CUDA_SUCCESS;
+    context.finish(), context.sticky_error = CUDA_SUCCESS;
   });
 }
 

@@ -4,7 +4,9 @@
 #include <cstring>
 
 #include "../journal.h"
+#include "../memory/leaks.h"
 #include "capture.h"
+#include "hazards.h"
 
 namespace cubinkit {
 namespace {
@@ -26,24 +28,31 @@ struct Rectangle {
 };
 
 size_t multiply_add(size_t a, size_t b, size_t c) {
-  require(!__builtin_mul_overflow(a, b, &a) && !__builtin_add_overflow(a, c, &a));
+  require(!__builtin_mul_overflow(a, b, &a) && !__builtin_add_overflow(a, c, &a),
+          "a size or an offset overflows");
   return a;
 }
 
 Copy::Rows rows_of(Box::Side side, const Box& box, Access access) {
-  require(side.type >= kHost && side.type <= kUnified && !side.level);
+  require(side.type >= kHost && side.type <= kUnified && !side.level,
+          "the type of memory is unknown, or the level is not 0");
   if (side.type == kArray) {
     const Array& array = get_array(side.array);
     side.type = kDevice, side.device = array.layout.data;
     side.pitch = array.layout.stride[1], side.height = std::max<size_t>(array.shape.height, 1);
-    require(side.x + box.width <= side.pitch && side.y + box.height <= side.height);
-    require((side.x | box.width) % array.layout.stride[0] == 0);
+    require(side.x + box.width <= side.pitch && side.y + box.height <= side.height,
+            "the copy goes past the edge of the array");
+    require((side.x | box.width) % array.layout.stride[0] == 0,
+            "the offset and the width must be whole elements of the array");
   }
   if (box.height > 1 || box.depth > 1) {
-    require(side.pitch >= multiply_add(side.x, 1, box.width));
-    require(side.pitch <= size_t(device_attribute(kMaxPitch)));
+    require(side.pitch >= multiply_add(side.x, 1, box.width),
+            "the pitch is less than the offset and the width");
+    require(side.pitch <= size_t(device_attribute(kMaxPitch)),
+            "the pitch is over the device's limit");
   }
-  require(box.depth == 1 || side.height >= multiply_add(side.y, 1, box.height));
+  require(box.depth == 1 || side.height >= multiply_add(side.y, 1, box.height),
+          "the height of a slice is less than that of the copy");
   char* start = (side.type == kHost ? side.host : side.device) +
                 multiply_add(multiply_add(side.z, side.height, side.y), side.pitch, side.x);
   size_t last_row = multiply_add(box.depth - 1, side.height, box.height - 1);
@@ -52,11 +61,15 @@ Copy::Rows rows_of(Box::Side side, const Box& box, Access access) {
   return {start, side.pitch, side.height, memory};
 }
 
-void move_rows(const Box& box, const Copy::Rows& source, const Copy::Rows& target) {
+void move_rows(const Box& box, const Copy::Rows& source, const Copy::Rows& target,
+               WatchedWork* watched = nullptr) {
   for (size_t z = 0; z < box.depth; z++)
-    for (size_t y = 0; y < box.height; y++)
-      active_device().copy(target.first + (z * target.height + y) * target.pitch,
-                           source.first + (z * source.height + y) * source.pitch, box.width);
+    for (size_t y = 0; y < box.height; y++) {
+      char* from = source.first + (z * source.height + y) * source.pitch;
+      char* to = target.first + (z * target.height + y) * target.pitch;
+      if (watched) watched->read(from, box.width), watched->write(to, box.width);
+      active_device().copy(to, from, box.width);
+    }
 }
 
 // Whether a blocking call returns only when its work on that memory is done.
@@ -104,7 +117,7 @@ Result copy(Box::Side target, Box::Side source, size_t size, Stream* stream, Tim
 }
 
 Result copy(const Rectangle* it, Stream* stream, Timing timing) {
-  if (!it) return CUDA_ERROR_INVALID_VALUE;
+  if (!it) return rejected("the description of the copy is null");
   auto deep = [](const Rectangle::Side& s) {
     return Box::Side{s.x, s.y, 0, 0, s.type, s.host, s.device, s.array, nullptr, s.pitch, 0};
   };
@@ -117,8 +130,8 @@ Result copy_between_peers(const Box* box, Stream* stream, Timing timing) {
   if (!box || timing == kAsynchronous) return copy(box, stream, timing);
   return guarded([&] {
     for (void* each : {box->source.context, box->target.context})
-      finish_group(&resolve(static_cast<Context*>(each)));
-    succeed(copy(box, stream, timing)), finish_group(&usable_context());
+      resolve(static_cast<Context*>(each)).finish();
+    succeed(copy(box, stream, timing)), usable_context().finish();
   });
 }
 
@@ -141,14 +154,19 @@ Result fill(const Fill::Parameters& given, Stream* stream, Timing timing) {
 
 Whereabouts check_range(const char* start, size_t size, MemoryType type, Access access) {
   auto found = memory().find(start);
-  require(found || (start && type != kDevice));
+  if (!found && (!start || type == kDevice))
+    reject("no allocation holds the address " + hex(uintptr_t(start)));
   if (!found) return {};
   // Mappings that lie side by side make one range.
-  while (require((found->access & access) == access), !found->holds(start, size)) {
-    bool mapped = found->kind == MemoryKind::kMapped;
+  while (require((found->access & access) == access,
+                 "the memory is read-only, or no device has been given access to it"),
+         !found->holds(start, size)) {
+    Allocation last = *found;
     size -= found->start + found->size - start, start = found->start + found->size;
     found = memory().find(start);
-    require(mapped && found && found->kind == MemoryKind::kMapped);
+    if (last.kind != MemoryKind::kMapped || !found || found->kind != MemoryKind::kMapped)
+      reject("the range ends " + bytes_text(size) + " past the end of the " + kind_text(last.kind) +
+             " of " + bytes_text(last.size) + " at " + hex(uintptr_t(last.start)));
   }
   return {found->kind, found->device, found->synchronous};
 }
@@ -163,7 +181,10 @@ Copy::Copy(const Box& box) : Task(TaskType::kCopy), given(box) {
 void Copy::run(Context&) const {
   if (!size()) return;
   auto start = is_profiling() ? JournalEntry::Time::clock::now() : JournalEntry::Time();
-  move_rows(given, source, target);
+  std::optional<WatchedWork> watched;
+  if (are_streams_checked())
+    watched.emplace("a copy from " + side_text(source) + " to " + side_text(target));
+  move_rows(given, source, target, watched ? &*watched : nullptr);
   if (is_profiling())
     JournalEntry("copy", start)
         .add("name", side_text(source) + " to " + side_text(target))
@@ -178,17 +199,24 @@ void Copy::stage() {
 }
 
 Fill::Fill(const Parameters& it) : Task(TaskType::kFill), given(it) {
-  require(it.element_size == 1 || it.element_size == 2 || it.element_size == 4);
+  require(it.element_size == 1 || it.element_size == 2 || it.element_size == 4,
+          "an element must have 1, 2 or 4 bytes");
   size_t row = multiply_add(it.width, it.element_size, 0);
-  require(row && it.height && uintptr_t(it.start) % it.element_size == 0);
-  require(it.height == 1 || (it.pitch >= row && it.pitch % it.element_size == 0));
+  require(row && it.height && uintptr_t(it.start) % it.element_size == 0,
+          "the range is empty, or is not aligned to its elements");
+  require(it.height == 1 || (it.pitch >= row && it.pitch % it.element_size == 0),
+          "the pitch is less than a row, or is not whole elements");
   memory = check_range(it.start, multiply_add(it.height - 1, it.pitch, row), kDevice, kReadWrite);
 }
 
 void Fill::run(Context&) const {
-  for (size_t y = 0; y < given.height; y++)
-    active_device().fill(given.start + y * given.pitch, given.value, given.element_size,
-                         given.width);
+  std::optional<WatchedWork> watched;
+  if (are_streams_checked()) watched.emplace("a memset");
+  for (size_t y = 0; y < given.height; y++) {
+    char* row = given.start + y * given.pitch;
+    if (watched) watched->write(row, given.width * given.element_size);
+    active_device().fill(row, given.value, given.element_size, given.width);
+  }
 }
 
 // A call and its asynchronous twin: their names, version, action, its arguments, and theirs.
@@ -263,16 +291,21 @@ STREAM_ENTRY(cuMemcpyBatchAsync, 12080, char** targets, char** sources, size_t* 
              Stream* stream) {
   out_if_given(culprit, SIZE_MAX);
   return in_stream(stream, [&](Stream& it) {
-    require(targets && sources && sizes && attributes && firsts && kinds && kinds <= count);
-    require(firsts[0] == 0 && firsts[kinds - 1] < count);
-    require(std::adjacent_find(firsts, firsts + kinds, std::greater_equal()) == firsts + kinds);
-    require(it.order != Timeline::kLegacy), require_not_capturing(it);
+    require(targets && sources && sizes && attributes && firsts && kinds && kinds <= count,
+            "a list is null, or there are no attributes or more than copies");
+    require(firsts[0] == 0 && firsts[kinds - 1] < count,
+            "the indices of the attributes must start at 0 and be those of copies");
+    require(std::adjacent_find(firsts, firsts + kinds, std::greater_equal()) == firsts + kinds,
+            "the indices of the attributes must rise");
+    require(it.order != Timeline::kLegacy, "a batch cannot go into the legacy default stream"),
+        require_not_capturing(it);
     std::vector<std::shared_ptr<Copy>> tasks;
     for (size_t i = 0, kind = 0; i < count; i++) {
       out_if_given(culprit, i);
       kind += kind + 1 < kinds && firsts[kind + 1] == i;
       int order = attributes[kind].source_access;
-      require(order >= BatchAttributes::kInStreamOrder && order <= BatchAttributes::kAnyOrder);
+      require(order >= BatchAttributes::kInStreamOrder && order <= BatchAttributes::kAnyOrder,
+              "the order of access is unknown");
       tasks.push_back(std::make_shared<Copy>(
           Box{linear(kUnified, sources[i]), linear(kUnified, targets[i]), sizes[i], 1, 1}));
       if (order == BatchAttributes::kDuringCall && sizes[i]) tasks.back()->stage();

@@ -1,6 +1,8 @@
 // The devices' figures. They are fixed, since libraries choose their kernels by them.
 #include "devices.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cstring>
@@ -65,6 +67,8 @@ constexpr std::pair<int, int> kAttributes[] = {
     {126, 1},          // memory synchronization domains
     {131, -1},         // NUMA id
     {134, -1},         // host NUMA id
+    {142, 1},          // pools on a NUMA node of the host
+    {144, 1},          // pools on the host
 };
 
 // The limits of textures and surfaces: the numbers of their attributes, and the value.
@@ -134,7 +138,7 @@ std::atomic<bool> initialized = false;
 
 Result copy_text(const std::string& text, char* buffer, int size) {
   return guarded([&] {
-    require(buffer && size > 0);
+    require(buffer && size > 0, "the buffer is null or empty");
     snprintf(buffer, size, "%s", text.c_str());
   });
 }
@@ -142,19 +146,29 @@ Result copy_text(const std::string& text, char* buffer, int size) {
 }  // namespace
 
 int device_count() {
-  require(initialized, CUDA_ERROR_NOT_INITIALIZED);
+  require(initialized, CUDA_ERROR_NOT_INITIALIZED, "cuInit has not been called");
   return immortal<Visible>().size();
 }
 
 void require_device(int ordinal) {
-  require(ordinal < device_count() && ordinal >= 0, CUDA_ERROR_INVALID_DEVICE);
+  if (ordinal < device_count() && ordinal >= 0) return;
+  reject("there is no device " + std::to_string(ordinal) + " among the " +
+             std::to_string(device_count()) + " that are visible",
+         CUDA_ERROR_INVALID_DEVICE);
+}
+
+// A host without NUMA has node 0.
+void require_numa_node(int id) {
+  std::string node = "/sys/devices/system/node/node" + std::to_string(id);
+  require(!id || !access(node.c_str(), F_OK), "the host has no such NUMA node");
 }
 
 int machine_index(int ordinal) { return require_device(ordinal), immortal<Visible>()[ordinal]; }
 
 int device_at(const Location& location) {
-  require(location.type >= Location::kDevice && location.type <= Location::kHostNuma);
-  if (location.type != Location::kDevice) refuse("pools and mappings of host memory are");
+  require(location.type >= Location::kDevice && location.type <= Location::kHostNuma,
+          "the type of location is not valid");
+  if (location.type != Location::kDevice) refuse("mappings and access rules for the host are");
   return require_device(location.id), location.id;
 }
 
@@ -166,7 +180,8 @@ double kernel_time_limit() {
 std::span<const int> shared_capacities() { return multiprocessor().shared; }
 
 int device_attribute(int attribute, int ordinal) {
-  require(attribute > 0 && attribute <= kLastAttribute);
+  if (attribute <= 0 || attribute > kLastAttribute)
+    reject("CUDA 13.0 has no attribute " + std::to_string(attribute));
   int sm = machine().sm, reserved = sm >= 80 ? 1024 : 0;
   switch (attribute) {
     case kMajor: return sm / 10;
@@ -191,8 +206,9 @@ int device_attribute(int attribute, int ordinal) {
 
 ENTRY(cuInit, 2000, unsigned flags) {
   return guarded([&] {
-    require(flags == 0);
-    require(!immortal<Visible>().empty(), CUDA_ERROR_NO_DEVICE);
+    require(flags == 0, "the flags must be 0");
+    require(!immortal<Visible>().empty(), CUDA_ERROR_NO_DEVICE,
+            "CUDA_VISIBLE_DEVICES names none of the devices");
     forbid_use_after_fork();
     initialized = true;
   });
@@ -260,8 +276,10 @@ ENTRY(cuDeviceGetP2PAttribute, 8000, int* value, unsigned attribute, int device,
   // Rank of performance; access; atomics; access to arrays; only some atomics.
   constexpr int kValues[] = {0, 1, 1, 1, 0};
   return on_device(device, [&] {
-    require_device(peer), require(device != peer, CUDA_ERROR_INVALID_DEVICE);
-    require(attribute - 1 < std::size(kValues)), out(value) = kValues[attribute - 1];
+    require_device(peer),
+        require(device != peer, CUDA_ERROR_INVALID_DEVICE, "a device is not its own peer");
+    require(attribute - 1 < std::size(kValues), "the attribute is unknown"),
+        out(value) = kValues[attribute - 1];
   });
 }
 

@@ -36,16 +36,19 @@ enum DeviceAttribute {
 struct Location {
   enum Type : int { kNone, kDevice, kHost, kHostNuma, kCurrentNuma } type;
   int id;
+
+  bool is_host() const { return type >= kHost && type <= kCurrentNuma; }
 };
 
 // The rest work once cuInit has run.
 void require_device(int ordinal = 0);
+void require_numa_node(int id);
 int device_count();
 // In seconds; 0 if there is none.
 double kernel_time_limit();
 int machine_index(int ordinal);
 int device_attribute(int attribute, int ordinal = 0);
-// The device of a location. Memory in any other place is not supported.
+// Throws if the location is not a device.
 int device_at(const Location& location);
 // The sizes in KiB that a multiprocessor's shared memory can be set to.
 std::span<const int> shared_capacities();

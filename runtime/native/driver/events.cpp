@@ -1,6 +1,7 @@
 #include "events.h"
 
 #include "capture.h"
+#include "hazards.h"
 
 namespace cubinkit {
 namespace {
@@ -25,15 +26,19 @@ void record(Event& event, Stream& stream) {
   auto stamp = [time, number, pages = event.pages] {
     *time = Clock::now();
     if (!pages) return;
+    note_communication();
     auto& completed = counters(*pages).completed;
     for (uint64_t old = completed; old < number && !completed.compare_exchange_weak(old, number);) {
     }
   };
-  event.set({stream.timeline->add(stamp, Dispatch::kInlineIfIdle), time, stream.refusals()});
+  Progress progress = stream.history->advance();
+  event.set(
+      {stream.timeline->add(stamp, Dispatch::kInlineIfIdle), time, stream.refusals(), progress});
 }
 
 void wait(Event& event, Stream& stream) {
   stream.context.backlog.add(event.last().refusals, &stream);
+  stream.history->advance(event.last().progress);
   if (event.pages)
     stream.timeline->add([done = progress_of(event), &it = stream.context] { poll(it, done); },
                          Dispatch::kAsynchronous);
@@ -45,6 +50,14 @@ Event::Record outside_capture(Event& event) {
   Event::Record last = event.last();
   if (last.capture) fail_capture(*last.capture, CUDA_ERROR_CAPTURED_EVENT);
   return last;
+}
+
+std::vector<std::shared_ptr<Timeline>> timelines_of(Context& context) {
+  std::vector<std::shared_ptr<Timeline>> found;
+  std::lock_guard hold(context.lock);
+  for (auto& each : context.timelines)
+    if (auto timeline = each.lock()) found.push_back(timeline);
+  return found;
 }
 
 OnClear forget_events([](Context& context) {
@@ -73,15 +86,54 @@ void EventTask::enqueue(Stream& stream, Dispatch) const {
 
 void record_event(Event* handle, Stream& stream) {
   auto event = handles<Event>().share(handle);
-  require(&event->context == &stream.context, CUDA_ERROR_INVALID_HANDLE);
+  require(&event->context == &stream.context, CUDA_ERROR_INVALID_HANDLE,
+          "the event and the stream are of different contexts");
   if (Event::Record place; capture_place(stream, place.capture, place.frontier)) event->set(place);
   else record(*event, stream);
+}
+
+// Each of these goes through a stream that stands for the context.
+void record_event(Event* event, Context& context) {
+  context.base.require_healthy(), require_no_capture(context);
+  Stream all(context, Timeline::kIndependent);
+  for (Context* each : context.family()) {
+    all.history->advance(end_of(each->order));
+    for (auto& timeline : timelines_of(*each))
+      all.timeline->add({}, Dispatch::kInlineIfIdle, timeline->ends());
+  }
+  context.base.backlog.add(context.base.backlog.before(nullptr), &all);
+  record_event(event, all);
+}
+
+void wait_for_event(Event* handle, Context& context) {
+  auto event = handles<Event>().share(handle);
+  Event::Record last = event->last();
+  context.base.require_healthy(), require_no_capture(context);
+  if (last.capture) fail_capture(*last.capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  context.base.backlog.add(last.refusals, nullptr);
+  for (Context* each : context.family()) {
+    Stream all(*each, Timeline::kIndependent);
+    wait(*event, all), await_in_all_streams(each->order, last.progress);
+    Marker end = all.timeline->add({}, Dispatch::kInlineIfIdle);
+    std::unique_lock hold(each->lock);
+    each->awaited = end;
+    hold.unlock();
+    for (auto& timeline : timelines_of(*each)) timeline->add({}, Dispatch::kInlineIfIdle, {end});
+  }
+}
+
+ENTRY(cuCtxRecordEvent, 12050, Context* context, Event* event) {
+  return guarded([&] { record_event(event, resolve_exactly(context)); });
+}
+ENTRY(cuCtxWaitEvent, 12050, Context* context, Event* event) {
+  return guarded([&] { wait_for_event(event, resolve_exactly(context)); });
 }
 
 ENTRY(cuEventCreate, 2000, Event** handle, unsigned flags) {
   return in_context([&] {
     bool shared = flags & Event::kInterprocess;
-    require(handle && flags < 2 * Event::kInterprocess && (!shared || flags & Event::kNoTiming));
+    require(handle && flags < 2 * Event::kInterprocess && (!shared || flags & Event::kNoTiming),
+            "the flags are unknown, or an event between processes has timing");
     auto event = std::make_shared<Event>(usable_context(), flags);
     if (shared) event->share(std::make_shared<SharedFile>(sizeof(Event::Counters)));
     *handle = handles<Event>().adopt(event);
@@ -95,8 +147,9 @@ SAME(cuEventDestroy, 2000, cuEventDestroy_v2);
 
 STREAM_ENTRY(cuEventRecordWithFlags, 11010, Event* event, Stream* stream, unsigned flags) {
   return in_stream(stream, [&](Stream& it) {
-    require(!flags || flags == kExternal);
-    require(!flags || is_capturing(it), CUDA_ERROR_ILLEGAL_STATE);
+    require(!flags || flags == kExternal, "the flags are unknown");
+    require(!flags || is_capturing(it), CUDA_ERROR_ILLEGAL_STATE,
+            "the external flag needs a stream that is capturing");
     if (flags) submit(it, std::make_shared<EventTask>(TaskType::kRecord, event));
     else record_event(event, it);
   });
@@ -107,8 +160,9 @@ STREAM_ENTRY(cuEventRecord, 2000, Event* event, Stream* stream) {
 
 STREAM_ENTRY(cuStreamWaitEvent, 3020, Stream* stream, Event* event, unsigned flags) {
   return in_stream(stream, [&](Stream& it) {
-    require(!flags || flags == kExternal);
-    require(!flags || is_capturing(it), CUDA_ERROR_ILLEGAL_STATE);
+    require(!flags || flags == kExternal, "the flags are unknown");
+    require(!flags || is_capturing(it), CUDA_ERROR_ILLEGAL_STATE,
+            "the external flag needs a stream that is capturing");
     auto task = std::make_shared<EventTask>(TaskType::kWait, event);
     Event::Record last = task->event->last();
     if (flags) return submit(it, task);
@@ -124,6 +178,7 @@ ENTRY(cuEventQuery, 2000, Event* handle) {
     bool done = event->pages ? progress_of(*event)() : last.marker.is_reached();
     event->context.require_healthy();
     require(done, CUDA_ERROR_NOT_READY);
+    note_synchronized(last.progress);
     event->context.end_wait(last.refusals);
   });
 }
@@ -134,6 +189,7 @@ ENTRY(cuEventSynchronize, 2000, Event* handle) {
     Event::Record last = outside_capture(*event);
     last.marker.wait();
     if (event->pages) poll(event->context, progress_of(*event));
+    note_synchronized(last.progress);
     event->context.end_wait(last.refusals);
   });
 }
@@ -143,11 +199,13 @@ ENTRY(cuEventElapsedTime, 2000, float* milliseconds, Event* start, Event* end) {
     auto timed = [](Event* handle) {
       auto event = handles<Event>().share(handle);
       Event::Record last = outside_capture(*event);
-      require(last.time && !(event->flags & Event::kNoTiming), CUDA_ERROR_INVALID_HANDLE);
+      require(last.time && !(event->flags & Event::kNoTiming), CUDA_ERROR_INVALID_HANDLE,
+              "an event has not been recorded, or was made without timing");
       return last;
     };
     Event::Record first = timed(start), second = timed(end);
     require(first.marker.is_reached() && second.marker.is_reached(), CUDA_ERROR_NOT_READY);
+    note_synchronized(first.progress), note_synchronized(second.progress);
     out(milliseconds) =
         std::chrono::duration<float, std::milli>(*second.time - *first.time).count();
   });

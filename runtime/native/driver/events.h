@@ -17,6 +17,7 @@ struct Event {
     Marker marker;
     std::shared_ptr<std::chrono::steady_clock::time_point> time;
     Refusals refusals = {};
+    Progress progress = {};
     // In place of those, if it was recorded in a capture.
     std::shared_ptr<Capture> capture = {};
     std::vector<Edge> frontier = {};
@@ -45,5 +46,8 @@ struct EventTask : Task {
 };
 
 void record_event(Event* event, Stream& stream);
+// For all the streams of a context, and of the green contexts that it is the base of.
+void record_event(Event* event, Context& context);
+void wait_for_event(Event* event, Context& context);
 
 }  // namespace cubinkit

@@ -4,19 +4,61 @@
 #include <deque>
 
 #include "../device.h"
+#include "conditionals.h"
 #include "copies.h"
+#include "graph_memory.h"
+#include "launch.h"
 #include "plans.h"
-#include "pools.h"
 
 namespace cubinkit {
 namespace {
 
 enum Flags { kFreeOnLaunch = 1, kUpload = 2, kDeviceLaunch = 4, kPriorities = 8, kAllFlags = 15 };
-enum InstantiateResult { kInstantiated, kNotInstantiated, kInvalidStructure };
+enum InstantiateResult {
+  kInstantiated,
+  kNotInstantiated,
+  kInvalidStructure,
+  kNodeNotSupported,
+  kSeveralContexts,
+  kHandleUnused,
+};
 
 void add_tasks(const Step& step, std::vector<TaskPtr>& tasks) {
-  if (step.task && step.enabled && step.type != TaskType::kEmpty) tasks.push_back(step.task);
-  for (const Step& inner : step.child.steps) add_tasks(inner, tasks);
+  if (step.type == TaskType::kConditional) {
+    auto branch = std::make_shared<Branch>(static_cast<const Branch&>(*step.task));
+    for (const Plan& body : step.inner) {
+      auto& row = branch->bodies.emplace_back();
+      for (const Step& each : body.steps) add_tasks(each, row);
+    }
+    tasks.push_back(branch);
+  } else if (step.type == TaskType::kGraph) {
+    for (const Step& each : step.inner[0].steps) add_tasks(each, tasks);
+  } else if (step.enabled && step.type != TaskType::kEmpty) {
+    tasks.push_back(step.task);
+  }
+}
+
+// `context` is that of the conditional node around the plan, if there is one.
+void check_conditionals(const Plan& plan, int& outcome, const Context* context = nullptr) {
+  auto check = [&](bool is_right, InstantiateResult otherwise, const char* cause) {
+    if (!is_right) outcome = otherwise, reject(cause);
+  };
+  for (auto& each : plan.conditions)
+    check(each->has_node, kHandleUnused, "a conditional handle has no node");
+  for (const Step& step : plan.steps) {
+    using enum TaskType;
+    check(!context || step.type <= kFill || step.type == kGraph || step.type == kEmpty ||
+              step.type == kConditional,
+          kNodeNotSupported,
+          "the body of a conditional node cannot call the host, allocate, free, or use events "
+          "and memory operations");
+    auto* launch = dynamic_cast<const Launch*>(step.task.get());
+    auto* branch = dynamic_cast<const Branch*>(step.task.get());
+    const Context* own = launch ? &launch->context : branch ? &branch->condition->context : context;
+    check(!context || own == context, kSeveralContexts,
+          "the body of a conditional node has work of another context");
+    for (const Plan& inner : step.inner) check_conditionals(inner, outcome, own);
+  }
 }
 
 // A step's tasks, and the earlier steps that they wait for.
@@ -46,9 +88,10 @@ void enqueue(const std::vector<Part>& parts, Stream& main, const Marker& start) 
     for (size_t each : part.after)
       if (latest[streams[each]] == each) return *streams[each];
     size_t number = ++turn % workers;
-    if (number > sides.size())
-      sides.emplace_back(main.context, Timeline::kIndependent)
-          .timeline->add({}, Dispatch::kInlineIfIdle, {start});
+    if (number > sides.size()) {
+      Stream& side = sides.emplace_back(main.home, Timeline::kIndependent);
+      side.history = main.history, side.timeline->add({}, Dispatch::kInlineIfIdle, {start});
+    }
     return number ? sides[number - 1] : main;
   };
   for (const Part& part : parts) {
@@ -63,8 +106,11 @@ void enqueue(const std::vector<Part>& parts, Stream& main, const Marker& start) 
 }
 
 Step* find_step(Plan& plan, uint64_t id) {
-  for (Step& step : plan.steps)
-    if (Step* found = step.id == id ? &step : find_step(step.child, id)) return found;
+  for (Step& step : plan.steps) {
+    if (step.id == id) return &step;
+    for (Plan& inner : step.inner)
+      if (Step* found = find_step(inner, id)) return found;
+  }
   return nullptr;
 }
 
@@ -80,6 +126,7 @@ struct Executable {
   uint64_t flags;
   std::mutex launching = {};
   Marker last_launch = {};
+  Progress last_progress = {};
   Executable(Plan plan, uint64_t flags) : plan(std::move(plan)), flags(flags) {}
 };
 template <>
@@ -91,33 +138,40 @@ static Step& step_in(Executable* executable, Node* node) {
 
 static Step& switchable_step(Executable* executable, Node* node) {
   Step& step = step_in(executable, node);
-  require(step.type <= TaskType::kFill);
+  require(step.type <= TaskType::kFill, "only kernel, copy and memset nodes can be disabled");
   return step;
 }
 
 void replace_task(Executable* executable, Node* node, const TaskPtr& task) {
   Step &step = step_in(executable, node), fresh = step_of(node, task);
-  require(!inherit(fresh, step, executable->flags & kPriorities).result);
-  require(step.type != TaskType::kCopy || (is_one_row(step) && is_one_row(fresh)));
-  step.task = fresh.task, step.child = fresh.child;
+  require(!inherit(fresh, step, executable->flags & kPriorities).result,
+          "the new parameters change more than an update may");
+  require(step.type != TaskType::kCopy || (is_one_row(step) && is_one_row(fresh)),
+          "only a copy of one row can be updated");
+  step.task = fresh.task, step.inner = fresh.inner;
 }
 
 static void instantiate(Executable** handle, Graph* given, uint64_t flags, int& outcome) {
   outcome = kNotInstantiated;
   Graph& graph = handles<Graph>().get(given);
-  require(handle && flags <= kAllFlags && !(flags & kDeviceLaunch && flags & kFreeOnLaunch));
+  require(handle && flags <= kAllFlags && !(flags & kDeviceLaunch && flags & kFreeOnLaunch),
+          "the flags are unknown or exclude each other, or the result has no place");
   if (flags & kDeviceLaunch) refuse("launching graphs from a kernel is");
-  require(!graph.has_memory_nodes() || graph.instance.expired(), CUDA_ERROR_NOT_SUPPORTED);
+  require(!graph.is_unique() || graph.instance.expired(), CUDA_ERROR_NOT_SUPPORTED,
+          "a graph with conditional nodes or memory nodes can have only one instance at a time");
   outcome = kInvalidStructure;
   auto executable = std::make_shared<Executable>(plan_of(graph), flags & ~kUpload);
+  check_conditionals(executable->plan, outcome);
   graph.instance = executable, outcome = kInstantiated;
   *handle = handles<Executable>().adopt(executable);
 }
 
 ENTRY(cuGraphInstantiateWithFlags, 11040, Executable** executable, Graph* graph, uint64_t flags) {
   int outcome;
-  return with_graphs(
-      [&] { require(!(flags & kUpload)), instantiate(executable, graph, flags, outcome); });
+  return with_graphs([&] {
+    require(!(flags & kUpload), "only cuGraphInstantiateWithParams can upload"),
+        instantiate(executable, graph, flags, outcome);
+  });
 }
 
 ENTRY(cuGraphInstantiate, 10000, Executable** executable, Graph* graph, Node** culprit, char* log,
@@ -160,14 +214,24 @@ STREAM_ENTRY(cuGraphLaunch, 10000, Executable* handle, Stream* stream) {
     auto executable = handles<Executable>().share(handle);
     require_not_capturing(it);
     std::vector<Part> parts;
-    succeed(with_graphs([&] { parts = parts_of(executable->plan); }));
+    std::vector<std::shared_ptr<Condition>> conditions;
+    succeed(with_graphs(
+        [&] { parts = parts_of(executable->plan), conditions = executable->plan.conditions; }));
     std::lock_guard hold(executable->launching);
     for (const Part& part : parts)
       for (const TaskPtr& task : part.tasks)
         if (auto* allocation = dynamic_cast<const GraphAllocation*>(task.get()))
-          require(executable->flags & kFreeOnLaunch || !allocation->is_live());
-    enqueue(parts, it, it.timeline->add({}, Dispatch::kInlineIfIdle, {executable->last_launch}));
-    executable->last_launch = it.timeline->add({}, Dispatch::kInlineIfIdle);
+          require(executable->flags & kFreeOnLaunch || !allocation->is_live(),
+                  "what the graph has allocated in its last launch has not been freed");
+    auto reset = [conditions] {
+      for (auto& each : conditions)
+        if (each->is_reset) each->value = each->initial;
+    };
+    it.history->advance(executable->last_progress);
+    enqueue(parts, it, it.timeline->add(reset, Dispatch::kInlineIfIdle, {executable->last_launch}));
+    // Its kernels may set the conditions until then, even if the graph is destroyed.
+    executable->last_launch = it.timeline->add([conditions] {}, Dispatch::kInlineIfIdle);
+    executable->last_progress = it.history->advance();
   });
 }
 

@@ -5,8 +5,9 @@
 #include <climits>
 #include <fstream>
 
+#include "conditionals.h"
+#include "graph_memory.h"
 #include "launch.h"
-#include "pools.h"
 
 namespace cubinkit {
 
@@ -48,14 +49,15 @@ void list_edges(const std::vector<Edge>& edges, Node** listed, uint64_t* data, s
 }
 
 void release(UserObject* object, unsigned count) {
-  require(count && count <= handles<UserObject>().get(object).references);
+  require(count && count <= handles<UserObject>().get(object).references,
+          "the object has fewer references than that");
   if (!(object->references -= count)) handles<UserObject>().destroy(object);
 }
 
 void print(const Graph& graph, std::ostream& dot) {
-  static const char* names[] = {"KERNEL",    "MEMCPY",   "MEMSET",      "HOST", "GRAPH",
-                                "EMPTY",     "WAIT",     "RECORD",      "",     "",
-                                "MEM_ALLOC", "MEM_FREE", "BATCH_MEM_OP"};
+  static const char* names[] = {"KERNEL",    "MEMCPY",   "MEMSET",       "HOST",       "GRAPH",
+                                "EMPTY",     "WAIT",     "RECORD",       "",           "",
+                                "MEM_ALLOC", "MEM_FREE", "BATCH_MEM_OP", "CONDITIONAL"};
   for (Node* node : graph.nodes) {
     dot << "  n" << node->id << " [label=\"" << names[int(node->task->type)];
     if (auto* launch = dynamic_cast<const Launch*>(node->task.get())) {
@@ -64,8 +66,10 @@ void print(const Graph& graph, std::ostream& dot) {
     }
     dot << "\"];\n";
     for (Edge each : node->after) dot << "  n" << each.node->id << " -> n" << node->id << ";\n";
-    if (auto* child = dynamic_cast<const ChildGraph*>(node->task.get()))
-      dot << "  subgraph cluster_" << node->id << " {\n", print(*child->graph, dot), dot << "  }\n";
+    for (int number = 0; Graph* inner : graphs_in(*node->task)) {
+      dot << "  subgraph cluster_" << node->id << "_" << number++ << " {\n";
+      print(*inner, dot), dot << "  }\n";
+    }
   }
 }
 
@@ -83,8 +87,9 @@ Node* Graph::add(TaskPtr task, std::vector<Edge> after) {
     const char* address = release->address;
     for (auto& other : handles<Graph>().all())
       require(!other->freed.contains(address) ||
-              (other.get() != this && !other->allocated.contains(address) &&
-               !allocated.contains(address)));
+                  (other.get() != this && !other->allocated.contains(address) &&
+                   !allocated.contains(address)),
+              "a graph frees that memory already");
     freed.insert(address);
   }
   return nodes.emplace_back(handles<Node>().create(Node{this, std::move(task), std::move(after)}));
@@ -94,19 +99,29 @@ std::vector<Edge> Graph::edges_from(Node* const* given, const uint64_t* data, si
   std::vector<Edge> edges;
   std::set<Node*> seen;
   for (size_t i = 0; i < count; i++) {
-    require(given && handles<Node>().get(given[i]).graph == this && seen.insert(given[i]).second);
+    require(given && handles<Node>().get(given[i]).graph == this && seen.insert(given[i]).second,
+            "the nodes must be distinct, and of this graph");
     edges.push_back({given[i], data ? data[i] : 0});
   }
   return edges;
 }
 
+bool Graph::is_unique() const {
+  auto has_conditional = [](Node* it) {
+    return it->task->type == TaskType::kConditional ||
+           std::ranges::any_of(graphs_in(*it->task), &Graph::is_unique);
+  };
+  return has_memory_nodes() || std::ranges::any_of(nodes, has_conditional);
+}
+
 Graph* Graph::clone() const {
-  if (has_memory_nodes()) refuse("copying a graph that allocates or frees memory is");
+  require(!is_unique(), CUDA_ERROR_NOT_SUPPORTED,
+          "a graph with conditional nodes or memory nodes cannot be copied");
   Graph* copy = handles<Graph>().create();
   std::map<Node*, Node*> twins;
   for (Node* node : nodes) {
     auto* child = dynamic_cast<const ChildGraph*>(node->task.get());
-    TaskPtr task = child ? std::make_shared<ChildGraph>(child->graph) : node->task;
+    TaskPtr task = child ? std::make_shared<ChildGraph>(*copy, child->graph) : node->task;
     (twins[node] = copy->add(task, node->after))->original = node->id;
   }
   for (Node* node : copy->nodes)
@@ -115,21 +130,32 @@ Graph* Graph::clone() const {
   return copy;
 }
 
-ChildGraph::ChildGraph(Graph* given)
+ChildGraph::ChildGraph(Graph& parent, Graph* given)
     : Task(TaskType::kGraph), graph(handles<Graph>().get(given).clone()) {
-  graph->is_child = true;
+  graph->parent = &parent;
 }
 
-ChildGraph::~ChildGraph() { handles<Graph>().destroy(graph); }
+ChildGraph::~ChildGraph() { handles<Graph>().destroy(graph)->parent = nullptr; }
+
+std::vector<Graph*> graphs_in(const Task& task) {
+  if (auto* child = dynamic_cast<const ChildGraph*>(&task)) return {child->graph};
+  auto* conditional = dynamic_cast<const ConditionalNode*>(&task);
+  return conditional ? conditional->bodies : std::vector<Graph*>();
+}
 
 ENTRY(cuGraphCreate, 10000, Graph** graph, unsigned flags) {
-  return with_graphs([&] { require(graph && !flags), *graph = handles<Graph>().create(); });
+  return with_graphs([&] {
+    require(graph && !flags, "the flags must be 0, and the graph must have a place"),
+        *graph = handles<Graph>().create();
+  });
 }
 
 ENTRY(cuGraphDestroy, 10000, Graph* graph) {
   return with_graphs([&] {
-    require(!handles<Graph>().get(graph).capturing, CUDA_ERROR_ILLEGAL_STATE);
-    require(!graph->is_child), handles<Graph>().destroy(graph);
+    require(!handles<Graph>().get(graph).capturing, CUDA_ERROR_ILLEGAL_STATE,
+            "a stream is capturing into the graph");
+    require(!graph->parent, "the graph belongs to a node of another"),
+        handles<Graph>().destroy(graph);
   });
 }
 
@@ -141,14 +167,15 @@ ENTRY(cuGraphNodeFindInClone, 10000, Node** twin, Node* node, Graph* copy) {
   return with_graphs([&] {
     auto& nodes = handles<Graph>().get(copy).nodes;
     auto found = std::ranges::find(nodes, handles<Node>().get(node).id, &Node::original);
-    require(found != nodes.end()), out(twin) = *found;
+    require(found != nodes.end(), "the graph has no clone of that node"), out(twin) = *found;
   });
 }
 
 ENTRY(cuGraphDestroyNode, 10000, Node* node) {
   return with_graphs([&] {
     Graph& graph = *handles<Node>().get(node).graph;
-    require(!graph.has_memory_nodes()), require(!graph.capturing, CUDA_ERROR_ILLEGAL_STATE);
+    require(!graph.has_memory_nodes(), "nothing can be removed from a graph with memory nodes"),
+        require(!graph.capturing, CUDA_ERROR_ILLEGAL_STATE, "a stream is capturing into the graph");
     std::erase(graph.nodes, node);
     for (Node* other : graph.nodes)
       std::erase_if(other->after, [&](Edge it) { return it.node == node; });
@@ -179,7 +206,8 @@ ENTRY(cuGraphGetEdges_v2, 12030, Graph* graph, Node** from, Node** to, uint64_t*
     std::vector<Node*> targets;
     for (Node* node : handles<Graph>().get(graph).nodes)
       for (Edge each : node->after) sources.push_back(each), targets.push_back(node);
-    require(!from == !to), list(targets, to, out(count)), list_edges(sources, from, data, count);
+    require(!from == !to, "both lists must be given, or neither"), list(targets, to, out(count)),
+        list_edges(sources, from, data, count);
   });
 }
 ENTRY(cuGraphGetEdges, 10000, Graph* graph, Node** from, Node** to, size_t* count) {
@@ -213,8 +241,10 @@ ENTRY(cuGraphAddDependencies_v2, 12030, Graph* graph, Node* const* from, Node* c
   return with_graphs([&] {
     Graph& it = handles<Graph>().get(graph);
     for (size_t i = 0; i < count; i++) {
-      require(from && to), it.edges_from(std::array{from[i], to[i]}.data(), nullptr, 2);
-      require(!std::ranges::count(to[i]->after, from[i], &Edge::node));
+      require(from && to, "a list of nodes is null"),
+          it.edges_from(std::array{from[i], to[i]}.data(), nullptr, 2);
+      require(!std::ranges::count(to[i]->after, from[i], &Edge::node),
+              "the graph has that edge already");
       to[i]->after.push_back({from[i], data ? data[i] : 0});
     }
   });
@@ -227,11 +257,12 @@ ENTRY(cuGraphAddDependencies, 10000, Graph* graph, Node* const* from, Node* cons
 ENTRY(cuGraphRemoveDependencies_v2, 12030, Graph* graph, Node* const* from, Node* const* to,
       const uint64_t* data, size_t count) {
   return with_graphs([&] {
-    require(!handles<Graph>().get(graph).has_memory_nodes());
+    require(!handles<Graph>().get(graph).has_memory_nodes(),
+            "nothing can be removed from a graph with memory nodes");
     for (size_t i = 0; i < count; i++) {
-      require(from && to), graph->edges_from(&to[i], nullptr, 1);
+      require(from && to, "a list of nodes is null"), graph->edges_from(&to[i], nullptr, 1);
       auto is_it = [&](Edge it) { return it.node == from[i] && it.data == (data ? data[i] : 0); };
-      require(std::erase_if(to[i]->after, is_it));
+      require(std::erase_if(to[i]->after, is_it), "the graph has no such edge");
     }
   });
 }
@@ -252,13 +283,16 @@ ENTRY(cuGraphDebugDotPrint, 11030, Graph* graph, const char* path, unsigned) {
 ENTRY(cuUserObjectCreate, 11030, UserObject** object, void* data, void (*destructor)(void*),
       unsigned references, unsigned flags) {
   return with_graphs([&] {
-    require(object && destructor && references - 1 < INT_MAX && flags == kNoDestructorSync);
+    require(object && destructor && references - 1 < INT_MAX && flags == kNoDestructorSync,
+            "an argument is null or 0, or the flags are not CU_USER_OBJECT_NO_DESTRUCTOR_SYNC");
     *object = handles<UserObject>().create(data, destructor, references);
   });
 }
 ENTRY(cuUserObjectRetain, 11030, UserObject* object, unsigned count) {
-  return with_graphs(
-      [&] { require(count - 1 < INT_MAX), handles<UserObject>().get(object).references += count; });
+  return with_graphs([&] {
+    require(count - 1 < INT_MAX, "the count is out of range"),
+        handles<UserObject>().get(object).references += count;
+  });
 }
 ENTRY(cuUserObjectRelease, 11030, UserObject* object, unsigned count) {
   return with_graphs([&] { release(object, count); });
@@ -269,7 +303,8 @@ ENTRY(cuGraphRetainUserObject, 11030, Graph* graph, UserObject* object, unsigned
   return with_graphs([&] {
     auto& objects = handles<Graph>().get(graph).objects;
     auto shared = handles<UserObject>().share(object);
-    require(count - 1 < INT_MAX && flags <= kMoveReferences);
+    require(count - 1 < INT_MAX && flags <= kMoveReferences,
+            "the count is out of range, or the flags are unknown");
     if (flags) release(object, count);
     while (count--) objects.insert(shared);
   });
@@ -279,7 +314,8 @@ ENTRY(cuGraphReleaseUserObject, 11030, Graph* graph, UserObject* object, unsigne
   return with_graphs([&] {
     for (auto& objects = handles<Graph>().get(graph).objects; count--;) {
       auto found = std::ranges::find_if(objects, [&](auto& it) { return it.get() == object; });
-      require(found != objects.end()), objects.erase(found);
+      require(found != objects.end(), "the graph has fewer references than that"),
+          objects.erase(found);
     }
   });
 }

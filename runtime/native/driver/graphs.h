@@ -4,6 +4,7 @@
 
 namespace cubinkit {
 
+struct Condition;
 struct Graph;
 struct UserObject;
 
@@ -25,12 +26,16 @@ struct Graph {
   std::vector<Edge> edges_from(Node* const* given, const uint64_t* data, size_t count);
   Graph* clone() const;
   bool has_memory_nodes() const { return !allocated.empty() || !freed.empty(); }
+  // Such a graph cannot be copied, and has one instance at a time.
+  bool is_unique() const;
 
   std::vector<Node*> nodes;
   std::multiset<std::shared_ptr<UserObject>> objects;
+  std::vector<std::shared_ptr<Condition>> conditions;
   std::set<const char*> allocated, freed;  // by its nodes
-  std::weak_ptr<void> instance;            // with such nodes, it can have one at a time
-  bool capturing = false, is_child = false;
+  std::weak_ptr<void> instance;
+  Graph* parent = nullptr;  // if one of its nodes owns this graph
+  bool capturing = false;
 };
 
 template <>
@@ -41,10 +46,13 @@ inline constexpr Result kStale<Node> = CUDA_ERROR_INVALID_VALUE;
 // Unlike other tasks it may change, since the program can edit its graph.
 struct ChildGraph : Task {
   // It takes a clone.
-  explicit ChildGraph(Graph* given);
+  ChildGraph(Graph& parent, Graph* given);
   ~ChildGraph();
   Graph* graph;
 };
+
+// The graphs that a node's task owns: a child graph, or the bodies of a conditional node.
+std::vector<Graph*> graphs_in(const Task& task);
 
 template <class F>
 Result with_graphs(F body) {

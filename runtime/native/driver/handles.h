@@ -24,14 +24,14 @@ class Handles {
   std::shared_ptr<T> share(T* handle) {
     std::lock_guard hold(lock_);
     auto found = objects_.find(handle);
-    require(found != objects_.end(), kInvalid);
+    if (found == objects_.end()) reject_handle(handle);
     return found->second;
   }
   T& get(T* handle) { return *share(handle); }
   std::shared_ptr<T> destroy(T* handle) {
     std::lock_guard hold(lock_);
     auto node = objects_.extract(handle);
-    require(!node.empty(), kInvalid);
+    if (node.empty()) reject_handle(handle);
     return std::move(node.mapped());
   }
   template <class F>
@@ -50,6 +50,12 @@ class Handles {
   }
 
  private:
+  [[noreturn]] static void reject_handle(T* handle) {
+    reject(
+        "the handle " + hex(uintptr_t(handle)) + " has been destroyed, or is not of the right kind",
+        kInvalid);
+  }
+
   std::mutex lock_;
   std::map<T*, std::shared_ptr<T>> objects_;
 };

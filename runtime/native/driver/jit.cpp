@@ -67,7 +67,7 @@ void JitLogs::write(std::chrono::steady_clock::time_point start) {
 
 std::string file_content(const char* path) {
   auto content = read_file(&out(path));
-  require(content.has_value(), CUDA_ERROR_FILE_NOT_FOUND);
+  if (!content) reject(std::string("cannot read ") + path, CUDA_ERROR_FILE_NOT_FOUND);
   return *content;
 }
 

@@ -25,7 +25,8 @@ constexpr uint32_t kPortableClusterSize = 8, kMaxClusterSize = 16;
 constexpr size_t kRegisterUnit = 256, kWarpUnit = 4;
 
 Kernel& get(Kernel* kernel) {
-  require(is_kernel(kernel), CUDA_ERROR_INVALID_HANDLE);
+  require(is_kernel(kernel), CUDA_ERROR_INVALID_HANDLE,
+          "the handle is not that of a kernel, or its module has been unloaded");
   return *kernel;
 }
 
@@ -35,7 +36,7 @@ size_t warps_by_registers(const Kernel& kernel) {
 }
 
 int function_attribute(const Kernel& kernel, int attribute) {
-  require(attribute >= 0 && attribute <= kClusterPolicy);
+  require(attribute >= 0 && attribute <= kClusterPolicy, "the attribute is unknown");
   switch (attribute) {
     case kMaxThreads: return max_threads(kernel);
     case kSharedSize: return kernel.shared_size;
@@ -105,22 +106,25 @@ std::optional<Dim3> cluster_of(const Shape& launch, const Kernel& kernel) {
   if (shape == Dim3{}) return {};
   uint64_t size = 1;
   for (int axis = 0; axis < 3; axis++) {
-    require(shape[axis] && launch.grid[axis] % shape[axis] == 0, CUDA_ERROR_INVALID_CLUSTER_SIZE);
-    require((size *= shape[axis]) <= max_cluster_size(kernel), CUDA_ERROR_INVALID_CLUSTER_SIZE);
+    require(shape[axis] && launch.grid[axis] % shape[axis] == 0, CUDA_ERROR_INVALID_CLUSTER_SIZE,
+            "the grid is not a whole number of clusters");
+    require((size *= shape[axis]) <= max_cluster_size(kernel), CUDA_ERROR_INVALID_CLUSTER_SIZE,
+            "the cluster has more blocks than the kernel or the device allows");
   }
   require(!kernel.required_cluster[0] || shape == kernel.required_cluster,
-          CUDA_ERROR_INVALID_CLUSTER_SIZE);
+          CUDA_ERROR_INVALID_CLUSTER_SIZE, "the kernel requires another shape of cluster");
   if (const uint32_t* preferred = launch.find(kPreferredCluster); preferred && preferred[0])
     for (int axis = 0; axis < 3; axis++)
       require(preferred[axis] && preferred[axis] % shape[axis] == 0 &&
                   launch.grid[axis] % preferred[axis] == 0,
-              CUDA_ERROR_INVALID_CLUSTER_SIZE);
+              CUDA_ERROR_INVALID_CLUSTER_SIZE,
+              "the preferred cluster must be whole clusters, and divide the grid");
   return shape;
 }
 
 uint64_t resident_in_device(const Shape& launch, const Kernel& kernel) {
   size_t threads = size_t(launch.block[0]) * launch.block[1] * launch.block[2];
-  require(threads);
+  require(threads, "the block is empty");
   return resident_blocks(kernel, threads, launch.shared_size) *
          device_attribute(kMultiprocessorCount);
 }
@@ -143,7 +147,7 @@ ENTRY(cuKernelGetName, 12030, const char** name, Kernel* kernel) {
 
 ENTRY(cuFuncGetParamInfo, 12040, Kernel* kernel, size_t index, size_t* offset, size_t* size) {
   return guarded([&] {
-    require(index < get(kernel).parameters.size());
+    require(index < get(kernel).parameters.size(), "the kernel has no such parameter");
     out(offset) = kernel->parameters[index].offset,
     out_if_given(size, kernel->parameters[index].size);
   });
@@ -164,19 +168,23 @@ ENTRY(cuKernelSetAttribute, 12000, int attribute, int value, Kernel* kernel, int
   return on_device(device, [&] {
     kernel = &kernel_on(kernel, device);
     if (attribute == kMaxDynamicShared) {
-      require(value >= 0 &&
-              kernel->shared_size + value <= size_t(device_attribute(kMaxSharedPerBlock)));
+      require(
+          value >= 0 && kernel->shared_size + value <= size_t(device_attribute(kMaxSharedPerBlock)),
+          "static and dynamic shared memory together are over the device's limit for a block");
       kernel->max_dynamic_shared_size = value;
     } else if (attribute >= kClusterWidth && attribute < kAllowsLargeClusters) {
-      require(value >= 0), require(!kernel->is_cluster_fixed, CUDA_ERROR_NOT_PERMITTED);
+      require(value >= 0, "the value is negative"),
+          require(!kernel->is_cluster_fixed, CUDA_ERROR_NOT_PERMITTED,
+                  "the cluster's shape was fixed when the kernel was compiled");
       kernel->required_cluster[attribute - kClusterWidth] = value;
     } else if (attribute == kAllowsLargeClusters) {
       kernel->allows_large_clusters = value;
     } else if (attribute == kClusterPolicy) {
-      require(value >= 0 && value <= 2);
+      require(value >= 0 && value <= 2, "the policy is unknown");
       kernel->cluster_policy = value;
     } else {
-      require(attribute == kCarveout && value >= -1 && value <= 100);
+      require(attribute == kCarveout && value >= -1 && value <= 100,
+              "the attribute cannot be set, or the percentage is out of range");
       kernel->carveout = value;
     }
   });
@@ -195,10 +203,10 @@ ENTRY(cuFuncIsLoaded, 12040, int* loaded, Kernel* kernel) {
 
 // Preferences that the device is free to ignore.
 ENTRY(cuFuncSetSharedMemConfig, 4020, Kernel* kernel, unsigned config) {
-  return guarded([&] { get(kernel), require(config <= 2); });
+  return guarded([&] { get(kernel), require(config <= 2, "the configuration is unknown"); });
 }
 ENTRY(cuFuncSetCacheConfig, 3000, Kernel* kernel, unsigned config) {
-  return guarded([&] { get(kernel), require(config <= 3); });
+  return guarded([&] { get(kernel), require(config <= 3, "the configuration is unknown"); });
 }
 ENTRY(cuKernelSetCacheConfig, 12000, Kernel* kernel, unsigned config) {
   return cuFuncSetCacheConfig(kernel, config);
@@ -207,12 +215,13 @@ ENTRY(cuKernelSetCacheConfig, 12000, Kernel* kernel, unsigned config) {
 ENTRY(cuOccupancyMaxActiveBlocksPerMultiprocessor, 6050, int* blocks, Kernel* kernel, int threads,
       size_t shared) {
   return guarded([&] {
-    require(threads > 0), out(blocks) = resident_blocks(kernel_on(kernel), threads, shared);
+    require(threads > 0, "the block is empty"),
+        out(blocks) = resident_blocks(kernel_on(kernel), threads, shared);
   });
 }
 ENTRY(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, 7000, int* blocks, Kernel* kernel,
       int threads, size_t shared, unsigned flags) {
-  if (flags > 1) return CUDA_ERROR_INVALID_VALUE;
+  if (flags > 1) return rejected("the flags are unknown");
   return cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, kernel, threads, shared);
 }
 
@@ -232,7 +241,7 @@ ENTRY(cuOccupancyMaxPotentialBlockSize, 6050, int* least_grid, int* block, Kerne
 }
 ENTRY(cuOccupancyMaxPotentialBlockSizeWithFlags, 7000, int* least_grid, int* block, Kernel* kernel,
       size_t (*shared_for)(int), size_t shared, int limit, unsigned flags) {
-  if (flags > 1) return CUDA_ERROR_INVALID_VALUE;
+  if (flags > 1) return rejected("the flags are unknown");
   return cuOccupancyMaxPotentialBlockSize(least_grid, block, kernel, shared_for, shared, limit);
 }
 
@@ -240,7 +249,8 @@ ENTRY(cuOccupancyAvailableDynamicSMemPerBlock, 10020, size_t* size, Kernel* kern
       int threads) {
   return guarded([&] {
     const Kernel& it = kernel_on(kernel);
-    require(blocks > 0 && threads > 0 && resident_blocks(it, threads, 0) >= blocks);
+    require(blocks > 0 && threads > 0 && resident_blocks(it, threads, 0) >= blocks,
+            "so many blocks of that size do not fit in a multiprocessor");
     size_t fixed = it.shared_size + device_attribute(kReservedShared);
     size_t share = shared_capacity(it, fixed) / blocks / shared_unit() * shared_unit();
     out(size) = std::min(share - fixed, it.max_dynamic_shared_size);

@@ -8,6 +8,8 @@
 #include "../memory/ledger.h"
 #include "../process.h"
 #include "events.h"
+#include "green_contexts.h"
+#include "hazards.h"
 #include "permits.h"
 
 namespace cubinkit {
@@ -23,26 +25,57 @@ bool are_launches_blocking() {
   return wanted;
 }
 
+void require_at_most(uint64_t value, uint64_t most, const char* what, const Kernel& kernel,
+                     Result code = CUDA_ERROR_INVALID_VALUE) {
+  if (value <= most) return;
+  reject("kernel " + demangled(kernel.name) + " has " + std::to_string(value) + " " + what +
+             ", and may have " + std::to_string(most),
+         code);
+}
+
+void check_extents(Dim3 extents, int first_limit, const char* what) {
+  Dim3 most;
+  for (int axis = 0; axis < 3; axis++) most[axis] = device_attribute(first_limit + axis);
+  for (int axis = 0; axis < 3; axis++)
+    if (extents[axis] - 1 >= most[axis])
+      reject(std::string("the ") + what + " is " + dim3_text(extents) +
+             ", and must be from (1, 1, 1) to " + dim3_text(most));
+}
+
 void check_shape(const Shape& shape, const Kernel& kernel) {
-  for (int axis = 0; axis < 3; axis++) {
-    require(shape.block[axis] - 1 < uint32_t(device_attribute(kMaxBlockDimX + axis)));
-    require(shape.grid[axis] - 1 < uint32_t(device_attribute(kMaxGridDimX + axis)));
-  }
+  check_extents(shape.block, kMaxBlockDimX, "block"),
+      check_extents(shape.grid, kMaxGridDimX, "grid");
   uint32_t threads = shape.block[0] * shape.block[1] * shape.block[2];
-  require(threads <= (kernel.max_threads ? kernel.max_threads : ~0u) &&
-          threads <= uint32_t(device_attribute(kMaxThreadsPerBlock)));
-  require(!kernel.required_block[0] || kernel.required_block == shape.block);
-  require(shape.shared_size <= kernel.max_dynamic_shared_size &&
-          kernel.shared_size <= size_t(device_attribute(kMaxSharedPerBlock)));
-  require(threads <= max_threads(kernel), CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
-  if (const uint32_t* percent = shape.find(kPreferredCarveout)) require(*percent + 1 <= 101);
+  require_at_most(threads, device_attribute(kMaxThreadsPerBlock), "threads in a block", kernel);
+  if (kernel.max_threads)
+    require_at_most(threads, kernel.max_threads, "threads in a block with launch bounds", kernel);
+  if (kernel.required_block[0] && kernel.required_block != shape.block)
+    reject("the kernel was compiled for blocks of " + dim3_text(kernel.required_block));
+  require_at_most(shape.shared_size, kernel.max_dynamic_shared_size,
+                  "bytes of dynamic shared memory", kernel);
+  require_at_most(kernel.shared_size, device_attribute(kMaxSharedPerBlock),
+                  "bytes of static shared memory", kernel);
+  require_at_most(threads, max_threads(kernel), "threads in a block at its number of registers",
+                  kernel, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
+  if (const uint32_t* percent = shape.find(kPreferredCarveout))
+    require(*percent + 1 <= 101, "the carveout is not a percentage");
   if (shape.find(kDeviceUpdatable) && *shape.find(kDeviceUpdatable))
     throw Failure{CUDA_ERROR_NOT_SUPPORTED, "updating a graph from a kernel is not supported",
                   true};
 }
 
+void check_cooperation(const Shape& shape, const Kernel& kernel, const Context& context) {
+  if (!shape.is_cooperative()) return;
+  uint64_t most = resident_in_device(shape, kernel) / device_attribute(kMultiprocessorCount) *
+                  multiprocessors_of(context);
+  if (uint64_t(shape.grid[0]) * shape.grid[1] * shape.grid[2] > most)
+    reject("the grid is " + dim3_text(shape.grid) + ", and " + std::to_string(most) +
+               " blocks can run at once",
+           CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
+}
+
 void pack_parameters(const Kernel& kernel, void** values, void** extra, char* packed) {
-  require(!(values && extra));
+  require(!(values && extra), "the parameters are given both one by one and as a buffer");
   if (!extra) {
     for (auto [offset, size] : kernel.parameters)
       memcpy(packed + offset, &out(static_cast<char*>(out(values++))), size);
@@ -51,20 +84,22 @@ void pack_parameters(const Kernel& kernel, void** values, void** extra, char* pa
   char* buffer = nullptr;
   size_t size = 0;
   for (; uintptr_t(extra[0]) != kEnd; extra += 2) {
-    require(uintptr_t(extra[0]) == kBufferPointer || uintptr_t(extra[0]) == kBufferSize);
+    require(uintptr_t(extra[0]) == kBufferPointer || uintptr_t(extra[0]) == kBufferSize,
+            "an extra option is unknown");
     if (uintptr_t(extra[0]) == kBufferPointer) buffer = static_cast<char*>(extra[1]);
     else size = out(static_cast<size_t*>(extra[1]));
   }
   if (!kernel.parameter_size) return;
   // A program may leave out the end that its kernel does not read. Here that reads as zeros.
-  require(size), memcpy(packed, &out(buffer), std::min<size_t>(size, kernel.parameter_size));
+  require(size, "the size of the parameter buffer is 0 or is not given"),
+      memcpy(packed, &out(buffer), std::min<size_t>(size, kernel.parameter_size));
 }
 
 }  // namespace
 
 Shape LaunchConfig::shape() const {
   Shape it = {grid, block, shared_size, {}};
-  require(attributes || !attribute_count);
+  require(attributes || !attribute_count, "the list of attributes is null");
   for (auto& [id, value] : std::span(attributes, attribute_count))
     require_launch_attribute(id), it.attributes[id] = value;
   return it;
@@ -74,7 +109,8 @@ Launch::Launch(Context& context, Kernel* handle, Shape wanted, void** given, voi
     : Task(TaskType::kKernel), context(context), kernel(handle), shape(std::move(wanted)) {
   Kernel& it = kernel_on(handle, context.device);
   // The Python API keeps its modules in a context of their own.
-  require(!it.module->owner || it.module->owner == &context || quiet_, CUDA_ERROR_INVALID_HANDLE);
+  require(!it.module->owner || it.module->owner == &context || quiet_, CUDA_ERROR_INVALID_HANDLE,
+          "the kernel's module is of another context");
   library_ = it.module->library().shared_from_this();
   // The runtime that has loaded the module has registered its exit handlers by now.
   if (!library_->was_launched.exchange(true)) watch_for_exit();
@@ -84,11 +120,10 @@ Launch::Launch(Context& context, Kernel* handle, Shape wanted, void** given, voi
   pack_parameters(it, given, extra, packed);
   for (auto [offset, size] : it.parameters) values.push_back(packed + offset);
   launch_.cluster = cluster_of(shape, it);
-  require(launch_.cluster || !it.needs_cluster, CUDA_ERROR_INVALID_CLUSTER_SIZE);
-  launch_.is_cooperative = shape.find(kCooperative) && *shape.find(kCooperative);
-  uint64_t blocks = uint64_t(shape.grid[0]) * shape.grid[1] * shape.grid[2];
-  require(!launch_.is_cooperative || blocks <= resident_in_device(shape, it),
-          CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
+  require(launch_.cluster || !it.needs_cluster, CUDA_ERROR_INVALID_CLUSTER_SIZE,
+          "the kernel needs a cluster shape");
+  launch_.is_cooperative = shape.is_cooperative();
+  check_cooperation(shape, it, context);
   own_kernel_ = &it;
   variant_ = {shape.block, launch_.cluster && *launch_.cluster != Dim3{1, 1, 1}};
   versions_ = &it.module->versions(it, variant_);
@@ -153,6 +188,9 @@ std::optional<Failure> Launch::execute(Context& running) const {
       return best && best->facts.note == choice.code.facts.note && fits(*best) ? best->loaded.get()
                                                                                : nullptr;
     };
+  std::optional<WatchedWork> watched;
+  if (are_streams_checked())
+    launch.footprint = watched.emplace("kernel " + demangled(kernel->name)).footprint;
   Clock::time_point start = Clock::now();
   std::optional<Failure> fault = active_device().launch(launch)->wait();
   if (!fault && !special && !known.empty())
@@ -196,13 +234,16 @@ STREAM_ENTRY(cuLaunchKernelEx, 11060, const LaunchConfig* config, Kernel* kernel
       if (std::exchange(failure.is_refusal, false)) note_refusal(failure, &it);
       throw;
     }
+    if (it.home.green)
+      check_cooperation(launch->shape, kernel_on(kernel, it.context.device), it.home);
     // These may come before the kernel's end, and need not.
     std::vector<Event*> events;
     for (int id : {kProgrammaticEvent, kCompletionEvent})
       if (auto* value = launch->shape.find(id))
         memcpy(&events.emplace_back(), value, sizeof(Event*));
     for (Event* event : events)
-      require((handles<Event>().get(event).flags & ~Event::kBlockingSync) == Event::kNoTiming);
+      require((handles<Event>().get(event).flags & ~Event::kBlockingSync) == Event::kNoTiming,
+              "a launch's event must be made without timing");
     submit(it, launch, are_launches_blocking() ? Dispatch::kSynchronous : Dispatch::kAsynchronous);
     for (Event* event : events) record_event(event, it);
   });

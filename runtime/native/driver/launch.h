@@ -16,7 +16,8 @@ enum LaunchAttributeId {
   kNvlinkScheduling = 16,
 };
 inline void require_launch_attribute(int id) {
-  require((id >= 0 && id <= kPreferredCarveout) || id == kNvlinkScheduling);
+  require((id >= 0 && id <= kPreferredCarveout) || id == kNvlinkScheduling,
+          "the launch attribute is unknown");
 }
 
 struct Shape {
@@ -28,6 +29,7 @@ struct Shape {
     auto found = attributes.find(id);
     return found == attributes.end() ? nullptr : found->second.data();
   }
+  bool is_cooperative() const { return find(kCooperative) && *find(kCooperative); }
 };
 
 // CUlaunchConfig.

@@ -1,14 +1,11 @@
 // Finding entry points by name, and the texts of errors.
-#include <dlfcn.h>
-#include <execinfo.h>
-
 #include <cstring>
-#include <span>
 
 #include "../machine.h"
 #include "api.h"
 #include "handles.h"
 #include "refusals.h"
+#include "verbose.h"
 
 namespace cubinkit {
 namespace {
@@ -37,12 +34,8 @@ void* find_function(const std::string& name, int version, bool per_thread) {
 
 Result describe(Result code, const char** text, bool as_name) {
   return guarded_anywhere([&] {
-    out(text) = nullptr;
-#define X(value, name, description) \
-  if (code == value) *text = as_name ? "CUDA_" #name : description;
-    CUBINKIT_RESULTS(X)
-#undef X
-    require(*text);
+    out(text) = as_name ? name_of(code) : description_of(code);
+    require(*text, "the error code is unknown");
   });
 }
 
@@ -61,25 +54,12 @@ void explain(const std::string& message) {
     each->function(each->data, 0, message.c_str(), message.size());
 }
 
-// In verbose mode, names the entry point that is about to return an error.
-static void trace_failure(Result code) {
-  static const bool verbose = is_verbose();
-  if (!verbose || code == CUDA_ERROR_NOT_READY) return;
-  void* frames[8];
-  Dl_info own, caller;
-  dladdr(reinterpret_cast<void*>(trace_failure), &own);
-  const char *entry = nullptr, *name;
-  for (void* frame : std::span(frames, backtrace(frames, std::size(frames))))
-    if (dladdr(frame, &caller) && caller.dli_fbase == own.dli_fbase && caller.dli_sname &&
-        !strncmp(caller.dli_sname, "cu", 2))
-      entry = caller.dli_sname;
-  if (entry && !describe(code, &name, true)) report(std::string(entry) + " returns " + name);
-}
-
 Result conclude(const Failure& failure) {
+  static const bool verbose = is_verbose();
   if (!failure.message.empty()) explain(failure.message);
   if (failure.is_refusal) note_refusal(failure, nullptr);
-  trace_failure(failure.code);
+  last_failure().cause = failure.cause;
+  if (verbose && CallInProgress::depth == 1) trace_failure(failure);
   return failure.code;
 }
 
@@ -92,9 +72,9 @@ void forbid_use_after_fork() {
 ENTRY(cuGetProcAddress_v2, 12000, const char* name, void** function, int version, uint64_t flags,
       int* status) {
   return guarded_anywhere([&] {
-    require(name && flags <= kPerThreadStreams);
+    require(name && flags <= kPerThreadStreams, "the name is null, or the flags are unknown");
     out(function) = nullptr;
-    require(version <= kDriverVersion);
+    require(version <= kDriverVersion, "the version is newer than the driver's, which is 13.0");
     *function = find_function(name, version, flags == kPerThreadStreams);
     if (!*function) *function = find_function(name, version, false);
     out_if_given(status, *function                                    ? kFound
@@ -127,7 +107,7 @@ ENTRY(cuLogsUnregisterCallback, 12090, void* handle) {
 // For the Python API, which raises exceptions in place of messages and leaves the environment
 // alone.
 EXPORT void cubinkit_configure(const char* name, const char* value) { configure(name, value); }
-EXPORT void cubinkit_keep_messages() { last_failure() = {"", true}, serves_python = true; }
+EXPORT void cubinkit_keep_messages() { last_failure() = {"", "", true}, serves_python = true; }
 EXPORT const char* cubinkit_message() {
   last_failure().quiet = false;
   return last_failure().message.c_str();

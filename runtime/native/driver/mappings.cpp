@@ -57,13 +57,13 @@ Result with_addresses(F body) {
 }
 
 int device_for(const PhysicalProperties* it) {
-  require(out(it).type == kPinnedType);
+  require(out(it).type == kPinnedType, "the type of allocation must be pinned");
   if (it->handle_types & ~kDescriptorHandle) refuse("that type of handle is");
   return device_at(it->location);
 }
 
 Mapping& mapping_of(const Allocation& it) {
-  require(it.kind == MemoryKind::kMapped);
+  require(it.kind == MemoryKind::kMapped, "the address is not in a mapping");
   return static_cast<Mapping&>(*it.holder);
 }
 
@@ -72,7 +72,8 @@ std::vector<Allocation> mappings_in(char* start, size_t size) {
   std::vector<Allocation> found;
   for (require(size); size; start += found.back().size, size -= found.back().size) {
     Allocation& next = found.emplace_back(allocation_at(start));
-    require(next.kind == MemoryKind::kMapped && next.start == start && next.size <= size);
+    require(next.kind == MemoryKind::kMapped && next.start == start && next.size <= size,
+            "the range is not made up of whole mappings");
   }
   return found;
 }
@@ -89,14 +90,18 @@ std::span<char> reservation_at(char* address) {
 
 ENTRY(cuMemGetAllocationGranularity, 10020, size_t* granularity, const PhysicalProperties* it,
       unsigned option) {
-  return guarded([&] { require(option <= 1), device_for(it), out(granularity) = kGranularity; });
+  return guarded([&] {
+    require(option <= 1, "the option is unknown"), device_for(it), out(granularity) = kGranularity;
+  });
 }
 
 ENTRY(cuMemAddressReserve, 10020, char** address, size_t size, size_t alignment, char* hint,
       uint64_t flags) {
   return with_addresses([&](auto& reserved) {
-    require(address && size && (size | uintptr_t(hint)) % page_size() == 0 &&
-            std::popcount(alignment) <= 1 && !flags);
+    require(
+        address && size && (size | uintptr_t(hint)) % page_size() == 0 &&
+            std::popcount(alignment) <= 1 && !flags,
+        "the size and the hint must be whole pages, the alignment a power of two, and the flags 0");
     *address = active_device().reserve(size, std::max(alignment, kGranularity));
     require(*address, CUDA_ERROR_OUT_OF_MEMORY), reserved[*address] = size;
   });
@@ -104,8 +109,9 @@ ENTRY(cuMemAddressReserve, 10020, char** address, size_t size, size_t alignment,
 
 ENTRY(cuMemAddressFree, 10020, char* address, size_t size) {
   return with_addresses([&](auto& reserved) {
-    require(reserved.contains(address) && reserved[address] == size);
-    require(!memory().overlaps(address, size));
+    require(reserved.contains(address) && reserved[address] == size,
+            "the range is not one whole reservation");
+    require(!memory().overlaps(address, size), "part of the range is still mapped");
     active_device().unreserve(address, size), reserved.erase(address);
   });
 }
@@ -113,7 +119,8 @@ ENTRY(cuMemAddressFree, 10020, char* address, size_t size) {
 ENTRY(cuMemCreate, 10020, Physical** handle, size_t size, const PhysicalProperties* properties,
       uint64_t flags) {
   return on_device(0, [&] {
-    device_for(properties), require(handle && size && size % kGranularity == 0 && !flags);
+    device_for(properties), require(handle && size && size % kGranularity == 0 && !flags,
+                                    "the size must be a multiple of 2 MiB, and the flags 0");
     require(size <= machine().capacity, CUDA_ERROR_OUT_OF_MEMORY);
     *handle = handles<Physical>().create(*properties, std::make_unique<SharedFile>(size), size);
     (*handle)->properties.compression = 0;
@@ -140,15 +147,16 @@ ENTRY(cuMemGetAllocationPropertiesFromHandle, 10020, PhysicalProperties* it, Phy
 ENTRY(cuMemExportToShareableHandle, 10020, int* descriptor, Physical* handle, int type,
       uint64_t flags) {
   return guarded([&] {
-    require(!flags && handles<Physical>().get(handle).file && descriptor &&
-            type == kDescriptorHandle);
+    require(
+        !flags && handles<Physical>().get(handle).file && descriptor && type == kDescriptorHandle,
+        "the memory was not made to be shared as a file descriptor");
     *descriptor = handle->file->duplicate();
   });
 }
 
 ENTRY(cuMemImportFromShareableHandle, 10020, Physical** handle, intptr_t descriptor, int type) {
   return on_device(0, [&] {
-    require(handle && type == kDescriptorHandle);
+    require(handle && type == kDescriptorHandle, "only file descriptors can be imported");
     PhysicalProperties it = {kPinnedType, type, {Location::kDevice, current_device()}, {}, 0, {}};
     auto file = std::make_unique<SharedFile>(SharedFile::Borrowed{int(descriptor)});
     *handle = handles<Physical>().create(it, std::move(file), 0);
@@ -159,19 +167,20 @@ ENTRY(cuMemMap, 10020, char* address, size_t size, size_t offset, Physical* hand
       uint64_t flags) {
   return with_addresses([&](auto& reserved) {
     auto physical = handles<Physical>().share(handle);
-    require(size && (uintptr_t(address) | size) % kGranularity == 0 && !offset && !flags);
-    require(size <= physical->pages.size);
+    require(size && (uintptr_t(address) | size) % kGranularity == 0 && !offset && !flags,
+            "the address and the size must be multiples of 2 MiB, and the offset and the flags 0");
+    require(size <= physical->pages.size, "the range is larger than the memory");
     for (char* at = address; at < address + size;) {
       auto after = reserved.upper_bound(at);
-      require(after != reserved.begin());
+      require(after != reserved.begin(), "the range has not been reserved");
       auto [start, length] = *std::prev(after);
-      require(at < start + length), at = start + length;
+      require(at < start + length, "the range has not been reserved"), at = start + length;
     }
     Allocation mapped = {size, MemoryKind::kMapped, physical->properties.location.id};
     mapped.holder = std::make_shared<Mapping>(physical), mapped.grants = std::make_shared<Grants>();
     mapped.start = address, mapped.access = kNoAccess;
     mapped.handle_types = physical->properties.handle_types, mapped.block_id = physical->id;
-    require(memory().adopt(mapped));
+    require(memory().adopt(mapped), "part of the range is mapped already");
     if (!active_device().map(address, size, physical->pages.start))
       memory().release(address, MemoryKind::kMapped), throw Failure{CUDA_ERROR_MAP_FAILED};
     active_device().protect(address, size, kNoAccess);
@@ -193,7 +202,8 @@ ENTRY(cuMemSetAccess, 10020, char* address, size_t size, const AccessRule* rules
     for (const Allocation& each : mappings_in(address, size)) {
       auto& by_device = each.grants->by_device;
       for (auto [location, access] : std::span(&out(rules), count)) {
-        require(access == kNoAccess || access == kRead || access == kReadWrite);
+        require(access == kNoAccess || access == kRead || access == kReadWrite,
+                "the access flags are unknown");
         by_device[device_at(location)] = access;
       }
       Access most = kNoAccess;
@@ -207,7 +217,7 @@ ENTRY(cuMemSetAccess, 10020, char* address, size_t size, const AccessRule* rules
 ENTRY(cuMemGetAccess, 10020, uint64_t* access, const Location* location, char* address) {
   return with_addresses([&](auto&) {
     Allocation found = allocation_at(address);
-    require(found.kind == MemoryKind::kMapped);
+    require(found.kind == MemoryKind::kMapped, "the address is not in a mapping");
     out(access) = found.grants->by_device[device_at(out(location))];
   });
 }

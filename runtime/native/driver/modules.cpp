@@ -91,7 +91,8 @@ ENTRY(cuLibraryUnload, 12000, Module* library) {
 }
 ENTRY(cuModuleUnload, 2000, Module* module) {
   return guarded([&] {
-    require(get(module).owner, CUDA_ERROR_NOT_PERMITTED);  // it is a library's
+    require(get(module).owner, CUDA_ERROR_NOT_PERMITTED,
+            "the module belongs to a library");  // it is a library's
     succeed(cuLibraryUnload(module));
   });
 }

@@ -1,11 +1,11 @@
 // Making the nodes of graphs, and reading and changing their parameters.
 #include <cstring>
 
+#include "conditionals.h"
 #include "copies.h"
 #include "events.h"
-#include "graphs.h"
+#include "graph_memory.h"
 #include "launch.h"
-#include "pools.h"
 #include "values.h"
 
 namespace cubinkit {
@@ -44,6 +44,7 @@ struct AnyNode {
     GraphAllocation::Parameters allocation;
     char* freed;
     ValueTask::Parameters values;
+    ConditionalNode::Parameters conditional;
   };
 };
 
@@ -82,7 +83,7 @@ void set_attributes(Node* node, const Attributes& attributes) {
                                         const_cast<void**>(it.values.data()), nullptr);
 }
 
-TaskPtr any_task(AnyNode& it, Node* replaced) {
+TaskPtr any_task(AnyNode& it, Graph& owner, Node* replaced) {
   using std::make_shared;
   switch (it.type) {
     case TaskType::kKernel: return kernel_task(it.kernel, replaced);
@@ -91,16 +92,23 @@ TaskPtr any_task(AnyNode& it, Node* replaced) {
     case TaskType::kHost: return make_shared<HostCall>(it.host);
     case TaskType::kGraph:
       if (it.child.moved) refuse("moving a child graph into its parent is");
-      return make_shared<ChildGraph>(it.child.graph);
+      return make_shared<ChildGraph>(owner, it.child.graph);
     case TaskType::kEmpty: return make_shared<Task>(it.type);
     case TaskType::kWait:
     case TaskType::kRecord: return make_shared<EventTask>(it.type, it.event);
     case TaskType::kAllocate:
-      return require(!replaced), make_shared<GraphAllocation>(it.allocation);
-    case TaskType::kFree: return require(!replaced), make_shared<GraphFree>(it.freed);
+      return require(!replaced, "the parameters of a memory node cannot be changed"),
+             make_shared<GraphAllocation>(it.allocation);
+    case TaskType::kFree:
+      return require(!replaced, "the parameters of a memory node cannot be changed"),
+             make_shared<GraphFree>(it.freed);
     case TaskType::kValues: return make_shared<ValueTask>(it.values);
+    case TaskType::kConditional:
+      require(!replaced, "the parameters of a conditional node cannot be changed");
+      return make_shared<ConditionalNode>(owner, it.conditional);
   }
-  refuse("conditional nodes and external semaphores are");
+  require(unsigned(it.type) < unsigned(TaskType::kAllocate), "the type of node is unknown");
+  refuse("external semaphores are");
 }
 
 template <class F>
@@ -108,7 +116,7 @@ Result add(Node** node, Graph* graph, Node* const* after, const uint64_t* data, 
            F make) {
   return with_graphs([&] {
     auto edges = handles<Graph>().get(graph).edges_from(after, data, count);
-    require(node), *node = graph->add(make(nullptr), edges);
+    require(node), *node = graph->add(make(*graph, nullptr), edges);
   });
 }
 
@@ -116,20 +124,22 @@ template <class F>
 Result set(Node* node, F make) {
   return with_graphs([&] {
     TaskType type = handles<Node>().get(node).task->type;
-    TaskPtr task = make(node);
-    require(task->type == type), node->task = task;
+    TaskPtr task = make(*node->graph, node);
+    require(task->type == type, "the node is of another type"), node->task = task;
   });
 }
 
 template <class F>
 Result set_in(Executable* executable, Node* node, F make) {
-  return with_graphs([&] { replace_task(executable, node, make(node)); });
+  return with_graphs(
+      [&] { replace_task(executable, node, make(*handles<Node>().get(node).graph, node)); });
 }
 
 }  // namespace
 
 // Each takes the type of its last argument, which is named `it`, and an expression for the task.
-#define MAKER(task) [&]([[maybe_unused]] Node* replaced) -> TaskPtr { return task; }
+#define MAKER(task) \
+  [&]([[maybe_unused]] Graph& owner, [[maybe_unused]] Node* replaced) -> TaskPtr { return task; }
 #define ADD(symbol, version, Given, task)                                                         \
   ENTRY(symbol, version, Node** node, Graph* graph, Node* const* after, size_t count, Given it) { \
     return add(node, graph, after, nullptr, count, MAKER(task));                                  \
@@ -174,8 +184,8 @@ NODE_CALLS(BatchMemOp, 11070, 11070, ValueTask, ValueTask::Parameters)
 EVENT_CALLS(Record)
 EVENT_CALLS(Wait)
 
-ADD(cuGraphAddChildGraphNode, 10000, Graph*, std::make_shared<ChildGraph>(it))
-SET_IN(cuGraphExecChildGraphNodeSetParams, 11010, Graph*, std::make_shared<ChildGraph>(it))
+ADD(cuGraphAddChildGraphNode, 10000, Graph*, std::make_shared<ChildGraph>(owner, it))
+SET_IN(cuGraphExecChildGraphNodeSetParams, 11010, Graph*, std::make_shared<ChildGraph>(owner, it))
 GET(cuGraphChildGraphNodeGetGraph, 10000, Graph*, task_of<ChildGraph>(node).graph)
 ADD(cuGraphAddMemAllocNode, 11040, GraphAllocation::Parameters*,
     std::make_shared<GraphAllocation>(out(it)))
@@ -183,14 +193,14 @@ GET(cuGraphMemAllocNodeGetParams, 11040, GraphAllocation::Parameters,
     task_of<GraphAllocation>(node).given)
 ADD(cuGraphAddMemFreeNode, 11040, char*, std::make_shared<GraphFree>(it))
 GET(cuGraphMemFreeNodeGetParams, 11040, char*, task_of<GraphFree>(node).address)
-SET(cuGraphNodeSetParams, 12020, AnyNode*, any_task(out(it), replaced))
-SET_IN(cuGraphExecNodeSetParams, 12020, AnyNode*, any_task(out(it), replaced))
-ADD(cuGraphAddNode, 12020, AnyNode*, any_task(out(it), replaced))
+SET(cuGraphNodeSetParams, 12020, AnyNode*, any_task(out(it), owner, replaced))
+SET_IN(cuGraphExecNodeSetParams, 12020, AnyNode*, any_task(out(it), owner, replaced))
+ADD(cuGraphAddNode, 12020, AnyNode*, any_task(out(it), owner, replaced))
 // clang-format on
 
 ENTRY(cuGraphAddNode_v2, 12030, Node** node, Graph* graph, Node* const* after, const uint64_t* data,
       size_t count, AnyNode* it) {
-  return add(node, graph, after, data, count, MAKER(any_task(out(it), replaced)));
+  return add(node, graph, after, data, count, MAKER(any_task(out(it), owner, replaced)));
 }
 
 ENTRY(cuGraphAddEmptyNode, 10000, Node** node, Graph* graph, Node* const* after, size_t count) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "conditionals.h"
 #include "copies.h"
 #include "launch.h"
 
@@ -48,6 +49,11 @@ UpdateResult compare(const Step& fresh, const Step& old, bool keeps_priorities) 
       return can_replace(as<Copy>(fresh), as<Copy>(old)) ? kUpdated : kParametersChanged;
     case TaskType::kFill:
       return can_replace(as<Fill>(fresh), as<Fill>(old)) ? kUpdated : kParametersChanged;
+    case TaskType::kConditional:
+      return as<Branch>(fresh).kind == as<Branch>(old).kind &&
+                     fresh.inner.size() == old.inner.size()
+                 ? kUpdated
+                 : kParametersChanged;
     default: return kUpdated;
   }
 }
@@ -75,12 +81,15 @@ Plan plan_of(const Graph& graph) {
     for (Edge each : node->after) followers[each.node].push_back(node);
     if (!(waiting[node] = node->after.size())) ready[node->id] = node;
   }
-  Plan plan = {{}, graph.objects};
+  Plan plan = {{}, graph.objects, graph.conditions};
   while (!ready.empty()) {
     Node* node = ready.extract(ready.begin()).mapped();
     place[node] = plan.steps.size();
     Step& step = plan.steps.emplace_back(step_of(node, node->task));
     for (Edge each : node->after) step.after.push_back(place[each.node]);
+    for (const Plan& inner : step.inner)
+      plan.conditions.insert(plan.conditions.end(), inner.conditions.begin(),
+                             inner.conditions.end());
     for (Node* next : followers[node])
       if (!--waiting[next]) ready[next->id] = next;
   }
@@ -90,20 +99,21 @@ Plan plan_of(const Graph& graph) {
 }
 
 Step step_of(Node* node, const TaskPtr& task) {
-  auto* child = dynamic_cast<const ChildGraph*>(task.get());
-  return {node,
-          node->id,
-          node->id,
-          task->type,
-          child ? nullptr : task,
-          child ? plan_of(*child->graph) : Plan{},
-          {}};
+  Step step = {node, node->id, node->id, task->type, task, {}, {}};
+  for (const Graph* each : graphs_in(*task)) step.inner.push_back(plan_of(*each));
+  if (step.type == TaskType::kGraph) step.task = nullptr;
+  if (auto* conditional = dynamic_cast<const ConditionalNode*>(task.get()))
+    step.task = std::make_shared<Branch>(conditional->kind, conditional->condition);
+  return step;
 }
 
 UpdateReport inherit(Step& fresh, const Step& old, bool keeps_priorities) {
   if (UpdateResult result = compare(fresh, old, keeps_priorities)) return {result, fresh.node};
   fresh.id = old.id, fresh.enabled = old.enabled;
-  return inherit(fresh.child, old.child, keeps_priorities);
+  for (size_t i = 0; i < old.inner.size(); i++)
+    if (auto report = inherit(fresh.inner[i], old.inner[i], keeps_priorities); report.result)
+      return report;
+  return {kUpdated};
 }
 
 // The exits are paired in order, and then each pair's dependencies in the order of their edges.

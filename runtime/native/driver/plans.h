@@ -8,14 +8,15 @@ struct Step;
 struct Plan {
   std::vector<Step> steps;
   std::multiset<std::shared_ptr<UserObject>> objects;
+  std::vector<std::shared_ptr<Condition>> conditions;  // those of inner plans too
 };
 struct Step {
   Node* node;    // which may be gone, and is only for reports
   uint64_t id;   // of the node that was instantiated, which an update keeps
   uint64_t age;  // the id of its own node
   TaskType type;
-  TaskPtr task;  // null for a child graph
-  Plan child;
+  TaskPtr task;  // null for a child graph, and a `Branch` with no bodies for a conditional
+  std::vector<Plan> inner;    // that graph, or those bodies
   std::vector<size_t> after;  // in the order of its edges
   bool enabled = true;
 };

@@ -46,7 +46,7 @@ void pointer_attribute(void* result, int attribute, char* address,
   std::span mapping(it.start, it.size - it.padding);
   std::span range = it.kind == MemoryKind::kMapped ? reservation_at(address) : mapping;
   bool is_modules =
-      !it.owner && (it.kind == MemoryKind::kModule || it.kind == MemoryKind::kManaged);
+      !it.owner && !it.pool && (it.kind == MemoryKind::kModule || it.kind == MemoryKind::kManaged);
   switch (attribute) {
     case kContext: return give(is_modules ? current_context_or_null() : it.owner);
     case kMemoryType: return give(it.is_host() ? 1 : 2);
@@ -69,7 +69,7 @@ void pointer_attribute(void* result, int attribute, char* address,
     case kCanDecompress: return give(0);
     case kAccess: return give(access_here(it));
     case kPool: return give(it.pool);
-    default: throw Failure{CUDA_ERROR_INVALID_VALUE};
+    default: reject("the attribute is unknown");
   }
 }
 
@@ -78,8 +78,10 @@ void pointer_attribute(void* result, int attribute, char* address,
 ENTRY(cuPointerGetAttribute, 4000, void* result, int attribute, char* address) {
   return on_device(0, [&] {
     Allocation found = allocation_at(address);
-    if (attribute == kHostPointer) require(is_on_host(found));
-    if (attribute == kDevicePointer) require(access_from(resolve(nullptr), found));
+    if (attribute == kHostPointer)
+      require(is_on_host(found), "the host has no address for that memory");
+    if (attribute == kDevicePointer)
+      require(access_from(resolve(nullptr), found), "this context has no access to that memory");
     pointer_attribute(result, attribute, address, found);
   });
 }
@@ -96,7 +98,7 @@ ENTRY(cuPointerGetAttributes, 7000, unsigned count, int* attributes, void** resu
 
 ENTRY(cuPointerSetAttribute, 6000, const bool* value, int attribute, char* address) {
   return on_device(0, [&] {
-    require(attribute == kSynchronous);
+    require(attribute == kSynchronous, "only CU_POINTER_ATTRIBUTE_SYNC_MEMOPS can be set");
     if (Allocation found = allocation_at(address); out(value) && !found.synchronous)
       if (Context* context = current_context_or_null()) finish_legacy_stream(*context);
     memory().change(address, [&](Allocation& it) { it.synchronous = out(value); });
@@ -106,13 +108,16 @@ ENTRY(cuPointerSetAttribute, 6000, const bool* value, int attribute, char* addre
 ENTRY(cuMemHostGetDevicePointer_v2, 3020, char** device, char* host, unsigned flags) {
   return in_context([&] {
     Allocation found = allocation_at(host);
-    require(is_on_host(found) && !flags), out(device) = host;
+    require(is_on_host(found) && !flags, "the memory is not pinned, or the flags are not 0"),
+        out(device) = host;
   });
 }
 
 ENTRY(cuMemHostGetFlags, 2030, unsigned* flags, char* host) {
-  return in_context(
-      [&] { require(allocation_at(host).is_host()), out(flags) = allocation_at(host).flags; });
+  return in_context([&] {
+    require(allocation_at(host).is_host(), "the memory is not pinned"),
+        out(flags) = allocation_at(host).flags;
+  });
 }
 
 ENTRY(cuMemGetAddressRange_v2, 3020, char** start, size_t* size, char* address) {

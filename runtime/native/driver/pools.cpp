@@ -1,23 +1,57 @@
 #include "pools.h"
 
+#include <compare>
 #include <cstring>
 
 #include "allocation.h"
 #include "capture.h"
+#include "graph_memory.h"
 
 namespace cubinkit {
+
+// The type of a pool's memory, and where it lies. Each has a default pool and a current one.
+struct PoolPlace {
+  PoolPlace(const Location& location, int given)
+      : type(given), where(location.type), id(location.id) {
+    require(type == kPinnedType || type == kManagedType, "the type of allocation is unknown");
+    require((where >= Location::kDevice && where <= Location::kHostNuma) ||
+                (where == Location::kNone && type == kManagedType),
+            "a pool cannot lie in that type of location");
+    if (where == Location::kDevice) require_device(id);
+    else if (where == Location::kHostNuma) require_numa_node(id);
+    else id = 0;
+  }
+  explicit PoolPlace(int device) : PoolPlace({Location::kDevice, device}, kPinnedType) {}
+  auto operator<=>(const PoolPlace&) const = default;
+
+  MemoryKind kind() const {
+    if (type == kManagedType) return MemoryKind::kManaged;
+    return where == Location::kDevice ? MemoryKind::kDevice : MemoryKind::kPinned;
+  }
+
+  int type;
+  Location::Type where;
+  int id;
+};
 
 // Freed memory goes straight back to the device, so what is reserved is what is used.
 struct MemoryPool {
   enum Attribute { kReuse = 1, kThreshold = 4, kReserved, kMostReserved, kUsed, kMostUsed };
 
   MemoryPool(const PoolProperties& properties, bool imported)
-      : properties(properties), device(device_at(properties.location)), imported(imported) {
-    grants->by_device[device] = kReadWrite;
+      : properties(properties), place(properties.location, properties.type), imported(imported) {
+    for (int device = 0; device < device_count(); device++)
+      if (always_allows(device)) grants->by_device[device] = kReadWrite;
+  }
+  bool always_allows(int device) const {
+    return place.type == kManagedType || place == PoolPlace(device);
+  }
+  Access host_access() const {
+    return place.kind() == MemoryKind::kDevice ? kNoAccess : kReadWrite;
   }
 
   const PoolProperties properties;
-  const int device;
+  const PoolPlace place;
   const bool imported;
   std::mutex lock;
   uint64_t attributes[kMostUsed + 1] = {0, 1, 1, 1};
@@ -34,7 +68,7 @@ struct Loan : Holder {
     std::lock_guard hold(pool->lock);
     uint64_t *figures = pool->attributes, limit = pool->properties.max_size;
     require(!limit || size <= round_up(limit, kHugePage) - figures[MemoryPool::kUsed],
-            CUDA_ERROR_OUT_OF_MEMORY);
+            CUDA_ERROR_OUT_OF_MEMORY, "the pool would be over its maximum size");
     for (int figure : {MemoryPool::kReserved, MemoryPool::kUsed})
       figures[figure + 1] = std::max(figures[figure + 1], figures[figure] += size);
   }
@@ -46,22 +80,29 @@ struct Loan : Holder {
   size_t size;
 };
 
-struct DevicePools {
-  DevicePools() {
-    for (int device = 0; device < device_count(); device++) {
-      PoolProperties properties = {kPinnedType, 0, {Location::kDevice, device}, nullptr, 0, {}};
-      chosen[device] = defaults[device] = handles<MemoryPool>().create(properties, false);
-    }
-  }
-  MemoryPool* defaults[kMaxDevices];
-  std::atomic<MemoryPool*> chosen[kMaxDevices];
+struct Choice {
+  MemoryPool* standard;
+  std::atomic<MemoryPool*> current;
 };
 
-// What launched graphs have allocated, which outlives them.
-struct LiveAllocations {
-  std::mutex lock;
-  std::map<char*, TaskPtr> tasks;
-};
+Choice& choice_at(const PoolPlace& place) {
+  struct Choices {
+    std::mutex lock;
+    std::map<PoolPlace, Choice> by_place;
+  };
+  auto& all = immortal<Choices>();
+  std::lock_guard hold(all.lock);
+  Choice& it = all.by_place[place];
+  if (it.standard) return it;
+  PoolProperties properties = {place.type, 0, {place.where, place.id}, nullptr, 0, {}};
+  it.current = it.standard = handles<MemoryPool>().create(properties, false);
+  return it;
+}
+
+void choose(const PoolPlace& place, MemoryPool* pool) {
+  require(handles<MemoryPool>().get(pool).place == place, "the pool is of another place or type");
+  choice_at(place).current = pool;
+}
 
 template <class F>
 Result with_pool(MemoryPool* handle, F body) {
@@ -72,15 +113,10 @@ Result with_pool(MemoryPool* handle, F body) {
   });
 }
 
-int device_for(const Location* location, int type) {
-  if (type != kPinnedType) refuse("pools of managed memory are");
-  return device_at(out(location));
-}
-
 void allocate(char** address, size_t size, MemoryPool* handle, Stream& stream) {
   auto pool = handles<MemoryPool>().share(handle);
   out(address) = nullptr;
-  require(!pool->imported, CUDA_ERROR_NOT_PERMITTED);
+  require(!pool->imported, CUDA_ERROR_NOT_PERMITTED, "an imported pool cannot allocate");
   if (!size) return;
   if (is_capturing(stream)) {
     GraphAllocation::Parameters wanted = {pool->properties, nullptr, 0, size, nullptr};
@@ -94,58 +130,17 @@ void allocate(char** address, size_t size, MemoryPool* handle, Stream& stream) {
     return;
   }
   auto attempt = [&] {
-    Allocation wanted = {size, MemoryKind::kDevice, pool->device};
+    int device = pool->place.where == Location::kDevice ? pool->place.id : stream.context.device;
+    Allocation wanted = {size, pool->place.kind(), device};
     wanted.pool = handle, wanted.holder = std::make_shared<Loan>(pool, size);
     wanted.grants = pool->grants, wanted.handle_types = pool->properties.handle_types;
     *address = memory().allocate(wanted);
   };
   // Frees that are still in the streams may make room.
-  if (guarded(attempt)) finish_group(&stream.context), attempt();
+  if (guarded(attempt)) stream.context.finish(), attempt();
 }
 
 }  // namespace
-
-GraphAllocation::GraphAllocation(Parameters& it) : Task(TaskType::kAllocate), given(it) {
-  require(it.size && (it.rules || !it.rule_count));
-  rules.assign(it.rules, it.rules + it.rule_count), given.rules = rules.data();
-  int device = device_for(&it.pool.location, it.pool.type);
-  Allocation wanted = {it.size, MemoryKind::kGraph, device};
-  wanted.grants = std::make_shared<Grants>();
-  wanted.grants->by_device[device] = kReadWrite;
-  for (auto [location, access] : rules) wanted.grants->by_device[device_at(location)] = access;
-  it.address = given.address = memory().allocate(wanted);
-}
-
-GraphAllocation::~GraphAllocation() {
-  after_all_work([address = given.address] { memory().release(address, MemoryKind::kGraph); });
-}
-
-void GraphAllocation::enqueue(Stream&, Dispatch) const {
-  auto& live = immortal<LiveAllocations>();
-  std::lock_guard hold(live.lock);
-  live.tasks[given.address] = shared_from_this();
-}
-
-bool GraphAllocation::is_live() const {
-  auto& live = immortal<LiveAllocations>();
-  std::lock_guard hold(live.lock);
-  return live.tasks.contains(given.address);
-}
-
-GraphFree::GraphFree(char* address) : Task(TaskType::kFree), address(address) {
-  Allocation found = allocation_at(address);
-  require(found.kind == MemoryKind::kGraph && found.start == address);
-}
-
-void GraphFree::enqueue(Stream&, Dispatch) const { free_graph_memory(address); }
-
-bool free_graph_memory(char* address) {
-  auto& live = immortal<LiveAllocations>();
-  std::unique_lock hold(live.lock);
-  auto freed = live.tasks.extract(address);
-  hold.unlock();
-  return !freed.empty();
-}
 
 STREAM_ENTRY(cuMemAllocFromPoolAsync, 11020, char** address, size_t size, MemoryPool* pool,
              Stream* stream) {
@@ -154,7 +149,7 @@ STREAM_ENTRY(cuMemAllocFromPoolAsync, 11020, char** address, size_t size, Memory
 
 STREAM_ENTRY(cuMemAllocAsync, 11020, char** address, size_t size, Stream* stream) {
   return in_stream(stream, [&](Stream& it) {
-    allocate(address, size, immortal<DevicePools>().chosen[it.context.device], it);
+    allocate(address, size, choice_at(PoolPlace(it.context.device)).current, it);
   });
 }
 
@@ -166,51 +161,54 @@ STREAM_ENTRY(cuMemFreeAsync, 11020, char* address, Stream* stream) {
     std::shared_ptr<Holder> loan;
     MemoryKind kind;
     memory().change(address, [&](Allocation& found) {
-      require(found.start == address && is_freed_by_device_calls(found) && !found.is_doomed);
+      require(found.start == address && is_freed_by_device_calls(found) && !found.is_doomed,
+              "the address is not the start of an allocation that a stream can free");
       found.is_doomed = true, kind = found.kind;
-      if (kind == MemoryKind::kDevice) loan = std::move(found.holder);
+      if (kind != MemoryKind::kImported) loan = std::move(found.holder);
     });
     it.timeline->add([=] { memory().release(address, kind); }, Dispatch::kInlineIfIdle);
   });
 }
 
 ENTRY(cuDeviceGetDefaultMemPool, 11020, MemoryPool** pool, int device) {
-  return on_device(device, [&] { out(pool) = immortal<DevicePools>().defaults[device]; });
+  return guarded([&] { out(pool) = choice_at(PoolPlace(device)).standard; });
 }
 ENTRY(cuDeviceGetMemPool, 11020, MemoryPool** pool, int device) {
-  return on_device(device, [&] { out(pool) = immortal<DevicePools>().chosen[device]; });
+  return guarded([&] { out(pool) = choice_at(PoolPlace(device)).current; });
 }
 ENTRY(cuDeviceSetMemPool, 11020, int device, MemoryPool* pool) {
-  return on_device(device, [&] {
-    require(handles<MemoryPool>().get(pool).device == device);
-    immortal<DevicePools>().chosen[device] = pool;
-  });
+  return guarded([&] { choose(PoolPlace(device), pool); });
 }
 
 ENTRY(cuMemGetDefaultMemPool, 13000, MemoryPool** pool, const Location* location, int type) {
-  return guarded([&] { succeed(cuDeviceGetDefaultMemPool(pool, device_for(location, type))); });
+  return on_device(0, [&] { out(pool) = choice_at({out(location), type}).standard; });
 }
 ENTRY(cuMemGetMemPool, 13000, MemoryPool** pool, const Location* location, int type) {
-  return guarded([&] { succeed(cuDeviceGetMemPool(pool, device_for(location, type))); });
+  return on_device(0, [&] { out(pool) = choice_at({out(location), type}).current; });
 }
 ENTRY(cuMemSetMemPool, 13000, const Location* location, int type, MemoryPool* pool) {
-  return guarded([&] { succeed(cuDeviceSetMemPool(device_for(location, type), pool)); });
+  return on_device(0, [&] { choose({out(location), type}, pool); });
 }
 
 ENTRY(cuMemPoolCreate, 11020, MemoryPool** pool, const PoolProperties* properties) {
   return on_device(0, [&] {
-    require(pool), device_for(&out(properties).location, properties->type);
-    if (properties->handle_types & ~kDescriptorHandle) refuse("that type of handle is");
-    *pool = handles<MemoryPool>().create(*properties, false);
+    PoolPlace place(out(properties).location, properties->type);
+    if (properties->handle_types) {
+      require(place.type == kPinnedType && place.where != Location::kHost,
+              "a pool of managed memory, or of host memory on no NUMA node, cannot be shared");
+      if (place.where == Location::kHostNuma) refuse("sharing a pool of host memory is");
+      if (properties->handle_types != kDescriptorHandle) refuse("that type of handle is");
+    }
+    out(pool) = nullptr, *pool = handles<MemoryPool>().create(*properties, false);
   });
 }
 
 ENTRY(cuMemPoolDestroy, 11020, MemoryPool* pool) {
   return on_device(0, [&] {
-    auto& pools = immortal<DevicePools>();
-    int device = handles<MemoryPool>().get(pool).device;
-    require(pool != pools.defaults[device]), handles<MemoryPool>().destroy(pool);
-    pools.chosen[device].compare_exchange_strong(pool, pools.defaults[device]);
+    Choice& choice = choice_at(handles<MemoryPool>().get(pool).place);
+    require(pool != choice.standard, "a default pool cannot be destroyed");
+    handles<MemoryPool>().destroy(pool);
+    choice.current.compare_exchange_strong(pool, choice.standard);
   });
 }
 
@@ -220,7 +218,8 @@ ENTRY(cuMemPoolTrimTo, 11020, MemoryPool* pool, size_t) {
 
 ENTRY(cuMemPoolGetAttribute, 11020, MemoryPool* pool, int attribute, void* value) {
   return with_pool(pool, [&](MemoryPool& it) {
-    require(value && attribute >= it.kReuse && attribute <= it.kMostUsed);
+    require(value && attribute >= it.kReuse && attribute <= it.kMostUsed,
+            "the attribute is unknown, or its value has no place");
     memcpy(value, &it.attributes[attribute], attribute < it.kThreshold ? 4 : 8);
   });
 }
@@ -228,10 +227,11 @@ ENTRY(cuMemPoolGetAttribute, 11020, MemoryPool* pool, int attribute, void* value
 ENTRY(cuMemPoolSetAttribute, 11020, MemoryPool* pool, int attribute, const void* value) {
   return with_pool(pool, [&](MemoryPool& it) {
     bool is_peak = attribute == it.kMostReserved || attribute == it.kMostUsed;
-    require(value && (is_peak || (attribute >= it.kReuse && attribute <= it.kThreshold)));
+    require(value && (is_peak || (attribute >= it.kReuse && attribute <= it.kThreshold)),
+            "the attribute cannot be set, or its value is null");
     uint64_t given = 0;
     memcpy(&given, value, attribute < it.kThreshold ? 4 : 8);
-    require(!is_peak || !given);
+    require(!is_peak || !given, "a high watermark can only be set to 0");
     it.attributes[attribute] = is_peak ? it.attributes[attribute - 1] : given;
   });
 }
@@ -239,24 +239,33 @@ ENTRY(cuMemPoolSetAttribute, 11020, MemoryPool* pool, int attribute, const void*
 ENTRY(cuMemPoolSetAccess, 11020, MemoryPool* pool, const AccessRule* rules, size_t count) {
   return with_pool(pool, [&](MemoryPool& it) {
     for (auto [location, access] : std::span(&out(rules), count)) {
-      require(device_at(location) != it.device || access == kReadWrite, CUDA_ERROR_INVALID_DEVICE);
-      require(access == kNoAccess || access == kRead || access == kReadWrite);
+      require(access == kNoAccess || access == kRead || access == kReadWrite,
+              "the access flags are unknown");
+      if (location.is_host()) {
+        require(access == it.host_access(), "the host's access to a pool cannot be changed");
+        continue;
+      }
+      require(!it.always_allows(device_at(location)) || access == kReadWrite,
+              CUDA_ERROR_INVALID_DEVICE,
+              "a device cannot lose access to its own pool, or to a managed one");
       it.grants->by_device[location.id] = access;
     }
   });
 }
 
 ENTRY(cuMemPoolGetAccess, 11020, Access* access, MemoryPool* pool, const Location* location) {
-  return with_pool(
-      pool, [&](MemoryPool& it) { out(access) = it.grants->by_device[device_at(out(location))]; });
+  return with_pool(pool, [&](MemoryPool& it) {
+    out(access) = out(location).is_host() ? it.host_access()
+                                          : it.grants->by_device[device_at(*location)].load();
+  });
 }
 
 // The descriptor carries only the pool's properties. Each pointer is exported by itself.
 ENTRY(cuMemPoolExportToShareableHandle, 11020, int* descriptor, MemoryPool* pool, int type,
       uint64_t flags) {
   return with_pool(pool, [&](MemoryPool& it) {
-    require(!flags && descriptor && type == kDescriptorHandle &&
-            it.properties.handle_types == type);
+    require(!flags && descriptor && type == kDescriptorHandle && it.properties.handle_types == type,
+            "the pool was not made to be shared as a file descriptor");
     SharedFile file(sizeof it.properties);
     memcpy(SharedPages(file).start, &it.properties, sizeof it.properties);
     *descriptor = file.duplicate();
@@ -266,9 +275,10 @@ ENTRY(cuMemPoolExportToShareableHandle, 11020, int* descriptor, MemoryPool* pool
 ENTRY(cuMemPoolImportFromShareableHandle, 11020, MemoryPool** pool, intptr_t descriptor, int type,
       uint64_t flags) {
   return on_device(0, [&] {
-    require(!flags && pool && type == kDescriptorHandle);
+    require(!flags && pool && type == kDescriptorHandle,
+            "only file descriptors can be imported, and the flags must be 0");
     SharedPages pages{SharedFile(SharedFile::Borrowed{int(descriptor)})};
-    require(pages.size == sizeof(PoolProperties));
+    require(pages.size == sizeof(PoolProperties), "the descriptor is not that of a pool");
     *pool = handles<MemoryPool>().create(*reinterpret_cast<PoolProperties*>(pages.start), true);
   });
 }
@@ -276,14 +286,15 @@ ENTRY(cuMemPoolImportFromShareableHandle, 11020, MemoryPool** pool, intptr_t des
 ENTRY(cuMemPoolExportPointer, 11020, MemoryHandle* handle, char* address) {
   return on_device(0, [&] {
     Allocation found = allocation_at(address);
-    require(found.pool && found.handle_types), out(handle) = export_memory(found);
+    require(found.pool && found.handle_types, "the memory is not from a pool that can be shared"),
+        out(handle) = export_memory(found);
   });
 }
 
 ENTRY(cuMemPoolImportPointer, 11020, char** address, MemoryPool* pool, const MemoryHandle* handle) {
   return with_pool(pool, [&](MemoryPool& it) {
-    require(address && it.imported),
-        *address = import_memory(out(handle), it.device, nullptr, pool);
+    require(address && it.imported, "the pool has not been imported"),
+        *address = import_memory(out(handle), it.place.id, nullptr, pool);
   });
 }
 

@@ -43,15 +43,18 @@ char* import_memory(const MemoryHandle& handle, int device, const Context* owner
 ENTRY(cuIpcGetMemHandle, 4010, MemoryHandle* handle, char* address) {
   return in_context([&] {
     Allocation found = allocation_at(address);
-    require(found.kind == MemoryKind::kDevice && !found.pool), out(handle) = export_memory(found);
+    require(found.kind == MemoryKind::kDevice && !found.pool,
+            "only memory from cuMemAlloc can be shared so"),
+        out(handle) = export_memory(found);
   });
 }
 
 ENTRY(cuIpcOpenMemHandle_v2, 11000, char** address, MemoryHandle handle, unsigned flags) {
   return guarded([&] {
     Context& context = usable_context();
-    require(address && flags <= 1),
-        require(handle.ticket.process != getpid(), CUDA_ERROR_INVALID_CONTEXT);
+    require(address && flags <= 1, "the flags are unknown, or the address has no place"),
+        require(handle.ticket.process != getpid(), CUDA_ERROR_INVALID_CONTEXT,
+                "a process cannot open its own handle");
     *address = import_memory(handle, context.device, &context);
   });
 }
@@ -60,7 +63,8 @@ SAME(cuIpcOpenMemHandle, 4010, cuIpcOpenMemHandle_v2);
 ENTRY(cuIpcCloseMemHandle, 4010, char* address) {
   return in_context([&] {
     Allocation found = allocation_at(address);
-    require(found.kind == MemoryKind::kImported && found.start == address);
+    require(found.kind == MemoryKind::kImported && found.start == address,
+            "the address is not one that cuIpcOpenMemHandle gave");
     finish_users_of(found);
     std::lock_guard hold(immortal<Imports>().lock);
     if (!--static_cast<OpenedMemory&>(*found.holder).openings)
@@ -70,7 +74,8 @@ ENTRY(cuIpcCloseMemHandle, 4010, char* address) {
 
 ENTRY(cuIpcGetEventHandle, 4010, MemoryHandle* handle, Event* event) {
   return in_context([&] {
-    require(handles<Event>().get(event).file != nullptr, CUDA_ERROR_INVALID_HANDLE);
+    require(handles<Event>().get(event).file != nullptr, CUDA_ERROR_INVALID_HANDLE,
+            "the event was not made for use between processes");
     out(handle) = {event->file->ticket(), 0};
   });
 }
@@ -78,7 +83,8 @@ ENTRY(cuIpcGetEventHandle, 4010, MemoryHandle* handle, Event* event) {
 ENTRY(cuIpcOpenEventHandle, 4010, Event** opened, MemoryHandle handle) {
   return guarded([&] {
     auto event = std::make_shared<Event>(usable_context(), Event::kNoTiming | Event::kInterprocess);
-    require(opened), require(handle.ticket.process != getpid(), CUDA_ERROR_INVALID_CONTEXT);
+    require(opened), require(handle.ticket.process != getpid(), CUDA_ERROR_INVALID_CONTEXT,
+                             "a process cannot open its own handle");
     event->share(std::make_shared<SharedFile>(handle.ticket));
     require(event->file->size() == sizeof(Event::Counters), CUDA_ERROR_INVALID_HANDLE);
     *opened = handles<Event>().adopt(event);

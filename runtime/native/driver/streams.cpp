@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "capture.h"
+#include "hazards.h"
 
 namespace cubinkit {
 namespace {
@@ -12,38 +13,64 @@ constexpr int kGreatestPriority = -5;
 
 // Hints that are kept, and change nothing: the access policy window, the synchronization policy,
 // the priority, and two for memory domains.
-void require_stream_attribute(int id) { require(id == 1 || id == 3 || (id >= 8 && id <= 10)); }
+void require_stream_attribute(int id) {
+  require(id == 1 || id == 3 || (id >= 8 && id <= 10), "streams have no such attribute");
+}
 
 OnClear forget_streams([](Context& context) {
   std::lock_guard hold(graph_lock());
   abandon_captures(context);
   handles<Stream>().destroy_if([&](Stream& it) { return &it.context == &context; });
-  std::lock_guard hold_context(context.lock);
-  context.default_streams.clear();
+  for (Context* each : context.family()) {
+    std::lock_guard hold_context(each->lock);
+    each->default_streams.clear();
+  }
 });
+
+void add_work(Stream& stream, std::function<void()> run, Dispatch dispatch) {
+  if (are_streams_checked()) add_watched(stream, std::move(run), dispatch);
+  else stream.timeline->add(std::move(run), dispatch);
+}
 
 }  // namespace
 
-Stream::Stream(Context& context, Timeline::Order order, int priority)
-    : context(context), order(order), timeline(std::make_shared<Timeline>(&context, order)) {
+Stream::Stream(Context& home, Timeline::Order order, int priority)
+    : home(home),
+      context(home.base),
+      order(order),
+      timeline(std::make_shared<Timeline>(&home, order)),
+      history(std::make_shared<StreamOrder>(home.order, order, id)) {
   attributes[kPriority][0] = std::clamp(priority, kGreatestPriority, 0);
+  std::unique_lock hold(home.lock);
+  if (home.timelines.size() == home.timelines.capacity())
+    std::erase_if(home.timelines, [](auto& each) { return each.expired(); });
+  home.timelines.push_back(timeline);
+  Marker awaited = home.awaited;
+  hold.unlock();
+  if (!awaited.is_reached()) timeline->add({}, Dispatch::kInlineIfIdle, {awaited});
 }
 
 std::shared_ptr<Stream> find_stream(Stream* handle) {
   uintptr_t number = reinterpret_cast<uintptr_t>(handle);
   if (number > kPerThreadHandle) {
-    require_device(), require(!is_in_stream_callback, CUDA_ERROR_NOT_PERMITTED);
+    require_device(), require(!is_in_stream_callback, CUDA_ERROR_NOT_PERMITTED,
+                              "a stream's callback cannot use CUDA");
     auto stream = handles<Stream>().share(handle);
+    require(!stream->home.destroyed, CUDA_ERROR_CONTEXT_IS_DESTROYED);
     stream->context.require_healthy();
     return stream;
   }
   bool legacy = number == kLegacyHandle || (!number && !null_is_per_thread);
-  Context& context = usable_context();
-  std::lock_guard hold(context.lock);
-  auto& stream = context.default_streams[legacy ? std::thread::id() : std::this_thread::get_id()];
-  if (!stream)
-    stream = std::make_shared<Stream>(context, legacy ? Timeline::kLegacy : Timeline::kBlocking);
-  return stream;
+  usable_context();
+  Context& home = resolve_exactly(nullptr);
+  auto thread = legacy ? std::thread::id() : std::this_thread::get_id();
+  std::unique_lock hold(home.lock);
+  if (auto found = home.default_streams.find(thread); found != home.default_streams.end())
+    return found->second;
+  hold.unlock();
+  auto stream = std::make_shared<Stream>(home, legacy ? Timeline::kLegacy : Timeline::kBlocking);
+  hold.lock();
+  return home.default_streams.try_emplace(thread, stream).first->second;
 }
 
 void finish_legacy_stream(Context& context) {
@@ -59,17 +86,20 @@ void finish_legacy_stream(Context& context) {
 Stream* stream_with_id(Context& context, uint64_t id) {
   for (auto& each : handles<Stream>().all())
     if (each->id == id) return each.get();
-  std::lock_guard hold(context.lock);
-  for (auto& [thread, each] : context.default_streams)
-    if (each->id == id &&
-        (each->order == Timeline::kLegacy || thread == std::this_thread::get_id()))
-      return reinterpret_cast<Stream*>(each->order == Timeline::kLegacy ? kLegacyHandle
-                                                                        : kPerThreadHandle);
+  for (Context* home : context.family()) {
+    std::lock_guard hold(home->lock);
+    for (auto& [thread, each] : home->default_streams)
+      if (each->id == id &&
+          (each->order == Timeline::kLegacy || thread == std::this_thread::get_id()))
+        return reinterpret_cast<Stream*>(each->order == Timeline::kLegacy ? kLegacyHandle
+                                                                          : kPerThreadHandle);
+  }
   throw Failure{CUDA_ERROR_INVALID_HANDLE};
 }
 
 void Task::enqueue(Stream& stream, Dispatch dispatch) const {
-  stream.timeline->add(
+  add_work(
+      stream,
       [task = shared_from_this(), &context = stream.context] {
         if (!context.sticky_error) task->run(context);
       },
@@ -95,9 +125,9 @@ ENTRY(cuCtxGetStreamPriorityRange, 5050, int* least, int* greatest) {
 
 ENTRY(cuStreamCreateWithPriority, 5050, Stream** stream, unsigned flags, int priority) {
   return in_context([&] {
-    require(stream && flags <= 1);
+    require(stream && flags <= 1, "the flags are unknown, or the stream has no place");
     auto order = flags ? Timeline::kIndependent : Timeline::kBlocking;
-    *stream = handles<Stream>().create(usable_context(), order, priority);
+    *stream = handles<Stream>().create(resolve_exactly(nullptr), order, priority);
   });
 }
 ENTRY(cuStreamCreate, 2000, Stream** stream, unsigned flags) {
@@ -105,16 +135,22 @@ ENTRY(cuStreamCreate, 2000, Stream** stream, unsigned flags) {
 }
 
 ENTRY(cuStreamDestroy_v2, 4000, Stream* stream) {
-  return guarded([&] { leave_capture(*handles<Stream>().destroy(stream)); });
+  return guarded([&] {
+    auto destroyed = handles<Stream>().destroy(stream);
+    leave_capture(*destroyed);
+    require(!destroyed->home.destroyed, CUDA_ERROR_CONTEXT_IS_DESTROYED);
+  });
 }
 SAME(cuStreamDestroy, 2000, cuStreamDestroy_v2);
 
 STREAM_ENTRY(cuStreamQuery, 2000, Stream* stream) {
   return in_stream(stream, [](Stream& it) {
     require_not_capturing(it);
+    Progress progress = it.history->advance();
     bool done = it.timeline->ends().empty();
     it.context.require_healthy();
     require(done, CUDA_ERROR_NOT_READY);
+    note_synchronized(progress);
     it.context.end_wait(it.refusals());
   });
 }
@@ -123,7 +159,9 @@ STREAM_ENTRY(cuStreamSynchronize, 2000, Stream* stream) {
   return in_stream(stream, [](Stream& it) {
     require_not_capturing(it);
     Refusals refusals = it.refusals();
+    Progress progress = it.history->advance();
     for (const Marker& end : it.timeline->ends()) end.wait();
+    note_synchronized(progress);
     it.context.end_wait(refusals);
   });
 }
@@ -147,7 +185,8 @@ STREAM_ENTRY(cuStreamCopyAttributes, 11000, Stream* target, Stream* source) {
   return in_stream(target, [&](Stream& it) {
     std::lock_guard hold(graph_lock());
     auto other = find_stream(source);
-    require(&other->context == &it.context), it.attributes = other->attributes;
+    require(&other->context == &it.context, "the streams are of different contexts"),
+        it.attributes = other->attributes;
   });
 }
 
@@ -161,7 +200,7 @@ STREAM_ENTRY(cuStreamGetDevice, 12080, Stream* stream, int* device) {
   return in_stream(stream, [&](Stream& it) { out(device) = it.context.device; });
 }
 ENTRY(cuStreamGetGreenCtx, 12040, Stream* stream, void** green) {
-  return in_stream(stream, [&](Stream&) { out(green) = nullptr; });
+  return in_stream(stream, [&](Stream& it) { out(green) = it.home.green; });
 }
 STREAM_ENTRY(cuStreamGetFlags, 5050, Stream* stream, unsigned* flags) {
   return in_stream(stream, [&](Stream& it) { out(flags) = it.order == Timeline::kIndependent; });
@@ -171,11 +210,11 @@ STREAM_ENTRY(cuStreamGetId, 12000, Stream* stream, uint64_t* id) {
 }
 
 STREAM_ENTRY(cuStreamGetCtx_v2, 12050, Stream* stream, Context** context, void** green) {
-  return in_stream(stream,
-                   [&](Stream& it) { out(context) = &it.context, out_if_given(green, nullptr); });
+  return in_stream(
+      stream, [&](Stream& it) { out(context) = &it.context, out_if_given(green, it.home.green); });
 }
 STREAM_ENTRY(cuStreamGetCtx, 9020, Stream* stream, Context** context) {
-  return cuStreamGetCtx_v2(stream, context, nullptr);
+  return in_stream(stream, [&](Stream& it) { out(context) = &it.home; });
 }
 
 STREAM_ENTRY(cuLaunchHostFunc, 10000, Stream* stream, void (*function)(void*), void* data) {
@@ -187,8 +226,10 @@ STREAM_ENTRY(cuLaunchHostFunc, 10000, Stream* stream, void (*function)(void*), v
 STREAM_ENTRY(cuStreamAddCallback, 5000, Stream* stream, void (*function)(Stream*, Result, void*),
              void* data, unsigned flags) {
   return in_stream(stream, [&](Stream& it) {
-    require(function && !flags), require_not_capturing(it);
-    it.timeline->add(
+    require(function && !flags, "the function is null, or the flags are not 0"),
+        require_not_capturing(it);
+    add_work(
+        it,
         [=, &context = it.context, refusals = it.refusals()] {
           active_device().flush_output();
           Result status = context.sticky_error;

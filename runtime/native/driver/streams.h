@@ -23,6 +23,7 @@ enum class TaskType {
   kAllocate = 10,
   kFree,
   kValues,
+  kConditional,
 };
 
 // A task has been checked, and never changes.
@@ -48,14 +49,16 @@ struct Edge {
 };
 
 struct Stream {
-  Stream(Context& context, Timeline::Order order, int priority = 0);
+  Stream(Context& home, Timeline::Order order, int priority = 0);
   // Those that a wait for it must report.
   Refusals refusals() const { return context.backlog.before(this); }
+  bool belongs_to(const Context& it) const { return &it == &home || &it == &context; }
 
-  Context& context;
+  Context &home, &context;  // the first may be green, and the second is its base
   const Timeline::Order order;
   const uint64_t id = unique_id();
   const std::shared_ptr<Timeline> timeline;
+  std::shared_ptr<StreamOrder> history;
 
   // The graph lock guards the rest.
   Attributes attributes;

@@ -37,17 +37,21 @@ void check_extents(const ArrayShape& it) {
     return each.flags == (it.flags & ~kForSurfaces) && each.has_height == (it.height > 0) &&
            each.has_depth == (it.depth > 0);
   });
-  require(it.width && kind != std::end(kArrayKinds));
+  require(it.width && kind != std::end(kArrayKinds),
+          "the extents and the flags make no kind of array");
   size_t extents[] = {it.width, it.height, it.depth};
   for (int axis = 0; axis < 3; axis++) {
     if (!kind->for_textures[axis]) continue;
-    require(extents[axis] <= size_t(device_attribute(kind->for_textures[axis])));
+    require(extents[axis] <= size_t(device_attribute(kind->for_textures[axis])),
+            "an extent is over the device's limit");
     if (it.flags & kForSurfaces)
-      require(extents[axis] <= size_t(device_attribute(kind->for_surfaces[axis])));
+      require(extents[axis] <= size_t(device_attribute(kind->for_surfaces[axis])),
+              "an extent is over the device's limit");
   }
   if (it.flags & kCubemap)
     require(it.width == it.height &&
-            (it.flags & kLayered ? it.depth % kFaces == 0 : it.depth == kFaces));
+                (it.flags & kLayered ? it.depth % kFaces == 0 : it.depth == kFaces),
+            "a cube map must be square, with six faces in each layer");
 }
 
 // CUDA_RESOURCE_DESC.
@@ -88,7 +92,7 @@ Texture layout_of(unsigned format, unsigned channels, size_t width, size_t heigh
       {0x10, {Texture::Kind::kFloat, 2}},    {0x20, {Texture::Kind::kFloat, 4}}};
   if (!formats.contains(format))
     throw Failure{CUDA_ERROR_NOT_SUPPORTED, "array format " + hex(format) + " is not supported"};
-  require(channels == 1 || channels == 2 || channels == 4);
+  require(channels == 1 || channels == 2 || channels == 4, "there must be 1, 2 or 4 channels");
   Texture it = {};
   std::tie(it.kind, it.channel_size) = formats.at(format);
   it.channels = channels, it.layers = 1;
@@ -104,16 +108,22 @@ Texture layout_of(const Resource& resource) {
     throw Failure{CUDA_ERROR_NOT_SUPPORTED, "mipmapped arrays are not supported"};
   bool pitched = resource.type == Resource::kPitched;
   auto [data, format, channels, width, height, pitch] = resource.memory;
-  require(data && (pitched || resource.type == Resource::kLinear));
+  require(data && (pitched || resource.type == Resource::kLinear),
+          "the memory is null, or the type of resource is unknown");
   Texture it = layout_of(format, channels, width, pitched ? height : 0, 0);
-  require(width >= (pitched ? 1 : it.stride[0]) && (!pitched || (height && pitch >= it.stride[1])));
+  require(width >= (pitched ? 1 : it.stride[0]) && (!pitched || (height && pitch >= it.stride[1])),
+          "the texture is empty, or its pitch is less than a row");
   auto limit = [](int attribute) { return size_t(device_attribute(attribute)); };
-  require(uintptr_t(data) % limit(kTextureAlignment) == 0);
+  require(uintptr_t(data) % limit(kTextureAlignment) == 0,
+          "the memory is not aligned to 256 bytes");
   if (pitched) {
-    require(width <= limit(kMaxPitchedWidth) && height <= limit(kMaxPitchedHeight));
-    require(pitch <= limit(kMaxTexturePitch) && pitch % limit(kTexturePitchAlignment) == 0);
+    require(width <= limit(kMaxPitchedWidth) && height <= limit(kMaxPitchedHeight),
+            "the texture is over the device's limit");
+    require(pitch <= limit(kMaxTexturePitch) && pitch % limit(kTexturePitchAlignment) == 0,
+            "the pitch is over the device's limit, or is not a multiple of 32");
   } else {
-    require(width / it.stride[0] <= limit(kMaxLinearTexels));
+    require(width / it.stride[0] <= limit(kMaxLinearTexels),
+            "the texture is over the device's limit");
   }
   check_range(data, 1, kDevice, kNoAccess);
   it.data = data;
@@ -125,17 +135,18 @@ Texture layout_of(const Resource& resource) {
 uint64_t create(const Resource& resource, const Sampler& sampler) {
   if (sampler.flags & ~(kAsInteger | kNormalized | kNoTrilinearOptimization))
     throw Failure{CUDA_ERROR_NOT_SUPPORTED, "sRGB and seamless cube maps are not supported"};
-  require(!resource.flags && sampler.filtered <= 1);
+  require(!resource.flags && sampler.filtered <= 1,
+          "the resource has flags, or the filter is unknown");
   Object it = {layout_of(resource), resource, sampler};
   bool cube = resource.type == Resource::kArray && resource.array->shape.flags & kCubemap;
   it.normalized = sampler.flags & kNormalized;
   it.filtered = sampler.filtered && resource.type != Resource::kLinear;
   it.as_integer =
       it.kind != Texture::Kind::kFloat && (sampler.flags & kAsInteger || it.channel_size == 4);
-  require(!it.filtered || !it.as_integer);
+  require(!it.filtered || !it.as_integer, "integers cannot be filtered");
   for (int axis = 0; axis < 3; axis++) {
     unsigned mode = sampler.addressing[axis];
-    require(mode <= Texture::kBorder);
+    require(mode <= Texture::kBorder, "the address mode is unknown");
     bool kept = !cube && (it.normalized || mode == Texture::kBorder);
     it.addressing[axis] = kept ? Texture::Addressing(mode) : Texture::kClamp;
   }
@@ -146,7 +157,7 @@ uint64_t create(const Resource& resource, const Sampler& sampler) {
 
 Object& get_object(uint64_t handle) {
   auto* found = static_cast<const Object*>(active_device().find_texture(handle));
-  require(found);
+  require(found, "the texture or surface has been destroyed, or never was one");
   return const_cast<Object&>(*found);
 }
 
@@ -184,12 +195,12 @@ ENTRY(cuArray3DCreate_v2, 3020, Array** array, const ArrayShape* shape) {
   return in_context([&] { out(array) = nullptr, *array = handles<Array>().create(out(shape)); });
 }
 ENTRY(cuArrayCreate_v2, 3020, Array** array, const FlatShape* it) {
-  if (!it) return CUDA_ERROR_INVALID_VALUE;
+  if (!it) return rejected("the description of the array is null");
   ArrayShape shape = {it->width, it->height, 0, it->format, it->channels, 0};
   return cuArray3DCreate_v2(array, &shape);
 }
 ENTRY(cuArrayDestroy, 2000, Array* array) {
-  return guarded([&] { finish_group(get_array(array).context), handles<Array>().destroy(array); });
+  return guarded([&] { get_array(array).context->finish(), handles<Array>().destroy(array); });
 }
 ENTRY(cuArray3DGetDescriptor_v2, 3020, ArrayShape* shape, Array* array) {
   return guarded([&] { out(shape) = get_array(array).shape; });
@@ -211,7 +222,7 @@ ENTRY(cuTexObjectCreate, 5000, uint64_t* handle, const Resource* resource, const
 }
 ENTRY(cuSurfObjectCreate, 5000, uint64_t* handle, const Resource* resource) {
   return in_context([&] {
-    require(handle && out(resource).type == Resource::kArray);
+    require(handle && out(resource).type == Resource::kArray, "a surface needs an array");
     *handle = create(*resource, {});
   });
 }

@@ -1,6 +1,7 @@
 #include "values.h"
 
 #include "copies.h"
+#include "hazards.h"
 
 namespace cubinkit {
 namespace {
@@ -33,23 +34,28 @@ size_t width_of(const Operation& it) { return it.kind < Operation::kFlush ? 4 : 
 }  // namespace
 
 ValueTask::ValueTask(const Parameters& it) : Task(TaskType::kValues), given(it) {
-  require(it.operations && it.count <= kMaxOperations && !it.flags);
+  require(it.operations && it.count <= kMaxOperations && !it.flags,
+          "a batch has at most 255 operations, and no flags");
   operations.assign(it.operations, it.operations + it.count);
   given.operations = operations.data();
   for (const Operation& each : operations) {
-    require(each.kind >= Operation::kWait32 && each.kind <= Operation::kBarrier);
+    require(each.kind >= Operation::kWait32 && each.kind <= Operation::kBarrier,
+            "the operation is unknown");
     if (each.kind == Operation::kBarrier) continue;
     bool writes = is_write(each);
     if (each.kind == Operation::kFlush || (!writes && each.flags & kFlushAfterWait))
       refuse("flushing remote writes is");
-    require(each.flags <= (writes ? kNoMemoryBarrier : unsigned(kNor)));
-    require(uintptr_t(each.address) % width_of(each) == 0);
+    require(each.flags <= (writes ? kNoMemoryBarrier : unsigned(kNor)), "the flags are unknown");
+    require(uintptr_t(each.address) % width_of(each) == 0,
+            "the address is not aligned to the value's size");
     auto memory = check_range(each.address, width_of(each), kDevice, writes ? kReadWrite : kRead);
-    require(memory.kind != MemoryKind::kManaged);
+    require(memory.kind != MemoryKind::kManaged, "the address is in managed memory");
   }
 }
 
 void ValueTask::run(Context& context) const {
+  std::optional<WatchedWork> watched;
+  if (are_streams_checked()) watched.emplace("a memory operation").footprint->communicates = true;
   for (const Operation& each : operations)
     if (each.kind != Operation::kBarrier)
       (width_of(each) == 4 ? perform<uint32_t> : perform<uint64_t>)(each, context);

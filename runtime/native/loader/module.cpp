@@ -140,7 +140,8 @@ std::map<std::string, Kernel>& Module::kernels() {
 Kernel& Module::kernel(const char* name) {
   require(name);
   auto found = kernels().find(name);
-  require(found != kernels_.end(), CUDA_ERROR_NOT_FOUND);
+  if (found == kernels_.end())
+    reject(std::string("the module has no kernel named ") + name, CUDA_ERROR_NOT_FOUND);
   return found->second;
 }
 
@@ -148,7 +149,8 @@ const Variable& Module::variable(const char* name) {
   require(name);
   describe();
   auto found = variables_.find(name);
-  require(found != variables_.end(), CUDA_ERROR_NOT_FOUND);
+  if (found == variables_.end())
+    reject(std::string("the module has no variable named ") + name, CUDA_ERROR_NOT_FOUND);
   return found->second;
 }
 

@@ -19,10 +19,17 @@ bool counts_against_host(MemoryKind kind) {
   return kind == MemoryKind::kPinned || kind == MemoryKind::kManaged || kind == MemoryKind::kKernel;
 }
 
-// Device memory has pages of its own, so that it can be shared later.
+// Device memory has pages of its own, so that it can be shared later. The checks protect pages.
 size_t footprint(const Allocation& it) {
-  bool in_pages = it.kind == MemoryKind::kDevice || wanted_checks() & kMemoryCheck;
+  bool in_pages = it.kind == MemoryKind::kDevice || wanted_checks();
   return in_pages ? round_up(it.size, page_size()) : it.size;
+}
+
+void require_room(size_t size, size_t used, size_t capacity) {
+  if (size <= capacity - used) return;
+  reject("it needs " + bytes_text(size) + ", and " + std::to_string(capacity - used) + " of " +
+             std::to_string(capacity) + " are free",
+         CUDA_ERROR_OUT_OF_MEMORY);
 }
 
 size_t margin(const Allocation& it) {
@@ -44,7 +51,7 @@ size_t Memory::used(int device) {
 
 void Memory::charge(int device, size_t size) {
   std::lock_guard hold(lock_);
-  require(size <= machine().capacity - used_[device], CUDA_ERROR_OUT_OF_MEMORY);
+  require_room(size, used_[device], machine().capacity);
   used_[device] += size;
 }
 
@@ -60,9 +67,9 @@ size_t& Memory::account(const Allocation& it) {
 char* Memory::allocate(Allocation it) {
   size_t capacity = counts_against_host(it.kind) ? host_capacity() : machine().capacity;
   std::lock_guard hold(lock_);
-  require(it.size <= capacity - account(it), CUDA_ERROR_OUT_OF_MEMORY);
+  require_room(it.size, account(it), capacity);
   it.start = device_.allocate(footprint(it) + 2 * margin(it));
-  require(it.start, CUDA_ERROR_OUT_OF_MEMORY);
+  require(it.start, CUDA_ERROR_OUT_OF_MEMORY, "the host has no memory or addresses left");
   it.start += margin(it);
   account(it) += it.size;
   it.id = ++last_id_;
@@ -89,12 +96,18 @@ bool Memory::adopt(Allocation it) {
 // The node must outlive the lock, because its holder may call back.
 Memory::Table::node_type Memory::remove(Table::iterator entry) {
   const Allocation& it = entry->second;
+  if (watcher_) watcher_({uintptr_t(it.start), it.size});
   if (it.kind < MemoryKind::kRegistered) {
     account(it) -= it.size;
     if (!it.file || replace_pages(it.start, footprint(it), true))
       margin(it) ? quarantine(it) : give_back(it);
   }
   return table_.extract(entry);
+}
+
+void Memory::watch_frees(std::function<void(Range)> watcher) {
+  std::lock_guard hold(lock_);
+  watcher_ = std::move(watcher);
 }
 
 void Memory::give_back(const Allocation& it) {
@@ -180,14 +193,14 @@ std::optional<Allocation> Memory::find(const void* address) {
 void Memory::change(const void* address, const std::function<void(Allocation&)>& edit) {
   std::lock_guard hold(lock_);
   Allocation* found = locate(address);
-  require(found);
+  require(found, "no allocation holds the address");
   edit(*found);
 }
 
 std::shared_ptr<SharedFile> Memory::share(const void* address) {
   std::lock_guard hold(lock_);
   Allocation* it = locate(address);
-  require(it && it->kind == MemoryKind::kDevice);
+  require(it && it->kind == MemoryKind::kDevice, "only device memory can be shared");
   if (!it->file) {
     auto file = std::make_shared<SharedFile>(footprint(*it));
     memcpy(SharedPages(*file).start, it->start, it->size);

@@ -90,6 +90,9 @@ class Memory {
   // Moves a device allocation's pages to a file, at the same addresses. Nothing may be using them.
   std::shared_ptr<SharedFile> share(const void* address);
 
+  // The watcher is told of each allocation that ends, while the books are locked.
+  void watch_frees(std::function<void(Range)> watcher);
+
   // For `--check memory`. Then each allocation has a margin on both sides, and the addresses of
   // freed ones are not given out again for a long time.
   struct Neighbour {
@@ -113,6 +116,7 @@ class Memory {
   std::mutex lock_;
   Device& device_ = active_device();
   Table table_, freed_;
+  std::function<void(Range)> watcher_;
   std::deque<const char*> freeing_order_;
   size_t freed_size_ = 0;
   size_t used_[kMaxDevices] = {}, host_used_ = 0;

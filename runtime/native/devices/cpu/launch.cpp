@@ -96,7 +96,7 @@ class CpuLaunch : public RunningKernel {
         {uintptr_t(launch_.parameters.data()), round_up(launch_.parameters.size(), 4)}};
     ranges.insert(ranges.end(), launch_.lent_arrays.begin(), launch_.lent_arrays.end());
     checked_.emplace(CheckedLaunch{demangled(*launch_.name), *facts.checks, launch_.block,
-                                   facts.recursive, ranges});
+                                   facts.recursive, ranges, launch_.footprint});
     grid_.observe = [this](LaunchInfo& info, const char* shared) {
       return make_checker(*checked_, info, shared);
     };

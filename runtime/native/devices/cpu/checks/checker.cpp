@@ -3,6 +3,7 @@
 #include "../imports.h"
 #include "bounds.h"
 #include "races.h"
+#include "writes.h"
 
 namespace cubinkit {
 namespace {
@@ -14,6 +15,7 @@ struct Checker : Observer {
 
   void start_block() override {
     if (races) races->start_block();
+    writes.flush();
   }
   void pass_barrier(int number, uint32_t warps, bool of_all) override {
     if (races) races->pass_barrier(number, warps, of_all);
@@ -37,6 +39,7 @@ struct Checker : Observer {
   const Subject subject;
   BoundsCheck bounds{subject};
   std::optional<RaceCheck> races;
+  WriteLog writes{subject.launch.footprint};
 };
 
 Checker& checker() { return static_cast<Checker&>(*current_observer()); }
@@ -52,7 +55,9 @@ void check_access(Row* rows, const CheckAccessAttributes& it, const char*, uint3
 void note_access(Row* rows, const NoteAccessAttributes& it, const char*, uint32_t mask,
                  uint32_t thread) {
   SiteAccess access = {uint32_t(it.site), it.space, it.access, uint32_t(it.size), 1};
-  checker().races->note(access, rows[0], mask & rows[1].words[0], rows[2].words[0], thread);
+  checker().writes.note(access, rows[0], mask & rows[1].words[0]);
+  if (access.size)
+    checker().races->note(access, rows[0], mask & rows[1].words[0], rows[2].words[0], thread);
 }
 
 void note_barrier(Row* rows, const NoteBarrierAttributes& it, const char*, uint32_t mask,

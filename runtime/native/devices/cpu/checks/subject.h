@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "../../../findings.h"
+#include "../../../footprint.h"
 #include "../grid.h"
 
 namespace cubinkit {
@@ -13,6 +14,7 @@ struct CheckedLaunch {
   Dim3 block;
   bool recursive;
   std::vector<Range> parameters_and_arrays;  // the Python API lends a kernel the host's arrays
+  std::shared_ptr<Footprint> footprint;
   uint32_t threads() const { return block[0] * block[1] * block[2]; }
 };
 

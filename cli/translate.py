@@ -26,7 +26,7 @@ from ..translate import (
 )
 from .common import SETTINGS, ArchType, Command, InputError, printable
 from .inspect.report import KERNEL, Report, counted
-from .outputs import check_writable, write_all
+from .outputs import STANDARD_OUTPUT, check_writable, write_all
 
 _MAX_THREADS, _MAX_DEPTH = 1024, 64
 
@@ -71,15 +71,26 @@ def _accepted(report: Report, work: Work, outcomes: Iterable[Outcome]) -> list[O
     return accepted
 
 
+def _is_regular(path: Path) -> bool:
+    """Nothing can go beside a pipe or a device."""
+    return path != STANDARD_OUTPUT and (path.is_file() or not path.exists())
+
+
 def _files(target: Target, outcomes: list[Outcome], output: Path) -> dict[Path, bytes]:
     suffix, pieces = target.forms[target.settings.form], dict[Path, list[Any]]()
     for each in outcomes:
         path = output / f"module{each.module}{suffix}" if output.is_dir() else output
         pieces.setdefault(path, []).extend(each.pieces)
     try:
-        return {path: target.combine(group) for path, group in pieces.items()}
+        files = {path: target.combine(group) for path, group in pieces.items()}
     except TargetError as error:
         raise TargetError(f"{error}; with a folder after -o, each module gets a file") from None
+    return files | {
+        Path(f"{path}{suffix}"): content
+        for path, group in pieces.items()
+        if _is_regular(path)
+        for suffix, content in target.companions(group).items()
+    }
 
 
 def _translate(report: Report, work: Work, target: Target, output: Path, **options: Any) -> None:
@@ -111,8 +122,8 @@ def _warm(report: Report, work: Work, settings: Settings, **options: Any) -> Non
 @click.option("--source", type=click.Choice(SOURCES), default="auto", envvar="CUBINKIT_SOURCE",
               help="Which code may be taken, as for cubin-run.")  # fmt: skip
 @click.option("--emit", "form", metavar="FORM", default="",
-              help="Write the ir instead, or for a CPU llvm or asm.")  # fmt: skip
-@click.option("--cpu", metavar="NAME", default="", help="As LLVM names it, such as neoverse-v2.")
+              help="Write the ir instead, or for a chip llvm or asm.")  # fmt: skip
+@click.option("--cpu", metavar="NAME", default="", help="As LLVM names it, such as neoverse-v2 or gfx942.")
 @click.option("--features", metavar="LIST", default="", help="As LLVM has them, such as +zvfh,-c.")
 @click.option("--block", "blocks", type=_BlockType(), multiple=True,
               help="A block shape to make the fastest code for. May be repeated.")  # fmt: skip
@@ -130,6 +141,7 @@ def main(
       cubin-translate a.out --block 256                  fill the cache for cubin-run
       cubin-translate a.cubin --target aarch64 -o a.o --core core
       cubin-translate libfoo.so --target ptx -o foo.ptx
+      cubin-translate a.cubin --target opencl -o a.cl     and the manifest a.cl.json
 
     The exit status is 1 if a kernel is refused, and 2 for bad usage or unreadable input.
     """

@@ -12,7 +12,8 @@ import numpy as np
 
 from . import CASES
 from .case import agrees, expected, mismatches
-from .run import Cross, Driver, Interpreter, build, carry
+from .run import Cross, Driver, Exported, Interpreter, Refused, build, carry
+from support.opencl import GPUS
 from support.ways import CPUS, Toolchain
 
 BATCH = 50
@@ -42,6 +43,9 @@ def check(engines, names, sm, level, record, golden, convert=None):
             try:
                 results, threads = engine.run(module, f"k{index}", name)
                 wrong = list(mismatches(name, results.tolist(), threads))
+            except Refused:
+                print(f"refused: {name}", flush=True)
+                continue
             except Exception as error:
                 wrong, results = [repr(error)], None
             if record and results is not None and isinstance(engine, Driver):
@@ -70,7 +74,7 @@ def check(engines, names, sm, level, record, golden, convert=None):
 @click.option("--record", type=click.File("w"), help="Write the driver's results as JSON lines.")
 @click.option("--golden", type=click.File(), help="Compare with such a record too, bit for bit.")
 @click.option("--carry", "origin", type=int, metavar="SM", help="Build for it, and go back to PTX.")
-@click.option("--target", "cpu", type=click.Choice(CPUS), help="Run objects for it, under qemu.")
+@click.option("--target", "cpu", type=click.Choice([*CPUS, *GPUS]), help="Run its exported code.")
 @click.option("--zig", is_flag=True, help="Build and link those with the ziglang wheel.")
 @click.option("--cores", type=Path, help="A folder that keeps the cross-built cores for next time.")
 def main(levels, ptx, match, sample, interpret, blocks, record, golden, origin, cpu, zig, cores):
@@ -82,7 +86,10 @@ def main(levels, ptx, match, sample, interpret, blocks, record, golden, origin, 
     engines, failures = [driver, *[Interpreter(sm)] * interpret], 0
     if cpu:
         folder = Path(click.get_current_context().with_resource(tempfile.TemporaryDirectory()))
-        engines[0] = Cross(Toolchain(cpu, cores or folder, zig, "-O2"), sm, folder)
+        if cpu in GPUS:
+            engines[0] = Exported(cpu, sm, folder)
+        else:
+            engines[0] = Cross(Toolchain(cpu, cores or folder, zig, "-O2"), sm, folder)
     for level in [None] if as_text else levels:
         names = [name for name, case in CASES.items() if sm in case.sms and re.search(match, name)]
         names = (

@@ -5,6 +5,7 @@ import ctypes
 import numpy as np
 
 from .case import BLOCK_STEP, CASES, THREADS, inputs
+from support.opencl import open_on_opencl
 from support.toolkit import CUDA, OLD_PTXAS, carried, succeed
 
 # The interpreter is slow, so it gets two warps of edge values and one of random ones.
@@ -97,6 +98,26 @@ class Cross:
         rows = rows_for(name)
         launcher.launch(kernel, [1], [THREADS], rows, np.zeros(64 * THREADS, np.uint8))
         return rows[len(CASES[name].sources) :], range(THREADS)
+
+
+class Refused(Exception):
+    """A target has declined a case, which is no wrong result."""
+
+
+class Exported(Cross):
+    """What a GPU target writes, on OpenCL."""
+
+    def __init__(self, way, sm, folder):
+        self.way, self.sm, self.folder = way, sm, folder
+
+    def load(self, image):
+        (binary := self.folder / "cases.bin").write_bytes(image)
+        return open_on_opencl(self.way, binary, "--arch", self.sm, "--skip-refused")
+
+    def run(self, exported, kernel, name):
+        if kernel not in exported.kernels:
+            raise Refused
+        return super().run(exported, kernel, name)
 
 
 class Interpreter:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from support.opencl import GPUS, open_on_opencl
 from support.toolkit import FIXTURES, SCRIPTS, carried, succeed
 
 CPUS = ("x86_64", "aarch64", "riscv64")
@@ -123,6 +124,8 @@ class Loaded:
 
 
 def open_as(way, binary, folder, *options, **toolchain):
+    if way in GPUS:
+        return open_on_opencl(way, binary, *options)
     if way in CARRIED:
         return Loaded(carried(binary, CARRIED[way], *options))
     return Toolchain(way, folder, **toolchain).open(binary, *options)

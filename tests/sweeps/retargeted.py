@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 import numpy as np
 
+from support.opencl import GPUS
 from support.toolkit import (
     CUDA,
     FIXTURES,
@@ -96,7 +97,7 @@ def main():
     pass
 
 
-WAYS = click.argument("ways", nargs=-1, required=True, type=click.Choice([*CPUS, *CARRIED]))
+WAYS = click.argument("ways", nargs=-1, required=True, type=click.Choice([*CPUS, *CARRIED, *GPUS]))
 
 
 @main.command(help="At their full sizes.")

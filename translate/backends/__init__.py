@@ -6,6 +6,7 @@ from ..contract import Question
 from .base import Backend, DeviceBackend, Settings, Target, TargetError
 from .cpu.jit import CpuJit
 from .cpu.objects import ObjectTarget
+from .gpu import AmdgpuTarget, OpenClTarget, SpirvTarget
 from .interpreter import Interpreter
 from .ptx import PtxTarget
 
@@ -37,3 +38,6 @@ register(CpuJit, "cpu")
 register(Interpreter, "interpreter")
 register(ObjectTarget, "host", "x86_64", "aarch64", "riscv64")
 register(PtxTarget, "ptx")
+register(OpenClTarget, "opencl")
+register(SpirvTarget, "spirv")
+register(AmdgpuTarget, "amdgpu")

@@ -39,6 +39,13 @@ class Job(NamedTuple):
     module: int
 
 
+class Emulation(NamedTuple):
+    """Of a kernel's `instructions`, how many need each of the `features` that a chip lacks."""
+
+    instructions: int
+    features: dict[str, int]
+
+
 class Backend(ABC, Generic[Piece]):
     """The last step of the pipeline, which makes a `Piece` of each kernel."""
 
@@ -96,6 +103,14 @@ class Target(Backend[Piece]):
     @abstractmethod
     def combine(self, pieces: list[Piece]) -> bytes:
         """The file. Each module's variables come before its kernels."""
+
+    def companions(self, pieces: list[Piece]) -> dict[str, bytes]:
+        """What goes beside the file, by what is added to its name."""
+        return {}
+
+    def emulation(self, piece: Piece) -> Emulation | None:
+        """For a kernel's piece, if the target keeps count."""
+        return None
 
     def runtime(self) -> dict[Path, bytes]:
         """The source files of what launches its code."""

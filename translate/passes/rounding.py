@@ -9,7 +9,7 @@ from ...ir import F16, F32, F64, I32, I64, Builder, Const, Op, Type, Value, cons
 from ...ir.floats import to_float
 
 
-def _corrected(b: Builder, nearest: Value, too_low: Value, too_high: Value, mode: str) -> Value:
+def corrected(b: Builder, nearest: Value, too_low: Value, too_high: Value, mode: str) -> Value:
     """Step a result that was rounded the wrong way to its neighbour."""
     bits = b.bits(nearest)
     negative = b.compare("slt", bits, 0)
@@ -25,7 +25,7 @@ def _corrected(b: Builder, nearest: Value, too_low: Value, too_high: Value, mode
 
 def _to_odd(b: Builder, nearest: Value, too_low: Value, too_high: Value) -> Value:
     """Round to odd, which a second rounding to at least two bits fewer cannot spoil."""
-    truncated = b.bits(_corrected(b, nearest, too_low, too_high, "zero"))
+    truncated = b.bits(corrected(b, nearest, too_low, too_high, "zero"))
     inexact = b.resize(b("or", too_low, too_high), truncated.type)
     return b.cast(b("or", truncated, inexact), nearest.type)
 
@@ -45,7 +45,7 @@ def _narrowed(b: Builder, exact: Value, type: Type, mode: str) -> Value:
         return b.convert(exact, type)
     if mode == "odd":
         return _to_odd(b, *_converted(b, exact, type))
-    return _corrected(b, *_converted(b, exact, type), mode)
+    return corrected(b, *_converted(b, exact, type), mode)
 
 
 def _added(b: Builder, x: Value, y: Value, mode: str) -> tuple[Value, Value, Value]:
@@ -122,7 +122,7 @@ def _from_integer(b: Builder, number: Value, signed: int, type: Type, mode: str)
     high = b("fmul", exactly(b.high(number), signed), 2.0**32)
     total = _added(b, high, exactly(b.low(number), 0), "nearest")
     if type is F64:
-        return _corrected(b, *total, mode)
+        return corrected(b, *total, mode)
     return _narrowed(b, _to_odd(b, *total), type, mode)
 
 

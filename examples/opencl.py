@@ -1,0 +1,103 @@
+"""Runs what `cubin-translate --target opencl` or `spirv` wrote, from its manifest alone.
+
+cubin-translate examples/saxpy.cubin --target opencl -o saxpy.cl
+python examples/opencl.py saxpy.cl
+"""
+
+import json
+import math
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+from pyopencl import cltypes
+
+_SHARING = cl.svm_mem_flags.READ_WRITE | cl.svm_mem_flags.SVM_FINE_GRAIN_BUFFER
+
+
+class Exported:
+    """Pointers are passed as integers, so the device must share all of the host's memory."""
+
+    def __init__(self, path: Path, sub_group_size: int | None = None) -> None:
+        self.manifest = manifest = json.loads(Path(f"{path}.json").read_text())
+        self.context = cl.create_some_context(interactive=False)
+        self.queue, device = cl.CommandQueue(self.context), self.context.devices[0]
+        if not device.svm_capabilities & cl.device_svm_capabilities.FINE_GRAIN_SYSTEM:
+            raise RuntimeError(f"{device.name} does not share the host's memory")
+        if not device.single_fp_config & cl.device_fp_config.DENORM:
+            raise RuntimeError(f"{device.name} has no subnormal singles")
+        size = sub_group_size or manifest["sub_group_sizes"][0]
+        code = path.read_text() if manifest["target"] == "opencl" else path.read_bytes()
+        options = [*manifest["build_options"], f"-DSUB_GROUP_SIZE={size}"]
+        self.program = cl.Program(self.context, code).build(options, cache_dir=False)
+        self.sections = {each["module"]: self._load(each) for each in manifest["modules"]}
+
+    def _copy(self, data: bytes, size: int) -> np.ndarray:
+        memory = cl.svm_empty(self.context, _SHARING, max(size, 1), np.uint8, alignment=128)
+        memory[:size] = np.frombuffer(data.ljust(size, b"\0"), np.uint8)
+        return memory[:size]
+
+    def _load(self, module: dict[str, Any]) -> dict[str, np.ndarray]:
+        sections = module["sections"]
+        found = {it["name"]: self._copy(bytes.fromhex(it["content"]), it["size"]) for it in sections}
+        for section in sections:
+            for pointer in section["pointers"]:
+                address = found[pointer["section"]].ctypes.data + pointer["addend"]
+                found[section["name"]][pointer["offset"] :][:8].view(np.uint64)[0] = address
+        return found
+
+    def variable(self, name: str) -> np.ndarray:
+        """Its bytes, where the kernels see them."""
+        module, it = next(
+            (module["module"], each)
+            for module in self.manifest["modules"]
+            for each in module["variables"]
+            if each["name"] == name
+        )
+        return self.sections[module][it["section"]][it["offset"] :][: it["size"]]
+
+    def launch(self, name: str, grid: Any, block: Any, *args: Any, shared: int = 0) -> None:
+        """Arguments are numpy's scalars, or arrays, which are changed in place."""
+        about = next(each for each in self.manifest["kernels"] if each["name"] == name)
+        grid, block = ([*each, 1, 1][:3] for each in (grid, block))
+        if about["block"] not in (None, block) or math.prod(block) > about["max_threads"]:
+            raise ValueError(f"{name} cannot have a block of {block}")
+        arrays = {id(a): self._copy(a.tobytes(), a.nbytes) for a in args if isinstance(a, np.ndarray)}
+        values = [np.uint64(arrays[id(a)].ctypes.data) if id(a) in arrays else a for a in args]
+        if [each.nbytes for each in values] != about["parameter_sizes"]:
+            raise ValueError(f"{name} has parameters of the sizes {about['parameter_sizes']}")
+        status = self._copy(b"", 4).view(np.uint32)
+
+        def argument(it: dict[str, Any]) -> Any:
+            match it["kind"]:
+                case "parameter":
+                    type = np.dtype(getattr(cltypes, it["type"]))
+                    return np.frombuffer(values[it["parameter"]].tobytes(), type, 1, it["offset"])[0]
+                case "section":
+                    return np.uint64(self.sections[about["module"]][it["section"]].ctypes.data)
+                case "shared":
+                    return cl.LocalMemory(it["size"] + shared + -shared % it["unit"])
+                case "block_dim":
+                    return np.uint32(block[it["axis"]])
+                case kind:
+                    return {"dynamic_shared_size": np.uint32(shared), "status": np.uint64(status.ctypes.data)}[kind]
+
+        group = [math.prod(block), 1, 1] if about["work_group"] == "row" else block
+        whole = [count * size for count, size in zip(grid, group, strict=True)]
+        kernel = cl.Kernel(self.program, about["entry"])
+        for index, each in enumerate(about["arguments"]):
+            kernel.set_arg(index, argument(each))
+        cl.enqueue_nd_range_kernel(self.queue, kernel, whole, group).wait()
+        if status[0]:
+            raise RuntimeError(f"{name} failed: {self.manifest['faults'][status[0] - 1]}")
+        for each in (each for each in args if id(each) in arrays):
+            each[...] = arrays[id(each)].view(each.dtype).reshape(each.shape)
+
+
+if __name__ == "__main__":
+    exported = Exported(Path(sys.argv[1]))
+    x, y = np.arange(1000, dtype=np.float32), np.ones(1000, np.float32)
+    exported.launch(exported.manifest["kernels"][0]["name"], [4], [256], np.int32(1000), np.float32(2), x, y)
+    print(y[:4])

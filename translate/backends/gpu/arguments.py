@@ -1,0 +1,194 @@
+"""What a launch gives a kernel: its parameters, its module's data, and its place in the grid."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ....ir import F32, F64, I8, I32, I64, TRUE, Block, Builder, Const, Op, Program, Type, Value
+from ....ir.idioms.places import SHARED_UNIT
+from ....ir.ops import MEMORY_ACCESSES
+from ...contract import WARP_SIZE, Dim3
+from ...modules.binding import Binding
+from ...passes.simplify import rewrite
+from ..base import Job
+from ..ptx.spaces import stack_size
+from .helpers import Builtin
+
+_ALIGNMENT = 16
+_CONSTANTS = {"cluster_dim": 1, "cluster_rank": 0, "clustered": 0, "grid_workspace": 0}
+_PLACES = {
+    "thread_id": ("threadIdx", Builtin.LOCAL_ID),
+    "block_id": ("blockIdx", Builtin.GROUP_ID),
+    "block_dim": ("blockDim", Builtin.LOCAL_SIZE),
+    "grid_dim": ("gridDim", Builtin.GROUPS),
+}
+
+
+@dataclass
+class Argument:
+    """`about` is its entry in the manifest. That of shared memory has no value."""
+
+    name: str
+    value: Value | None
+    about: dict[str, Any] = field(default_factory=dict)
+
+
+def _rounded(size: int, unit: int) -> int:
+    return size + -size % unit
+
+
+class Arguments:
+    """It replaces the operations that ask for them. `prologue` computes what is not passed."""
+
+    def __init__(self, job: Job, block: Dim3 | None) -> None:
+        self._job, self._program, self.block = job, job.program, block
+        self.binding = Binding(job.build, job.main)
+        self.prologue = Builder(Block())
+        self.names: dict[Value, str] = {}
+        self.flat = False  # whether a work-group is one row
+        self.stack_size = stack_size(job.program)
+        self._slices: dict[int, Argument] = {}
+        self._others: dict[str, Argument] = {}
+        self._made: dict[str, Value] = {}
+        self._counts = False
+
+    def _extra(self, name: str, type: Type, **about: Any) -> Value:
+        return self._others.setdefault(name, Argument(name, Value(type), about)).value or TRUE
+
+    def status(self) -> Value:
+        return self._extra("status", I64, kind="status")
+
+    def _dynamic_size(self) -> Value:
+        return self._extra("dynamic_shared_size", I32, kind="dynamic_shared_size")
+
+    def _own_shared_size(self) -> int:
+        """Only code that asks for the dynamic size can find the system's part, which follows."""
+        trailing = self._job.build.trailing_shared_size * self._finds_end
+        return _rounded(self._program.shared_size, SHARED_UNIT) + trailing
+
+    def counter(self, b: Builder) -> Value:
+        """The offset of a word of shared memory that the kernel does not know."""
+        self._counts = True
+        dynamic = b("and", b("add", self._dynamic_size(), SHARED_UNIT - 1), -SHARED_UNIT)
+        return b("add", dynamic, self._own_shared_size())
+
+    def _cut_parameters(self, program: Program) -> None:
+        """A parameter that is no scalar is passed in slices."""
+        reads = {(op.attrs["offset"], op.results[0].type) for op in program.ops() if op.name == "param"}
+        for number, (start, size) in enumerate(self._job.info.parameters):
+            offset, whole = start, size in (1, 2, 4, 8) and not start % size
+            while offset < start + size:
+                fitting = (n for n in (4, 2, 1) if not offset % n and offset + n <= start + size)
+                wide = (offset, I64) in reads and not offset % 8 and offset + 8 <= start + size
+                length = size if whole else 8 if wide else next(fitting)
+                name = f"arg{number}" + f"_{offset - start}" * (not whole)
+                about = {"kind": "parameter", "parameter": number, "offset": offset - start}
+                self._slices[offset] = Argument(name, Value(Type(f"i{8 * length}")), about)
+                offset += length
+
+    def _type_floats(self, program: Program) -> None:
+        """For the reader: a slice that is used only as a float is declared as one."""
+        uses: dict[int, set[Type | None]] = {}
+        for op in program.ops():
+            for source in filter(None, (each.made_by("param") for each in op.operands())):
+                made = op.results[0].type if op.name == "bitcast" else None
+                uses.setdefault(source.attrs["offset"], set()).add(made)
+        for offset, argument in self._slices.items():
+            for real in (F32, F64):
+                if uses.get(offset) == {real} and argument.value and argument.value.type is real.integer:
+                    argument.value = Value(real)
+
+    def _read(self, b: Builder, offset: int, type: Type) -> Value:
+        result: Value = Const(type, 0)
+        for start in range(offset - 7, offset + type.size):
+            value = start in self._slices and self._slices[start].value
+            if value and start + value.type.size > offset:
+                bits, distance = b.bits(value), 8 * (start - offset)
+                if (bits.type, distance) == (I64, -32):
+                    bits, distance = b.high(bits), 0
+                part = b.resize(b("lshr", bits, max(-distance, 0)), type)
+                result = b("or", b("shl", part, max(distance, 0)), result)
+        return result
+
+    def _parameter(self, b: Builder, op: Op) -> list[Value] | None:
+        if op.name == "param":
+            return [self._read(b, op.attrs["offset"], op.results[0].type)]
+        if op.name != "load" or op.attrs["space"] != "param":
+            return None
+        if isinstance(op.args[0], Const):
+            return [self._read(b, op.args[0].bits, op.results[0].type)]
+        start, size = stack_size(self._program), _rounded(self._job.info.parameter_size, _ALIGNMENT)
+        if self.stack_size == start:
+            self.stack_size += size + _ALIGNMENT
+            for offset, each in self._slices.items():
+                word = self.prologue.bits(each.value or Const(I8, 0))
+                self.prologue.store("local", Const(I32, start + offset), [word])
+        offset = b("add", b("umin", op.args[0], size), start)
+        return b.load("local", offset, [op.results[0].type], op.args[1])
+
+    def _section(self, b: Builder, symbol: str) -> Value:
+        section, offset = self.binding.symbol(symbol)
+        known = [each for each in self._others.values() if each.about["kind"] == "section"]
+        same = (each.name for each in known if each.about["section"] == section)
+        name = next(same, f"section{len(known)}")
+        return b("add", self._extra(name, I64, kind="section", section=section), offset)
+
+    def _named(self, name: str, value: Value) -> Value:
+        if value.op:
+            self.names.setdefault(value, name)
+        return self._made.setdefault(name, value)
+
+    def _place(self, kind: str, axis: int) -> Value:
+        b, (prefix, builtin) = self.prologue, _PLACES[kind]
+        if (name := f"{prefix}_{'xyz'[axis]}") in self._made:
+            return self._made[name]
+        if kind == "block_dim" and self.block:
+            return Const(I32, self.block[axis])
+        if kind == "block_dim" and self.flat:
+            return self._extra(name, I32, kind="block_dim", axis=axis)
+        if kind != "thread_id" or not self.flat:
+            return self._named(name, builtin(b, axis))
+        number = self._thread()
+        for inner in range(axis):
+            number = b("udiv", number, self._place("block_dim", inner))
+        is_last = axis == 2 or (self.block and max(self.block[axis + 1 :]) == 1)
+        return self._named(name, number if is_last else b("urem", number, self._place("block_dim", axis)))
+
+    def _thread(self) -> Value:
+        return self._made.get("thread") or self._named("thread", Builtin.LOCAL_ID(self.prologue, 0))
+
+    def _launch_value(self, b: Builder, op: Op) -> list[Value] | None:
+        if op.name in _PLACES:
+            return [self._place(op.name, op.attrs["axis"])]
+        if op.name in _CONSTANTS:
+            return [Const(op.results[0].type, _CONSTANTS[op.name])]
+        if op.name in MEMORY_ACCESSES and op.attrs["space"] == "const":
+            op.attrs["space"] = "global"
+        match op.name:
+            case "lane_id":
+                return [self._named("lane", self.prologue("and", self._thread(), WARP_SIZE - 1))]
+            case "local_size":
+                return [Const(I32, stack_size(self._program))]
+            case "dynamic_shared_size":
+                return [self._dynamic_size()]
+            case "symbol":
+                return [self._section(b, op.attrs["name"])]
+        return self._parameter(b, op)
+
+    def supply(self, flat: bool) -> None:
+        """It leaves the control flow as it is."""
+        program, self.flat = self._program, flat
+        self._finds_end = any(op.name == "dynamic_shared_size" for op in program.ops())
+        self._cut_parameters(program)
+        self._type_floats(program)
+        rewrite(program.kernel, self._launch_value)
+
+    def listed(self, used: set[Value], uses_shared: bool) -> list[Argument]:
+        """Every scalar parameter, and whatever else is used."""
+        found = [
+            each
+            for each in (*self._slices.values(), *self._others.values())
+            if each.value in used or each.name == f"arg{each.about.get('parameter')}"
+        ]
+        size = self._own_shared_size() + _ALIGNMENT * self._counts
+        about = {"kind": "shared", "size": max(size, _ALIGNMENT), "unit": SHARED_UNIT}
+        return found + [Argument("shared", None, about)] * uses_shared

@@ -1,0 +1,94 @@
+"""What a GPU of another maker is refused, and what is emulated for it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ....ir import I32, KIND, Const, Function, Kind, Op, Program, Unsupported
+from ....ir.cfg import Flow
+from ....ir.ops import MEMORY_ACCESSES
+from ...analysis.polls import Polls
+from ...contract import KernelInfo
+from .arithmetic import is_directed, is_on_halves
+from .atomics import needs_loop
+
+_BARRIERS_IN_MEMORY = ("mbarrier_init", "mbarrier_arrive", "mbarrier_test")
+_MATRIX_MOVES = ("load_matrices", "store_matrices")
+
+# A pure operation that is not known is refused by the writers, and any other that is not here now.
+_TAKEN = {
+    *MEMORY_ACCESSES, *_BARRIERS_IN_MEMORY, *_MATRIX_MOVES, "copy_async", "fence", "matrix_product",
+    "thread_id", "block_id", "block_dim", "grid_dim", "lane_id", "param", "symbol", "window",
+    "cluster_dim", "cluster_rank", "clustered", "grid_workspace", "dynamic_shared_size", "local_size",
+    "ballot", "live_lanes", "shuffle", "first", "match", "reduce", "exchange",
+    "barrier", "barrier_count", "warp_sync", "whole_warp", "reconverge", "yield",
+    "jump", "branch", "switch", "exit", "trap",
+}  # fmt: skip
+_LACKS = {
+    "textures or surfaces": ("texture", "surface_address"),
+    "clock": ("clock",),
+    "numbers for multiprocessors": ("multiprocessor", "multiprocessors", "first_warp_slot"),
+    "printf, assert or malloc": ("host_call",),
+    "bulk copies": ("bulk_copy", "tile_copy"),
+    "clusters": ("cluster_arrive", "cluster_wait"),
+    "barriers for a part of a block": ("arrive",),
+    "atomic accesses of 16 bytes": ("wide_swap",),
+}
+_LACKED = {name: what for what, names in _LACKS.items() for name in names}
+
+_EMULATED: dict[str, Callable[[Op], bool]] = {
+    "tensor cores": lambda op: op.name == "matrix_product",
+    "matrix loads and stores": lambda op: op.name in _MATRIX_MOVES,
+    "asynchronous copies": lambda op: op.name == "copy_async",
+    "barriers in memory": lambda op: op.name in _BARRIERS_IN_MEMORY,
+    "special functions": lambda op: op.name == "estimate",
+    "half-precision arithmetic": is_on_halves,
+    "directed rounding": is_directed,
+    "flushing to zero": lambda op: op.name == "flush",
+    "atomics by compare-and-swap": needs_loop,
+    "warp matches and reductions": lambda op: op.name in ("match", "reduce")
+    or (op.name == "exchange" and op.attrs["operation"] not in ("shuffle", "ballot")),
+    "barriers that count": lambda op: op.name == "barrier_count",
+}
+DIVERGENT_BARRIERS = "barriers in divergent code"
+DIVERGENT_WARPS = "warp operations in divergent code"
+
+
+class Usage(NamedTuple):
+    """The addresses of the instructions that do something, and of those that need each feature."""
+
+    instructions: set[int]
+    emulated: dict[str, set[int]]
+
+
+def usage_of(kernel: Function) -> Usage:
+    found = Usage({op.address for op in kernel.ops()}, {})
+    for op in kernel.ops():
+        if feature := next((name for name, holds in _EMULATED.items() if holds(op)), None):
+            found.emulated.setdefault(feature, set()).add(op.address)
+    return found
+
+
+def lacking(what: str, op: Op | None = None) -> Unsupported:
+    return Unsupported(f"the GPU targets have no {what}", op.address if op else None)
+
+
+def check_operations(program: Program, info: KernelInfo) -> None:
+    if info.needs_cluster or max(info.required_cluster) > 1:
+        raise lacking("clusters")
+    for op in program.ops():
+        if KIND[op.name] is not Kind.PURE and op.name not in _TAKEN:
+            raise lacking(_LACKED.get(op.name, f"operation {op.name}"), op)
+        if op.name in ("barrier", "barrier_count") and op.args[1] is not Const(I32, 0):
+            raise lacking(_LACKED["arrive"], op)
+        if op.name == "window" and op.attrs["space"] == "param":
+            raise lacking("addresses for parameters", op)
+
+
+def check_progress(program: Program) -> None:
+    """OpenCL does not promise that one work-item goes on while another waits for it."""
+    flow = Flow(program.kernel)
+    polls = Polls(flow, program.spins_marked)
+    for loop in dict.fromkeys(flow.loop_of.values()):
+        if found := polls.of(loop):
+            reason = "this loop may wait for another thread, which another GPU need not let run"
+            raise Unsupported(reason, min(op.address for op in found))

@@ -1,0 +1,145 @@
+"""From optimised IR to what every GPU writer takes. This orders the back end's steps."""
+
+import hashlib
+import re
+from typing import NamedTuple
+
+from ....ir import I32, TRUE, Block, Builder, Const, Function, Op, Value
+from ...contract import Dim3, ModuleData
+from ...passes.estimates import lower_flushed_estimates
+from ...passes.expand import expand_compounds
+from ...passes.nans import canonicalize_nans
+from ...passes.simplify import Replacement, remove_dead_code, rewrite, simplify
+from ...passes.spaces import infer_spaces
+from ...passes.structure import drop_idle_reconvergence
+from ..base import Job
+from . import features
+from .arguments import Argument, Arguments
+from .arithmetic import Arithmetic
+from .atomics import expand_atomics
+from .convergence import BARRIERS, analyse, is_collective
+from .helpers import Helpers
+from .lanes import BlockLanes, Lanes
+from .lockstep import FAULTS, Lockstep
+from .memory import WARP, keep_shared_order, lower_accesses
+from .statements import Statement, declare_variables, reads, split_switches, straight, structured, walk
+
+_LONGEST_NAME = 200
+
+
+class Routine(NamedTuple):
+    """A helper."""
+
+    name: str
+    parameters: list[Value]
+    code: list[Statement]
+
+
+class Kernel(NamedTuple):
+    """If it is `flat`, a work-group is one row of threads, in sub-groups of 32 or 64."""
+
+    entry: str
+    arguments: list[Argument]
+    code: list[Statement]
+    helpers: list[Routine]
+    names: dict[Value, str]
+    stack_size: int
+    flat: bool
+    block: Dim3 | None
+    data: ModuleData
+    usage: features.Usage
+
+    def ops(self) -> list[Op]:
+        codes = self.code, *(each.code for each in self.helpers)
+        return [each for code in codes for each in walk(code) if isinstance(each, Op)]
+
+
+def entry_name(name: str, module: int) -> str:
+    """No keyword or built-in function has this prefix, and no two kernels of a file one name."""
+    plain = re.sub(r"\W", "_", name, flags=re.ASCII)[:_LONGEST_NAME]
+    digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:16]
+    return f"k{module or ''}_{plain}" + f"_{digest}" * (plain != name)
+
+
+def _drop_hints(b: Builder, op: Op) -> list[Value] | None:
+    """Lanes come together as early as they can anyway, and none waits in a loop."""
+    return [] if op.name == "yield" or (op.name == "reconverge" and not op.attrs["shares"]) else None
+
+
+def _merge_exits(kernel: Function, arguments: Arguments) -> Block:
+    """A thread that traps says so in the status, and exits."""
+    done = Block(ops=[Op("exit", [])])
+    at_once = {block for block in kernel.blocks[1:] if block.ops[0].name == "exit"}
+    for edge in (edge for block in kernel.blocks for edge in block.edges):
+        if edge.target in at_once:
+            edge.target, edge.args = done, []
+    for block in (each for each in kernel.blocks if not each.edges):
+        end, b = block.ops.pop(), Builder(block)
+        b.address = end.address
+        if end.name == "trap":
+            b.store("global", arguments.status(), [Const(I32, FAULTS.index(end.attrs["reason"]) + 1)])
+        b.end("jump", [], [done])
+    remove_dead_code(kernel)
+    return done
+
+
+def _needs_warps(op: Op) -> bool:
+    in_step = op.name == "fence" and op.attrs["scope"] == WARP
+    return in_step or op.name == "lane_id" or (is_collective(op) and op.name not in BARRIERS)
+
+
+def _plain(kernel: Function, lanes: Lanes) -> list[Statement]:
+    """For a kernel whose threads all reach each collective operation together."""
+    lowerings: dict[Block, Replacement] = {
+        block: BlockLanes(lanes, TRUE, TRUE) for block in kernel.blocks
+    }
+    rewrite(kernel, lambda b, op: lowerings[b.block](b, op))
+    simplify(kernel)
+    return structured(kernel)
+
+
+def _routine(function: Function) -> Routine:
+    declare_variables(code := structured(function))
+    return Routine(function.name, function.blocks[0].params, code)
+
+
+def lower(job: Job, block: Dim3 | None) -> Kernel:
+    """With a `block`, the code is for that shape alone."""
+    program, kernel = job.program, job.program.kernel
+    features.check_operations(program, job.info)
+    usage = features.usage_of(kernel)
+    expand_compounds(kernel)
+    infer_spaces(kernel)
+    features.check_progress(program)
+
+    helpers, arguments = Helpers(), Arguments(job, block)
+    drop_idle_reconvergence(kernel)
+    rewrite(kernel, _drop_hints)
+    lower_accesses(kernel)
+    simplify(kernel)
+    keep_shared_order(kernel)
+    expand_atomics(kernel)
+    canonicalize_nans(kernel)
+    rewrite(kernel, lower_flushed_estimates)
+    Arithmetic(helpers).lower(kernel)
+    simplify(kernel)
+    split_switches(kernel)
+
+    done = _merge_exits(kernel, arguments)
+    apart, parking = analyse(kernel, done, helpers)
+    for op in apart:
+        feature = features.DIVERGENT_BARRIERS if op.name in BARRIERS else features.DIVERGENT_WARPS
+        usage.emulated.setdefault(feature, set()).add(op.address)
+    arguments.supply(flat=any(map(_needs_warps, kernel.ops())))
+    lanes = Lanes(helpers, arguments)
+    code = Lockstep(kernel, done, parking, lanes, arguments).build() if apart else _plain(kernel, lanes)
+    declare_variables(code := straight(arguments.prologue.block.ops) + code)
+
+    used = {value for each in walk(code) for value in reads(each)}
+    spaces = {each.attrs.get("space") for each in walk(code) if isinstance(each, Op)}
+    stack_size = max(arguments.stack_size, 16) if "local" in spaces else 0
+    return Kernel(
+        entry_name(job.info.name, job.module), arguments.listed(used, "shared" in spaces), code,
+        [*map(_routine, helpers.functions.values())], arguments.names, stack_size,
+        arguments.flat, block, arguments.binding.data(), usage,
+    )  # fmt: skip

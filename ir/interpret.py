@@ -17,7 +17,7 @@ from .cfg import Flow, Loop
 from .matrices import matrix_product
 from .memory import WINDOWS, Fault, Memory, atomic_update, view
 from .nodes import I32, Block, Const, Op, Program, Undefined, Unsupported, Value
-from .ops import KIND, MEMORY_ACCESSES, Kind
+from .ops import KIND, MEMORY_ACCESSES, PRODUCTS, Kind
 
 WARP_SIZE = 32
 _UNDEFINED_BITS = 0xDEADBEEFDEADBEEF
@@ -201,7 +201,7 @@ class _Warp:
         if op.name == "wide_swap":
             rows = [self._wide_swap(op, *row) for row in zip(lanes, *args, strict=True)]
             return [list(column) for column in zip(*rows, strict=True)]
-        if op.name == "matrix_product":
+        if op.name in PRODUCTS:
             words = [self.get(arg).tolist() for arg in op.args]
             rows = matrix_product(op.attrs, words, self.first // WARP_SIZE, self._read_shared)
             return [[row[lane] for lane in lanes] for row in rows]

@@ -1,4 +1,5 @@
-"""What `matrix_product` computes: where a warp keeps each element, and how they are summed.
+"""What `matrix_product` and `compressed_product` compute: where a warp keeps each element, and
+how they are summed.
 
 The fused dot product is the model of tensor cores in Microsoft's MMA-Sim.
 """
@@ -12,7 +13,9 @@ from . import floats
 from .nodes import F16, F32, F64
 
 Words = Sequence[Sequence[int]]  # by register, then by lane
-_ZERO_EXPONENT = -126
+Number = tuple[float, int]
+_ZERO_EXPONENT, _NO_EXPONENT = -126, -1000
+_GROUP = 16  # so many products of packed 4-bit floats are summed before they are cut
 
 
 class Format(NamedTuple):
@@ -34,7 +37,13 @@ FORMATS = {
     "e5m2": Format(8, 5, 2),
     **{f"{sign}{size}": Format(size) for size in (32, 8, 4) for sign in "su"},
     "b1": Format(1),
+    "e3m2": Format(8, 3, 2),
+    "e2m3": Format(8, 2, 3),
+    "e2m1": Format(8, 2, 1, 2),
+    "e2m1_packed": Format(4, 2, 1),
 }
+# Only `compressed_product` has these. They have no infinities and no NaN.
+NARROW_FLOATS = ("e3m2", "e2m3", "e2m1", "e2m1_packed")
 
 
 def _number(kind: str, bits: int) -> tuple[float, int]:
@@ -44,11 +53,21 @@ def _number(kind: str, bits: int) -> tuple[float, int]:
         return bits - (bits >> size - 1 << size) * (kind[0] == "s"), 0
     sign, bias = -1.0 if bits >> size - 1 else 1.0, (1 << exponent - 1) - 1
     field, digits = divmod((bits & (1 << size - 1) - 1) >> padding, 1 << fraction)
-    if field == 2 * bias + 1 and (kind != "e4m3" or digits == 7):
+    if field == 2 * bias + 1 and (kind != "e4m3" or digits == 7) and kind not in NARROW_FLOATS:
         return sign * (math.nan if digits else math.inf), 0
     power = max(field, 1) - bias
     value = sign * math.ldexp(digits | bool(field) << fraction, power - fraction)
     return value, power if value else _ZERO_EXPONENT
+
+
+def _scaled(number: Number, kind: str, scale: str, bits: int) -> Number:
+    """The exponent of a packed 4-bit float is its scale factor's alone."""
+    if scale == "none":
+        return number
+    power_of_two = (math.nan if bits == 0xFF else 2.0 ** (bits - 127)), bits - 127
+    factor, power = power_of_two if scale == "ue8m0" else _number("e4m3", bits & 0x7F)
+    value = number[0] * factor
+    return value, power + number[1] * (kind != "e2m1_packed") if value else _NO_EXPONENT
 
 
 def _fused(attrs: Mapping[str, Any], products: list[tuple[float, int]], bits: int) -> int:
@@ -71,14 +90,19 @@ def _dot(attrs: Mapping[str, Any], row: list[int], column: list[int], bits: int)
         for x, y in zip(row, column, strict=True):
             bits = fma(x ^ attrs["negate"] << 63, y, bits)
         return bits
-    pairs = [
-        (_number(attrs["a"], x), _number(attrs["b"], y)) for x, y in zip(row, column, strict=True)
-    ]
+    left, right = ([_number(attrs[s], x) for x in line] for s, line in (("a", row), ("b", column)))
+    return _sum(attrs, [*zip(left, right, strict=True)], bits)
+
+
+def _sum(attrs: Mapping[str, Any], pairs: list[tuple[Number, Number]], bits: int) -> int:
     if attrs["result"] == "s32":
-        terms = (x != y if attrs["differences"] else x * y for (x, _), (y, _) in pairs)
+        terms = (x != y if attrs.get("differences") else x * y for (x, _), (y, _) in pairs)
         total = int(sum(terms) + _number("s32", bits)[0])
         return (max(min(total, 2**31 - 1), -(2**31)) if attrs["saturate"] else total) & 0xFFFFFFFF
     products = [(x * y * (-1) ** attrs["negate"], i + j) for (x, i), (y, j) in pairs]
+    if attrs["a"] == "e2m1_packed":
+        groups = (products[start : start + _GROUP] for start in range(0, len(products), _GROUP))
+        products = [(sum(x for x, _ in each), max(i for _, i in each)) for each in groups]
     for start in range(0, len(products), attrs["fused"]):
         bits = _fused(attrs, products[start : start + attrs["fused"]], bits)
     return bits
@@ -88,6 +112,38 @@ def _element(words: Words, lane: int, index: int, size: int) -> int:
     first = index * size // 32
     both = words[first][lane] | (words[first + 1][lane] << 32 if size == 64 else 0)
     return both >> index * size % 32 & (1 << size) - 1
+
+
+def _sparse_depths(attrs: Mapping[str, Any], metadata: Sequence[int], row: int) -> list[int]:
+    """Where a row's stored elements belong. It keeps two of each group of four slots. A slot is an
+    element, but half of one of 32 bits, and two of 4 bits."""
+    size, depths = FORMATS[attrs["a"]].size, list[int]()
+    slot = max(min(size, 16), 8)
+    first = 4 * (row % 8) + attrs["selector"] * attrs["k"] * size // slot // 16
+    for start in range(0, attrs["k"] // 2 * size, size):
+        group, second = divmod(start // slot, 2)
+        if size >= 16:
+            lane, nibble = first + group // 4, row // 8 * 4 + group % 4
+        else:
+            lane, nibble = first + group // 8 * 2 + row // 8, group % 8
+        index = metadata[lane % 32] >> 4 * nibble + 2 * second & 3
+        depths.append(((4 * group + index) * slot + start % slot) // size)
+    return depths
+
+
+def _compressed_dot(
+    attrs: Mapping[str, Any], lines: list[list[int]], place: tuple[int, int], extras: Words, bits: int
+) -> int:
+    """The last word has A's byte in bits 0-1 and pair of lanes in 2, and B's in 3-4 and 5-6."""
+    (row, column), (metadata, *scales, (picks, *_)), numbers = place, extras, list[list[Number]]()
+    lanes = 4 * (row % 8) + (picks >> 1 & 2) + row // 8, 4 * (column % 8) + (picks >> 5 & 3)
+    for side, line in enumerate(lines):
+        kind, factors = attrs["ab"[side]], scales[side][lanes[side]].to_bytes(4, "little")
+        chosen = ((picks >> 3 * side) + at * attrs["scales"] // len(line) & 3 for at in range(len(line)))
+        pairs = zip(line, chosen, strict=True)
+        numbers.append([_scaled(_number(kind, x), kind, attrs["scale"], factors[at]) for x, at in pairs])
+    depths = _sparse_depths(attrs, metadata, row) if attrs["sparse"] else range(attrs["k"])
+    return _sum(attrs, [(x, numbers[1][at]) for x, at in zip(numbers[0], depths, strict=True)], bits)
 
 
 def _shared_address(descriptor: int, layout: str, row: int, depth: int, size: int) -> int:
@@ -112,11 +168,14 @@ def matrix_product(
 ) -> list[list[int]]:
     """`shared` reads some bytes at an offset in shared memory."""
     m, n, k, size = attrs["m"], attrs["n"], attrs["k"], FORMATS[attrs["result"]].size
-    first = operand_words(attrs["a_layout"], attrs["a"], m, k)
+    depths = {"a": k >> attrs.get("sparse", 0), "b": k}
+    words, extras = (words[:-4], words[-4:]) if "sparse" in attrs else (words, ())
+    first = operand_words(attrs["a_layout"], attrs["a"], m, depths["a"])
     second = first + operand_words(attrs["b_layout"], attrs["b"], n, k)
 
     def line(side: str, held: Words, row: int, quad: int) -> list[int]:
         layout, bits = attrs[f"{side}_layout"], FORMATS[attrs[side]].size
+        k = depths[side]
         if layout.startswith("shared"):
             row, descriptor = row + 16 * (warp % 4) * (side == "a"), _element(held, 0, 0, 64)
             places = (_shared_address(descriptor, layout, row, at, bits // 8) for at in range(k))
@@ -151,7 +210,11 @@ def matrix_product(
                 row += lane // 16 * 4
             a = line("a", words[:first], row, lane // 4 % 4)
             b = line("b", words[first:second], column, lane // 4 % 4)
-            bits = _dot(attrs, a, b, _element(words[second:], lane, index, size))
+            bits = _element(words[second:], lane, index, size)
+            if extras:
+                bits = _compressed_dot(attrs, [a, b], (row, column), extras, bits)
+            else:
+                bits = _dot(attrs, a, b, bits)
             for extra, word in enumerate((bits & 0xFFFFFFFF, bits >> 32)[: max(size // 32, 1)]):
                 results[index * size // 32 + extra][lane] |= word << index * size % 32
     return results

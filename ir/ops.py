@@ -72,6 +72,15 @@ TILE_OPERATIONS = (
     "or",
     "xor",
 )
+# A box; the pixels that a convolution's filter visits; or four rows of a matrix.
+TILE_MODES = ("box", "im2col", "four_rows")
+SCALE_FORMATS = ("none", "ue8m0", "ue4m3")
+# As `tcgen05.ld` has them, with its 16x32bx2 as two accesses, each by half of the warp.
+CELL_SHAPES = ("32x32b", "16x64b", "16x128b", "16x256b", "16x32b_low", "16x32b_high")
+# As `tcgen05.cp` has them. With 64 rows, the name says which quarters of the lanes get the same.
+COPY_SHAPES = ("128x256b", "128x128b", "4x256b", "64x128b_02_13", "64x128b_01_23", "32x128b")
+# As `tcgen05.mma` has them. "f16" is for TF32 too, and the last two have 2 and 4 scale factors.
+PRODUCT_KINDS = ("f16", "i8", "f8f6f4", "mxf8f6f4", "mxf4_2x", "mxf4_4x")
 SHAPES = ("line", "plane", "volume", "cube")
 # "strong" accesses do not race with each other. A "poll" or a "signal" may be what orders others.
 ACCESSES = ("read", "write", "strong_read", "strong_write", "poll", "signal")
@@ -189,6 +198,15 @@ _declare(
     a_layout=LAYOUTS, b_layout=LAYOUTS, step=int, negate=BOOLEAN, differences=BOOLEAN,
     saturate=BOOLEAN, round=ROUNDINGS, fused=int, kept_bits=int,
 )  # fmt: skip
+# The same, with four more arguments: the metadata of a `sparse` A, which `selector` says the lanes
+# of; the words with A's and with B's scale factors, of which a row has `scales`; and which bytes
+# and lanes have those. `k` is B's depth. `matrices.py` has the layouts.
+_declare(
+    Kind.WARP, "compressed_product", "i32* -> i32*",
+    m=int, n=int, k=int, a=tuple(FORMATS), b=tuple(FORMATS), result=tuple(FORMATS),
+    a_layout=LAYOUTS, b_layout=LAYOUTS, negate=BOOLEAN, saturate=BOOLEAN, fused=int, kept_bits=int,
+    sparse=BOOLEAN, selector=int, scale=SCALE_FORMATS, scales=int,
+)  # fmt: skip
 
 # Handle, layer and three coordinates. `fetch` has integer ones; "gather" takes one `channel`;
 # "measure" gives the three extents and the number of levels.
@@ -204,10 +222,40 @@ _declare(
 # The lowest executing lane makes these copies. Their first arguments are generic addresses: of a
 # target, a source and a barrier that counts the bytes, or null. Next comes a set of the cluster's
 # blocks that each get a copy, or 0. The rest is a size, or a tile's coordinates in a tensor map.
+# For "im2col" a word of offsets follows them, and for "four_rows" three more rows. A `paired` copy
+# to several blocks counts at the one of each block's pair that is even or odd as the barrier's is.
 _declare(Kind.EFFECT, "bulk_copy", "i64 i64 i64 i32 i32 ->", operation=UPDATES, size=int)
 _declare(
     Kind.EFFECT, "tile_copy", "i64 i64 i64 i32 i32* ->",
-    operation=TILE_OPERATIONS, dimensions=int,
+    operation=TILE_OPERATIONS, dimensions=int, mode=TILE_MODES, paired=BOOLEAN,
+)  # fmt: skip
+_declare(Kind.EFFECT, "bulk_clear", "i64 i32 ->")  # zeros, at a generic address and of a size
+_declare(Kind.EFFECT, "multicast_arrive", "i64 i32 ->")  # at a barrier, in a set of blocks
+
+# A block's tensor memory has 128 lanes of 512 cells, and an address has the lane in its high half.
+# These act once, with the arguments of the lowest executing lane, and if `paired` in both blocks
+# whose ranks differ only in the lowest bit.
+# A kernel that allocates begins with this. All columns are then free, and shared memory is zero
+# from `start` to `end`. If there is a `barrier` in that, it expects one arrival, and the word at
+# `parity` is 1 in an even block.
+_declare(Kind.EFFECT, "tensor_reset", "->", start=int, end=int, barrier=int, parity=int)
+# Units of 32 columns: a number of them gives the first or -1, and a set of them is freed.
+_declare(Kind.EFFECT, "tensor_allocate", "i32 -> i32", paired=BOOLEAN)
+_declare(Kind.EFFECT, "tensor_free", "i32 ->", paired=BOOLEAN)
+# An address, and `count` words of each of the warp's lanes. A `packed` word is two cells' halves.
+_CELLS: dict[str, Any] = {"shape": CELL_SHAPES, "count": int, "packed": BOOLEAN}
+_declare(Kind.EFFECT, "tensor_load", "i32 -> i32*", **_CELLS)
+_declare(Kind.EFFECT, "tensor_store", "i32 i32* ->", **_CELLS)
+# From a matrix descriptor to an address. Each element of so many `bits` becomes a byte.
+_declare(Kind.EFFECT, "tensor_copy", "i64 i32 ->", shape=COPY_SHAPES, bits=int, paired=BOOLEAN)
+# In eight columns, each lane but the last of 32 gets the next one's cells.
+_declare(Kind.EFFECT, "tensor_shift", "i32 ->", paired=BOOLEAN)
+# The descriptors of A and B, or for an `a_in_cells` an address; the addresses of D and of the
+# metadata; the instruction descriptor; and whether D, divided by 2 ** `shrink`, is added. The rest
+# is the addresses of the scale factors, a mask of columns if `stationary`, or else one of lanes.
+_declare(
+    Kind.EFFECT, "tensor_product", "i64 i64 i32 i32 i32 i32 i32* ->",
+    family=PRODUCT_KINDS, a_in_cells=BOOLEAN, stationary=BOOLEAN, shrink=int, paired=BOOLEAN,
 )  # fmt: skip
 
 # Barrier number, below 24, and thread count,
@@ -277,9 +325,11 @@ REMOVABLE = frozenset(
     name for name, kind in KIND.items() if kind in (Kind.PURE, Kind.LAUNCH, Kind.READ, Kind.WARP)
 )
 SYNC_POINTS = ("barrier", "barrier_count", "warp_sync", "exchange", "cluster_wait")
+PRODUCTS = ("matrix_product", "compressed_product")
 MEMORY_ACCESSES = ("load", "store", "atomic", "compare_swap")
 WRITES = ("store", "atomic", "compare_swap", "wide_swap", "bulk_copy", "tile_copy", "call")
-WRITES += ("copy_async",)
+WRITES += ("copy_async", "bulk_clear", "multicast_arrive")
+_UPDATES = ("atomic", "compare_swap", "wide_swap", "mbarrier_arrive", "tensor_allocate")
 _WITHIN_BLOCK = ("fence", "copy_async", "copy_commit", "copy_await", "store_matrices")
 _WITHIN_BLOCK += ("set", "instances")
 
@@ -311,7 +361,7 @@ def sees_other_threads(op: Op) -> bool:
     """Whether repeating the operation could be a way to wait for another thread."""
     if op.name == "load":
         return is_strong(op) or op.attrs["space"] in ("shared", "generic", "cluster")
-    return op.name in ("atomic", "compare_swap", "wide_swap", "mbarrier_arrive", "mbarrier_test")
+    return op.name in _UPDATES or op.name == "mbarrier_test"
 
 
 def outlasts_block(op: Op) -> bool:

@@ -9,8 +9,8 @@ _BITS = {
     2: "u2 s2",
     4: "u4 s4",
     8: "b8 u8 s8 e4m3 e5m2 e3m2 e2m3 e2m1 ue8m0 ue4m3 e2m1x2",
-    16: "b16 u16 s16 f16 bf16 e4m3x2 e5m2x2 e3m2x2 e2m3x2 ue8m0x2",
-    32: "b32 u32 s32 f32 tf32 f16x2 bf16x2 s16x2 u16x2",
+    16: "b16 u16 s16 f16 bf16 e4m3x2 e5m2x2 e3m2x2 e2m3x2 ue8m0x2 e2m1x4",
+    32: "b32 u32 s32 f32 tf32 f16x2 bf16x2 s16x2 u16x2 e4m3x4 e5m2x4 e3m2x4 e2m3x4",
     64: "b64 u64 s64 f64 f32x2",
     128: "b128",
 }

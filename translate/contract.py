@@ -417,6 +417,9 @@ IMPORTS = {
 # results. It gets their attributes as a structure, with each word as its place among the choices.
 SERVICES = ("matrix_product", "texture", "surface_address", "bulk_copy", "tile_copy", "wide_swap")
 SERVICES += ("guard_access", "check_access", "note_access", "note_barrier")
+SERVICES += ("compressed_product", "bulk_clear", "multicast_arrive", "tensor_reset")
+SERVICES += ("tensor_allocate", "tensor_free", "tensor_load", "tensor_store", "tensor_copy")
+SERVICES += ("tensor_shift", "tensor_product")
 CHOICES = {
     "Rounding": ops.ROUNDINGS,
     "MatrixFormat": tuple(FORMATS),
@@ -426,6 +429,11 @@ CHOICES = {
     "SurfaceBounds": ops.SURFACE_BOUNDS,
     "Update": ops.UPDATES,
     "TileOperation": ops.TILE_OPERATIONS,
+    "TileMode": ops.TILE_MODES,
+    "ScaleFormat": ops.SCALE_FORMATS,
+    "CellShape": ops.CELL_SHAPES,
+    "CopyShape": ops.COPY_SHAPES,
+    "ProductKind": ops.PRODUCT_KINDS,
     "Space": ops.SPACES,
     "Order": ops.ORDERS,
     "Scope": ops.SCOPES,

@@ -257,6 +257,12 @@ class Kernel:
         return sum(_ANNOTATION.read(*each) == (SPILL_ANNOTATION,) for each in places)
 
     @property
+    def entry_fragments(self) -> tuple[int, ...]:
+        """The numbers of the pieces of code that a driver is to run before the kernel's own."""
+        record = self._attribute(Code.AT_ENTRY_FRAGMENTS)
+        return record.words() if record else ()
+
+    @property
     def required_block(self) -> tuple[int, ...] | None:
         """The only block shape that the kernel may be launched with, if it names one."""
         record = self._attribute(Code.REQNTID)

@@ -1,9 +1,10 @@
 """Number formats that the IR does not have, to and from singles by integer arithmetic."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..builder import Builder
-from ..nodes import F16, F32, FALSE, I16, I32, Value
+from ..nodes import F16, F32, FALSE, I16, I32, I64, Value
 
 _SIGN, _FRACTION, _BIAS = 1 << 31, 23, 127
 
@@ -48,6 +49,11 @@ def _encode_scale(b: Builder, number: Value, mode: str, finite: bool) -> Value:
     )
 
 
+def _signed(b: Builder, number: Value, code: Value, it: Format) -> Value:
+    signed = b("or", code, b.select(b.compare("slt", b.bits(number), 0), it.sign, 0))
+    return b.select(b.compare("uno", number, number), it.nan, signed)
+
+
 def encode(
     b: Builder, number: Value, kind: str, mode: str = "nearest", finite: bool = False
 ) -> Value:
@@ -75,8 +81,36 @@ def encode(
         code = b("lshr", b("add", size, b.select(away[mode], (1 << shift) - 1, 0)), shift)
     if finite or it.bias != _BIAS:
         code = b("umin", code, it.largest + (not finite))
-    signed = b("or", code, b.select(b.compare("slt", bits, 0), it.sign, 0))
-    return b.select(b.compare("uno", number, number), it.nan, signed)
+    return _signed(b, number, code, it)
+
+
+def _encode_stochastic(b: Builder, number: Value, kind: str, noise: Value, finite: bool) -> Value:
+    """16 bits of `noise` are added just below the last place, and then the rest is cut off."""
+    it, size = FORMATS[kind], b("and", b.bits(number), ~_SIGN)
+    field = b("umax", b("lshr", size, _FRACTION), 1)
+    digits = b("sub", size, b("shl", b("sub", field, 1), _FRACTION))
+    above = b("sub", field, _BIAS + 1 - it.bias)  # the least normal exponent
+    shift = b("umin", b("sub", _FRACTION - it.fraction, b("smin", above, 0)), 63)
+    fixed = b.low(b("lshr", b("shl", b.resize(digits, I64), 16), b.resize(shift, I64)))
+    whole = b("lshr", b("add", fixed, b("and", noise, 0xFFFF)), 16)
+    code = b("add", b("shl", b("smax", above, 0), it.fraction), whole)
+    return _signed(b, number, b("umin", code, it.largest + (not finite)), it)
+
+
+def stochastic_pair(
+    b: Builder, numbers: Sequence[Value], kind: str, noise: Value, finite: bool
+) -> list[Value]:
+    """The codes of a lower and an upper number. Two that are narrower than halves share 16 bits of
+    the word of `noise`, and the upper reads them backwards. NumSim found that on a B200."""
+    if kind in ("F16", "BF16"):
+        parts = [b("shl", each, 3 * (kind == "F16")) for each in (noise, b("lshr", noise, 16))]
+    else:
+        shared = b("lshr", noise, 16)
+        if kind == "E2M1":
+            shared = b("or", b("and", shared, 0xFF00), b("and", b("lshr", noise, 8), 0xFF))
+        parts = [shared, b("lshr", b("reverse", shared), 16)]
+    pairs = zip(numbers, parts, strict=True)
+    return [_encode_stochastic(b, number, kind, part, finite) for number, part in pairs]
 
 
 def decode(b: Builder, code: Value, kind: str) -> Value:

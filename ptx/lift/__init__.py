@@ -7,6 +7,7 @@ from . import (  # noqa: F401
     estimates,
     integer,
     tensor_maps,
+    tensor_memory,
     textures,
     video,
     warp,

@@ -14,6 +14,7 @@ from ...ir import Function as IrFunction
 from ...ir.cfg import Flow, components
 from ...ir.idioms.barriers import call_driver
 from ...ir.idioms.places import host_function_address
+from ...ir.idioms.tensor_memory import begin_with_reset
 from ..module import PtxModule
 from ..syntax import Function, Group, Instruction, Register, Symbol
 from .fusion import fusions
@@ -437,7 +438,10 @@ def lift(
     callees = [each.function for each in owner.callees.values()]
     local_size = lifter.stack_size + _SPARE_STACK * owner.unbounded
     functions = [lifter.finish(), *callees]
-    return Program(functions, layout.shared_end, local_size, owner.unbounded, spins_marked=False)
+    program = Program(functions, layout.shared_end, local_size, owner.unbounded, spins_marked=False)
+    if any(op.name == "tensor_allocate" for op in program.ops()):
+        begin_with_reset(program)
+    return program
 
 
 def lift_function(module: PtxModule, function: Function, sm: int) -> Program:

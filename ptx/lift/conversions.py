@@ -1,8 +1,11 @@
 """`cvt`."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from ...ir import F16, F32, F64, I32, I64, Builder, Type, Value
 from ...ir.idioms.bits import joined, saturated
-from ...ir.idioms.formats import decode, encode
+from ...ir.idioms.formats import decode, encode, stochastic_pair
 from ...ir.idioms.reals import clamped, rectified
 from ..syntax import KIND_BITS
 from .machine import ROUNDINGS, TYPES, PtxMachine
@@ -109,11 +112,33 @@ def to_tensor_float(m: PtxMachine, b: Builder) -> None:
     _result(m, b.select(b.compare("uno", number, number), bits, b("or", sign, size)))
 
 
-@lifts("cvt", f"(b?f16x2|{_SMALL}) f32", 3, "rn rz rp relu satfinite")
+def _stochastic(m: PtxMachine, sources: Sequence[Any], noise: Value) -> list[Value]:
+    """The codes of two sources, with the second first."""
+    b, kind = m.b, m.op.kinds[0][:-2].upper()
+    numbers = [m.read(each, "f32") for each in reversed(sources)]
+    numbers = [rectified(b, each) if m.has("relu") else each for each in numbers]
+    return stochastic_pair(b, numbers, kind, noise, m.has("satfinite"))
+
+
+@lifts("cvt", "(e4m3|e5m2|e3m2|e2m3|e2m1)x4 f32", 3, "rs relu satfinite")
+def to_four(m: PtxMachine, b: Builder) -> None:
+    """The later two sources give the lower elements, with the noise moved up by their bits."""
+    to, sources, noise = m.op.kinds[0], m.items(m.operands[1], 4), m.get(2, "b32")
+    if not (m.has("rs") and m.has("satfinite")):
+        raise m.refuse(f"to .{to} without .rs and .satfinite")
+    lower = _stochastic(m, sources[2:], b("shl", noise, KIND_BITS[to] // 2))
+    codes = [*lower, *_stochastic(m, sources[:2], noise)]
+    _result(m, b.resize(joined(b, codes, KIND_BITS[to] // 4), TYPES[to]))
+
+
+@lifts("cvt", "b?f16x2 f32", (3, 4), "rn rz rp rs relu satfinite")
+@lifts("cvt", f"{_SMALL} f32", 3, "rn rz rp relu satfinite")
 @lifts("cvt", f"{_SMALL} b?f16x2|b?f16x2 {_SMALL}", 2, "rn rz rp relu satfinite")
 def to_pair(m: PtxMachine, b: Builder) -> None:
     """Of two sources, the first gives the upper element."""
     to, source = m.op.kinds
+    if m.has("rs"):
+        return _result(m, joined(b, _stochastic(m, m.operands[1:3], m.get(3, "b32")), 16))
     if source == "f32":
         numbers = [_number(m, 2), _number(m, 1)]
     else:

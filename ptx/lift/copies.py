@@ -1,11 +1,14 @@
 """Asynchronous copies."""
 
+from collections.abc import Callable
 from typing import Any
 
 from ...ir import FALSE, I32, I64, TRUE, Builder, Const, Unsupported, Value
+from ...ir.idioms.bits import joined
+from ...ir.idioms.copies import ANSWER_SIZE, broadcast_answer
 from ...ir.idioms.lanes import lane_of
 from ..syntax import KIND_BITS, Register
-from .addresses import address, bracketed, generic_address, space_of
+from .addresses import address, bracketed, generic_address, shared_offset, space_of
 from .atomics import OPERATIONS, apply_atomic, update_of
 from .machine import PtxMachine
 from .mbarriers import count
@@ -21,7 +24,9 @@ _ENDS = {
 }
 _COUNTED = "mbarrier::complete_tx::bytes"
 _BULK = f"{' '.join(_ENDS)} {HINTS} {_COUNTED} bulk_group multicast::cluster"
-_TILE = f"{_BULK} [1-5]d tile cta_group::1"
+_MODES = {"tile": "box", "im2col": "im2col", "im2col_no_offs": "im2col"}
+_MODES |= {"tile::gather4": "four_rows", "tile::scatter4": "four_rows"}
+_TILE = f"{_BULK} [1-5]d {' '.join(_MODES)} cta_group::[12]"
 _TILE_OPERATIONS = {"inc": "increment", "dec": "decrement"}
 
 
@@ -56,7 +61,7 @@ def await_copies(m: PtxMachine, b: Builder) -> None:
 
 @lifts("cp.async.bulk.commit_group", "", 0)
 @lifts("cp.async.bulk.wait_group", "", 1, "read")
-@lifts("cp.async.bulk.prefetch", "", range(1, 4), f"L2 global {HINTS} tensor [1-5]d tile")
+@lifts("cp.async.bulk.prefetch", "", range(1, 4), rf"L2 global {HINTS} tensor [1-5]d (tile|im2col)\S*")
 def await_bulk_copies(m: PtxMachine, b: Builder) -> None:
     """In the IR a bulk copy is done at once, and there is no cache to fill."""
 
@@ -68,26 +73,28 @@ def _ends(m: PtxMachine) -> list[str]:
     return ends
 
 
-def _lane_by_lane(m: PtxMachine, name: str, args: list[Value], **attrs: Any) -> None:
-    """Each thread makes a copy of its own, and the IR's operation makes one for all that run it."""
+def for_each_lane(m: PtxMachine, append: Callable[[], object]) -> None:
+    """Each thread acts for itself, and the IR's operation acts once for all that run it."""
     b = m.b
 
     def turn() -> list[Value]:
         first = b.compare("eq", lane_of(b), b("first", lane_of(b)))
         with m.variables.only_if(b, first):
-            b.append(name, args, **attrs)
+            append()
         return [b.invert(first)]
 
     m.repeat([], turn)
 
 
+def lane_by_lane(m: PtxMachine, name: str, args: list[Value], **attrs: Any) -> None:
+    for_each_lane(m, lambda: m.b.append(name, args, **attrs))
+
+
 def _signals(m: PtxMachine, index: int, space: str) -> list[Value]:
     """The barrier, which is the operand at `index` if there is one, and the blocks to copy to."""
     barrier = generic_address(m, index, space) if m.has(_COUNTED) else _NULL
-    return [
-        barrier,
-        m.b.resize(m.get(index + 1, "b16"), I32) if m.has("multicast::cluster") else _ZERO,
-    ]
+    mask = index + 1 + m.has("im2col")
+    return [barrier, m.b.resize(m.get(mask, "b16"), I32) if m.has("multicast::cluster") else _ZERO]
 
 
 @lifts("cp.async.bulk", "", range(3, 7), _BULK, branches=True)
@@ -101,20 +108,32 @@ def bulk_copy(m: PtxMachine, b: Builder) -> None:
     ends = [generic_address(m, 0, to), generic_address(m, 1, source)]
     args = [*ends, *_signals(m, 3, to), m.get(2, "u32")]
     size = max(KIND_BITS[kind] // 8, 4) if kind else 1
-    _lane_by_lane(m, "bulk_copy", args, operation=operation, size=size)
+    lane_by_lane(m, "bulk_copy", args, operation=operation, size=size)
 
 
-@lifts("cp.async.bulk.tensor", "", range(2, 6), _TILE, branches=True)
+def _offsets(m: PtxMachine, dimensions: int) -> Value:
+    """Those of im2col, in 16 bits."""
+    if dimensions < 3:
+        raise Unsupported("im2col needs three dimensions or more")
+    offsets = [m.read(each, "b16") for each in m.items(m.operand(3), dimensions - 2)]
+    return joined(m.b, [m.b.resize(each, I32) for each in offsets], 16 // len(offsets))
+
+
+@lifts("cp.async.bulk.tensor", "", range(2, 7), _TILE, branches=True)
 @lifts("cp.reduce.async.bulk.tensor", "", (2, 3), f"{_TILE} add min max inc dec and or xor", True)
 def tile_copy(m: PtxMachine, b: Builder) -> None:
     (to, source), dimensions = _ends(m), int(m.pick("1d 2d 3d 4d 5d")[0])
     loads, name = to != "global", m.pick(OPERATIONS, "")
-    rest = bracketed(m, loads).rest
-    place = [m.read(each, "s32") for each in m.items(rest[-1] if rest else None, dimensions)]
+    rest, mode = bracketed(m, loads).rest, _MODES[m.pick(" ".join(_MODES), "tile")]
+    numbers = m.items(rest[-1] if rest else None, dimensions + 3 * (mode == "four_rows"))
+    place = [m.read(each, "s32") for each in numbers]
+    if mode == "im2col":
+        place.append(_offsets(m, dimensions) if loads else _ZERO)
     tile = generic_address(m, not loads, to if loads else source)
     args = [tile, generic_address(m, loads, "generic"), *_signals(m, 2, to), *place]
     operation = _TILE_OPERATIONS.get(name, name) or ("load" if loads else "store")
-    _lane_by_lane(m, "tile_copy", args, operation=operation, dimensions=dimensions)
+    attrs = {"dimensions": dimensions, "mode": mode, "paired": int(m.has("cta_group::2"))}
+    lane_by_lane(m, "tile_copy", args, operation=operation, **attrs)
 
 
 @lifts("st.async", "[bsuf](32|64)", 3, f"weak shared::cluster {_COUNTED} v2 v4")
@@ -142,11 +161,18 @@ def clear(m: PtxMachine, b: Builder) -> None:
     m.repeat([start], step)
 
 
-@lifts("clusterlaunchcontrol.try_cancel", "b128", 2, f"async shared::cta {_COUNTED}")
+_CANCEL = f"async shared::cta {_COUNTED} multicast::cluster::all"
+
+
+@lifts("clusterlaunchcontrol.try_cancel", "b128", 2, _CANCEL, branches=True)
 def take_other_block(m: PtxMachine, b: Builder) -> None:
     """Asks to take over a block that has not started. The answer may always be no, and is."""
     store_values(m, *address(m, 0), [_ZERO] * 4, m.guard)
-    count(m, 1, _ZERO, Const(I32, -16), space_of(m))
+    if m.has("multicast::cluster::all"):
+        places = shared_offset(m, 0), shared_offset(m, 1)
+        for_each_lane(m, lambda: broadcast_answer(b, *places))
+    else:
+        count(m, 1, _ZERO, Const(I32, -ANSWER_SIZE), space_of(m))
 
 
 @lifts(

@@ -24,6 +24,7 @@ from ..syntax import (
 TRANSFERS = frozenset(("bra", "brx", "ret", "exit", "trap", "brkpt"))
 # These may read their first operand. Any other instruction only writes it, unless it is an address.
 _READ_FIRST = frozenset(("bar", "barrier", "brx", "call", "nanosleep", "stackrestore", "wgmma"))
+_READ_FIRST |= {"tcgen05"}
 Place = Register | Variable
 
 

@@ -12,13 +12,14 @@ _FIELDS = {
     "interleave_layout": (75, 2, 0),
     "swizzle_mode": (77, 2, 0),
     "fill_mode": (79, 1, 0),
+    "swizzle_atomicity": (83, 2, 0),
     "global_dim": (256, 32, 1),
     "element_stride": (416, 3, 1),
     "box_dim": (440, 8, 1),
 }
 _OTHERS = "global_address global_stride elemtype"
 _TYPE, _ROUNDS, _STRIDE_LOW, _STRIDE_HIGH = 71, 80, 96, 224
-_FIRST_TF32, _LAST_TYPE, _SINGLE = 11, 12, 7
+_TF32_CODES, _FIRST_PACKED, _LAST_TYPE = {11: 7, 12: 8}, 13, 15
 
 
 def _literal(m: PtxMachine, index: int, most: int) -> int:
@@ -39,8 +40,8 @@ def _changes(m: PtxMachine, b: Builder) -> list[tuple[int, int, Value]]:
         low, high = _STRIDE_LOW + 32 * axis, _STRIDE_HIGH + 4 * axis
         return [(low, 32, b.low(units)), (high, 4, b.high(units))]
     if field == "elemtype":
-        rounds = (type := _literal(m, last, _LAST_TYPE)) >= _FIRST_TF32
-        code = type - _FIRST_TF32 + _SINGLE if rounds else type
+        rounds = (type := _literal(m, last, _LAST_TYPE)) in _TF32_CODES
+        code = _TF32_CODES.get(type, type - len(_TF32_CODES) * (type >= _FIRST_PACKED))
         return [(_TYPE, 4, Const(I32, code)), (_ROUNDS, 1, Const(I32, rounds))]
     first, width, less = _FIELDS[field]
     value = Const(I32, _literal(m, last, 3)) if field == "swizzle_mode" else m.get(last, "b32")

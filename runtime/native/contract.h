@@ -625,8 +625,12 @@ enum class MatrixFormat : int32_t {
   kS4 = 11,
   kU4 = 12,
   kB1 = 13,
+  kE3m2 = 14,
+  kE2m3 = 15,
+  kE2m1 = 16,
+  kE2m1Packed = 17,
 };
-constexpr const char* kMatrixFormatNames[] = {"f16", "bf16", "tf32", "f32", "f64", "e4m3", "e5m2", "s32", "u32", "s8", "u8", "s4", "u4", "b1"};
+constexpr const char* kMatrixFormatNames[] = {"f16", "bf16", "tf32", "f32", "f64", "e4m3", "e5m2", "s32", "u32", "s8", "u8", "s4", "u4", "b1", "e3m2", "e2m3", "e2m1", "e2m1_packed"};
 
 enum class MatrixLayout : int32_t {
   kFragments = 0,
@@ -700,6 +704,50 @@ enum class TileOperation : int32_t {
 };
 constexpr const char* kTileOperationNames[] = {"load", "store", "add", "min", "max", "increment", "decrement", "and", "or", "xor"};
 
+enum class TileMode : int32_t {
+  kBox = 0,
+  kIm2col = 1,
+  kFourRows = 2,
+};
+constexpr const char* kTileModeNames[] = {"box", "im2col", "four_rows"};
+
+enum class ScaleFormat : int32_t {
+  kNone = 0,
+  kUe8m0 = 1,
+  kUe4m3 = 2,
+};
+constexpr const char* kScaleFormatNames[] = {"none", "ue8m0", "ue4m3"};
+
+enum class CellShape : int32_t {
+  k32x32b = 0,
+  k16x64b = 1,
+  k16x128b = 2,
+  k16x256b = 3,
+  k16x32bLow = 4,
+  k16x32bHigh = 5,
+};
+constexpr const char* kCellShapeNames[] = {"32x32b", "16x64b", "16x128b", "16x256b", "16x32b_low", "16x32b_high"};
+
+enum class CopyShape : int32_t {
+  k128x256b = 0,
+  k128x128b = 1,
+  k4x256b = 2,
+  k64x128b0213 = 3,
+  k64x128b0123 = 4,
+  k32x128b = 5,
+};
+constexpr const char* kCopyShapeNames[] = {"128x256b", "128x128b", "4x256b", "64x128b_02_13", "64x128b_01_23", "32x128b"};
+
+enum class ProductKind : int32_t {
+  kF16 = 0,
+  kI8 = 1,
+  kF8f6f4 = 2,
+  kMxf8f6f4 = 3,
+  kMxf42x = 4,
+  kMxf44x = 5,
+};
+constexpr const char* kProductKindNames[] = {"f16", "i8", "f8f6f4", "mxf8f6f4", "mxf4_2x", "mxf4_4x"};
+
 enum class Space : int32_t {
   kShared = 0,
   kLocal = 1,
@@ -766,8 +814,19 @@ enum class Service : int32_t {
   kCheckAccess = 7,
   kNoteAccess = 8,
   kNoteBarrier = 9,
+  kCompressedProduct = 10,
+  kBulkClear = 11,
+  kMulticastArrive = 12,
+  kTensorReset = 13,
+  kTensorAllocate = 14,
+  kTensorFree = 15,
+  kTensorLoad = 16,
+  kTensorStore = 17,
+  kTensorCopy = 18,
+  kTensorShift = 19,
+  kTensorProduct = 20,
 };
-constexpr const char* kServiceNames[] = {"matrix_product", "texture", "surface_address", "bulk_copy", "tile_copy", "wide_swap", "guard_access", "check_access", "note_access", "note_barrier"};
+constexpr const char* kServiceNames[] = {"matrix_product", "texture", "surface_address", "bulk_copy", "tile_copy", "wide_swap", "guard_access", "check_access", "note_access", "note_barrier", "compressed_product", "bulk_clear", "multicast_arrive", "tensor_reset", "tensor_allocate", "tensor_free", "tensor_load", "tensor_store", "tensor_copy", "tensor_shift", "tensor_product"};
 
 enum class Tag : int32_t {
   kCell = 0,
@@ -841,6 +900,8 @@ struct TileCopyAttributes {
   static constexpr const char* kOperation = "tile_copy";
   TileOperation operation;
   int32_t dimensions;
+  TileMode mode;
+  int32_t paired;
 };
 
 struct WideSwapAttributes {
@@ -880,6 +941,87 @@ struct NoteAccessAttributes {
 struct NoteBarrierAttributes {
   static constexpr const char* kOperation = "note_barrier";
   int32_t site;
+};
+
+struct CompressedProductAttributes {
+  static constexpr const char* kOperation = "compressed_product";
+  int32_t m;
+  int32_t n;
+  int32_t k;
+  MatrixFormat a;
+  MatrixFormat b;
+  MatrixFormat result;
+  MatrixLayout a_layout;
+  MatrixLayout b_layout;
+  int32_t negate;
+  int32_t saturate;
+  int32_t fused;
+  int32_t kept_bits;
+  int32_t sparse;
+  int32_t selector;
+  ScaleFormat scale;
+  int32_t scales;
+};
+
+struct BulkClearAttributes {
+  static constexpr const char* kOperation = "bulk_clear";
+};
+
+struct MulticastArriveAttributes {
+  static constexpr const char* kOperation = "multicast_arrive";
+};
+
+struct TensorResetAttributes {
+  static constexpr const char* kOperation = "tensor_reset";
+  int32_t start;
+  int32_t end;
+  int32_t barrier;
+  int32_t parity;
+};
+
+struct TensorAllocateAttributes {
+  static constexpr const char* kOperation = "tensor_allocate";
+  int32_t paired;
+};
+
+struct TensorFreeAttributes {
+  static constexpr const char* kOperation = "tensor_free";
+  int32_t paired;
+};
+
+struct TensorLoadAttributes {
+  static constexpr const char* kOperation = "tensor_load";
+  CellShape shape;
+  int32_t count;
+  int32_t packed;
+};
+
+struct TensorStoreAttributes {
+  static constexpr const char* kOperation = "tensor_store";
+  CellShape shape;
+  int32_t count;
+  int32_t packed;
+};
+
+struct TensorCopyAttributes {
+  static constexpr const char* kOperation = "tensor_copy";
+  CopyShape shape;
+  int32_t bits;
+  int32_t paired;
+};
+
+struct TensorShiftAttributes {
+  static constexpr const char* kOperation = "tensor_shift";
+  int32_t paired;
+};
+
+struct TensorProductAttributes {
+  static constexpr const char* kOperation = "tensor_product";
+  ProductKind family;
+  int32_t a_in_cells;
+  int32_t stationary;
+  int32_t shrink;
+  int32_t paired;
 };
 
 constexpr Import<void(uint64_t, uint64_t, uint32_t)> kGatherImport = {"gather"};

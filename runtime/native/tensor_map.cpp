@@ -1,4 +1,5 @@
-// The fields are where the code that ptxas emits for `tensormap.replace` puts them.
+// The fields are where the code that ptxas emits for `tensormap.replace` puts them. Those of
+// im2col are as TensorRT-LLM writes them.
 #include "tensor_map.h"
 
 #include <algorithm>
@@ -14,6 +15,9 @@ struct Field {
   uint64_t read(const TensorMap::Words& words) const {
     return words[first / 32] >> first % 32 & mask();
   }
+  int64_t read_signed(const TensorMap::Words& words) const {
+    return int64_t(read(words) << (64 - width)) >> (64 - width);
+  }
   void write(TensorMap::Words& words, uint64_t value) const {
     words[first / 32] |= (value & mask()) << first % 32;
   }
@@ -23,9 +27,14 @@ struct Field {
 constexpr Field kMode = {64, 32}, kRank = {68, 3}, kType = {71, 4}, kSwizzle = {77, 2},
                 kFillsNan = {79, 1}, kRounds = {80, 1}, kStrideLow = {96, 32},
                 kStrideHigh = {224, 4}, kExtent = {256, 32}, kStep = {416, 3}, kBox = {440, 8};
+constexpr Field kIsIm2col = {64, 1}, kAtom = {83, 2}, kPixels = {480, 10};
+constexpr int kLowerCorner = 448, kUpperCorner = 464;
+// By `swizzle_doublings`. The code that is missing also flips halves of some pieces.
+constexpr uint8_t kAtomCodes[] = {0, 1, 3};
 // The fields above, and bits that change no result: one that cuBLAS sets, and those for the cache.
-constexpr uint32_t kKnownModes = 0x1e7f0 | 0x2 | 0x260000;
-constexpr uint8_t kTypeCodes[TensorMap::kTypes] = {0, 1, 2, 3, 4, 5, 6, 7, 9, 10, 8, 7, 8};
+constexpr uint32_t kKnownModes = 0x19e7f1 | 0x2 | 0x260000;
+constexpr uint8_t kTypeCodes[TensorMap::kTypes] = {0, 1,  2, 3, 4, 5,  6,  7,
+                                                   9, 10, 8, 7, 8, 11, 12, 13};
 constexpr unsigned kUnit = 16;
 
 }  // namespace
@@ -34,10 +43,17 @@ TensorMap::Words TensorMap::pack() const {
   Words words = {};
   memcpy(words.data(), &data, sizeof data);
   kRank.write(words, rank - 1), kType.write(words, kTypeCodes[type]);
-  kRounds.write(words, type >= kTf32), kFillsNan.write(words, fills_nan);
+  kRounds.write(words, is_rounded()), kFillsNan.write(words, fills_nan);
   kSwizzle.write(words, swizzle_size ? std::countr_zero(swizzle_size / kUnit) : 0);
+  kAtom.write(words, kAtomCodes[swizzle_doublings]);
+  if (pixels) kIsIm2col.write(words, 1), kPixels.write(words, pixels - 1);
+  for (int axis = 1; pixels && axis < rank - 1; axis++) {
+    Field{kLowerCorner, corner_bits()}[axis - 1].write(words, lower[axis]);
+    Field{kUpperCorner, corner_bits()}[axis - 1].write(words, upper[axis]);
+  }
   for (int axis = 0; axis < rank; axis++) {
-    kExtent[axis].write(words, extent[axis] - 1), kBox[axis].write(words, box[axis] - 1);
+    kExtent[axis].write(words, extent[axis] - 1);
+    if (!axis || !pixels) kBox[axis].write(words, box[axis] - 1);
     kStep[axis].write(words, step[axis] - 1);
     if (!axis) continue;
     kStrideLow[axis - 1].write(words, stride[axis] / kUnit);
@@ -54,6 +70,15 @@ bool TensorMap::unpack(const Words& words) {
   rank = kRank.read(words) + 1, fills_nan = kFillsNan.read(words);
   swizzle_size = kSwizzle.read(words) ? kUnit << kSwizzle.read(words) : 0;
   if (kMode.read(words) & ~kKnownModes || type == kTypes || rank > kMaxRank) return false;
+  swizzle_doublings = std::ranges::find(kAtomCodes, kAtom.read(words)) - kAtomCodes;
+  if (swizzle_doublings == std::size(kAtomCodes) || (swizzle_doublings && swizzle_size != 128))
+    return false;
+  pixels = kIsIm2col.read(words) ? kPixels.read(words) + 1 : 0;
+  if (pixels && rank < 3) return false;
+  for (int axis = 1; pixels && axis < rank - 1; axis++) {
+    lower[axis] = Field{kLowerCorner, corner_bits()}[axis - 1].read_signed(words);
+    upper[axis] = Field{kUpperCorner, corner_bits()}[axis - 1].read_signed(words);
+  }
   for (int axis = 0; axis < rank; axis++) {
     extent[axis] = kExtent[axis].read(words) + 1, box[axis] = kBox[axis].read(words) + 1;
     step[axis] = kStep[axis].read(words) + 1;
@@ -62,7 +87,8 @@ bool TensorMap::unpack(const Words& words) {
             ? kSizes[type]
             : kUnit * (kStrideHigh[axis - 1].read(words) << 32 | kStrideLow[axis - 1].read(words));
   }
-  return !swizzle_size || box[0] * stride[0] <= swizzle_size;
+  int units = box[0] / elements_in_unit();
+  return units && (!swizzle_size || units * unit_room() <= swizzle_size);
 }
 
 }  // namespace cubinkit

@@ -1,7 +1,7 @@
 """SASS to IR. Each family's file registers a lifter for each of its mnemonics."""
 
-from . import arithmetic, conversions, copies, matrices, special, textures, warp  # noqa: F401
-from .control import lift, lift_function, uses_function_pointers
-from .outline import outline
+from . import arithmetic, conversions, copies, matrices, special, tensor_memory, textures, warp  # noqa: F401
+from .control import lift_function, uses_function_pointers
+from .entry import lift, outline
 
 __all__ = ["lift", "lift_function", "outline", "uses_function_pointers"]

@@ -110,6 +110,10 @@ def complete_bytes(m: SassMachine, barrier: Value, count: int) -> None:
     _count(m, "cluster", barrier, "transactions", due=Const(I32, -count))
 
 
+def arrive_in_cluster(m: SassMachine, barrier: Value) -> None:
+    _count(m, "cluster", barrier, "transactions", _ONE)
+
+
 @lifts("ARRIVES", knows="LDGSTSBAR 64 count")
 def arrives(m: SassMachine, b: Builder) -> None:
     """Arrives when the thread's earlier copies are done."""

@@ -2,7 +2,7 @@
 
 from ...ir import F32, I32, I64, Builder, Type, Unsupported, Value
 from ...ir.idioms.bits import field, joined, saturated
-from ...ir.idioms.formats import FORMATS, decode, encode
+from ...ir.idioms.formats import FORMATS, decode, encode, stochastic_pair
 from ...ir.idioms.reals import rectified
 from .bits import byte_place
 from .floating import finish
@@ -77,12 +77,13 @@ def i2f(m: SassMachine, b: Builder) -> None:
 _CONTAINERS = {"F32": 32, "TF32": 19, "F16": 16, "BF16": 16, "E2M1": 4}
 
 
-@lifts("F2FP", "UF2FP", knows=f"SATFINITE RELU F32 E8 {' '.join(FORMATS)} layout RZ RP part")
+@lifts("F2FP", "UF2FP", knows=f"SATFINITE RELU F32 E8 {' '.join(FORMATS)} layout RZ RP RS part")
 def f2fp(m: SassMachine, b: Builder) -> None:
     """Converts one or two numbers. The first source gives the upper one."""
     kind, source = m.modifier("result") or "F16", m.modifier("source") or "F32"
     size, step, layout = _CONTAINERS.get(kind, 8), _CONTAINERS.get(source, 8), m.modifier("layout")
-    if m.rounding != "nearest" and size < 16 and kind != "E8":
+    stochastic, finite = m.modifier("round") == "RS", bool(m.modifier("satfinite"))
+    if not stochastic and m.rounding != "nearest" and size < 16 and kind != "E8":
         raise Unsupported(f"directed rounding to {kind} is not supported")
     if layout.startswith("UNPACK"):
         word = b("lshr", m.word("b"), byte_place(m.part("b")))
@@ -90,7 +91,12 @@ def f2fp(m: SassMachine, b: Builder) -> None:
     else:
         numbers = [m.single(role) for role in "ba" if m.has(role)]
     numbers = [rectified(b, each) if m.modifier("relu") else each for each in numbers]
-    codes = [encode(b, each, kind, m.rounding, bool(m.modifier("satfinite"))) for each in numbers]
+    if not stochastic:
+        codes = [encode(b, each, kind, m.rounding, finite) for each in numbers]
+    elif source == "F32" and len(numbers) == 2 and m.has("c") and not m.part("c"):
+        codes = stochastic_pair(b, numbers, kind, m.word("c"), finite)
+    else:
+        raise Unsupported(f"stochastic rounding of this form to {kind} is not supported")
     if kind == "TF32":
         m.set("d", b("shl", codes[0], 32 - size))
     else:

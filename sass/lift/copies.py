@@ -1,6 +1,7 @@
 """Asynchronous copies."""
 
 from ...ir import I32, I64, Builder, Const, Value
+from ...ir.idioms.copies import ANSWER_SIZE, broadcast_answer
 from ...ir.idioms.lanes import lane_of
 from ...ir.idioms.places import in_cluster
 from .atomics import complete_bytes, update_of
@@ -10,6 +11,7 @@ from .memory import address_of
 _NULL, _ZERO = Const(I64, 0), Const(I32, 0)
 _BULK_UNIT = 16
 _TILE_OPERATIONS = {"INC": "increment", "DEC": "decrement"}
+_TILE_MODES = {"IM2COL": "im2col", "GATHER4": "four_rows", "SCATTER4": "four_rows"}
 
 
 @lifts("LDGSTS", knows="E BYPASS eviction prefetch size ZFILL order")
@@ -60,26 +62,45 @@ def bulk_copy(m: SassMachine, b: Builder) -> None:
     b.append("bulk_copy", args, operation=operation, size=unit)
 
 
-@lifts("UTMALDG", "UTMASTG", "UTMAREDG", knows="dimensions MULTICAST operation", branches=True)
+@lifts("UMEMSETS", knows="64", branches=True)
+def clear(m: SassMachine, b: Builder) -> None:
+    m.ignore("b")
+    b.append("bulk_clear", [in_cluster(b, address_of(m)), b("shl", m.word("size"), 3)])
+
+
+_TILE = f"dimensions MULTICAST operation 2CTA {' '.join(_TILE_MODES)}"
+
+
+@lifts("UTMALDG", "UTMASTG", "UTMAREDG", knows=_TILE, branches=True)
 def tile_copy(m: SassMachine, b: Builder) -> None:
-    """The tile's registers hold its place, for a load its barrier, and then its coordinates."""
+    """The tile's registers hold its place, for a load its barrier, and then its coordinates.
+
+    `c` has the multicast mask over the offsets of im2col.
+    """
     m.ignore("policy", "c")
     loads, dimensions = m.instruction.mnemonic == "UTMALDG", int(m.modifier("dimensions")[0])
     name = m.modifier("operation") or ("LOAD" if loads else "STORE")
+    mode = _TILE_MODES.get(m.modifier("mode"), "box")
     args = [
         _end(m, "tile", "S"),
         _end(m, "address", "G"),
         in_cluster(b, _word(m, "tile", 1)) if loads else _NULL,
         b("lshr", m.word("c"), 16) if m.modifier("multicast") else _ZERO,
-        *(_word(m, "tile", 1 + loads + axis) for axis in range(dimensions)),
+        *(_word(m, "tile", 1 + loads + axis) for axis in range(dimensions + 3 * (mode == "four_rows"))),
     ]
+    if mode == "im2col":
+        args.append(m.word("c") if loads else _ZERO)
     operation = _TILE_OPERATIONS.get(name, name.lower())
-    b.append("tile_copy", args, operation=operation, dimensions=dimensions)
+    attrs = {"dimensions": dimensions, "mode": mode, "paired": int(bool(m.modifier("2cta")))}
+    b.append("tile_copy", args, operation=operation, **attrs)
 
 
-@lifts("UGETNEXTWORKID", knows="SELFCAST", branches=True)
+@lifts("UGETNEXTWORKID", knows="mode", branches=True)
 def take_other_block(m: SassMachine, b: Builder) -> None:
     """Asks to take over a block that has not started. The answer may always be no, and is."""
     m.guard = b.compare("eq", lane_of(b), b("first", lane_of(b)))
     b.store("shared", _word(m, "address"), [_ZERO] * 4, m.guard)
-    complete_bytes(m, _word(m, "barrier"), 16)
+    if m.modifier("mode") == "BROADCAST":
+        broadcast_answer(b, _word(m, "address"), _word(m, "barrier"))
+    else:
+        complete_bytes(m, _word(m, "barrier"), ANSWER_SIZE)

@@ -1,10 +1,11 @@
 """Tensor cores, and the loads and stores of their fragments."""
 
 from ...ir import I32, Builder, Unsupported, Value
+from ...ir.idioms import tiles
 from ...ir.idioms.barriers import await_warpgroup
 from ...ir.idioms.bits import field, joined
 from ...ir.idioms.lanes import lane_of
-from ...ir.idioms.tiles import load_matrices, store_matrices, summation, transpose
+from ...ir.idioms.tiles import Compression, load_matrices, store_matrices, summation, transpose
 from ..operands import Address
 from ..tables.matrices import shape_of
 from .machine import SassMachine, lifts
@@ -12,7 +13,7 @@ from .memory import address_of
 
 _ELEMENTS = {"H": "f16", "D": "f64", "B": "b1"}
 _RESULTS = {"I": "s32", "B": "s32", "D": "f64"}
-_KNOWN = "shape result source E4M3 E5M2 U8 S8 U4 S4 SAT round operation POPC addend step ROW COL"
+_KNOWN = "shape result source a b SAT round operation POPC addend step ROW COL SP SF scale blocks"
 
 
 def _words(m: SassMachine, role: str, count: int | None = None) -> list[Value]:
@@ -41,21 +42,33 @@ def _operands(m: SassMachine) -> tuple[list[Value], list[str], bool]:
 
 
 def _addend(m: SassMachine) -> list[Value]:
-    """A warpgroup's product takes `s` to say whether there is one. A double may be decorated."""
+    """`s` says whether there is one. A double may be decorated."""
     b, words = m.b, _words(m, "c", m.operand("d").width)
-    if "GMMA" in m.instruction.mnemonic:
-        return [b.select(m.predicate("s"), word, 0) for word in words]
     for index in range(1, len(words), 2):
         words[index] = b("and", words[index], I32.mask >> m.operand("c").absolute)
         words[index] = b("xor", words[index], bool(m.sign("c")) << 31)
-    return words
+    return [b.select(m.predicate("s"), word, 0) for word in words] if m.has("s") else words
 
 
-@lifts("HMMA", "IMMA", "BMMA", "DMMA", "QMMA", knows=_KNOWN, branches=True)
+def _compression(m: SassMachine) -> Compression:
+    """With scale factors, the metadata is in the register before A's."""
+    sparse = bool(m.modifier("sp"))
+    selector = int(m.operand("selector").value) if m.has("selector") else 0
+    if not m.has("scale_a"):
+        return Compression(m.word("metadata") if sparse else None, selector)
+    words = _words(m, "scale_a")
+    scale = "ue8m0" if m.modifier("scale") == "E8" else "ue4m3"
+    scales = 4 if m.modifier("blocks") else 2 if m.instruction.mnemonic == "OMMA" else 1
+    factors = words[-1], m.word("scale_b"), m.word("selectors")
+    return Compression(words[0] if sparse else None, selector, scale, scales, factors)
+
+
+@lifts("HMMA", "IMMA", "BMMA", "DMMA", "QMMA", "OMMA", knows=_KNOWN, branches=True)
 @lifts("HGMMA", "IGMMA", "BGMMA", "QGMMA", knows=f"{_KNOWN} part", branches=True)
 def product(m: SassMachine, b: Builder) -> None:
     family, (rows, columns, depth) = m.instruction.mnemonic[0], shape_of(m.instruction)
     kinds = [(m.modifier(r) or m.modifier("source")).lower() or _ELEMENTS[family] for r in "ab"]
+    kinds = ["e2m1_packed"] * 2 if family == "O" else kinds
     result = m.modifier("result").lower() or _RESULTS[family]
     if m.modifier("addend") not in ("", result.upper()):
         raise Unsupported("a product whose addend and result have different types is not supported")
@@ -63,10 +76,10 @@ def product(m: SassMachine, b: Builder) -> None:
         raise Unsupported("absolute values in a product of this shape are not supported")
     m.ignore("barrier")
     (words, layouts, negated), addend = _operands(m), _addend(m)
-    fused, kept_bits = summation(m.sm, kinds[0], depth)
+    fused, kept_bits = summation(m.sm, kinds[0], depth >> bool(m.modifier("sp")))
     # fmt: off
-    m.set_words("d", b.append(
-        "matrix_product", [*words, *addend], [I32] * len(addend),
+    m.set_words("d", tiles.product(
+        b, words, addend, _compression(m),
         m=min(rows, 16), n=columns, k=depth, a=kinds[0], b=kinds[1], result=result,
         a_layout=layouts[0], b_layout=layouts[1], step=int(m.modifier("step")[-1:] or 0),
         negate=int(negated), differences=int(m.modifier("operation") == "XOR"),
@@ -83,15 +96,33 @@ def warpgroup(m: SassMachine, b: Builder) -> None:
         await_warpgroup(b)
 
 
-@lifts("LDSM", knows="16 M88 MT88 count", branches=True)
+_ELEMENT_BITS = {"16": 16, "8": 8, "U6x16P32TO8": 6, "U4x16P64TO8": 4}
+
+
+def _element_bits(m: SassMachine) -> int:
+    bits, shape = _ELEMENT_BITS[m.modifier("element")], m.modifier("shape")
+    if (bits == 16) != (shape in ("M88", "MT88")):
+        raise Unsupported(f"{m.instruction.mnemonic} with this shape and element is not supported")
+    return bits
+
+
+@lifts("LDSM", knows="element M88 MT88 M816 MT1616 count", branches=True)
 def ldsm(m: SassMachine, b: Builder) -> None:
-    count, transposed = m.operand("d").width, m.modifier("shape") == "MT88"
-    m.set_words("d", load_matrices(b, address_of(m), count, transposed))
+    count, transposed = m.operand("d").width, m.modifier("shape").startswith("MT")
+    if (bits := _element_bits(m)) == 16:
+        m.set_words("d", load_matrices(b, address_of(m), count, transposed))
+    elif count > 4:
+        raise Unsupported("LDSM of four 16x16 matrices is not supported")
+    else:
+        m.set_words("d", tiles.load_byte_matrices(b, address_of(m), count, bits, transposed))
 
 
-@lifts("STSM", knows="16 M88 MT88 count", branches=True)
+@lifts("STSM", knows="element shape count", branches=True)
 def stsm(m: SassMachine, b: Builder) -> None:
-    store_matrices(b, address_of(m), _words(m, "b"), m.modifier("shape") == "MT88")
+    if _element_bits(m) == 16:
+        store_matrices(b, address_of(m), _words(m, "b"), m.modifier("shape") == "MT88")
+    else:
+        tiles.store_byte_matrices(b, address_of(m), _words(m, "b"))
 
 
 def _widen_nibbles(m: SassMachine, b: Builder) -> None:

@@ -79,11 +79,14 @@ def _multicast_loads() -> Iterator[list[Row]]:
         when(SM[100:],
              *(Choice("type", Bits(73, 77) + Bits(87), x) for x in (bytes_too, spellings))),
     ]  # fmt: skip
+    integers = [Choice("operation", Bits(87, 90), "ADD MIN MAX ? ? AND OR XOR"),
+                Choice("type", _TYPE, "32 S32 64 S64")]  # fmt: skip
     order = Choice("order", Bits(77, 81), {10: "STRONG.SYS"})
     for _, at, _ in summed_modes(
         64, when(SM[100:], 81, 70), when(SM[100:], 82, 71), extended=always("E")
     ):
         yield row("LDGMC", 0x9A5 | U, [mark("E", 72), *floats, order], SM[90:], d=D, address=at)
+        yield row("LDGMC", 0x9A4 | U, [mark("E", 72), *integers, order], SM[90:], d=D, address=at)
 
 
 BARRIER = address(24, 64)

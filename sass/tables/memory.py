@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ..encoding import NO_BITS, Bits, Choice
 from ..operands import TRUE, ZERO
+from ..operands import Instruction
 from .addresses import (
     BY_SIZE,
     EVICTION,
@@ -130,7 +131,13 @@ def _copies() -> Iterator[list[Row]]:
 ROW = address(terse=True)
 NEGATIVE_ROW = when(SM[75], Bits(24, 32).equal(ZERO) & Bits(63).equal(1))
 MATRICES = Choice("count", Bits(72, 74), "_ 2 4")
-FRAGMENTS = width_by("count", {"2": 2, "4": 4})
+
+
+def _fragments(instruction: Instruction) -> int:
+    modifiers = instruction.modifiers
+    return int(modifiers.get("count", 1)) << (modifiers["shape"] == "MT1616")
+
+
 LOAD_MATRIX = [
     when(SM[100:], Choice("element", Bits(75, 78), "16 ? ? ? ? U4x16P64TO8 U6x16P32TO8 8"),
          always("16", "element")),
@@ -205,12 +212,12 @@ ROWS = [
     row("LDS", 0x984 | U, SHARED_LOAD, d=LOADED, address=address(24, 32, scaled=True)),
     row("STS", 0x388, [SIZE], address=SHARED, b=STORED),
     row("STS", 0x988 | U, [SIZE], address=address(24, 64, scaled=True), b=STORED),
-    row("LDSM", 0x83B, LOAD_MATRIX, SM[75:], d=wide(RD, FRAGMENTS), address=ROW,
+    row("LDSM", 0x83B, LOAD_MATRIX, SM[75:], d=wide(RD, _fragments), address=ROW,
         excluded=[NEGATIVE_ROW]),
-    row("LDSM", 0x83B | U, LOAD_MATRIX, d=wide(RD, FRAGMENTS), address=address(24, 32),
+    row("LDSM", 0x83B | U, LOAD_MATRIX, d=wide(RD, _fragments), address=address(24, 32),
         excluded=[NEGATIVE_ROW]),
-    row("STSM", 0x844, STORE_MATRIX, SM[90:], address=ROW, b=wide(RB, FRAGMENTS)),
-    row("STSM", 0x844 | U, STORE_MATRIX, SM[90:], address=address(24, 64), b=wide(RB, FRAGMENTS)),
+    row("STSM", 0x844, STORE_MATRIX, SM[90:], address=ROW, b=wide(RB, _fragments)),
+    row("STSM", 0x844 | U, STORE_MATRIX, SM[90:], address=address(24, 64), b=wide(RB, _fragments)),
     row("MOVM", 0x23A, MOVE_MATRIX, SM[75:], d=wide(RD, width_by("shape", {"M832": 2, "M864": 4})),
         a=RA),
 

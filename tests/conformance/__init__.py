@@ -3,7 +3,7 @@
 Each family's file lists its cases. `python -m conformance --help` runs them.
 """
 
-from . import conversions, floating, integer, matrices, memory, warp
+from . import compressed, conversions, floating, integer, matrices, memory, warp
 from .case import CASES
 
-__all__ = ["CASES", "conversions", "floating", "integer", "matrices", "memory", "warp"]
+__all__ = ["CASES", "compressed", "conversions", "floating", "integer", "matrices", "memory", "warp"]

@@ -114,6 +114,51 @@ for small, rectify in combinations("e4m3x2 e5m2x2 e2m3x2 e3m2x2 e2m1x2", "_ relu
         pair(dotted("rn.satfinite", rectify), small, "f16x2", sms)
 
 
+def stochastic(to, modifiers, code, noise):
+    """`noise` is a fraction of the last place, which is added to the number's size."""
+    it, value, finite = FLOATS[to], FLOATS["f32"].value(code), "satfinite" in modifiers
+    value = relu(value) if "relu" in modifiers else value
+    if math.isfinite(value):
+        power = max(math.frexp(value)[1] - 1, it.least_power) if value else it.least_power
+        unit = Fraction(2) ** (power - it.fraction)
+        value = math.copysign(math.floor(abs(Fraction(value)) / unit + noise) * unit, value)
+    return it.code(value, "rn", finite)
+
+
+def stochastic_pair(to, modifiers, a, b, bits):
+    width = 13 if to == "f16" else 16
+    noises = [Fraction(each, 2**width) for each in fields(bits, 16, 2)]
+    return [[stochastic(to, modifiers, *each) for each in zip((b, a), noises, strict=True)]]
+
+
+def stochastic_four(to, modifiers, a, b, e, f, bits):
+    """That the first of two numbers reads their bits backwards is NumSim's finding on a B200."""
+    parts = fields(bits, 8, 4)
+    shared = [parts[::2], parts[1::2]] if to == "e2m1" else [parts[:2], parts[2:]]
+    words = (f"{join(each, 8):016b}" for each in shared)
+    noises = [Fraction(int(word[::way], 2), 2**16) for word in words for way in (1, -1)]
+    codes = (stochastic(to, modifiers, *each) for each in zip((f, e, b, a), noises, strict=True))
+    return join(codes, 4 if to == "e2m1" else 8)
+
+
+def thirteen_bits(columns, chance):
+    return [*columns[:2], [chance.getrandbits(32) & 0x1FFF1FFF for _ in columns[2]]]
+
+
+def any_noise(columns, chance):
+    return [*columns[:-1], [chance.getrandbits(32) for _ in columns[-1]]]
+
+
+for to, rectify, finite in combinations("f16 bf16", "_ relu", "_ satfinite"):
+    model = partial(stochastic_pair, to, (rectify, finite))
+    code, prepare = dotted("cvt.rs", rectify, finite, f"{to}x2.f32"), {"f16": thirteen_bits}.get(to, any_noise)
+    case(code, f"{to}x2", "f32 f32 b32", model, (100, 103), prepare=prepare)
+for to, rectify in combinations("e4m3 e5m2 e3m2 e2m3 e2m1", "_ relu"):
+    code = dotted("cvt.rs", rectify, f"satfinite.{to}x4.f32") + " %d0, {%a0, %a1, %a2, %a3}, %a4"
+    model, result = partial(stochastic_four, to, (rectify, "satfinite")), "b16" if to == "e2m1" else "b32"
+    case(code, result, "f32 f32 f32 f32 b32", model, (100, 103), prepare=any_noise)
+
+
 def scale(mode, finite, code):
     value = abs(FLOATS["f32"].value(code))
     if not math.isfinite(value):

@@ -44,6 +44,10 @@ class Device:
         if code := getattr(self._library, function)(*args):
             raise RuntimeError(f"{function} returned {code}")
 
+    def image(self, text):
+        """What the driver is given for some PTX."""
+        return text.encode()
+
     def map(self, code, sources, results=1, handle=0):
         """Run `code` on each row of words. It reads `%a0`, `%a1`... and writes `%d0`, `%d1`..."""
         count = len(sources)
@@ -60,7 +64,7 @@ class Device:
             stores=" ".join(f"st.global.b32 [%out+{4 * i}], %d{i};" for i in range(results)),
         )
         module, function = c_void_p(), c_void_p()
-        self.call("cuModuleLoadData", byref(module), text.encode())
+        self.call("cuModuleLoadData", byref(module), self.image(text))
         self.call("cuModuleGetFunction", byref(function), module, b"probe")
         values = [c_uint64(), c_uint64(), c_uint64(handle)]
         for value, array in zip(values, (rows, found), strict=False):

@@ -11,18 +11,21 @@ import click
 from support.toolkit import FIXTURES, PROGRAMS, SCRIPTS, build_program, run
 
 HOPPER_PROGRAMS = sorted((FIXTURES / "programs/hopper").glob("*.cu"))
+# These are for sm_100 alone.
+BLACKWELL_PROGRAMS = sorted((FIXTURES / "programs/blackwell").glob("*.cu"))
 KINDS = {"optimised": [], "debug": ["-G"], "linked": ["-rdc=true"]}
 KINDS |= {f"{kind}-ptx": flags for kind, flags in KINDS.items()}
 BUILDS = [f"{sm}:optimised" for sm in (75, 80, 86, 89, 90, 100, 120)]
 BUILDS += [f"{sm}:{kind}" for kind in ("debug", "linked") for sm in (80, 90, 120)]
-BUILDS += [f"{sm}:optimised-ptx" for sm in (75, 80, 90, 120)] + ["80:debug-ptx", "90:linked-ptx"]
+BUILDS += [f"{sm}:optimised-ptx" for sm in (75, 80, 90, 100, 120)]
+BUILDS += ["80:debug-ptx", "90:linked-ptx"]
 
 
 def failure(source, build, *options, limit="unlimited"):
     """What went wrong with a build such as "90:debug", or None."""
     sm, kind = build.split(":")
     with tempfile.TemporaryDirectory() as folder:
-        target = sm + "a" * (source in HOPPER_PROGRAMS)
+        target = sm + "a" * (source in HOPPER_PROGRAMS + BLACKWELL_PROGRAMS)
         code = "ptx" if kind.endswith("ptx") else "sass"
         program = build_program(source, Path(folder, "program"), *KINDS[kind], sm=target, code=code)
         limited = "sh", "-c", f'ulimit -v {limit} && exec "$@"', "sh", SCRIPTS / "cubin-run"
@@ -32,7 +35,8 @@ def failure(source, build, *options, limit="unlimited"):
 
 
 def programs_for(build):
-    return PROGRAMS + HOPPER_PROGRAMS * (int(build.split(":")[0]) >= 90)
+    sm = int(build.split(":")[0])
+    return PROGRAMS + HOPPER_PROGRAMS * (sm >= 90) + BLACKWELL_PROGRAMS * (sm == 100)
 
 
 @click.command(help=__doc__)

@@ -13,6 +13,8 @@ _NAMES = {
     "guard_access": "a test for a bad access",
     "load_matrices": "a load of matrices",
     "matrix_product": "a tensor-core product",
+    "compressed_product": "a tensor-core product",
+    "tensor_product": "a tensor-core product",
     "tile": "register tiles, one thread at a time",
 }
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ....ir import F64, I1, I32, I64, TRUE, Const, Op, Unsupported, Value
 from ....ir.idioms.places import host_function_address
-from ....ir.matrices import operand_words
+from ....ir.matrices import NARROW_FLOATS, operand_words
 from ....ir.ops import is_strong
 from ....ir.peephole import with_constant
 from .arithmetic import ROUNDINGS
@@ -204,7 +204,11 @@ def _product(w: Writer, op: Op) -> None:
     doubles = it["result"] == "f64"
     if {it["a_layout"], it["b_layout"]} != {"fragments"} or (it["negate"] and not doubles):
         raise Unsupported("this matrix product has no PTX form")
-    second = operand_words("fragments", it["a"], it["m"], it["k"])
+    if it.get("scales") or it["a"] in NARROW_FLOATS or it["b"] in NARROW_FLOATS:
+        raise Unsupported("a product with scale factors or 6- or 4-bit floats has no PTX form")
+    sparse = it.get("sparse", 0)
+    words, metadata = (words[:-4], [words[-4], it["selector"]]) if sparse else (words, [])
+    second = operand_words("fragments", it["a"], it["m"], it["k"] >> sparse)
     third, results = len(words) - len(op.results), [*map(w.register, op.results)]
     groups, outputs = [words[:second], words[second:third], words[third:]], results
     if doubles:
@@ -212,11 +216,11 @@ def _product(w: Writer, op: Op) -> None:
         groups = [[w(F64, "mov.b64", braced(pair)) for pair in each] for each in pairs]
         groups[0] = [w(F64, "neg.f64", each) if it["negate"] else each for each in groups[0]]
         outputs = [w.temporary(F64) for _ in groups[2]]
-    modifiers = [f"mma.sync.aligned.m{it['m']}n{it['n']}k{it['k']}.row.col"]
-    modifiers += ["satfinite"] * it["saturate"] + [ROUNDINGS[it["round"]]] * doubles
+    modifiers = [f"mma{'.sp' * sparse}.sync.aligned.m{it['m']}n{it['n']}k{it['k']}.row.col"]
+    modifiers += ["satfinite"] * it["saturate"] + ([ROUNDINGS[it["round"]]] if doubles else [])
     modifiers += [it["result"], it["a"], it["b"], it["result"]]
-    modifiers += ["xor.popc" if it["differences"] else "and.popc"] * (it["a"] == "b1")
-    w.do(".".join(modifiers), *map(braced, (outputs, *groups)))
+    modifiers += ["xor.popc" if it.get("differences") else "and.popc"] * (it["a"] == "b1")
+    w.do(".".join(modifiers), *map(braced, (outputs, *groups)), *metadata)
     for index, each in enumerate(outputs if doubles else ()):
         w.do("mov.b64", braced(results[2 * index : 2 * index + 2]), each)
 
@@ -259,5 +263,6 @@ EFFECTS: dict[str, Callable[[Writer, Op], None]] = {
     "fence": _fence,
     "exchange": _exchange,
     "matrix_product": _product,
+    "compressed_product": _product,
     "host_call": _host_call,
 }

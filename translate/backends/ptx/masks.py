@@ -9,6 +9,7 @@ from ....ir import FALSE, I32, KIND, TRUE, Block, Builder, Const, Edge, Function
 from ....ir.cfg import reverse_postorder
 from ....ir.idioms.lanes import lowest
 from ....ir.ops import SYNC_POINTS, is_strong
+from ....ir.ops import PRODUCTS
 from ...analysis.shapes import Shape
 from ...analysis.uniformity import WARP_SIZE, Geometry, Uniformity, wait_of
 from ...passes.simplify import Substitution, rewrite, simplify
@@ -194,7 +195,7 @@ def _only_compared(function: Function) -> set[Value]:
 
 
 def name_lanes(function: Function) -> None:
-    """Afterwards the only warp operations are `exchange`, `warp_sync` and `matrix_product`."""
+    """Afterwards the only warp operations are `exchange`, `warp_sync` and the products."""
     if not any(KIND[op.name] is Kind.WARP or op.attrs.get("shares") for op in function.ops()):
         return
     split_at_waits(function)
@@ -204,7 +205,7 @@ def name_lanes(function: Function) -> None:
     named = {
         op: masks.of(block)
         for op, block in homes.items()
-        if (KIND[op.name] is Kind.WARP and op.name != "matrix_product") or op.attrs.get("shares")
+        if (KIND[op.name] is Kind.WARP and op.name not in PRODUCTS) or op.attrs.get("shares")
     }
     for op, mask in named.items():
         op.args.append(mask)

@@ -15,6 +15,11 @@ namespace {
 
 constexpr uint16_t kOutOfBoundsNan = 0x7ff7;
 
+void count_at(char* barrier, uint64_t change) {
+  guard_range(barrier, sizeof change, true);
+  update_atomically(Update::kCountTransaction, sizeof change, barrier, &change);
+}
+
 // The arguments that both kinds of copy start with.
 struct Ends {
   char *target, *source, *barrier;
@@ -28,15 +33,11 @@ struct Ends {
 
   // Calls `copy` with each target, and counts the bytes that it returns.
   template <class F>
-  void deliver(F copy) const {
-    auto in_block = [&](char* place, uintptr_t rank) {
-      uintptr_t others = uintptr_t(place) & ~(uintptr_t(0xff) << kRankShift);
-      return blocks ? reinterpret_cast<char*>(others | rank << kRankShift) : place;
-    };
+  void deliver(F copy, bool paired = false) const {
     for (int rank : Lanes{blocks ? blocks : 1}) {
-      uint64_t change = -uint32_t(copy(in_block(target, rank)));
-      if (barrier)
-        update_atomically(Update::kCountTransaction, 8, in_block(barrier, rank), &change);
+      uint64_t change = -uint32_t(copy(blocks ? in_block(target, rank) : target));
+      int counter = paired ? (rank & ~1) | (uintptr_t(barrier) >> kRankShift & 1) : rank;
+      if (barrier) count_at(blocks ? in_block(barrier, counter) : barrier, change);
     }
   }
 };
@@ -59,6 +60,21 @@ void bulk_copy(Row* rows, const BulkCopyAttributes& it, const char*, uint32_t ma
   });
 }
 
+void bulk_clear(Row* rows, const BulkClearAttributes&, const char*, uint32_t mask, uint32_t) {
+  void* start = reinterpret_cast<void*>(rows[0].longs[*Lanes{mask}]);
+  uint32_t size = rows[1].words[*Lanes{mask}];
+  guard_range(start, size, true);
+  memset(start, 0, size);
+}
+
+void multicast_arrive(Row* rows, const MulticastArriveAttributes&, const char*, uint32_t mask,
+                      uint32_t) {
+  constexpr uint64_t kOneArrival = uint64_t(1) << 32;
+  char* barrier = reinterpret_cast<char*>(rows[0].longs[*Lanes{mask}]);
+  for (int rank : Lanes{rows[1].words[*Lanes{mask}]})
+    count_at(in_block(barrier, rank), kOneArrival);
+}
+
 using enum TileOperation;
 
 void reduce(TileOperation operation, TensorMap::Type type, char* place, const char* operand) {
@@ -75,7 +91,7 @@ void reduce(TileOperation operation, TensorMap::Type type, char* place, const ch
                              pair);
   }
   bool is_signed = type == TensorMap::kS32 || type == TensorMap::kS64;
-  if (size < 4 || (type >= TensorMap::kF16 && operation != kAdd))
+  if (size < 4 || type >= TensorMap::kPacked4 || (type >= TensorMap::kF16 && operation != kAdd))
     abort_kernel(CUDA_ERROR_NOT_SUPPORTED, "a reduction that the tensor's type does not have");
   const Update updates[] = {type < TensorMap::kF16         ? Update::kAdd
                             : type == TensorMap::kF32Flush ? Update::kFaddFlush
@@ -90,12 +106,12 @@ void reduce(TileOperation operation, TensorMap::Type type, char* place, const ch
   update_atomically(updates[int(operation) - int(kAdd)], size, place, operand);
 }
 
-void load_element(const TensorMap& map, char* place, const char* source) {
+void load_unit(const TensorMap& map, char* place, const char* source) {
   int size = TensorMap::kSizes[map.type];
   if (!source) {
-    uint16_t fill = map.fills_nan ? kOutOfBoundsNan : 0, filler[] = {fill, fill, fill, fill};
-    memcpy(place, filler, size);
-  } else if (map.type >= TensorMap::kTf32) {
+    uint16_t fill = map.fills_nan ? kOutOfBoundsNan : 0;
+    for (int at = 0; at < size; at++) place[at] = fill >> at % 2 * 8;
+  } else if (map.is_rounded()) {
     uint32_t bits;
     memcpy(&bits, source, size);
     if (map.type == TensorMap::kTf32Flush && !kSingle.field(bits)) bits &= 1u << 31;
@@ -106,39 +122,111 @@ void load_element(const TensorMap& map, char* place, const char* source) {
   }
 }
 
+// Elements of six bits come from a byte each.
+void store_unit(const TensorMap& map, char* place, const char* source) {
+  int size = TensorMap::kSizes[map.type];
+  if (map.type != TensorMap::kPadded6) return void(memcpy(place, source, size));
+  unsigned __int128 bits = 0;
+  for (int at = map.elements_in_unit() - 1; at >= 0; at--) bits = bits << 6 | (source[at] & 0x3f);
+  memcpy(place, &bits, size);
+}
+
+// The rows of a tile, as places in a tensor. Each runs along the first axis.
+class TileRows {
+ public:
+  TileRows(const TensorMap& map, TileMode mode, const Row* numbers, int lane)
+      : map_(map), mode_(mode), numbers_(numbers), lane_(lane) {
+    for (int axis = 1; axis < map.rank; axis++) at_[axis] = given(axis);
+    for (int axis = 1; mode == TileMode::kIm2col && axis < map.rank - 1; axis++) {
+      int bits = map.corner_bits();
+      offsets_[axis] = given(map.rank) >> (axis - 1) * bits & ((1 << bits) - 1);
+    }
+  }
+
+  int64_t given(int index) const { return int32_t(numbers_[index].words[lane_]); }
+
+  // Null outside the tensor.
+  char* start() const {
+    char* place = map_.data;
+    for (int axis = 1; axis < map_.rank; axis++) {
+      uint64_t index = at_[axis] + offsets_[axis];
+      if (index >= map_.extent[axis]) return nullptr;
+      place += index * map_.stride[axis];
+    }
+    return place;
+  }
+
+  // False after the last.
+  bool advance() {
+    done_++;
+    if (mode_ == TileMode::kFourRows) return done_ < 4 && (at_[1] = given(1 + done_), true);
+    int axis = 1;
+    if (mode_ == TileMode::kBox) {
+      for (; axis < map_.rank && (at_[axis] += map_.step[axis]) >= given(axis) + map_.box[axis];
+           axis++)
+        at_[axis] = given(axis);
+      return axis < map_.rank;
+    }
+    for (; axis < map_.rank - 1; axis++) {
+      if ((at_[axis] += map_.step[axis]) < int64_t(map_.extent[axis]) + map_.upper[axis]) break;
+      at_[axis] = map_.lower[axis];
+    }
+    if (axis == map_.rank - 1) at_[axis] += map_.step[axis];
+    return done_ < map_.pixels;
+  }
+
+ private:
+  const TensorMap& map_;
+  TileMode mode_;
+  const Row* numbers_;
+  int lane_, done_ = 0;
+  int64_t at_[TensorMap::kMaxRank] = {}, offsets_[TensorMap::kMaxRank] = {};
+};
+
+TensorMap map_for(const TileCopyAttributes& it, const char* place) {
+  TensorMap map;
+  TensorMap::Words words;
+  memcpy(&words, place, sizeof words);
+  if (!map.unpack(words) || map.rank != it.dimensions ||
+      bool(map.pixels) != (it.mode == TileMode::kIm2col))
+    abort_kernel(CUDA_ERROR_NOT_SUPPORTED,
+                 "a tensor map with an unsupported mode, or another rank");
+  if (it.mode == TileMode::kFourRows && (map.rank != 2 || map.box[1] != 1))
+    abort_kernel(CUDA_ERROR_ILLEGAL_INSTRUCTION, "a gather or scatter whose box is not one row");
+  if (map.type == TensorMap::kPadded4 && it.operation != kLoad)
+    abort_kernel(CUDA_ERROR_ILLEGAL_INSTRUCTION, "a store of padded 4-bit elements");
+  return map;
+}
+
 void tile_copy(Row* rows, const TileCopyAttributes& it, const char*, uint32_t mask, uint32_t) {
   int lane = *Lanes{mask};
   Ends ends(rows, lane);
-  TensorMap map;
-  TensorMap::Words words;
-  memcpy(&words, ends.source, sizeof words);
-  if (!map.unpack(words) || map.rank != it.dimensions)
-    abort_kernel(CUDA_ERROR_NOT_SUPPORTED,
-                 "a tensor map with an unsupported mode, or another rank");
+  TensorMap map = map_for(it, ends.source);
   guard_range(map.data, 1, it.operation != kLoad);
-  uint32_t size = TensorMap::kSizes[map.type];
-  ends.deliver([&](char* tile) {
-    uint32_t at[TensorMap::kMaxRank] = {}, bytes = 0;
-    for (int axis = 0; axis < map.rank; bytes += size) {
-      char* outer = map.data;
-      for (int i = 0; i < map.rank && outer; i++) {
-        uint64_t index = int32_t(rows[4 + i].words[lane]) + int64_t(at[i]);
-        outer = index < map.extent[i] ? outer + index * map.stride[i] : nullptr;
+  int64_t each = map.elements_in_unit(), first = int32_t(rows[4].words[lane]);
+  if (first % each) abort_kernel(CUDA_ERROR_MISALIGNED_ADDRESS, "a tile that starts inside a byte");
+  uint32_t size = TensorMap::kSizes[map.type], room = map.unit_room();
+  uint32_t row_size = map.box[0] / each * room;
+  // A swizzled row takes up the swizzle's whole span.
+  uint32_t span = map.swizzle_size ? map.swizzle_size : row_size;
+  auto copy = [&](char* tile) {
+    TileRows place(map, it.mode, rows + 4, lane);
+    uint32_t units = 0;
+    do {
+      char* start = place.start();
+      for (int64_t at = 0; at < map.box[0]; at += map.step[0] * each, units++) {
+        bool inside = start && uint64_t(first + at) < map.extent[0];
+        char* outer = inside ? start + (first + at) / each * size : nullptr;
+        char* inner = map.swizzled(tile + units * room / row_size * span + units * room % row_size);
+        if (it.operation == kLoad) load_unit(map, inner, outer);
+        else if (outer && it.operation == kStore) store_unit(map, outer, inner);
+        else if (outer) reduce(it.operation, map.type, outer, inner);
       }
-      // A swizzled row takes up the swizzle's whole span.
-      uint32_t row_size = map.box[0] * size, span = map.swizzle_size ? map.swizzle_size : row_size;
-      uintptr_t place = uintptr_t(tile) + bytes / row_size * span + bytes % row_size;
-      if (map.swizzle_size) place ^= (place >> 7 & (span / 16 - 1)) << 4;
-      char* inner = reinterpret_cast<char*>(place);
-      if (it.operation == kLoad) load_element(map, inner, outer);
-      else if (outer && it.operation == kStore) memcpy(outer, inner, size);
-      else if (outer) reduce(it.operation, map.type, outer, inner);
-      for (axis = 0; axis < map.rank && (at[axis] += map.step[axis]) >= map.box[axis]; axis++)
-        at[axis] = 0;
-    }
-    guard_range(tile, bytes, it.operation == kLoad);
-    return bytes;
-  });
+    } while (place.advance());
+    guard_range(tile, units * room, it.operation == kLoad);
+    return units * size;
+  };
+  ends.deliver(copy, it.paired);
 }
 
 }  // namespace
@@ -146,6 +234,8 @@ void tile_copy(Row* rows, const TileCopyAttributes& it, const char*, uint32_t ma
 void add_bulk_copy_imports(Imports& imports) {
   imports.add_service(bulk_copy);
   imports.add_service(tile_copy);
+  imports.add_service(bulk_clear);
+  imports.add_service(multicast_arrive);
 }
 
 }  // namespace cubinkit

@@ -42,6 +42,8 @@ void add_host_call_imports(Imports&);
 void add_matrix_imports(Imports&);
 void add_texture_imports(Imports&);
 void add_bulk_copy_imports(Imports&);
+void add_tensor_memory_imports(Imports&);
+void add_tensor_product_imports(Imports&);
 
 // One of ours, or a routine such as memset that the compiler calls. Null if there is none.
 void* find_import(const std::string& name);

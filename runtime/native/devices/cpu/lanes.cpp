@@ -54,7 +54,8 @@ struct AllImports : Imports {
   AllImports() {
     for (auto add : {add_access_imports, add_quad_imports, add_guard_imports, add_lane_imports,
                      add_atomic_imports, add_block_imports, add_host_call_imports,
-                     add_matrix_imports, add_texture_imports, add_bulk_copy_imports})
+                     add_matrix_imports, add_texture_imports, add_bulk_copy_imports,
+                     add_tensor_memory_imports, add_tensor_product_imports})
       add(*this);
   }
 };

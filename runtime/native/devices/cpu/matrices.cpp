@@ -1,4 +1,4 @@
-// `matrix_product`. `ir/matrices.py` is its twin.
+// `matrix_product` and `compressed_product`. `ir/matrices.py` is their twin.
 #include "matrices.h"
 
 #include <algorithm>
@@ -6,47 +6,15 @@
 #include <cstring>
 
 #include "imports.h"
-#include "numbers.h"
+#include "sums.h"
 
 namespace cubinkit {
 namespace {
 
 using namespace matrices;
-constexpr int kBits[] = {16, 16, 32, 32, 64, 8, 8, 32, 32, 8, 8, 4, 4, 1};
 constexpr int kRoundings[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
-static_assert(std::size(kBits) == std::size(kMatrixFormatNames) &&
-              std::size(kRoundings) == std::size(kRoundingNames));
-
-int bits_of(Format format) { return kBits[int(format)]; }
-constexpr int kMaxRows = 16, kMaxDepth = 256, kColumns = 8;
-
-// Values, and the exponents by which they are aligned.
-template <int Rows, int Columns>
-struct Matrix {
-  double value[Rows][Columns];
-  int power[Rows][Columns];
-
-  [[gnu::always_inline]] void set(int row, int column, Format format, uint64_t bits) {
-    auto real = [&](FloatFormat kind, uint32_t own) {
-      value[row][column] = kind.decode(own);
-      power[row][column] = value[row][column] ? kind.power(own) : kZeroExponent;
-    };
-    int unused = 64 - bits_of(format);
-    switch (format) {
-      case kF16: return real(kHalf, bits);
-      case kBf16: return real(kBfloat, bits);
-      case kTf32: return real(kTensorFloat, bits >> 13);
-      case kF32: return real(kSingle, bits);
-      case kE4m3: return real(kE4M3, bits);
-      case kE5m2: return real(kE5M2, bits);
-      case kF64: value[row][column] = std::bit_cast<double>(bits); return;
-      case kS32:
-      case kS8:
-      case kS4: value[row][column] = int64_t(bits << unused) >> unused; return;
-      default: value[row][column] = bits;
-    }
-  }
-};
+static_assert(std::size(kRoundings) == std::size(kRoundingNames));
+constexpr int kMaxRows = 16, kMaxDepth = 256;
 
 inline uint64_t element(const Row* words, int lane, int index, int size) {
   const Row* first = words + index * size / 32;
@@ -74,18 +42,11 @@ struct Operand {
       return layout == kQuads ? element(words, lane + row % 4, depth, size)
                               : element(words, lane + depth, row % 4, size);
     }
-    uint64_t descriptor = element(words, 0, 0, 64), bits = 0;
-    auto field = [&](int low) { return uint32_t(descriptor >> low & 0x3fff) * 16; };
-    uint32_t shift = descriptor >> 62 ? 8 - (descriptor >> 62) : 4, span = 1 << shift;
-    uint32_t step = field(32), far = field(16), along = depth * size / 8, across = row;
-    if (layout == kSharedTransposed) {
-      along = row * size / 8, across = depth;
-      if (span == 16) std::swap(step, far);
-    }
-    uint32_t place = field(0) + across % 8 * span + across / 8 * step + (along & (span - 1)) +
-                     (along >> shift) * far;
-    place ^= (((place >> 7) - (descriptor >> 49 & 7)) & (span / 16 - 1)) << 4;
-    memcpy(&bits, shared + place, 4);
+    uint32_t bits;
+    memcpy(&bits,
+           shared + shared_place(element(words, 0, 0, 64) & ~kWideAtoms,
+                                 layout == kSharedTransposed, row, depth, size / 8),
+           sizeof bits);
     return bits & (~0u >> (32 - size));
   }
 };
@@ -94,57 +55,8 @@ int words_of(Layout layout, Format format, int rows, int depth) {
   return layout == kFragments ? std::max(rows * depth * bits_of(format) / 1024, 1) : 2;
 }
 
-uint32_t cut_to_single(double value, int kept_bits) {
-  if (std::isnan(value)) return 0x7fffffff;
-  float nearest = value;
-  bool too_far = std::fabs(value) < 0x1p128 && std::fabs(nearest) > std::fabs(value);
-  return (std::bit_cast<uint32_t>(nearest) - too_far) & ~0u << std::max(23 - kept_bits, 0);
-}
-
 using Left = Matrix<kMaxRows, kMaxDepth>;
 using Right = Matrix<kMaxDepth, kColumns>;
-
-// Adds a row of A times eight columns of B to `sums`, which are the bits of the results.
-[[gnu::always_inline]] inline void accumulate(const Settings& it, const Left& a, int row,
-                                              const Right& b, uint64_t* sums) {
-  Matrix<1, kColumns> c;
-  for (int start = 0; start < it.k; start += it.fused) {
-    for (int j = 0; j < kColumns; j++) c.set(0, j, it.result, sums[j]);
-    double *plain = c.value[0], scale[kColumns], total[kColumns];
-    int *top = c.power[0], end = std::min(start + it.fused, it.k);
-    if (it.result == kF64) {
-      for (int j = 0; j < kColumns; j++) {
-        volatile double sum = std::fma(a.value[row][start], b.value[start][j], plain[j]);
-        sums[j] = std::bit_cast<uint64_t>(double(sum));
-      }
-      continue;
-    }
-    if (it.result == kS32) {
-      for (int at = start; at < end; at++)
-        for (int j = 0; j < kColumns; j++)
-          plain[j] += it.differences ? a.value[row][at] != b.value[at][j]
-                                     : a.value[row][at] * b.value[at][j];
-      for (int j = 0; j < kColumns; j++)
-        sums[j] =
-            uint32_t(int64_t(it.saturate ? std::clamp(plain[j], -0x1p31, 0x1p31 - 1) : plain[j]));
-      continue;
-    }
-    for (int at = start; at < end; at++)
-      for (int j = 0; j < kColumns; j++)
-        top[j] = std::max(top[j], a.power[row][at] + b.power[at][j]);
-    for (int j = 0; j < kColumns; j++) {
-      scale[j] = power_of_two(it.kept_bits - top[j]);
-      total[j] = std::trunc(plain[j] * scale[j]);
-    }
-    for (int at = start; at < end; at++)
-      for (int j = 0; j < kColumns; j++)
-        total[j] += std::trunc(a.value[row][at] * b.value[at][j] * scale[j]);
-    for (int j = 0; j < kColumns; j++) {
-      double sum = total[j] / scale[j] + 0.0;
-      sums[j] = it.result == kF16 ? kHalf.encode(sum) : cut_to_single(sum, it.kept_bits);
-    }
-  }
-}
 
 inline void put(Row* words, int lane, int index, int size, uint64_t bits) {
   Row* first = words + index * size / 32;
@@ -153,11 +65,7 @@ inline void put(Row* words, int lane, int index, int size, uint64_t bits) {
   if (size == 64) first[1].words[lane] = bits >> 32;
 }
 
-#ifdef __x86_64__
-[[gnu::target_clones("default", "arch=x86-64-v3")]]
-#endif
-[[gnu::optimize("O3", "no-trapping-math")]] void multiply(Row* rows, const Settings& it,
-                                                          const char* shared, uint32_t thread) {
+SUMMING void multiply(Row* rows, const Settings& it, const char* shared, uint32_t thread) {
   Operand left{rows, it.a, it.a_layout, it.m / 8, shared};
   Operand right{rows + words_of(it.a_layout, it.a, it.m, it.k), it.b, it.b_layout, 1, shared};
   Row* results = const_cast<Row*>(right.words) + words_of(it.b_layout, it.b, it.n, it.k);
@@ -165,6 +73,8 @@ inline void put(Row* words, int lane, int index, int size, uint64_t bits) {
       first_row = it.a_layout >= kShared ? thread / kWarpSize % 4 * 16 : 0;
   bool quads = it.a_layout == kQuads || it.a_layout == kQuadsTransposed;
   int count = quads ? 64 / size : it.m * it.n / kWarpSize;
+  Summation summation = {it.result,           it.k, it.fused, it.kept_bits, bool(it.saturate),
+                         bool(it.differences)};
   Left a;
   Right b;
   if (it.round != Rounding::kNearest) fesetround(kRoundings[int(it.round)]);
@@ -189,7 +99,7 @@ inline void put(Row* words, int lane, int index, int size, uint64_t bits) {
         bool held = indices[j] >= 0 && indices[j] < count;
         sums[j] = held ? element(results, lanes[j], indices[j], size) : 0;
       }
-      accumulate(it, a, row, b, sums);
+      accumulate(summation, a, row, b, sums);
       for (int j = 0; j < kColumns; j++)
         if (indices[j] >= 0 && indices[j] < count)
           put(results, lanes[j], indices[j], size, sums[j]);
@@ -224,10 +134,66 @@ void matrix_product(Row* rows, const Settings& it, const char* shared, uint32_t,
   for (size_t at = 0; at < std::size(sums); at++) std::ranges::copy(sums[at], rows[at].words);
 }
 
+// The metadata's four bits for a group of a row's elements.
+uint32_t indices_of(const Row& metadata, int selector, int size, int groups, int row, int group) {
+  int first = 4 * (row % 8) + selector * groups / 4;
+  return size >= 16
+             ? metadata.words[(first + group / 4) % kWarpSize] >> 4 * (row / 8 * 4 + group % 4)
+             : metadata.words[(first + group / 8 * 2 + row / 8) % kWarpSize] >> 4 * (group % 8);
+}
+
+SUMMING void compressed_product(Row* rows, const CompressedProductAttributes& it,
+                                const char* shared, uint32_t, uint32_t thread) {
+  int stored = it.k >> it.sparse, size = bits_of(it.result), count = it.m * it.n * size / 1024;
+  Operand left{rows, it.a, it.a_layout, it.m / 8, shared};
+  Operand right{rows + words_of(it.a_layout, it.a, it.m, stored), it.b, it.b_layout, 1, shared};
+  Row* results = const_cast<Row*>(right.words) + words_of(it.b_layout, it.b, it.n, it.k);
+  const Row &metadata = results[count], *scales = &metadata + 1;
+  uint32_t picks = scales[2].words[0];
+  int first_row = it.a_layout >= kShared ? thread / kWarpSize % 4 * 16 : 0;
+  Summation summation = {it.result, stored, it.fused, it.kept_bits, bool(it.saturate)};
+  summation.in_groups = it.a == kE2m1Packed;
+  Matrix<kMaxRows, kMaxStored> a;
+  uint8_t depths[kMaxRows][kMaxStored];
+  for (int row = 0; row < it.m; row++) {
+    uint32_t factors = scales[0].words[4 * (row % 8) + (picks >> 1 & 2) + row / 8];
+    for (int at = 0; at < stored; at++) {
+      a.set(row, at, it.a, left.at(first_row + row, at, 0));
+      if (it.negate) a.value[row][at] = -a.value[row][at];
+      a.scale(row, at, it.scale, factors >> 8 * ((picks + at * it.scales / stored) & 3));
+      if (!it.sparse) continue;
+      Sparsity layout(it.a);
+      depths[row][at] = layout.depth(at, indices_of(metadata, it.selector, bits_of(it.a),
+                                                    layout.group(stored), row, layout.group(at)));
+    }
+  }
+  for (int tile = 0; tile < it.n / kColumns; tile++) {
+    Columns b;
+    for (int j = 0; j < kColumns; j++) {
+      uint32_t factors = scales[1].words[4 * j + (picks >> 5 & 3)];
+      for (int at = 0; at < it.k; at++) {
+        b.set(at, j, it.b, right.at(tile * kColumns + j, at, 0));
+        b.scale(at, j, it.scale, factors >> 8 * (((picks >> 3) + at * it.scales / it.k) & 3));
+      }
+    }
+    for (int row = 0; row < it.m; row++) {
+      int lane = 4 * (row % 8), index = 4 * tile + row / 8 * 2;
+      uint64_t sums[kColumns];
+      for (int j = 0; j < kColumns; j++)
+        sums[j] = element(results, lane + j / 2, index + j % 2, size);
+      accumulate_compressed(summation, a, row, b, it.sparse ? depths[row] : nullptr, sums);
+      for (int j = 0; j < kColumns; j++) put(results, lane + j / 2, index + j % 2, size, sums[j]);
+    }
+  }
+  for (int word = 0; word < count; word++)
+    memcpy(rows[word].words, results[word].words, sizeof rows->words);
+}
+
 }  // namespace
 
 void add_matrix_imports(Imports& imports) {
   imports.add_service(matrix_product);
+  imports.add_service(compressed_product);
   imports.add(kUnpackImport, unpack);
   imports.add(kProductImport, multiply_fragments);
 }

@@ -11,10 +11,11 @@ inline double power_of_two(int exponent) {
   return std::bit_cast<double>(uint64_t(exponent + 1023) << 52);
 }
 
-// A float of `exponent` and `fraction` bits. Without `infinities`, only all ones is a NaN.
+// A float of `exponent` and `fraction` bits. Without `infinities`, only all ones is a NaN,
+// and that only with `nans`.
 struct FloatFormat {
   int exponent, fraction;
-  bool infinities = true;
+  bool infinities = true, nans = true;
 
   constexpr int bias() const { return (1 << (exponent - 1)) - 1; }
   int field(uint32_t bits) const { return bits >> fraction & ((1 << exponent) - 1); }
@@ -24,7 +25,7 @@ struct FloatFormat {
     uint32_t ones = (1u << fraction) - 1, digits = bits & ones;
     double size =
         (digits | uint32_t(field(bits) != 0) << fraction) * power_of_two(power(bits) - fraction);
-    if (field(bits) == 2 * bias() + 1 && (infinities || digits == ones))
+    if (field(bits) == 2 * bias() + 1 && (infinities || (nans && digits == ones)))
       size = digits ? NAN : INFINITY;
     return bits >> (exponent + fraction) & 1 ? -size : size;
   }
@@ -43,5 +44,7 @@ struct FloatFormat {
 
 constexpr FloatFormat kHalf{5, 10}, kBfloat{8, 7}, kTensorFloat{8, 10}, kSingle{8, 23};
 constexpr FloatFormat kE4M3{4, 3, false}, kE5M2{5, 2};
+constexpr FloatFormat kE3M2{3, 2, false, false}, kE2M3{2, 3, false, false},
+    kE2M1{2, 1, false, false};
 
 }  // namespace cubinkit

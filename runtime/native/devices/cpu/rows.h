@@ -21,6 +21,13 @@ union Row {
 using Entry = uint32_t (*)(const LaunchInfo*, const void* params, char* shared, char* locals,
                            WarpState*, char* frames);
 
+// The same place in the shared memory of another block of the cluster.
+template <class T>
+T* in_block(T* place, uintptr_t rank) {
+  uintptr_t others = uintptr_t(place) & ~(uintptr_t(0xff) << kRankShift);
+  return reinterpret_cast<T*>(others | rank << kRankShift);
+}
+
 // for (int lane : Lanes{mask})
 struct Lanes {
   uint32_t mask;

@@ -1,10 +1,12 @@
 """Builds the native core. Everything else is in pyproject.toml."""
 
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from glob import glob
+from pathlib import Path
 from typing import Any
 
 from setuptools import Extension, setup
@@ -66,7 +68,8 @@ LIBRARIES = [
     hook("preload", "device_files"),
     hook("audit", "audit"),
 ]
-# A wheel holds no links. So `libcuda.so` is an empty library that needs `libcuda.so.1`.
+# A wheel holds no links. So `libcuda.so` is an ELF filter for `libcuda.so.1`: the linker finds
+# every function's name in it, and the loader takes each from the library.
 ALIASES = [
     Extension(each.name.removesuffix("_1"), sources=[], language="c++") for each in LIBRARIES[:2]
 ]
@@ -80,9 +83,17 @@ class BuildCore(build_ext):
 
     def build_extension(self, ext: Extension) -> None:
         if ext in ALIASES:
-            folder, name = os.path.split(self.get_ext_fullpath(ext.name))
-            ext.extra_link_args = ["-Wl,--no-as-needed", f"-L{folder}", f"-l:{name}.1"]
+            self.describe_filter(ext, Path(self.get_ext_fullpath(ext.name) + ".1"))
         super().build_extension(ext)
+
+    def describe_filter(self, ext: Extension, real: Path) -> None:
+        symbols = subprocess.check_output(["nm", "-D", "--defined-only", real], text=True)
+        names = re.findall(r" [Ti] ((?:cu|nvml)[A-Z]\w+)", symbols)
+        source = Path(self.build_temp, f"{real.name}.c")
+        source.parent.mkdir(parents=True, exist_ok=True)
+        source.write_text("".join(f"void {it}(void) {{ __builtin_trap(); }}\n" for it in names))
+        ext.sources = [str(source)]
+        ext.extra_link_args = [f"-Wl,-soname,{real.name}", f"-Wl,--filter=$ORIGIN/{real.name}"]
 
     def build_extensions(self) -> None:
         subprocess.run([sys.executable, "tools/contract_header.py", "--check"], check=True)

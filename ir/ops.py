@@ -84,6 +84,8 @@ PRODUCT_KINDS = ("f16", "i8", "f8f6f4", "mxf8f6f4", "mxf4_2x", "mxf4_4x")
 SHAPES = ("line", "plane", "volume", "cube")
 # "strong" accesses do not race with each other. A "poll" or a "signal" may be what orders others.
 ACCESSES = ("read", "write", "strong_read", "strong_write", "poll", "signal")
+# What `note_copy` tells: a thread's copy, its commit, its wait, or where the next service stands.
+COPY_STEPS = ("issue", "commit", "wait", "service")
 FIRST_WITH_TRANSACTIONS = 90  # the architecture whose barriers in memory count bytes too
 RANK_SHIFT = 24
 # What the driver supplies for `host_call`, each with a pattern for the names that code knows it by.
@@ -164,7 +166,7 @@ _declare(Kind.EFFECT, "wide_swap", "i64 i32* -> i32*", always=BOOLEAN, **_ORDERE
 _declare(Kind.EFFECT, "fence", "->", **_ORDERED)
 
 # A back end need not have what is in `COMPOUND`: `translate/passes/expand.py` makes it of the rest.
-COMPOUND = ("cluster", "copy_async", "copy_commit", "copy_await", "mbarrier_init")
+COMPOUND = ("cluster", "copy_async", "copy_commit", "copy_await", "copy_waited", "mbarrier_init")
 COMPOUND += ("mbarrier_arrive", "mbarrier_test", "load_matrices", "store_matrices")
 # A shared offset, a guard, a global address, whether to read at all, and how many of the `size`
 # bytes to read. Zeros are written for the rest. A commit closes a group of a thread's copies, and
@@ -172,6 +174,8 @@ COMPOUND += ("mbarrier_arrive", "mbarrier_test", "load_matrices", "store_matrice
 _declare(Kind.EFFECT, "copy_async", "i32 i1 i64 i1 i32 ->", size=(4, 8, 16))
 _declare(Kind.EFFECT, "copy_commit", "->")
 _declare(Kind.EFFECT, "copy_await", "->", pending=int)
+# A front end may wait sooner than the source does. This is where the source does, for the checks.
+_declare(Kind.EFFECT, "copy_waited", "->", pending=int)
 # Barriers in memory. After the address and the guard come: the number of arrivals in a phase;
 # arrivals and more bytes to expect, which give the old state; and a phase in the top bit, which
 # gives whether that is over. With `drop`, later phases expect that many arrivals less.
@@ -295,6 +299,9 @@ _declare(
     site=int, space=SPACES, writes=BOOLEAN, size=int, alignment=int, exact=BOOLEAN,
 )  # fmt: skip
 _declare(Kind.EFFECT, "note_barrier", "i32 i32 ->", site=int)
+# `count` is the bytes that are copied to the shared offset, or the groups that may be unfinished.
+_declare(Kind.EFFECT, "note_copy", "i32 i1 ->", site=int, step=COPY_STEPS, count=int)
+_declare(Kind.EFFECT, "note_mask", "i32 ->", site=int)
 # Only `translate/passes/tables.py` makes this. It has a value for each thread of the block.
 _declare(Kind.LAUNCH, "table", "-> I", values=tuple)
 # Only `translate/backends/cpu/tiles/` makes this. Each thread does its `work` in turn.
@@ -333,7 +340,7 @@ WRITES = ("store", "atomic", "compare_swap", "wide_swap", "bulk_copy", "tile_cop
 WRITES += ("copy_async", "bulk_clear", "multicast_arrive")
 _UPDATES = ("atomic", "compare_swap", "wide_swap", "mbarrier_arrive", "tensor_allocate")
 _WITHIN_BLOCK = ("fence", "copy_async", "copy_commit", "copy_await", "store_matrices")
-_WITHIN_BLOCK += ("set", "instances")
+_WITHIN_BLOCK += ("copy_waited", "set", "instances")
 
 
 class Ordering(NamedTuple):

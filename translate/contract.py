@@ -117,9 +117,10 @@ class Question(NamedTuple):
 
 
 class Request(NamedTuple):
-    """The translator stores its reply at `cache_path`, unless that is empty."""
+    """The translator stores its reply at `cache_path`, unless that is empty. With no `image`, it
+    is that of the request before."""
 
-    image: bytes
+    image: bytes | None
     question: Question
     cache_path: bytes = b""
 
@@ -427,7 +428,8 @@ IMPORTS = {
 # Operations of the IR that the core carries out, on rows of arguments that it replaces with the
 # results. It gets their attributes as a structure, with each word as its place among the choices.
 SERVICES = ("matrix_product", "texture", "surface_address", "bulk_copy", "tile_copy", "wide_swap")
-SERVICES += ("guard_access", "check_access", "note_access", "note_barrier")
+SERVICES += ("guard_access", "check_access")
+SERVICES += ("note_access", "note_barrier", "note_copy", "note_mask")
 SERVICES += ("compressed_product", "bulk_clear", "multicast_arrive", "tensor_reset")
 SERVICES += ("tensor_allocate", "tensor_free", "tensor_load", "tensor_store", "tensor_copy")
 SERVICES += ("tensor_shift", "tensor_product")
@@ -449,6 +451,7 @@ CHOICES = {
     "Order": ops.ORDERS,
     "Scope": ops.SCOPES,
     "Use": ops.ACCESSES,
+    "CopyStep": ops.COPY_STEPS,
     "Exchange": ops.EXCHANGES,
     "Service": SERVICES,
     "Tag": outline.TAGS,

@@ -57,11 +57,14 @@ def await_copies(m: PtxMachine, b: Builder) -> None:
         if not isinstance(pending, Const):
             raise m.refuse("with a count that is not a constant")
         b.append("copy_await", pending=pending.bits)
+        b.append("copy_waited", pending=pending.bits)
 
 
 @lifts("cp.async.bulk.commit_group", "", 0)
 @lifts("cp.async.bulk.wait_group", "", 1, "read")
-@lifts("cp.async.bulk.prefetch", "", range(1, 4), rf"L2 global {HINTS} tensor [1-5]d (tile|im2col)\S*")
+@lifts(
+    "cp.async.bulk.prefetch", "", range(1, 4), rf"L2 global {HINTS} tensor [1-5]d (tile|im2col)\S*"
+)
 def await_bulk_copies(m: PtxMachine, b: Builder) -> None:
     """In the IR a bulk copy is done at once, and there is no cache to fill."""
 

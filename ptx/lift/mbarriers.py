@@ -71,5 +71,6 @@ def arrive_after_copies(m: PtxMachine, b: Builder) -> None:
     """It waits for the copies. Without .noinc, it expects the very arrival that it makes."""
     b.append("copy_commit")
     b.append("copy_await", pending=0)
+    b.append("copy_waited", pending=0)
     if m.has("noinc"):
         count(m, 0, _ONE, _ZERO, space_of(m))

@@ -90,9 +90,10 @@ struct Question {
   auto operator<=>(const Question&) const = default;
 };
 
-// The translator stores its reply at `cache_path`, unless that is empty.
+// The translator stores its reply at `cache_path`, unless that is empty. With no `image`, it is
+// that of the request before.
 struct Request {
-  std::string image = {};
+  std::optional<std::string> image = {};
   Question question = {};
   std::string cache_path = {};
   static auto fields(auto& it) { return std::tie(it.image, it.question, it.cache_path); }
@@ -812,6 +813,14 @@ enum class Use : int32_t {
 };
 constexpr const char* kUseNames[] = {"read", "write", "strong_read", "strong_write", "poll", "signal"};
 
+enum class CopyStep : int32_t {
+  kIssue = 0,
+  kCommit = 1,
+  kWait = 2,
+  kService = 3,
+};
+constexpr const char* kCopyStepNames[] = {"issue", "commit", "wait", "service"};
+
 enum class Exchange : int32_t {
   kShuffle = 0,
   kBallot = 1,
@@ -838,19 +847,21 @@ enum class Service : int32_t {
   kCheckAccess = 7,
   kNoteAccess = 8,
   kNoteBarrier = 9,
-  kCompressedProduct = 10,
-  kBulkClear = 11,
-  kMulticastArrive = 12,
-  kTensorReset = 13,
-  kTensorAllocate = 14,
-  kTensorFree = 15,
-  kTensorLoad = 16,
-  kTensorStore = 17,
-  kTensorCopy = 18,
-  kTensorShift = 19,
-  kTensorProduct = 20,
+  kNoteCopy = 10,
+  kNoteMask = 11,
+  kCompressedProduct = 12,
+  kBulkClear = 13,
+  kMulticastArrive = 14,
+  kTensorReset = 15,
+  kTensorAllocate = 16,
+  kTensorFree = 17,
+  kTensorLoad = 18,
+  kTensorStore = 19,
+  kTensorCopy = 20,
+  kTensorShift = 21,
+  kTensorProduct = 22,
 };
-constexpr const char* kServiceNames[] = {"matrix_product", "texture", "surface_address", "bulk_copy", "tile_copy", "wide_swap", "guard_access", "check_access", "note_access", "note_barrier", "compressed_product", "bulk_clear", "multicast_arrive", "tensor_reset", "tensor_allocate", "tensor_free", "tensor_load", "tensor_store", "tensor_copy", "tensor_shift", "tensor_product"};
+constexpr const char* kServiceNames[] = {"matrix_product", "texture", "surface_address", "bulk_copy", "tile_copy", "wide_swap", "guard_access", "check_access", "note_access", "note_barrier", "note_copy", "note_mask", "compressed_product", "bulk_clear", "multicast_arrive", "tensor_reset", "tensor_allocate", "tensor_free", "tensor_load", "tensor_store", "tensor_copy", "tensor_shift", "tensor_product"};
 
 enum class Tag : int32_t {
   kCell = 0,
@@ -964,6 +975,18 @@ struct NoteAccessAttributes {
 
 struct NoteBarrierAttributes {
   static constexpr const char* kOperation = "note_barrier";
+  int32_t site;
+};
+
+struct NoteCopyAttributes {
+  static constexpr const char* kOperation = "note_copy";
+  int32_t site;
+  CopyStep step;
+  int32_t count;
+};
+
+struct NoteMaskAttributes {
+  static constexpr const char* kOperation = "note_mask";
   int32_t site;
 };
 

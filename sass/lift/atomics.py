@@ -118,6 +118,7 @@ def arrive_in_cluster(m: SassMachine, barrier: Value) -> None:
 def arrives(m: SassMachine, b: Builder) -> None:
     """Arrives when the thread's earlier copies are done."""
     finish_copies(m, b)
+    b.append("copy_waited", pending=0)
     if m.modifier("count") == "TRANSCNT":
         _count(m, "shared", address_of(m), "transactions", due=Const(I32, -1))
     elif m.modifier("count") or m.sm < 90:

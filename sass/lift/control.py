@@ -7,7 +7,7 @@ is a switch on the return address. In code that is lifted alone, calls are far (
 
 from collections import Counter
 from collections.abc import Container
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from ...fatbin import Kernel
@@ -31,6 +31,7 @@ from ..operands import INSTRUCTION_SIZE, DecodeError, Instruction
 from .banks import Banks
 from .code import Code, Decoder, Transfer, target_of
 from .machine import LIFTERS, SassMachine, Slot, lifts, slot_type
+from .scoreboards import copy_scoreboards, groups_left
 
 _RETURN_ADDRESS = ("return", 0)
 _MOST_FOR_FRAMES = 32 * 1024  # of the functions that far calls may reach
@@ -247,8 +248,12 @@ class FunctionLifter:
             raise self.code.refusal(error.reason, address) from None
 
     def lift_all(self, run: range) -> None:
+        scoreboards = self.owner.scoreboards
         for address in run:
-            self.lift_one(address, self.code.instructions[address], run)
+            instruction = self.code.instructions[address]
+            if scoreboards and (left := groups_left(instruction, scoreboards)) is not None:
+                self.m.b.append("copy_waited", pending=left)
+            self.lift_one(address, instruction, run)
 
     def _lift_run(self, start: int) -> None:
         run = self.code.run(start)
@@ -286,6 +291,10 @@ class KernelLifter:
         # Room below the checked stack, for the frame that a subroutine takes before any check.
         reached = code.subroutines if code.is_alone else code.calls
         self.stack_reserve = max(map(self._frame, reached), default=0) if self.recursive else 0
+
+    @cached_property
+    def scoreboards(self) -> set[int]:
+        return copy_scoreboards(self.code.instructions.values())
 
     def _frame(self, entry: int) -> int:
         symbol = self.code.subroutines.get(entry)

@@ -55,10 +55,23 @@ def test_the_instruction_is_cuobjdump_s(bugs):
 
 
 @pytest.mark.parametrize("kind", BUILDS)
-@pytest.mark.parametrize(("check", "name"), [("memory", "partial_copy"), ("race", "orderly")])
+@pytest.mark.parametrize(
+    ("check", "name"), [("memory", "partial_copy"), ("race", "orderly"), ("race", "pipelined")]
+)
 def test_what_only_looks_like_a_bug(check, name, kind, bugs):
     done = cubin_run("--check", "memory", "--check", "race", bugs(check, kind), name)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("code", ["sass", "ptx"])
+def test_a_bulk_copy_must_be_waited_for(code, tmp_path):
+    program = build_program(FIXTURES / "bugs/bulk.cu", tmp_path / "bulk", sm="90a", code=code)
+    done = cubin_run("--arch=sm_90", "--check=race", program)
+    assert (done.returncode, done.stderr) == (0, "")
+    for reader, instruction in (("load", "LDS|ld.shared"), ("product", "HGMMA|wgmma")):
+        done = cubin_run("--arch=sm_90", "--check=race", program, reader)
+        assert done.returncode == 1 and "before its copy was waited for" in done.stderr
+        assert re.search(f"read by .*({instruction})", done.stderr), done.stderr
 
 
 def test_leaks(bugs):

@@ -6,14 +6,20 @@ They run on optimised IR, and change nothing that a kernel computes.
 from collections.abc import Hashable
 from functools import reduce
 
-from ...ir import I64, KIND, TRUE, Builder, Const, Function, Kind, Op, Program, Value
-from ...ir.ops import MEMORY_ACCESSES, PARTLY, is_strong
+from ...ir import I32, I64, KIND, TRUE, Builder, Const, Function, Kind, Op, Program, Value
+from ...ir.ops import DELAYED, MEMORY_ACCESSES, PARTLY, is_strong
 from ..contract import Check
+from .expand import expand_delayed_copy
 from .simplify import rewrite
 from .spins import find_polls
 
 _BARRIERS = ("barrier", "barrier_count", "arrive")
 _COUNTS = ("count_arrival", "count_transaction")
+# The compound operations that the race check must see.
+WATCHED = frozenset(("copy_async", "copy_commit", "copy_waited"))
+_COPY_STEPS = {"copy_commit": "commit", "copy_waited": "wait"}
+# These copy into shared memory, or may read their operands there.
+_SERVICES = ("bulk_copy", "tile_copy", "tensor_copy", "tensor_product")
 _EXPRESSION_DEPTH = 6
 
 
@@ -97,7 +103,23 @@ class _Watcher:
             return "poll"
         return "strong_read" if is_strong(op) or op in self.guesses else "read"
 
+    def note_copy(self, b: Builder, op: Op) -> list[Value] | None:
+        def tell(step: str, count: int = 0, *place: Value) -> None:
+            args = [*place] or [Const(I32, 0), TRUE]
+            b.append("note_copy", args, site=self.site(op), step=step, count=count)
+
+        if op.name == "store" and op.attrs.pop(DELAYED, None):
+            tell("issue", self.extent(op)[0], *op.args[:2])
+        elif op.name in _SERVICES or op.attrs.get("b_layout", "").startswith("shared"):
+            tell("service")
+        elif op.name in _COPY_STEPS:
+            tell(_COPY_STEPS[op.name], op.attrs.get("pending", 0))
+            return []
+        return None
+
     def note(self, b: Builder, op: Op) -> None:
+        if op.name in ("warp_sync", "exchange") and op.args[0] != Const(I32, -1):
+            b.append("note_mask", op.args[:1], site=self.site(op))
         if op.name in _BARRIERS:
             b.append("note_barrier", op.args[:2], site=self.site(op))
         if _may_announce(op):
@@ -122,8 +144,12 @@ def add_checks(program: Program, checks: Check) -> list[int]:
     """Returns the address of each site. A check numbers its sites in the order of the flow."""
     sites: list[int] = []
     for function in program.functions:
+        if Check.RACE in checks:
+            rewrite(function, expand_delayed_copy)
         watcher = _Watcher(program, function, sites)
-        for check, watch in ((Check.MEMORY, watcher.check), (Check.RACE, watcher.note)):
-            if check in checks:
-                rewrite(function, watch)
+        if Check.MEMORY in checks:
+            rewrite(function, watcher.check)
+        if Check.RACE in checks:
+            rewrite(function, watcher.note)
+            rewrite(function, watcher.note_copy)
     return sites

@@ -39,6 +39,13 @@ def expand_narrow_copy(b: Builder, op: Op) -> list[Value] | None:
     if op.attrs["size"] == _WIDEST_COPY:
         op.args[3] = b("and", op.args[1], op.args[3])
         return None
+    return expand_delayed_copy(b, op)
+
+
+def expand_delayed_copy(b: Builder, op: Op) -> list[Value] | None:
+    """Its store is marked as `DELAYED`."""
+    if op.name != "copy_async":
+        return None
     _copy_at_once(b, op)
     b.block.ops[-1].attrs[DELAYED] = 1
     return []
@@ -108,6 +115,7 @@ _EXPANSIONS: dict[str, Callable[[Builder, Op], list[Value]]] = {
     "copy_async": _copy_at_once,
     "copy_commit": lambda b, op: [],
     "copy_await": lambda b, op: [],
+    "copy_waited": lambda b, op: [],
     "mbarrier_init": _initialise_barrier,
     "mbarrier_arrive": _arrive_at_barrier,
     "mbarrier_test": _test_barrier,

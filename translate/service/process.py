@@ -42,21 +42,24 @@ def serve() -> None:
     threading.Thread(target=_watch, args=(connection, sending), daemon=True).start()
     from .server import answer  # this takes a while on a busy machine
 
-    def respond(request: Request) -> bytes:
+    def respond(request: Request, image: bytes) -> bytes:
         if not request.cache_path:
-            return encode(answer(request.image, request.question).reply)
+            return encode(answer(image, request.question).reply)
         with making(path := Path(os.fsdecode(request.cache_path))):
             if stored := load(path):
                 return stored
-            reply, is_worth_keeping = answer(request.image, request.question)
+            reply, is_worth_keeping = answer(image, request.question)
             encoded = encode(reply)
             if is_worth_keeping:
                 cache.store(path, encoded)
             return encoded
 
+    image = b""
     with connection.makefile("rb") as stream, suppress(ConnectionError, EOFError):
         for count in itertools.count(1):
-            encoded = respond(read(Request, stream))
+            request: Request = read(Request, stream)
+            image = image if request.image is None else request.image
+            encoded = respond(request, image)
             with sending:
                 connection.sendall(encode(encoded))
             # The program goes on meanwhile, and little of the work is still alive to be looked at.

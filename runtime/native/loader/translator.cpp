@@ -65,7 +65,8 @@ class Connection {
   }
 
   template <class F>
-  Answer exchange(const Request& request, F when_its_turn_comes) {
+  Answer exchange(Request request, const std::string& image, const std::string& image_digest,
+                  F when_its_turn_comes) {
     std::lock_guard hold(lock_);
     when_its_turn_comes();
     Clock::time_point begun = Clock::now();
@@ -79,6 +80,7 @@ class Connection {
     else watched.emplace(Seconds(limit_), [this](Watched::Reason reason) { stopped_ = reason; });
     ProgressLine progress(request.question.kernel);
     progress_ = kUrgency == Inquiry::kAtOnce ? &progress : nullptr;
+    if (std::exchange(last_digest_, image_digest) != image_digest) request.image = image;
     send_all(encode(request));
     uint64_t size = kSignOfLife;
     while (size == kSignOfLife) receive_all(reinterpret_cast<char*>(&size), sizeof size);
@@ -112,7 +114,7 @@ class Connection {
     posix_spawnattr_destroy(&apart);
     posix_spawn_file_actions_destroy(&actions);
     if (error) cannot_start(python, error);
-    socket_ = std::move(ours), is_reaped_ = false;
+    socket_ = std::move(ours), is_reaped_ = false, last_digest_ = std::nullopt;
   }
 
   [[noreturn]] static void cannot_start(const std::string& python, int error) {
@@ -169,6 +171,7 @@ class Connection {
 
   std::mutex lock_;
   Descriptor socket_;
+  std::optional<std::string> last_digest_;  // of the image that the translator has
   pid_t group_ = 0;
   bool is_reaped_ = true;
   double limit_ = 0;
@@ -202,7 +205,7 @@ Failure failure_of(const Problem& problem, const std::string& prefix) {
 
 Inquiry::Inquiry(std::shared_ptr<const std::string> image, const std::string& image_digest,
                  Question question)
-    : image_(std::move(image)), question_(std::move(question)) {
+    : image_(std::move(image)), image_digest_(image_digest), question_(std::move(question)) {
   question_.source = setting("CUBINKIT_SOURCE");
   if (question_.source.empty()) question_.source = "auto";
   name_ = digest(image_digest + encode(question_)), mark_name_ = digest(name_);
@@ -223,7 +226,7 @@ std::optional<Answer> Inquiry::recall() const {
 Answer Inquiry::ask(Urgency urgency) const {
   std::optional<Answer> answer = recall();
   auto exchange = [&](auto& connection) {
-    return connection.exchange({*image_, question_, path(name_)}, [&] {
+    return connection.exchange({{}, question_, path(name_)}, *image_, image_digest_, [&] {
       if (urgency == kInBackground) mark();
     });
   };

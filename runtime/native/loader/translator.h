@@ -37,6 +37,7 @@ class Inquiry {
   std::string path(const std::string& name) const;
 
   std::shared_ptr<const std::string> image_;
+  std::string image_digest_;
   Question question_;
   std::string name_, mark_name_;
 };

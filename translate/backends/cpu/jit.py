@@ -6,7 +6,7 @@ from ....ir import Program
 from ...contract import Check, CheckPlan, CpuCode, Question, Translation, Variant
 from ...modules.binding import Binding
 from ...passes.arguments import find_uses, fix_arguments
-from ...passes.checks import add_checks
+from ...passes.checks import WATCHED, add_checks
 from ...passes.guards import Guards
 from ...record import encode
 from ..base import DeviceBackend, Job
@@ -67,7 +67,8 @@ def _add_checks(job: Job, checks: Check) -> CheckPlan:
 class CpuJit(CpuCalls, DeviceBackend):
     def __init__(self, question: Question) -> None:
         super().__init__(question)
-        self.keeps = frozenset() if question.checks else NATIVE
+        watched = WATCHED if question.checks & Check.RACE else frozenset[str]()
+        self.keeps = watched if question.checks else NATIVE
 
     def kernel(self, job: Job) -> Translation:
         variant, checks = self.question.variant, Check(self.question.checks)

@@ -8,6 +8,7 @@
 #include "guards.h"
 #include "imports.h"
 #include "numbers.h"
+#include "observer.h"
 #include "rows.h"
 
 namespace cubinkit {
@@ -35,9 +36,13 @@ struct Ends {
   template <class F>
   void deliver(F copy, bool paired = false) const {
     for (int rank : Lanes{blocks ? blocks : 1}) {
-      uint64_t change = -uint32_t(copy(blocks ? in_block(target, rank) : target));
+      char* place = blocks ? in_block(target, rank) : target;
+      uint32_t size = copy(place);
+      if (!barrier) continue;
       int counter = paired ? (rank & ~1) | (uintptr_t(barrier) >> kRankShift & 1) : rank;
-      if (barrier) count_at(blocks ? in_block(barrier, counter) : barrier, change);
+      char* counted = blocks ? in_block(barrier, counter) : barrier;
+      if (Observer* observer = current_observer()) observer->start_bulk_copy(place, size, counted);
+      count_at(counted, -size);
     }
   }
 };

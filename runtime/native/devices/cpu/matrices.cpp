@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "imports.h"
+#include "observer.h"
 #include "sums.h"
 
 namespace cubinkit {
@@ -29,6 +30,7 @@ struct Operand {
   Layout layout;
   int halves;  // how many groups of eight rows it has in registers
   const char* shared;
+  Observer* observer = layout < kShared ? nullptr : current_observer();
 
   [[gnu::always_inline]] uint64_t at(int row, int depth, int quad) const {
     int size = bits_of(format);
@@ -42,11 +44,11 @@ struct Operand {
       return layout == kQuads ? element(words, lane + row % 4, depth, size)
                               : element(words, lane + depth, row % 4, size);
     }
+    const char* place = shared + shared_place(element(words, 0, 0, 64) & ~kWideAtoms,
+                                              layout == kSharedTransposed, row, depth, size / 8);
+    if (observer) observer->read_operand(place);
     uint32_t bits;
-    memcpy(&bits,
-           shared + shared_place(element(words, 0, 0, 64) & ~kWideAtoms,
-                                 layout == kSharedTransposed, row, depth, size / 8),
-           sizeof bits);
+    memcpy(&bits, place, sizeof bits);
     return bits & (~0u >> (32 - size));
   }
 };

@@ -181,6 +181,7 @@ SharedMatrix::SharedMatrix(uint64_t descriptor, bool transposed, int rank)
 uint32_t SharedMatrix::at(int row, int depth, int size) const {
   uint32_t place = matrices::shared_place(descriptor_, transposed_, row, depth, size), bits;
   if (place >= kSharedEnd) bad_offset(place, size, true);
+  if (observer_) observer_->read_operand(shared_ + place);
   memcpy(&bits, shared_ + place, sizeof bits);
   return bits & ~0u >> (32 - 8 * size);
 }

@@ -1,5 +1,6 @@
 // The tensor memory of sm_100 to sm_110. An operation is complete when its instruction is.
 #pragma once
+#include "observer.h"
 #include "rows.h"
 
 namespace cubinkit {
@@ -37,6 +38,7 @@ class SharedMatrix {
   uint64_t descriptor_;
   bool transposed_;
   const char* shared_;
+  Observer* observer_ = current_observer();
 };
 
 }  // namespace cubinkit

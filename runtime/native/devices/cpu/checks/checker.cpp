@@ -2,6 +2,7 @@
 
 #include "../imports.h"
 #include "bounds.h"
+#include "copies.h"
 #include "races.h"
 #include "writes.h"
 
@@ -14,7 +15,7 @@ struct Checker : Observer {
   }
 
   void start_block() override {
-    if (races) races->start_block();
+    if (races) races->start_block(), copies.start_block();
     writes.flush();
   }
   void pass_barrier(int number, uint32_t warps, bool of_all) override {
@@ -26,6 +27,12 @@ struct Checker : Observer {
   void deadlock() override {
     if (races) races->deadlock();
   }
+
+  void start_bulk_copy(const char* target, size_t size, const char* barrier) override {
+    if (races) copies.start_bulk(offset_of(target), size, offset_of(barrier));
+  }
+  void read_operand(const char* place) override { copies.read_operand(offset_of(place)); }
+  uint64_t offset_of(const char* place) const { return uintptr_t(place) - subject.shared; }
 
   bool excuse_bad_free(void* start) override {
     if (!(wanted_checks() & kMemoryCheck)) return false;
@@ -39,6 +46,7 @@ struct Checker : Observer {
   const Subject subject;
   BoundsCheck bounds{subject};
   std::optional<RaceCheck> races;
+  CopyCheck copies{subject};
   WriteLog writes{subject.launch.footprint};
 };
 
@@ -58,6 +66,27 @@ void note_access(Row* rows, const NoteAccessAttributes& it, const char*, uint32_
   checker().writes.note(access, rows[0], mask & rows[1].words[0]);
   if (access.size)
     checker().races->note(access, rows[0], mask & rows[1].words[0], rows[2].words[0], thread);
+  checker().copies.note(access, rows[0], mask & rows[1].words[0], thread);
+}
+
+void note_copy(Row* rows, const NoteCopyAttributes& it, const char*, uint32_t mask,
+               uint32_t thread) {
+  checker().copies.note_step(it, rows[0], mask & rows[1].words[0], thread);
+}
+
+void note_mask(Row* rows, const NoteMaskAttributes& it, const char*, uint32_t mask,
+               uint32_t thread) {
+  const Subject& subject = checker().subject;
+  for (int lane : Lanes{mask}) {
+    if (rows->words[lane] >> lane & 1) continue;
+    const Site& site = subject.site(it.site);
+    if (is_new_finding(subject.launch.kernel + " mask " + identity_of(site)))
+      report_finding(
+          {"a warp operation whose mask, " + hex(rows->words[lane]) + ", lacks its caller",
+           "in " + subject.block_text() + ", " + subject.thread_text(thread + lane),
+           "at " + text_of(site)});
+    return;
+  }
 }
 
 void note_barrier(Row* rows, const NoteBarrierAttributes& it, const char*, uint32_t mask,
@@ -80,6 +109,8 @@ void* find_check_import(const std::string& name) {
   imports.add_service(check_access);
   imports.add_service(note_access);
   imports.add_service(note_barrier);
+  imports.add_service(note_copy);
+  imports.add_service(note_mask);
   return imports.functions[name];
 }
 

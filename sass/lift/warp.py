@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from ...ir import I32, TRUE, Builder, Const, Unsupported, Value
 from ...ir.idioms.lanes import ballot, extreme_single, lane_of, lowest, shuffle_source
-from ..operands import Name
+from ..operands import Name, Register
 from .machine import SassMachine, lifts
 
 _BARRIER_COUNT, _BARRIER_FLAG = ("BAR", 0), ("BARP", 0)
@@ -174,7 +174,10 @@ def give_way(m: SassMachine, b: Builder) -> None:
 
 @lifts("BAR", knows="SYNC ARV RED operation DEFER_BLOCKING", branches=True)
 def bar(m: SassMachine, b: Builder) -> None:
-    args = [b("and", m.word("number"), 15), b("and", m.word("count"), 0xFFF)]
+    """If neither is an immediate, one register has the number, and the count in its high half."""
+    is_packed = all(isinstance(m.operand(role), Register) for role in ("number", "count"))
+    threads = b("lshr", m.word("count"), 16) if is_packed else m.word("count")
+    args = [b("and", m.word("number"), 15), b("and", threads, 0xFFF)]
     mode = m.modifier("mode")
     if mode != "RED":
         b.append("arrive" if mode == "ARV" else "barrier", args)

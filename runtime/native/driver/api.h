@@ -87,7 +87,7 @@ Result guarded_anywhere(F body) {
   } catch (const Failure& failure) {
     return conclude(failure);
   } catch (const std::bad_alloc&) {
-    return conclude({CUDA_ERROR_OUT_OF_MEMORY, {}, false, "the host has no memory left"});
+    return CUDA_ERROR_OUT_OF_MEMORY;
   } catch (const std::exception& error) {
     return conclude({CUDA_ERROR_UNKNOWN, error.what()});
   }

@@ -23,7 +23,7 @@ thread_local const Position* running_at;
 
 struct Write {
   Stamp stamp;
-  std::string writer, allocation;
+  std::string writer, stream, allocation;
   uint64_t origin;  // of the allocation
 };
 using WritePtr = std::shared_ptr<const Write>;
@@ -49,10 +49,10 @@ Hazards& hazards() { return immortal<Hazards>(); }
 
 void report_hazard(const std::string& headline, const std::string& user, uint64_t address,
                    const Write& write) {
-  if (!is_new_finding(user + write.writer.substr(0, write.writer.rfind(" in ")))) return;
+  if (!is_new_finding(user + write.writer)) return;
   report_finding(
       {headline + " before the stream that writes it is synchronized, at " + hex(address), user,
-       "written by " + write.writer,
+       "written by " + write.writer + " in " + write.stream,
        "it is at offset " + std::to_string(address - write.origin) + " of the " + write.allocation +
            " at " + hex(write.origin)});
 }
@@ -75,6 +75,32 @@ Range pages_to_watch(uint64_t start, uint64_t end, const Allocation& it) {
   return start < end ? Range{start, end - start} : Range{};
 }
 
+// A piece of a footprint that lies in one allocation.
+struct Part {
+  uint64_t start, end;
+  WritePtr write;
+  Range pages;
+};
+
+std::vector<Part> parts_of(Footprint& footprint, const std::string& writer) {
+  std::vector<Part> parts;
+  WritePtr write;
+  for (auto& [first, piece] : footprint.written)
+    for (uint64_t start = first, end; start < piece.end; start = end) {
+      auto it = memory().find(reinterpret_cast<void*>(start));
+      if (!it) break;
+      uint64_t origin = uintptr_t(it->start);
+      if (!write || write->origin != origin) {
+        std::string allocation = kind_text(it->kind) + " of " + bytes_text(it->size);
+        write = std::make_shared<Write>(
+            Write{running_at->stamp, writer, running_at->stream, allocation, origin});
+      }
+      end = std::min(piece.end, origin + it->size);
+      parts.push_back({start, end, write, pages_to_watch(start, end, *it)});
+    }
+  return parts;
+}
+
 std::string stream_text(const Stream& stream) {
   if (stream.order == Timeline::kLegacy) return "the legacy default stream";
   return (stream.order == Timeline::kIndependent ? "non-blocking stream " : "stream ") +
@@ -89,10 +115,7 @@ void note_synchronized(const Progress& progress) {
   Hazards& all = hazards();
   std::lock_guard hold(all.tripwires.lock);
   all.pending.erase_if([](const WritePtr& it) { return is_known(it->stamp); });
-  all.tripwires.remove_if([&](Range pages) {
-    auto found = all.pending.first_past(pages.start);
-    return found == all.pending.end() || found->first >= pages.start + pages.size;
-  });
+  all.tripwires.remove_lapsed();
 }
 
 void note_communication() {
@@ -122,7 +145,7 @@ void add_watched(Stream& stream, std::function<void()> run, Dispatch dispatch) {
   hold.lock(), all.overdue = marker;
 }
 
-WatchedWork::WatchedWork(std::string name) : name_(name + " in " + running_at->stream) {
+WatchedWork::WatchedWork(std::string name) : name_(std::move(name)) {
   std::lock_guard hold(hazards().tripwires.lock);
   hazards().tripwires.suspend();
 }
@@ -137,31 +160,13 @@ void WatchedWork::read(const char* given, size_t size) {
        it++)
     if (const Write& write = *it->second.value;
         !write.stamp.is_in(running_at->before) && !is_known(write.stamp))
-      return report_hazard("a copy reads memory", "read by " + name_, std::max(start, it->first),
-                           write);
+      return report_hazard("a copy reads memory", "read by " + name_ + " in " + running_at->stream,
+                           std::max(start, it->first), write);
 }
 
 WatchedWork::~WatchedWork() {
-  struct Part {
-    uint64_t start, end;
-    WritePtr write;
-    Range pages;
-  };
   // The ledger calls `forget` under its own lock, so it is asked first.
-  std::vector<Part> parts;
-  for (auto& [first, piece] : footprint->written)
-    for (uint64_t start = first, end; start < piece.end; start = end) {
-      auto it = memory().find(reinterpret_cast<void*>(start));
-      if (!it) break;
-      uint64_t origin = uintptr_t(it->start);
-      end = std::min(piece.end, origin + it->size);
-      WritePtr write = !parts.empty() && parts.back().write->origin == origin
-                           ? parts.back().write
-                           : std::make_shared<Write>(Write{
-                                 running_at->stamp, name_,
-                                 kind_text(it->kind) + " of " + bytes_text(it->size), origin});
-      parts.push_back({start, end, write, pages_to_watch(start, end, *it)});
-    }
+  std::vector<Part> parts = parts_of(*footprint, name_);
   if (footprint->communicates) note_communication();
   Hazards& all = hazards();
   std::lock_guard hold(all.tripwires.lock);
@@ -169,7 +174,8 @@ WatchedWork::~WatchedWork() {
   for (const Part& part : parts) {
     if (all.pending.size() >= Footprint::kMaxPieces) break;
     all.pending.assign(part.start, part.end, part.write);
-    if (part.pages.size) all.tripwires.add(part.pages);
+    if (part.pages.size)
+      all.tripwires.add(part.pages, [stamp = part.write->stamp] { return is_known(stamp); });
   }
   all.tripwires.resume();
 }

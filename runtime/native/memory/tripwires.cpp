@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <cerrno>
 #include <span>
+#include <utility>
+#include <vector>
 
 #include "../device.h"
 #include "../threads.h"
@@ -15,9 +17,13 @@ namespace cubinkit {
 namespace {
 
 // Each costs two system calls for every kernel.
-constexpr size_t kMaxRanges = 64;
+constexpr size_t kMaxWires = 64;
 
 Tripwires* instance;
+
+bool overlap(Range one, Range other) {
+  return contains(one, other.start) || contains(other, one.start);
+}
 
 void protect(Range pages, int access) {
   mprotect(reinterpret_cast<void*>(pages.start), pages.size, access);
@@ -46,32 +52,38 @@ std::string caller_text() {
 
 Tripwires::Tripwires(Client& client) : client_(client) { instance = this; }
 
-void Tripwires::add(Range pages) {
-  std::erase_if(ranges_, [&](Range each) { return contains(pages, each.start, each.size); });
-  if (ranges_.size() == kMaxRanges) ranges_.pop_front();
-  ranges_.push_back(pages);
+void Tripwires::add(Range pages, std::function<bool()> has_lapsed) {
+  std::erase_if(wires_, [&](Wire& it) { return contains(pages, it.pages.start, it.pages.size); });
+  if (wires_.size() == kMaxWires) wires_.pop_front();
+  wires_.push_back({pages, std::move(has_lapsed)});
 }
 
 void Tripwires::remove(Range range) {
-  remove_if([&](Range each) { return contains(range, each.start) || contains(each, range.start); });
+  remove_if([&](const Wire& it) { return overlap(range, it.pages); });
 }
 
-// The pages of one that stays may be opened too, until the next kernel has run.
-void Tripwires::remove_if(const std::function<bool(Range)>& is_doomed) {
-  std::erase_if(ranges_, [&](Range each) {
-    if (!is_doomed(each)) return false;
-    if (!suspensions_) protect(each, PROT_READ | PROT_WRITE), changes_++;
-    return true;
-  });
+void Tripwires::remove_lapsed() {
+  remove_if([](const Wire& it) { return it.has_lapsed(); });
+}
+
+void Tripwires::remove_if(const std::function<bool(const Wire&)>& is_doomed) {
+  std::vector<Range> removed;
+  std::erase_if(wires_,
+                [&](Wire& it) { return is_doomed(it) && (removed.push_back(it.pages), true); });
+  if (suspensions_) return;
+  for (Range pages : removed) protect(pages, PROT_READ | PROT_WRITE), changes_++;
+  for (const Wire& kept : wires_)
+    if (std::ranges::any_of(removed, [&](Range it) { return overlap(it, kept.pages); }))
+      protect(kept.pages, PROT_NONE);
 }
 
 void Tripwires::suspend() {
   if (suspensions_++) return;
-  for (Range each : ranges_) protect(each, PROT_READ | PROT_WRITE), changes_++;
+  for (const Wire& each : wires_) protect(each.pages, PROT_READ | PROT_WRITE), changes_++;
 }
 
 void Tripwires::resume() {
-  if (!--suspensions_ && !ranges_.empty()) protect_all();
+  if (!--suspensions_ && !wires_.empty()) protect_all();
 }
 
 // The handler stays, since a fault may be on its way. The program may have replaced it, though.
@@ -80,7 +92,7 @@ void Tripwires::protect_all() {
   ours.sa_sigaction = on_fault, ours.sa_flags = SA_SIGINFO | SA_NODEFER | SA_RESTART;
   sigaction(SIGSEGV, &ours, &found);
   if (found.sa_sigaction != on_fault) host_handler_ = found;
-  for (Range each : ranges_) protect(each, PROT_NONE);
+  for (const Wire& each : wires_) protect(each.pages, PROT_NONE);
 }
 
 // Another thread may have opened the page since the fault. So a fault is the program's own only if
@@ -89,7 +101,7 @@ bool Tripwires::explains(uint64_t address) {
   static thread_local std::pair<uint64_t, uint64_t> last;
   std::string caller = caller_text();
   std::lock_guard hold(lock);
-  if (std::ranges::none_of(ranges_, [&](Range each) { return contains(each, address); }))
+  if (std::ranges::none_of(wires_, [&](Wire& it) { return contains(it.pages, address); }))
     return std::exchange(last, {address, changes_}) != std::pair(address, changes_);
   client_.on_use(address, caller);
   remove({address, 1});

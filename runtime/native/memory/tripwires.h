@@ -20,10 +20,10 @@ class Tripwires {
   explicit Tripwires(Client& client);
 
   // These must be whole pages, and are added while all are suspended. Only the latest are kept.
-  void add(Range pages);
+  void add(Range pages, std::function<bool()> has_lapsed);
   // Each that overlaps the range.
   void remove(Range range);
-  void remove_if(const std::function<bool(Range)>& is_doomed);
+  void remove_lapsed();
 
   // Kernels and copies use the same pages, so none is protected while they run.
   void suspend();
@@ -33,12 +33,18 @@ class Tripwires {
   std::mutex lock;
 
  private:
+  struct Wire {
+    Range pages;
+    std::function<bool()> has_lapsed;
+  };
+
+  void remove_if(const std::function<bool(const Wire&)>& is_doomed);
   static void on_fault(int signal, siginfo_t* info, void* context);
   bool explains(uint64_t address);
   void protect_all();
 
   Client& client_;
-  std::deque<Range> ranges_;
+  std::deque<Wire> wires_;
   int suspensions_ = 0;
   uint64_t changes_ = 0;  // how many times pages have been opened
   struct sigaction host_handler_ = {};

@@ -67,9 +67,10 @@ void Hazards::on_use(uint64_t address, const std::string& caller) {
 // The pages that hold nothing that the host may still use. A system call on a protected page would
 // fail, so a page that is written only in part is left alone.
 Range pages_to_watch(uint64_t start, uint64_t end, const Allocation& it) {
-  if (!it.is_host() && it.kind != MemoryKind::kManaged) return {};
+  using enum MemoryKind;
+  if (it.kind != kPinned && it.kind != kRegistered && it.kind != kManaged) return {};
   uint64_t page = page_size(), origin = uintptr_t(it.start);
-  bool has_own_pages = it.kind != MemoryKind::kRegistered;
+  bool has_own_pages = it.kind != kRegistered;
   start = has_own_pages && start == origin ? start / page * page : round_up(start, page);
   end = has_own_pages && end == origin + it.size ? round_up(end, page) : end / page * page;
   return start < end ? Range{start, end - start} : Range{};

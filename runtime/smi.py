@@ -242,7 +242,8 @@ def _lines(nvml: Nvml, options: argparse.Namespace) -> Iterator[str]:
         for it in devices:
             yield f"GPU {_shown(it, 'index')}: {_shown(it, 'name')} (UUID: {_shown(it, 'uuid')})"
     elif options.query_gpu is not None:
-        fields = [_ALIASES.get(name, name) for name in options.query_gpu]
+        names: list[str] = options.query_gpu
+        fields = [_ALIASES.get(name, name) for name in names]
         yield from _csv(devices, fields, units, set(options.format))
     elif options.query_compute_apps is not None:
         # Each process has the devices to itself, and this one does not use them.

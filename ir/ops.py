@@ -98,6 +98,7 @@ HOST_FUNCTIONS = {
     "remote_bulk_copy": "__cuda_syscall_cp_async_bulk.*",
     "grid_handle": "__cuda_syscall_CGS_get_intrinsic_handle",
     "grid_sync": "__cuda_syscall_CGS_sync",
+    "set_condition": "cudaGraphSetConditional",
 }
 FIRST_HOST_FUNCTION = 0xFFFD0000 << 32
 BOOLEAN, AXES = (0, 1), (0, 1, 2)

@@ -890,8 +890,9 @@ enum class HostFunction : int32_t {
   kRemoteBulkCopy = 4,
   kGridHandle = 5,
   kGridSync = 6,
+  kSetCondition = 7,
 };
-constexpr const char* kHostFunctionNames[] = {"printf", "assert", "malloc", "free", "remote_bulk_copy", "grid_handle", "grid_sync"};
+constexpr const char* kHostFunctionNames[] = {"printf", "assert", "malloc", "free", "remote_bulk_copy", "grid_handle", "grid_sync", "set_condition"};
 
 struct MatrixProductAttributes {
   static constexpr const char* kOperation = "matrix_product";

@@ -10,6 +10,7 @@
 #include "../process.h"
 #include "capture.h"
 #include "hazards.h"
+#include "tracing.h"
 
 namespace cubinkit {
 namespace {
@@ -141,7 +142,10 @@ Context* primary_context(int device) {
   return require_device(device), immortal<Primaries>()[device];
 }
 
-void retain_primary_context(int device) { require_device(device), primary_references[device]++; }
+void retain_primary_context(int device) {
+  require_device(device), primary_references[device]++;
+  announce(*primary_context(device));
+}
 
 void release_primary_context(int device) {
   require_device(device);
@@ -201,6 +205,7 @@ ENTRY(cuCtxCreate_v2, 3020, Context** context, unsigned flags, int device) {
   return on_device(device, [&] {
     require(context && are_valid(flags), "the context has no place, or the flags are not valid");
     push(*context = handles<Context>().create(device, flags));
+    announce(**context);
   });
 }
 

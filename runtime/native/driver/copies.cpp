@@ -168,7 +168,7 @@ Whereabouts check_range(const char* start, size_t size, MemoryType type, Access 
       reject("the range ends " + bytes_text(size) + " past the end of the " + kind_text(last.kind) +
              " of " + bytes_text(last.size) + " at " + hex(uintptr_t(last.start)));
   }
-  return {found->kind, found->device, found->synchronous};
+  return {found->maps_host ? MemoryKind::kPinned : found->kind, found->device, found->synchronous};
 }
 
 Copy::Copy(const Box& box) : Task(TaskType::kCopy), given(box) {

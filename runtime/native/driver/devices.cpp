@@ -67,8 +67,10 @@ constexpr std::pair<int, int> kAttributes[] = {
     {126, 1},          // memory synchronization domains
     {131, -1},         // NUMA id
     {134, -1},         // host NUMA id
+    {141, 1},          // mappings on a NUMA node of the host
     {142, 1},          // pools on a NUMA node of the host
     {144, 1},          // pools on the host
+    {145, 1},          // mappings on the host
 };
 
 // The limits of textures and surfaces: the numbers of their attributes, and the value.
@@ -168,7 +170,8 @@ int machine_index(int ordinal) { return require_device(ordinal), immortal<Visibl
 int device_at(const Location& location) {
   require(location.type >= Location::kDevice && location.type <= Location::kHostNuma,
           "the type of location is not valid");
-  if (location.type != Location::kDevice) refuse("mappings and access rules for the host are");
+  if (location.type != Location::kDevice)
+    refuse("giving the host access to this memory, or placing it there, is");
   return require_device(location.id), location.id;
 }
 

@@ -16,17 +16,22 @@ struct PhysicalProperties {
 };
 
 struct Physical {
-  Physical(const PhysicalProperties& properties, std::unique_ptr<SharedFile> given, size_t charged)
-      : properties(properties), file(std::move(given)), pages(*file), charged(charged) {
-    memory().charge(properties.location.id, charged);
+  Physical(const PhysicalProperties& properties, std::unique_ptr<SharedFile> given, size_t size)
+      : properties(properties),
+        file(std::move(given)),
+        pages(*file),
+        charged(is_host() ? 0 : size) {
+    memory().charge(device, charged);
     if (!properties.handle_types) file = nullptr;  // descriptors are scarce
   }
-  ~Physical() { memory().refund(properties.location.id, charged); }
+  ~Physical() { memory().refund(device, charged); }
+  bool is_host() const { return properties.location.is_host(); }
 
   PhysicalProperties properties;
   std::unique_ptr<SharedFile> file;
   SharedPages pages;
   size_t charged;
+  const int device = is_host() ? current_device() : properties.location.id;
   int references = 1;
   const uint64_t id = unique_id();
 };
@@ -56,10 +61,16 @@ Result with_addresses(F body) {
   });
 }
 
-int device_for(const PhysicalProperties* it) {
+void check_properties(const PhysicalProperties* it) {
   require(out(it).type == kPinnedType, "the type of allocation must be pinned");
   if (it->handle_types & ~kDescriptorHandle) refuse("that type of handle is");
-  return device_at(it->location);
+  if (it->location.type == Location::kHostNuma) require_numa_node(it->location.id);
+  else if (it->location.type != Location::kHost) device_at(it->location);
+}
+
+std::atomic<Access>& grant_for(const Allocation& it, const Location& location) {
+  return it.maps_host && location.is_host() ? it.grants->host
+                                            : it.grants->by_device[device_at(location)];
 }
 
 Mapping& mapping_of(const Allocation& it) {
@@ -91,7 +102,8 @@ std::span<char> reservation_at(char* address) {
 ENTRY(cuMemGetAllocationGranularity, 10020, size_t* granularity, const PhysicalProperties* it,
       unsigned option) {
   return guarded([&] {
-    require(option <= 1, "the option is unknown"), device_for(it), out(granularity) = kGranularity;
+    require(option <= 1, "the option is unknown"), check_properties(it),
+        out(granularity) = kGranularity;
   });
 }
 
@@ -119,9 +131,17 @@ ENTRY(cuMemAddressFree, 10020, char* address, size_t size) {
 ENTRY(cuMemCreate, 10020, Physical** handle, size_t size, const PhysicalProperties* properties,
       uint64_t flags) {
   return on_device(0, [&] {
-    device_for(properties), require(handle && size && size % kGranularity == 0 && !flags,
-                                    "the size must be a multiple of 2 MiB, and the flags 0");
-    require(size <= machine().capacity, CUDA_ERROR_OUT_OF_MEMORY);
+    check_properties(properties);
+    require(handle && size && size % kGranularity == 0 && !flags,
+            "the size must be a multiple of 2 MiB, and the flags 0");
+    bool is_host = properties->location.is_host();
+    if (is_host && properties->handle_types) {
+      require(properties->location.type != Location::kHost,
+              "only a NUMA node's memory has handles");
+      // NCCL tries this and falls back, so it is said only in verbose mode.
+      reject("sharing a mapping of host memory is not supported", CUDA_ERROR_NOT_SUPPORTED);
+    }
+    require(size <= (is_host ? host_capacity() : machine().capacity), CUDA_ERROR_OUT_OF_MEMORY);
     *handle = handles<Physical>().create(*properties, std::make_unique<SharedFile>(size), size);
     (*handle)->properties.compression = 0;
   });
@@ -176,9 +196,9 @@ ENTRY(cuMemMap, 10020, char* address, size_t size, size_t offset, Physical* hand
       auto [start, length] = *std::prev(after);
       require(at < start + length, "the range has not been reserved"), at = start + length;
     }
-    Allocation mapped = {size, MemoryKind::kMapped, physical->properties.location.id};
+    Allocation mapped = {size, MemoryKind::kMapped, physical->device};
     mapped.holder = std::make_shared<Mapping>(physical), mapped.grants = std::make_shared<Grants>();
-    mapped.start = address, mapped.access = kNoAccess;
+    mapped.start = address, mapped.access = kNoAccess, mapped.maps_host = physical->is_host();
     mapped.handle_types = physical->properties.handle_types, mapped.block_id = physical->id;
     require(memory().adopt(mapped), "part of the range is mapped already");
     if (!active_device().map(address, size, physical->pages.start))
@@ -196,18 +216,17 @@ ENTRY(cuMemUnmap, 10020, char* address, size_t size) {
   });
 }
 
-// The pages allow what any device is allowed.
+// The pages allow what the host or any device is allowed.
 ENTRY(cuMemSetAccess, 10020, char* address, size_t size, const AccessRule* rules, size_t count) {
   return with_addresses([&](auto&) {
     for (const Allocation& each : mappings_in(address, size)) {
-      auto& by_device = each.grants->by_device;
       for (auto [location, access] : std::span(&out(rules), count)) {
         require(access == kNoAccess || access == kRead || access == kReadWrite,
                 "the access flags are unknown");
-        by_device[device_at(location)] = access;
+        grant_for(each, location) = access;
       }
-      Access most = kNoAccess;
-      for (Access granted : by_device) most = std::max(most, granted);
+      Access most = each.grants->host;
+      for (Access granted : each.grants->by_device) most = std::max(most, granted);
       require(active_device().protect(each.start, each.size, most), CUDA_ERROR_OUT_OF_MEMORY);
       memory().change(each.start, [&](Allocation& it) { it.access = most; });
     }
@@ -218,7 +237,7 @@ ENTRY(cuMemGetAccess, 10020, uint64_t* access, const Location* location, char* a
   return with_addresses([&](auto&) {
     Allocation found = allocation_at(address);
     require(found.kind == MemoryKind::kMapped, "the address is not in a mapping");
-    out(access) = found.grants->by_device[device_at(out(location))];
+    out(access) = grant_for(found, out(location));
   });
 }
 

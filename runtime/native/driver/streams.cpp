@@ -4,6 +4,7 @@
 
 #include "capture.h"
 #include "hazards.h"
+#include "tracing.h"
 
 namespace cubinkit {
 namespace {
@@ -98,12 +99,10 @@ Stream* stream_with_id(Context& context, uint64_t id) {
 }
 
 void Task::enqueue(Stream& stream, Dispatch dispatch) const {
-  add_work(
-      stream,
-      [task = shared_from_this(), &context = stream.context] {
-        if (!context.sticky_error) task->run(context);
-      },
-      dispatch);
+  auto run = [task = shared_from_this(), &context = stream.context] {
+    if (!context.sticky_error) task->run(context);
+  };
+  add_work(stream, traced(*this, stream, run), dispatch);
 }
 
 void submit(Stream& stream, const TaskPtr& task, Dispatch dispatch) {

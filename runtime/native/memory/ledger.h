@@ -33,6 +33,7 @@ enum class MemoryKind {
 // What each device may do with memory that has rules of its own, and takes no notice of peers.
 struct Grants {
   std::atomic<Access> by_device[kMaxDevices] = {};
+  std::atomic<Access> host = {};  // only for a mapping of the host's memory
 };
 
 // Whoever is to be told of an allocation's end, or must live until then.
@@ -58,8 +59,11 @@ struct Allocation {
   std::shared_ptr<Grants> grants = {};
   int handle_types = 0;                             // by which it can be exported
   std::vector<std::span<char>> managed_parts = {};  // of a module's data
+  bool maps_host = false;
 
-  bool is_host() const { return kind == MemoryKind::kPinned || kind == MemoryKind::kRegistered; }
+  bool is_host() const {
+    return kind == MemoryKind::kPinned || kind == MemoryKind::kRegistered || maps_host;
+  }
   bool holds(const char* first, size_t count) const {
     return count <= size_t(start + size - first);
   }

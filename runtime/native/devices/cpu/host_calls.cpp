@@ -141,6 +141,13 @@ uint64_t synchronize_grid(const Thread&, const uint64_t* args) {
   return CUDA_SUCCESS;
 }
 
+uint64_t set_condition(const Thread&, const uint64_t* args) {
+  KernelServices* services = running_block().grid.services;
+  if (services && services->set_condition(args[0], args[1])) return 0;
+  abort_kernel(CUDA_ERROR_ILLEGAL_ADDRESS, "setting a conditional handle that no graph has,",
+               args[0]);
+}
+
 uint64_t call(HostFunction function, const Thread& thread, const uint64_t* args) {
   switch (function) {
     case HostFunction::kPrintf: return device_printf(thread, args);
@@ -150,6 +157,7 @@ uint64_t call(HostFunction function, const Thread& thread, const uint64_t* args)
     case HostFunction::kRemoteBulkCopy: return remote_bulk_copy(thread, args);
     case HostFunction::kGridHandle: return get_grid_handle(thread, args);
     case HostFunction::kGridSync: return synchronize_grid(thread, args);
+    case HostFunction::kSetCondition: return set_condition(thread, args);
   }
   __builtin_unreachable();
 }

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
-from .nodes import Block, Edge, Function
+from .nodes import Block, Edge, Function, Value
 from .ops import SYNC_POINTS
 
 Node = TypeVar("Node", bound=Hashable)
@@ -74,6 +74,15 @@ class Flow:
             for edge in block.edges:
                 self.incoming[edge.target].append((block, edge))
 
+    def sources(self) -> dict[Value, list[Value]]:
+        """What each parameter is given, in the order of its block's edges."""
+        return {
+            param: [edge.args[index] for _, edge in self.incoming[block]]
+            for block in self.blocks
+            for index, param in enumerate(block.params)
+            if self.incoming[block]
+        }
+
     @cached_property
     def idom(self) -> dict[Block, Block]:
         """Immediate dominators, by Cooper, Harvey and Kennedy's method. The entry is its own."""
@@ -136,6 +145,12 @@ class Flow:
                     work += (source for source, _ in self.incoming[block])
             innermost.update(dict.fromkeys(loop.blocks, loop))
         return innermost
+
+    def loop_depth(self, block: Block) -> int:
+        depth, loop = 0, self.loop_of.get(block)
+        while loop:
+            depth, loop = depth + 1, loop.parent
+        return depth
 
     def leaves_loop(self, source: Block, target: Block) -> bool:
         return source in self.loop_of and target not in self.loop_of[source].blocks

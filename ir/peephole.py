@@ -31,6 +31,13 @@ def with_constant(value: Value, name: str) -> tuple[Value, int] | None:
     return (op.args[0], op.args[1].bits) if op and isinstance(op.args[1], Const) else None
 
 
+def base_and_offset(address: Value) -> tuple[Value, int]:
+    """The offset is a constant of under 2**20, either way."""
+    base, bits = with_constant(address, "add") or (address, 0)
+    offset = address.type.signed(bits)
+    return (base, offset) if abs(offset) < 1 << 20 else (address, 0)
+
+
 def inverted(value: Value) -> Value | None:
     found = with_constant(value, "xor")
     return found[0] if found and found[1] == value.type.mask else None

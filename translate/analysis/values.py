@@ -110,11 +110,7 @@ class Values:
 
     def __init__(self, flow: Flow, block: tuple[int, int, int], wanted: list[Value]) -> None:
         self._block, self._facts = block, dict[Value, Fact]()
-        self._incoming = {
-            param: [edge.args[index] for _, edge in flow.incoming[each]]
-            for each in flow.blocks[1:]
-            for index, param in enumerate(each.params)
-        }
+        self._incoming = flow.sources()
         needed = self._inputs(wanted)
         order = [
             value

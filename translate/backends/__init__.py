@@ -1,43 +1,40 @@
-"""The back ends, by name. Each is a folder here, and a line at the end of this file."""
+"""The back ends, by name. Each is a folder here, and a line of the table in this file."""
 
+from pkgutil import resolve_name
 from typing import Any
 
 from ..contract import Question
 from .base import Backend, DeviceBackend, Settings, Target, TargetError
-from .cpu.jit import CpuJit
-from .cpu.objects import ObjectTarget
-from .gpu import AmdgpuTarget, OpenClTarget, SpirvTarget
-from .interpreter import Interpreter
-from .ptx import PtxTarget
 
-_BACKENDS: dict[str, type[Backend[Any]]] = {}
+# Each is imported on first use, so that a first launch waits only for the interpreter.
+_DEVICES = {"cpu": "cpu.jit:CpuJit", "interpreter": "interpreter:Interpreter"}
+_TARGETS: dict[str, str | type[Target[Any]]] = {
+    **dict.fromkeys(("host", "x86_64", "aarch64", "riscv64"), "cpu.objects:ObjectTarget"),
+    "ptx": "ptx:PtxTarget",
+    "opencl": "gpu:OpenClTarget",
+    "spirv": "gpu:SpirvTarget",
+    "amdgpu": "gpu:AmdgpuTarget",
+}
 
 
-def register(backend: type[Backend[Any]], *names: str) -> None:
-    _BACKENDS.update(dict.fromkeys(names, backend))
+def _load(backend: str | type[Backend[Any]]) -> Any:
+    return resolve_name(f"{__name__}.{backend}") if isinstance(backend, str) else backend
+
+
+def register(target: type[Target[Any]], *names: str) -> None:
+    """Adds a target from outside this package."""
+    _TARGETS.update(dict.fromkeys(names, target))
 
 
 def target_names() -> list[str]:
-    return [name for name, backend in _BACKENDS.items() if issubclass(backend, Target)]
+    return list(_TARGETS)
 
 
 def make_target(name: str, settings: Settings) -> Target[Any]:
-    backend = _BACKENDS.get(name, Backend)
-    if not issubclass(backend, Target):
-        raise TargetError(f"there is no target {name}; there are {', '.join(target_names())}")
-    return backend(name, settings)
+    if name not in _TARGETS:
+        raise TargetError(f"there is no target {name}; there are {', '.join(_TARGETS)}")
+    return _load(_TARGETS[name])(name, settings)
 
 
 def backend_for(question: Question) -> DeviceBackend:
-    backend = _BACKENDS[question.backend]
-    assert issubclass(backend, DeviceBackend)
-    return backend(question)
-
-
-register(CpuJit, "cpu")
-register(Interpreter, "interpreter")
-register(ObjectTarget, "host", "x86_64", "aarch64", "riscv64")
-register(PtxTarget, "ptx")
-register(OpenClTarget, "opencl")
-register(SpirvTarget, "spirv")
-register(AmdgpuTarget, "amdgpu")
+    return _load(_DEVICES[question.backend])(question)

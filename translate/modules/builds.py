@@ -1,5 +1,7 @@
 """One image of a module, machine code or PTX, behind one interface."""
 
+from __future__ import annotations
+
 import math
 import re
 from abc import ABC, abstractmethod

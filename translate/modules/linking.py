@@ -1,5 +1,7 @@
 """What `cuLinkAddData` and `cuLinkComplete` do."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,7 +11,6 @@ from ...fatbin import Arch, Container, Cubin, FormatError, Image, choose, scan
 from ...fatbin.archives import members
 from ...fatbin.elf import link as cubins
 from ...ir.idioms.places import host_function_address
-from ...ptx import combine as texts
 from .mixed import PTX_SECTION
 
 
@@ -21,10 +22,10 @@ class _Unit(NamedTuple):
     optional: bool
 
     def exports(self) -> set[str]:
-        return cubins.exports(self.cubin) if self.cubin else texts.exports(self.text)  # type: ignore[arg-type]
+        return cubins.exports(self.cubin) if self.cubin else ptx.combine.exports(self.text)  # type: ignore[arg-type]
 
     def imports(self) -> set[str]:
-        return cubins.imports(self.cubin) if self.cubin else texts.imports(self.text)  # type: ignore[arg-type]
+        return cubins.imports(self.cubin) if self.cubin else ptx.combine.imports(self.text)  # type: ignore[arg-type]
 
 
 def _unit(container: Container, device: Arch, optional: bool) -> _Unit:
@@ -84,8 +85,8 @@ def _needed(units: list[_Unit]) -> list[_Unit]:
 
 def _text(modules: Sequence[ptx.PtxModule]) -> bytes:
     try:
-        return texts.combine(modules).encode() + b"\0"
-    except texts.LinkError as error:
+        return ptx.combine.combine(modules).encode() + b"\0"
+    except ptx.combine.LinkError as error:
         raise FormatError(str(error)) from None
 
 

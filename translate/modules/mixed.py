@@ -4,6 +4,8 @@ Such a module is a cubin with its PTX in a section. A call across is a `call` of
 program lacks, and a function of that name is added, which adapts it to the other front end's.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from functools import cached_property
 

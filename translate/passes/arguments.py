@@ -25,11 +25,7 @@ def _offset(op: Op) -> int | None:
 
 def _sources(flow: Flow, roots: list[Value], through: set[str] | None = None) -> set[Value]:
     """The integers that these values are made of, by any pure operation or by those named."""
-    incoming = {
-        param: [edge.args[index] for _, edge in flow.incoming[block]]
-        for block in flow.blocks
-        for index, param in enumerate(block.params)
-    }
+    incoming = flow.sources()
     found = set[Value]()
     while roots:
         if (value := roots.pop()) not in found and not value.type.is_float:

@@ -7,6 +7,7 @@ from collections.abc import Hashable
 from functools import reduce
 
 from ...ir import I32, I64, KIND, TRUE, Builder, Const, Function, Kind, Op, Program, Value
+from ...ir.cfg import Flow
 from ...ir.ops import DELAYED, MEMORY_ACCESSES, PARTLY, is_strong
 from ..contract import Check
 from .expand import expand_delayed_copy
@@ -33,10 +34,7 @@ def _expression(value: Value, depth: int = _EXPRESSION_DEPTH) -> Hashable:
 
 def _first_guesses(function: Function) -> set[Op]:
     """The loads that only say what a compare-and-swap is to expect."""
-    sources: dict[Value, list[Value]] = {}
-    for edge in (edge for block in function.blocks for edge in block.edges):
-        for param, arg in zip(edge.target.params, edge.args, strict=True):
-            sources.setdefault(param, []).append(arg)
+    sources = Flow(function).sources()
     work, seen = [op.args[2] for op in function.ops() if op.name == "compare_swap"], set[Value]()
     while work:
         if (value := work.pop()) not in seen:

@@ -11,10 +11,11 @@ from typing import NamedTuple
 from ...ir import I32, I64, TRUE, Block, Builder, Const, Function, Op, Program, Value
 from ...ir.cfg import Flow
 from ...ir.ops import MEMORY_ACCESSES
+from ...ir.peephole import base_and_offset
 from ..analysis.values import Values
 from ..contract import WARP_SIZE, Assumption
 
-_WIDE, _FAR = 16, 1 << 20
+_WIDE = 16
 
 
 class _Access(NamedTuple):
@@ -45,15 +46,6 @@ def _accesses(op: Op) -> list[_Access]:
     if op.name == "load_matrices":
         return [_Access(op, op.args[0], TRUE, "shared", _WIDE, False, 8 * len(op.results))]
     return [_Access(op, op.args[0], TRUE, "global", _WIDE, True)] if op.name == "wide_swap" else []
-
-
-def _without_constant(address: Value) -> tuple[Value, int]:
-    op = address.made_by("add")
-    if op and isinstance(op.args[1], Const):
-        constant = address.type.signed(op.args[1].bits)
-        if abs(constant) < _FAR:
-            return op.args[0], constant
-    return address, 0
 
 
 class Guards:
@@ -122,7 +114,7 @@ class _FunctionGuards:
         fact, exact = self._values[it.address], self._guards.exact
         root, rest = fact.root, fact.rest % it.alignment
         if exact or root is None or fact.step < it.alignment:
-            root, constant = (it.address, 0) if exact else _without_constant(it.address)
+            root, constant = (it.address, 0) if exact else base_and_offset(it.address)
             rest = constant % it.alignment
         elif root.made_by("symbol") and not rest:
             return
@@ -137,7 +129,7 @@ class _FunctionGuards:
 
     def _most(self, it: _Access) -> int:
         """The largest offset of a thread that makes the access."""
-        base, constant = _without_constant(it.address)
+        base, constant = base_and_offset(it.address)
         offsets, guards = base.made_by("table"), it.guard.made_by("table")
         if not (offsets and guards):
             return self._values[it.address].most
@@ -150,7 +142,7 @@ class _FunctionGuards:
         for it in accesses:
             fits = self._most(it) + it.size <= self._guards.shared_size
             if it.space == "shared" and it.lanes == WARP_SIZE and not fits:
-                base, first = _without_constant(it.address)
+                base, first = base_and_offset(it.address)
                 span = spans.get((base, it.guard), range(first, first))
                 spans[base, it.guard] = range(
                     min(span.start, first), max(span.stop, first + it.size)
@@ -163,7 +155,7 @@ class _FunctionGuards:
         if it.lanes < WARP_SIZE:
             self._emit(b, it._replace(space="local"), it.address, it.alignment)
             return self._emit(b, it, it.address, 1)
-        base, constant = _without_constant(it.address)
+        base, constant = base_and_offset(it.address)
         aligned = self._values[it.address].is_multiple_of(it.alignment)
         test = base, it.alignment, constant % it.alignment
         if not aligned and self._is_new(b.block, it.guard, *test):

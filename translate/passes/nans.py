@@ -16,11 +16,7 @@ _FLOAT_OF_WIDTH = {16: F16, 32: F32}
 
 def _moved_from(function: Function) -> dict[Value, list[Value]]:
     flow = Flow(function)
-    sources = {
-        param: [edge.args[index] for _, edge in flow.incoming[block]]
-        for block in flow.blocks[1:]
-        for index, param in enumerate(block.params)
-    }
+    sources = flow.sources()
     for op in function.ops():
         if op.name in _MOVES:
             sources[op.results[0]] = op.args[_MOVES[op.name]]

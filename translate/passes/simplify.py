@@ -75,11 +75,7 @@ def remove_redundant_params(flow: Flow, blocks: Sequence[Block]) -> Substitution
 def remove_dead_code(function: Function) -> None:
     flow = Flow(function)
     function.blocks = flow.blocks
-    sources = {
-        param: [edge.args[index] for _, edge in flow.incoming[block]]
-        for block in flow.blocks
-        for index, param in enumerate(block.params)
-    }
+    sources = flow.sources()
     kept = {op for op in function.ops() if op.name not in REMOVABLE}
     work = [arg for op in kept for arg in op.args]
     live: set[Value] = set()

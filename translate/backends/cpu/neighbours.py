@@ -8,8 +8,9 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from ....ir import I32, I64, KIND, Const, Kind, Op, Value
+from ....ir import I32, I64, KIND, Kind, Op
 from ....ir.ops import is_strong
+from ....ir.peephole import base_and_offset
 from ...analysis.uniformity import Uniformity
 from ...contract import WARP_SIZE
 from .lanes import Forms, Lanes
@@ -26,13 +27,6 @@ _MOST_PASSED = 8
 class _Member(NamedTuple):
     op: Op
     stores: int  # how many came before it
-
-
-def _split(address: Value) -> tuple[Value, int]:
-    op = address.made_by("add")
-    if op and isinstance(op.args[1], Const):
-        return op.args[0], address.type.signed(op.args[1].bits)
-    return address, 0
 
 
 def _is_apart(op: Op, facts: Uniformity) -> bool:
@@ -64,7 +58,7 @@ def join_neighbours(ops: list[Op], facts: Uniformity) -> list[Op]:
         elif KIND[op.name] in (Kind.EFFECT, Kind.WAIT) and op.name != "guard_access":
             rows = {}
         elif _is_apart(op, facts):
-            base, offset = _split(op.args[0])
+            base, offset = base_and_offset(op.args[0])
             row = rows.setdefault((op.attrs["space"], base, op.args[1]), {})
             row[offset] = _Member(op, len(stores))
             for start in range(offset - QUAD_SIZE + I32.size, offset + 1, I32.size):

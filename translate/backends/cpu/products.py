@@ -10,6 +10,7 @@ from .lanes import Forms, Lanes
 _REGISTER, _SUMS = I32.size * WARP_SIZE, 4
 # How many elements of a row or a column one register has.
 _DEPTHS = {"f16": 8, "bf16": 8, "tf32": 4}
+_KEPT_BITS = range(23, 26)
 _USUAL = {"m": 16, "n": 8, "a_layout": "fragments", "b_layout": "fragments", "result": "f32"}
 
 
@@ -18,7 +19,8 @@ def has_fragments(op: Op) -> bool:
     it, depth = op.attrs, _DEPTHS.get(op.attrs["a"], 0)
     if not _USUAL.items() <= it.items() or it["a"] != it["b"] or it["negate"]:
         return False
-    return it["k"] in (depth, 2 * depth) and it["fused"] in (depth, it["k"])
+    fits = it["k"] in (depth, 2 * depth) and it["fused"] in (depth, it["k"])
+    return fits and it["kept_bits"] in _KEPT_BITS
 
 
 class Products:

@@ -1,6 +1,6 @@
 """Choosing between a warp as a vector and one thread at a time."""
 
-from ....ir import KIND, Block, Kind, Op, Program
+from ....ir import KIND, Kind, Op, Program
 from ....ir.ops import MEMORY_ACCESSES, is_strong
 from ...analysis.uniformity import Uniformity
 from ...contract import WARP_SIZE
@@ -43,18 +43,11 @@ def _vector_cost(op: Op, facts: Uniformity) -> float:
     )
 
 
-def _depth(block: Block, facts: Uniformity) -> int:
-    depth, loop = 0, facts.flow.loop_of.get(block)
-    while loop:
-        depth, loop = depth + 1, loop.parent
-    return depth
-
-
 def scalar_is_faster(facts: Uniformity) -> bool:
     """True for kernels whose time goes to scattered accesses in loops of uneven length."""
     scalar = vector = 0.0
     for block in facts.flow.blocks:
-        depth = _depth(block, facts)
+        depth = facts.flow.loop_depth(block)
         uneven = depth and facts.divergence.others.get(block)
         ops = [op for op in block.ops if op.name not in _FREE]
         scalar += _ITERATIONS**depth * _SCALAR_OP * len(ops)

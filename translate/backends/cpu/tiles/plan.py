@@ -42,13 +42,6 @@ def _is_delayed(op: Op) -> bool:
     return op.name == "copy_async" or DELAYED in op.attrs
 
 
-def _weight(flow: Flow, block: Block) -> int:
-    weight, loop = 1, flow.loop_of.get(block)
-    while loop:
-        weight, loop = weight * _TURNS, loop.parent
-    return weight
-
-
 def _still_there(flow: Flow, block: Block, edge: Edge, index: int) -> SharedWord | None:
     """Where one of the edge's values can be read again."""
     end, value = block.ops[-1], bare(edge.args[index])
@@ -241,7 +234,8 @@ def _gain(function: Function) -> int:
     for block in flow.blocks:
         for op in (op for op in block.ops if op.name == "tile"):
             steps = sum(len(step.factors) for step in op.attrs["work"].steps)
-            gain += _weight(flow, block) * (steps - _MOVE_COST * len([*op.args, *op.results]))
+            weight = _TURNS ** flow.loop_depth(block)
+            gain += weight * (steps - _MOVE_COST * len([*op.args, *op.results]))
     return gain
 
 

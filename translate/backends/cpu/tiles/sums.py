@@ -7,10 +7,10 @@ from typing import NamedTuple
 from .....ir import F32, I32, TRUE, Block, Op, Undefined, Value
 from .....ir.cfg import Flow, components
 from .....ir.ops import is_strong
-from .....ir.peephole import with_constant
+from .....ir.peephole import base_and_offset
 from .work import WORD
 
-_FEWEST_STEPS, _FAR = 16, 1 << 20
+_FEWEST_STEPS = 16
 _WIDTHS = (8, 4)
 
 
@@ -32,9 +32,7 @@ def shared_word(value: Value, holds: Value = TRUE) -> SharedWord | None:
         return None
     if op.args[1] not in (TRUE, holds) or value.type is not I32:
         return None
-    base, offset = with_constant(op.args[0], "add") or (op.args[0], 0)
-    if abs(offset := I32.signed(offset)) >= _FAR:
-        base, offset = op.args[0], 0
+    base, offset = base_and_offset(op.args[0])
     return SharedWord(base, offset + WORD * op.results.index(value))
 
 
@@ -70,11 +68,7 @@ def _is_step(op: Op) -> bool:
 class Finder:
     def __init__(self, flow: Flow) -> None:
         self.flow = flow
-        self.incoming = {
-            param: [bare(edge.args[index]) for _, edge in flow.incoming[block]]
-            for block in flow.blocks
-            for index, param in enumerate(block.params)
-        }
+        self.incoming = {param: [*map(bare, given)] for param, given in flow.sources().items()}
         # The multiply-adds that may be part of a tile, and their blocks.
         self.steps: dict[Op, Block] = {}
         for block in (block for block in flow.blocks if block in flow.loop_of):

@@ -1,4 +1,4 @@
-"""Numba against numpy. docs/compatibility.md says how to run its own suite."""
+"""Numba against numpy. docs/frameworks.md says how to run its own suite."""
 
 import numpy as np
 from binding import assert_close, noise, wide

@@ -49,6 +49,9 @@ def test_installed_copy(way, clone, tmp_path, built, monkeypatch):
     shutil.rmtree(clone)
     for program in map(built, PROGRAMS):
         assert succeed(scripts / "cubin-run", "--source", "sass", program, **away) == "ok\n"
+    assert succeed(scripts / "cubin-run", "nvidia-smi", "-L", **away).startswith("GPU 0: ")
+    look = "import ctypes, os; ctypes.CDLL('/none/libcupti.so.13'); os.stat('/dev/nvidia0')"
+    succeed(scripts / "cubin-run", "python", "-c", look, **away)
     assert "sm_80" in succeed(scripts / "cubin-inspect", program, **away)
     succeed(scripts / "cubin-translate", program, "-o", "kernels.o", "--core", "core", **away)
     assert (tmp_path / "core/Makefile").exists() and (

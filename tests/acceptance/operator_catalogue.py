@@ -1,7 +1,11 @@
 """PyTorch's catalogue of operators, on `cuda` against `cpu`. Run it under `cubin-run`.
 
-It leaves out what PyTorch's own `test_compare_cpu` does, such as random and uninitialised results.
-The tolerance is that test's, or the type's or the operator's own where that is wider.
+It leaves out what PyTorch's own `test_compare_cpu` does, such as uninitialised results; operators
+that only one device has; and those that draw random numbers. The tolerance is that test's, or the
+type's or the operator's own where that is wider.
+
+The CPU's kernels for 16 bits often round more than the GPU's. So an operator that differs from those
+is also compared with the CPU's result in double precision, and is counted apart.
 """
 
 import argparse
@@ -13,7 +17,12 @@ from itertools import islice
 
 import torch
 from torch.testing._comparison import default_tolerances
-from torch.testing._internal.common_device_type import precisionOverride, toleranceOverride
+from torch.testing._internal.common_device_type import (
+    onlyCPU,
+    onlyCUDA,
+    precisionOverride,
+    toleranceOverride,
+)
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
@@ -25,14 +34,19 @@ PASSES = {
     "gradients": (torch.float32, True),
 }
 COMPARE_CPU_TOLERANCE, LEAST_SHARE = 1e-3, 0.99
+OK, NEARER = "agrees", "agrees only with the CPU in double precision"
 
 
 def is_comparable(op, dtype, gradients):
     supported = op.supported_backward_dtypes if gradients else op.supported_dtypes
     if not all(dtype in supported(device) for device in ("cpu", "cuda")):
         return False
+    packet = getattr(torch.ops.aten, op.name, None)
+    overloads = [getattr(packet, each) for each in packet.overloads()] if packet else []
+    if overloads and all(torch.Tag.nondeterministic_seeded in each.tags for each in overloads):
+        return False
     tests = (getattr(each, "test_name", None) for each in op.decorators)
-    return "test_compare_cpu" not in tests
+    return "test_compare_cpu" not in tests and {onlyCPU, onlyCUDA}.isdisjoint(op.decorators)
 
 
 def tolerance(op, dtype):
@@ -50,12 +64,15 @@ def tensors(tree):
 
 
 def moved(value, device, widened):
-    """With its strides and its place in its storage, which some operators look at."""
+    """With its strides and its place in its storage, which some operators look at.
+
+    A sample is made for `cuda`, so a tensor that it has on the CPU must stay there.
+    """
     if isinstance(value, torch.dtype) and widened and value.is_floating_point:
         return torch.float64
-    if isinstance(value, torch.device) or (isinstance(value, str) and value == "cpu"):
+    if isinstance(value, torch.device | str) and str(value).startswith("cuda"):
         return device
-    if not isinstance(value, torch.Tensor):
+    if not isinstance(value, torch.Tensor) or value.is_cpu:
         return value
     dtype = torch.float64 if widened and value.is_floating_point() else value.dtype
     if value.layout != torch.strided:
@@ -82,34 +99,27 @@ def weights_for(output):
     return weights.to(output.device, output.dtype)
 
 
-def largest_error(found, exact):
-    pairs = zip(tensors(found), tensors(exact), strict=True)
-    errors = ((x.to_dense().to(y.dtype) - y.to_dense()).abs().nan_to_num() for x, y in pairs)
-    return max(float(each.max()) for each in errors if each.numel())
-
-
-def difference(op, sample, gradients, found, expected):
-    """Each side's distance from the result in double precision tells rounding from a fault."""
+def comparison(op, dtype, found, expected):
     try:
-        exact = run(op, sample, "cpu", gradients, widened=True)
-        ours, theirs = (largest_error(each, exact) for each in (found, expected))
-    except (RuntimeError, ValueError, TypeError):
-        return "differs"
-    return f"differs; from doubles, cuda is {ours:.2g} away and cpu {theirs:.2g}"
+        options = tolerance(op, dtype) | {"equal_nan": True, "check_dtype": False}
+        torch.testing.assert_close(found, expected, **options)
+    except AssertionError as error:
+        return next((each for each in str(error).splitlines() if "absolute" in each), "differs")
+    return OK
 
 
-def miss(op, dtype, gradients, count):
-    for sample in islice(op.sample_inputs("cpu", dtype, requires_grad=gradients), count):
-        expected = run(op, sample, "cpu", gradients)
-        try:
-            found = run(op, sample, "cuda", gradients)
-        except (RuntimeError, TypeError) as error:
-            return f"fails: {error}".splitlines()[0]
-        try:
-            torch.testing.assert_close(found, expected, equal_nan=True, **tolerance(op, dtype))
-        except AssertionError:
-            return difference(op, sample, gradients, found, expected)
-    return None
+def verdict(op, dtype, gradients, count):
+    worst = OK
+    for sample in islice(op.sample_inputs("cuda", dtype, requires_grad=gradients), count):
+        found, expected = (run(op, sample, device, gradients) for device in ("cuda", "cpu"))
+        if (cause := comparison(op, dtype, found, expected)) == OK:
+            continue
+        if not dtype.is_floating_point or dtype.itemsize > 2:
+            return cause
+        if (cause := comparison(op, dtype, found, run(op, sample, "cpu", gradients, True))) != OK:
+            return cause
+        worst = NEARER
+    return worst
 
 
 def main():
@@ -119,22 +129,23 @@ def main():
     parser.add_argument("--samples", type=int, default=2, help="Of each operator.")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    torch.backends.cudnn.allow_tf32 = False
-    tried, missed = Counter(), Counter()
+    total = Counter()
     for name in options.only or PASSES:
+        counts = Counter()
         for op in op_db:
             if re.search(options.match, op.full_name) and is_comparable(op, *PASSES[name]):
                 try:
-                    cause = miss(op, *PASSES[name], options.samples)
+                    found = verdict(op, *PASSES[name], options.samples)
                 except RuntimeError as error:
-                    cause = f"fails on cpu: {error}".splitlines()[0]
-                tried[name] += 1
-                if cause:
-                    missed[name] += 1
-                    print(f"{name} {op.full_name}: {cause}", flush=True)
-        print(f"{name}: {tried[name] - missed[name]} of {tried[name]} agree", flush=True)
-    sys.exit(missed.total() > (1 - LEAST_SHARE) * tried.total())
+                    found = f"fails: {error}".splitlines()[0]
+                counts[found] += 1
+                if found != OK:
+                    print(f"{name} {op.full_name}: {found}", flush=True)
+        print(f"{name}: of {counts.total()}, {counts[OK]} agree, and {counts[NEARER]} with doubles")
+        total += counts
+    sys.exit(total[OK] + total[NEARER] < LEAST_SHARE * total.total())
 
 
 if __name__ == "__main__":
-    main()
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        main()

@@ -26,7 +26,11 @@ chance = np.random.default_rng(1)
 def small_floats(exponent, fraction, codes):
     size, bias = codes % 2 ** (exponent + fraction), 2 ** (exponent - 1) - 1
     field, digits = size >> fraction, size % 2**fraction / 2**fraction
-    return np.where(size == codes, 1, -1) * (digits + (field > 0)) * 2.0 ** (np.maximum(field, 1) - bias)
+    return (
+        np.where(size == codes, 1, -1)
+        * (digits + (field > 0))
+        * 2.0 ** (np.maximum(field, 1) - bias)
+    )
 
 
 def operand(kind, rows, k):
@@ -44,7 +48,9 @@ def operand(kind, rows, k):
 def scale_factors(mode, rows, k):
     """Their bytes, in cuBLASLt's tiles of 128 by 4, and the factor of each element."""
     block = 16 if mode == BY_16_E4M3 else 32
-    codes = chance.integers(*((0x28, 0x40) if mode == BY_16_E4M3 else (125, 129)), (rows, k // block))
+    codes = chance.integers(
+        *((0x28, 0x40) if mode == BY_16_E4M3 else (125, 129)), (rows, k // block)
+    )
     values = small_floats(4, 3, codes) if mode == BY_16_E4M3 else 2.0 ** (codes - 127)
     tiles = codes.reshape(rows // 128, 4, 32, -1, 4).transpose(0, 3, 2, 1, 4)
     return tiles.astype("u1", order="C"), values.repeat(block, 1)
@@ -58,18 +64,37 @@ def gemm(kind, m, n, k, mode=0, k_major=True):
     for side, rows in enumerate((m, n)):
         data, values = operand(kind, rows, k)
         shape = (k, rows) if k_major else (rows, k)
-        operands += [Buffer(data if k_major else data.T.copy()), lt.create("MatrixLayoutCreate", kind, *shape, shape[0])]
+        operands += [
+            Buffer(data if k_major else data.T.copy()),
+            lt.create("MatrixLayoutCreate", kind, *shape, shape[0]),
+        ]
         if mode:
             tiles, factors = scale_factors(mode, rows, k)
             values = values * factors
             lt.MatmulDescSetAttribute(product, SCALE_MODE_OF_A + side, np.array(mode, "i4"), 4)
-            lt.MatmulDescSetAttribute(product, SCALE_OF_A + side, np.array(Buffer(tiles).address), 8)
+            lt.MatmulDescSetAttribute(
+                product, SCALE_OF_A + side, np.array(Buffer(tiles).address), 8
+            )
         matrices.append(values)
     c = noise("f4" if kind == SINGLE else "f2", m, n)
     result = Buffer(c), lt.create("MatrixLayoutCreate", SINGLE if kind == SINGLE else HALF, m, n, m)
     alpha, beta, room = np.array(0.5, "f4"), np.array(2, "f4"), 1 << 24
-    lt.Matmul(lt.create("Create"), product, alpha, *operands, beta, *result, *result, None, workspace(room), room, None)
-    assert_close(result[0].get(), 0.5 * matrices[0] @ matrices[1].T + 2 * c, 20 if kind == SINGLE else 1)
+    lt.Matmul(
+        lt.create("Create"),
+        product,
+        alpha,
+        *operands,
+        beta,
+        *result,
+        *result,
+        None,
+        workspace(room),
+        room,
+        None,
+    )
+    assert_close(
+        result[0].get(), 0.5 * matrices[0] @ matrices[1].T + 2 * c, 20 if kind == SINGLE else 1
+    )
 
 
 def sparse_gemm(m, n, k):
@@ -109,7 +134,13 @@ RUNS += [(120, name) for name in ("fp8", "mxfp8", "nvfp4", "sparse")]
 @pytest.mark.parametrize(("sm", "name"), RUNS)
 def test_gemm(sm, name, optimize):
     options = "--arch", f"sm_{sm}", "--optimize", optimize, "--source", "sass"
-    command = Path(sysconfig.get_path("scripts"), "cubin-run"), *options, sys.executable, __file__, name
+    command = (
+        Path(sysconfig.get_path("scripts"), "cubin-run"),
+        *options,
+        sys.executable,
+        __file__,
+        name,
+    )
     done = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
 

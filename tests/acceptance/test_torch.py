@@ -75,3 +75,24 @@ def test_nvml_finds_the_device():
     memory = pynvml.nvmlDeviceGetMemoryInfo(device)
     assert pynvml.nvmlDeviceGetCount() == torch.cuda.device_count()
     assert memory.total == properties.total_memory and memory.used >= held.nbytes
+
+
+# The operator catalogue's misses. These inputs leave no room for another rounding.
+@pytest.mark.parametrize("dtype", [torch.half, torch.bfloat16])
+def test_sums_of_small_integers_are_exact(dtype):
+    x, weights = (torch.randint(-2, 3, (2, 2, 4, 4, 4)).double() for _ in range(2))
+    jobs = [lambda x, _, axis=axis: x.cumsum(axis) for axis in range(x.dim())]
+    jobs.append(lambda x, it: nn.functional.conv_transpose3d(x, it, it[:, 0, 0, 0, 0], 2))
+    for job in jobs:
+        found = job(x.to("cuda", dtype), weights.to("cuda", dtype))
+        assert torch.equal(found.cpu().double(), job(x, weights))
+
+
+@pytest.mark.parametrize("dtype", [torch.half, torch.bfloat16, torch.int64])
+@pytest.mark.parametrize("size", [10, 8193])
+def test_equal_elements_may_come_in_any_order(dtype, size):
+    x = torch.randint(-9, 9, (3, size)).to(dtype)
+    for job in (torch.sort, lambda it: it.topk(4), lambda it: it.kthvalue(3, keepdim=True)):
+        values, indices = (each.cpu() for each in job(x.cuda()))
+        assert torch.equal(values, job(x).values) and torch.equal(x.gather(1, indices), values)
+        assert all(len(row.unique()) == len(row) for row in indices)

@@ -123,7 +123,9 @@ def _warm(report: Report, work: Work, settings: Settings, **options: Any) -> Non
               help="Which code may be taken, as for cubin-run.")  # fmt: skip
 @click.option("--emit", "form", metavar="FORM", default="",
               help="Write the ir instead, or for a chip llvm or asm.")  # fmt: skip
-@click.option("--cpu", metavar="NAME", default="", help="As LLVM names it, such as neoverse-v2 or gfx942.")
+@click.option(
+    "--cpu", metavar="NAME", default="", help="As LLVM names it, such as neoverse-v2 or gfx942."
+)
 @click.option("--features", metavar="LIST", default="", help="As LLVM has them, such as +zvfh,-c.")
 @click.option("--block", "blocks", type=_BlockType(), multiple=True,
               help="A block shape to make the fastest code for. May be repeated.")  # fmt: skip

@@ -41,7 +41,9 @@ class Exported:
 
     def _load(self, module: dict[str, Any]) -> dict[str, np.ndarray]:
         sections = module["sections"]
-        found = {it["name"]: self._copy(bytes.fromhex(it["content"]), it["size"]) for it in sections}
+        found = {
+            it["name"]: self._copy(bytes.fromhex(it["content"]), it["size"]) for it in sections
+        }
         for section in sections:
             for pointer in section["pointers"]:
                 address = found[pointer["section"]].ctypes.data + pointer["addend"]
@@ -64,7 +66,9 @@ class Exported:
         grid, block = ([*each, 1, 1][:3] for each in (grid, block))
         if about["block"] not in (None, block) or math.prod(block) > about["max_threads"]:
             raise ValueError(f"{name} cannot have a block of {block}")
-        arrays = {id(a): self._copy(a.tobytes(), a.nbytes) for a in args if isinstance(a, np.ndarray)}
+        arrays = {
+            id(a): self._copy(a.tobytes(), a.nbytes) for a in args if isinstance(a, np.ndarray)
+        }
         values = [np.uint64(arrays[id(a)].ctypes.data) if id(a) in arrays else a for a in args]
         if [each.nbytes for each in values] != about["parameter_sizes"]:
             raise ValueError(f"{name} has parameters of the sizes {about['parameter_sizes']}")
@@ -74,7 +78,9 @@ class Exported:
             match it["kind"]:
                 case "parameter":
                     type = np.dtype(getattr(cltypes, it["type"]))
-                    return np.frombuffer(values[it["parameter"]].tobytes(), type, 1, it["offset"])[0]
+                    return np.frombuffer(values[it["parameter"]].tobytes(), type, 1, it["offset"])[
+                        0
+                    ]
                 case "section":
                     return np.uint64(self.sections[about["module"]][it["section"]].ctypes.data)
                 case "shared":
@@ -82,7 +88,10 @@ class Exported:
                 case "block_dim":
                     return np.uint32(block[it["axis"]])
                 case kind:
-                    return {"dynamic_shared_size": np.uint32(shared), "status": np.uint64(status.ctypes.data)}[kind]
+                    return {
+                        "dynamic_shared_size": np.uint32(shared),
+                        "status": np.uint64(status.ctypes.data),
+                    }[kind]
 
         group = [math.prod(block), 1, 1] if about["work_group"] == "row" else block
         whole = [count * size for count, size in zip(grid, group, strict=True)]
@@ -99,5 +108,7 @@ class Exported:
 if __name__ == "__main__":
     exported = Exported(Path(sys.argv[1]))
     x, y = np.arange(1000, dtype=np.float32), np.ones(1000, np.float32)
-    exported.launch(exported.manifest["kernels"][0]["name"], [4], [256], np.int32(1000), np.float32(2), x, y)
+    exported.launch(
+        exported.manifest["kernels"][0]["name"], [4], [256], np.int32(1000), np.float32(2), x, y
+    )
     print(y[:4])

@@ -126,6 +126,17 @@ ELF_SECTION = Layout(
     "sh_addralign" / Int64ul,
     "sh_entsize" / Int64ul,
 )
+ELF_SEGMENT = Layout(
+    "the program headers",
+    "p_type" / Int32ul,
+    "p_flags" / Int32ul,
+    "p_offset" / Int64ul,
+    "p_vaddr" / Int64ul,
+    "p_paddr" / Int64ul,
+    "p_filesz" / Int64ul,
+    "p_memsz" / Int64ul,
+    "p_align" / Int64ul,
+)
 ELF_SYMBOL = Layout(
     "a symbol",
     "st_name" / Int32ul,
@@ -164,9 +175,12 @@ class SectionType(IntEnum):
     SYMTAB = 2
     STRTAB = 3
     RELA = 4
+    HASH = 5
     DYNAMIC = 6
+    NOTE = 7
     NOBITS = 8
     REL = 9
+    DYNSYM = 11
     INIT_ARRAY = 14
     CUDA_INFO = 0x70000000
     CUDA_GLOBAL = 0x70000007

@@ -13,6 +13,7 @@ import click
 
 from ...fatbin import Arch, Binary, Container, default_arch, demangle, modules_for
 from ..common import ArchType, InputError, printable
+from . import migration
 from .report import KERNEL, Report, command, counted, shortened, table
 
 NOTE = (
@@ -102,6 +103,10 @@ def _gather(
             kernels += (
                 place | k._asdict() | {"demangled": demangle(k.name)} for k in covered.kernels
             )
+    emulates = options.target and options.target.emulates
+    moved = migration.migration(kernels) if emulates else None
+    for each in kernels:
+        each.pop("emulation", None)
     by_file, by_arch = _grouped(kernels, "file"), _grouped(kernels, "arch")
     return {
         "note": NOTE,
@@ -116,6 +121,7 @@ def _gather(
         "files": [{"file": n, **it, **by_file.get(n, _totals([]))} for n, it in inputs.items()],
         "architectures": [{"arch": n, **by_arch[n]} for n in sorted(by_arch, key=_by_number)],
         "blockers": _blockers(kernels),
+        "migration": moved,
         "kernels": kernels,
     }
 
@@ -142,7 +148,11 @@ def _sections(found: Row, every: bool) -> Iterator[list[str]]:
         return [row["kernels"], *(row[verdict] for verdict in _VERDICTS), _share(row)]
 
     headings, blockers = ">Kernels,>SASS,>PTX,>Rejected,>Translate", found["blockers"]
-    yield list(_kernel_lines(found["kernels"], every))
+    if moved := found["migration"]:
+        most = None if every or len(found["kernels"]) <= _ALL_UP_TO else _SHOWN
+        yield list(migration.kernel_lines(found["kernels"], most))
+    else:
+        yield list(_kernel_lines(found["kernels"], every))
     rows = [[row["device"], *figures(row), row["file"]] for row in found["files"]]
     yield table(f"Device,{headings},File", rows)
     yield table(f"Code for,{headings}", ([r["arch"], *figures(r)] for r in found["architectures"]))
@@ -150,6 +160,7 @@ def _sections(found: Row, every: bool) -> Iterator[list[str]]:
     yield table("Instructions,>All,>Decoded,>Lifted", (row for row in counts if row[1]))
     rows = [[r["unlocks"], r["blocks"], r["diverts"], r["reason"]] for r in blockers]
     yield table(">Unlocks,>Blocks,>Diverts,Blocker", rows if every else rows[:_SHOWN])
+    yield migration.feature_table(moved) if moved else []
     left_out = {"other_modules": "for other GPUs", "unreadable_modules": "with no code to be read"}
     numbers = {why: sum(row[key] for row in found["files"]) for key, why in left_out.items()}
     totals, how = found["totals"], " to native code" * found["compiled"]
@@ -157,6 +168,7 @@ def _sections(found: Row, every: bool) -> Iterator[list[str]]:
     yield [
         *(f"Left out: {counted(n, 'module')} {why}." for why, n in numbers.items() if n),
         f"{_share(totals)} of {counted(totals['kernels'], 'kernel')} translate{how}.",
+        *([migration.summary(moved)] if moved else []),
         NOTE,
     ]
 

@@ -35,6 +35,7 @@ class OutputSection:
     link: int = 0
     info: int = 0
     entry_size: int = 0
+    address: int = 0  # in a file that is loaded, where it is the section's offset too
 
     def append(self, content: Bytes, alignment: int = 1, size: int | None = None) -> int:
         """Returns the offset. With a `size`, the content is followed by zeros."""
@@ -59,10 +60,12 @@ def write_elf(
     sections: Sequence[OutputSection],
     symbols: Sequence[Symbol],
     relocations: Mapping[int, Sequence[RelocationRow]],
+    segments: Sequence[bytes] = (),
 ) -> bytes:
     """`model` is a file whose header has the machine and its flags.
 
-    Sections count from 1, in symbols and in the keys of `relocations`.
+    Sections count from 1, in symbols and in the keys of `relocations`. `segments` are the
+    program headers, which follow the file's own.
     """
     names = OutputSection(".strtab", SectionType.STRTAB)
     names.append(b"\0")
@@ -90,18 +93,22 @@ def write_elf(
 
     name_offsets = [intern(each.name) for each in every]
     file, headers = OutputSection("", SectionType.PROGBITS), list[bytes]()
-    file.append(bytes(ELF_HEADER.size))
+    file.append(bytes(ELF_HEADER.size) + b"".join(segments))
     for name, each in zip(name_offsets, every, strict=True):
+        file.append(b"", size=max(each.address - file.size, 0))
         offset = file.append(bytes(each.content), _FILE_ALIGNMENT) if each.type else 0
         headers.append(
             ELF_SECTION.write(
                 sh_name=name, sh_type=each.type, sh_flags=each.flags, sh_offset=offset,
+                sh_addr=each.address,
                 sh_size=each.size, sh_link=each.link, sh_info=each.info,
                 sh_addralign=each.alignment, sh_entsize=each.entry_size,
             )
         )  # fmt: skip
     header = dict(ELF_HEADER.read(model))
     header.update(e_type=type, e_phoff=0, e_phentsize=0, e_phnum=0)
+    if segments:
+        header.update(e_phoff=ELF_HEADER.size, e_phentsize=len(segments[0]), e_phnum=len(segments))
     header.update(e_shoff=file.append(b"".join(headers), 8), e_shnum=len(every))
     header.update(e_shentsize=ELF_SECTION.size, e_shstrndx=names_number)
     file.content[: ELF_HEADER.size] = ELF_HEADER.write(**header)

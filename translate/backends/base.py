@@ -83,6 +83,8 @@ class Target(Backend[Piece]):
     source = "auto"
     # Whether `cubin-run` runs its code, so that with no file to write it can fill the cache.
     is_host = False
+    # Whether it keeps count of what it must emulate, and so has an `emulation` for each kernel.
+    emulates = False
 
     def __init__(self, name: str, settings: Settings) -> None:
         self.name = name
@@ -109,7 +111,6 @@ class Target(Backend[Piece]):
         return {}
 
     def emulation(self, piece: Piece) -> Emulation | None:
-        """For a kernel's piece, if the target keeps count."""
         return None
 
     def runtime(self) -> dict[Path, bytes]:

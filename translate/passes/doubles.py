@@ -24,7 +24,9 @@ def _pick(b: Builder, condition: Value, x: _Wide, y: _Wide) -> _Wide:
 
 def _sum(b: Builder, x: _Wide, y: _Wide) -> _Wide:
     low = b("add", x.low, y.low)
-    return _Wide(b("add", b("add", x.high, y.high), b.resize(b.compare("ult", low, x.low), I64)), low)
+    return _Wide(
+        b("add", b("add", x.high, y.high), b.resize(b.compare("ult", low, x.low), I64)), low
+    )
 
 
 def _negated_if(b: Builder, condition: Value, x: _Wide) -> _Wide:
@@ -80,7 +82,9 @@ def _packed(b: Builder, size: _Wide, unit: Value, negative: Value, mode: str) ->
     overflows = b.compare("sgt", field, 2 * _BIAS)
     inexact = b("or", b("or", vanishes, overflows), b.compare("ne", rest, 0))
     away = {"zero": FALSE, "down": negative, "up": b.invert(negative)}[mode]
-    bits = b("add", b.select(overflows, _INFINITY - 1, bits), b.resize(b("and", inexact, away), I64))
+    bits = b(
+        "add", b.select(overflows, _INFINITY - 1, bits), b.resize(b("and", inexact, away), I64)
+    )
     return b.cast(b("or", bits, b("shl", b.resize(negative, I64), 63)), F64)
 
 
@@ -130,4 +134,6 @@ def lower_directed_doubles(b: Builder, op: Op) -> list[Value] | None:
         for test, way in (("ogt", "up"), ("olt", "down"))
     )
     flips = b.compare("olt", factor, 0.0)
-    return [corrected(b, nearest, b.select(flips, below, above), b.select(flips, above, below), mode)]
+    return [
+        corrected(b, nearest, b.select(flips, below, above), b.select(flips, above, below), mode)
+    ]

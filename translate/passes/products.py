@@ -45,7 +45,9 @@ def _power_of_two(b: Builder, exponent: Value) -> Value:
     return b.cast(b("shl", b.resize(b("add", exponent, _BIAS), I64), _FRACTION), F64)
 
 
-def _fused(b: Builder, attrs: Attributes, products: list[tuple[Value, Value]], bits: Value) -> Value:
+def _fused(
+    b: Builder, attrs: Attributes, products: list[tuple[Value, Value]], bits: Value
+) -> Value:
     """Doubles hold every term and the sum exactly."""
     terms, kept = [*products, _number(b, attrs["result"], bits)], attrs["kept_bits"]
     unit = b("sub", reduce(lambda x, y: b("smax", x, y), (power for _, power in terms)), kept)
@@ -86,7 +88,9 @@ def dot_product(
     if attrs["result"] == "f64":
         total = b.cast(bits, F64)
         for x, y in pairs:
-            total = b("ffma", b("fneg", x) if attrs["negate"] else x, y, total, round=attrs["round"])
+            total = b(
+                "ffma", b("fneg", x) if attrs["negate"] else x, y, total, round=attrs["round"]
+            )
         return b.bits(total)
     products: list[tuple[Value, Value]] = []
     for x, y in pairs:

@@ -19,6 +19,7 @@ from ...ptx.check import check
 from ...ptx.lift import lift as lift_ptx
 from ...sass.lift.survey import Survey, survey
 from ..backends import Target, backend_for
+from ..backends.base import Emulation
 from ..backends.cpu.calls import CpuCalls
 from ..contract import Question, Topic, Variant
 from ..modules.binding import describe_data
@@ -57,6 +58,7 @@ class Verdict(NamedTuple):
     instructions: int
     decoded: int
     lifted: int
+    emulation: Emulation | None = None
 
 
 class Covered(NamedTuple):
@@ -142,7 +144,11 @@ def _verdict(module: DeviceModule, name: str, compiles: bool) -> Verdict:
         verdict, arch, blockers = "rejected", first.image.arch, blockers or [[reason]]
     for each in (each for each in module.builds if isinstance(each, PtxBuild)):
         each.forget(name)
-    return Verdict(name, verdict, str(arch), reason, blockers, first.source, *surveys[first][:3])
+    emulation = (
+        _options.target.emulation(choice.result) if _options.target and choice.build else None
+    )
+    counts = surveys[first][:3]
+    return Verdict(name, verdict, str(arch), reason, blockers, first.source, *counts, emulation)
 
 
 def _cover(images: list[list[Image]], device: Arch, alone: bool, share: slice) -> Covered:

@@ -34,7 +34,7 @@ class _GpuTarget(Target[Piece]):
         "copy_async", "load_matrices", "store_matrices",
         "mbarrier_init", "mbarrier_arrive", "mbarrier_test",
     ))  # fmt: skip
-    is_opencl = True
+    emulates = is_opencl = True
 
     def __init__(self, name: str, settings: Settings) -> None:
         super().__init__(name, settings)
@@ -133,7 +133,9 @@ class SpirvTarget(_CompiledTarget):
     def combine(self, pieces: list[Piece]) -> bytes:
         from .spirv import Spirv
 
-        return Spirv(self._size()).combine([each.code for each in pieces if each.code], self.settings.form)
+        return Spirv(self._size()).combine(
+            [each.code for each in pieces if each.code], self.settings.form
+        )
 
 
 class AmdgpuTarget(_CompiledTarget):
@@ -149,11 +151,17 @@ class AmdgpuTarget(_CompiledTarget):
     def _write(self, job: Job, kernel: "Kernel") -> dict[str, str]:
         from .amdgpu import MOST_SHARED, Amdgpu
 
-        if any(each.value is None and each.about["size"] > MOST_SHARED for each in kernel.arguments):
-            raise Unsupported(f"it needs more shared memory than the {MOST_SHARED} bytes of {self.chip}")
+        if any(
+            each.value is None and each.about["size"] > MOST_SHARED for each in kernel.arguments
+        ):
+            raise Unsupported(
+                f"it needs more shared memory than the {MOST_SHARED} bytes of {self.chip}"
+            )
         return Amdgpu(self.chip).kernel(kernel)
 
     def combine(self, pieces: list[Piece]) -> bytes:
         from .amdgpu import Amdgpu
 
-        return Amdgpu(self.chip).combine([each.code for each in pieces if each.code], self.settings.form)
+        return Amdgpu(self.chip).combine(
+            [each.code for each in pieces if each.code], self.settings.form
+        )

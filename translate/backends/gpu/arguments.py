@@ -73,7 +73,9 @@ class Arguments:
 
     def _cut_parameters(self, program: Program) -> None:
         """A parameter that is no scalar is passed in slices."""
-        reads = {(op.attrs["offset"], op.results[0].type) for op in program.ops() if op.name == "param"}
+        reads = {
+            (op.attrs["offset"], op.results[0].type) for op in program.ops() if op.name == "param"
+        }
         for number, (start, size) in enumerate(self._job.info.parameters):
             offset, whole = start, size in (1, 2, 4, 8) and not start % size
             while offset < start + size:
@@ -94,7 +96,11 @@ class Arguments:
                 uses.setdefault(source.attrs["offset"], set()).add(made)
         for offset, argument in self._slices.items():
             for real in (F32, F64):
-                if uses.get(offset) == {real} and argument.value and argument.value.type is real.integer:
+                if (
+                    uses.get(offset) == {real}
+                    and argument.value
+                    and argument.value.type is real.integer
+                ):
                     argument.value = Value(real)
 
     def _read(self, b: Builder, offset: int, type: Type) -> Value:
@@ -151,7 +157,9 @@ class Arguments:
         for inner in range(axis):
             number = b("udiv", number, self._place("block_dim", inner))
         is_last = axis == 2 or (self.block and max(self.block[axis + 1 :]) == 1)
-        return self._named(name, number if is_last else b("urem", number, self._place("block_dim", axis)))
+        return self._named(
+            name, number if is_last else b("urem", number, self._place("block_dim", axis))
+        )
 
     def _thread(self) -> Value:
         return self._made.get("thread") or self._named("thread", Builtin.LOCAL_ID(self.prologue, 0))

@@ -119,7 +119,9 @@ def _widen_integers(b: Builder, op: Op) -> list[Value] | None:
 def _name(op: Op) -> str:
     """Such as `ffma_zero_f32`."""
     words = [op.attrs.get("function", op.name)]
-    words += (op.attrs[key] for key in ("test", "round") if op.attrs.get(key, "nearest") != "nearest")
+    words += (
+        op.attrs[key] for key in ("test", "round") if op.attrs.get(key, "nearest") != "nearest"
+    )
     words += [("unsigned", "signed")[op.attrs["signed"]]] if "signed" in op.attrs else []
     return "_".join([*words, *dict.fromkeys([op.args[0].type.text, op.results[0].type.text])])
 

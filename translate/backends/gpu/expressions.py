@@ -57,7 +57,9 @@ def literal(type: Type, bits: int) -> Text:
 
 
 def _call(name: str, *args: Text | str) -> Text:
-    return Text(f"{name}({', '.join(each if isinstance(each, str) else each.text for each in args)})")
+    return Text(
+        f"{name}({', '.join(each if isinstance(each, str) else each.text for each in args)})"
+    )
 
 
 def _cast(name: str, x: Text) -> Text:
@@ -127,7 +129,9 @@ _PURE: dict[str, Callable[..., Text]] = {
     ),
     **dict.fromkeys(
         ("sdiv", "srem"),
-        lambda op, x, y: _typed(op, _infix(_signed(op, x), _OPERATORS["u" + op.name[1:]], _signed(op, y))),
+        lambda op, x, y: _typed(
+            op, _infix(_signed(op, x), _OPERATORS["u" + op.name[1:]], _signed(op, y))
+        ),
     ),
     # OpenCL takes a shift's count modulo the width, as the IR does.
     "shl": lambda op, x, y: _infix(x, "<<", y),
@@ -139,7 +143,9 @@ _PURE: dict[str, Callable[..., Text]] = {
     "zext": _typed,
     "sext": _sign_extend,
     "trunc": lambda op, x: _typed(op, _infix(x, "&", Text("1")) if op.results[0].type is I1 else x),
-    "bitcast": lambda op, x: x if op.args[0].type.bits == 16 else _call(f"as_{TYPES[op.results[0].type]}", x),
+    "bitcast": lambda op, x: (
+        x if op.args[0].type.bits == 16 else _call(f"as_{TYPES[op.results[0].type]}", x)
+    ),
     "pack": lambda op, low, high: _call("upsample", high, low),
     "high": lambda op, x: _typed(op, _infix(x, ">>", Text("32"))),
     "fneg": lambda op, x: Text(f"-{x}", True),
@@ -172,7 +178,9 @@ def _atomic(op: Op, address: Text, guard: Text, value: Text) -> Text:
     name = op.attrs["operation"]
     if name in ("smin", "smax"):
         value = _cast(_SIGNED[op.results[0].type], value)
-        return _typed(op, _atomically(op, f"atomic_fetch_{name[1:]}_explicit", address, value, signed=True))
+        return _typed(
+            op, _atomically(op, f"atomic_fetch_{name[1:]}_explicit", address, value, signed=True)
+        )
     function = "exchange" if name == "swap" else f"fetch_{name.removeprefix('u')}"
     return _atomically(op, f"atomic_{function}_explicit", address, value)
 
@@ -195,7 +203,7 @@ def _invoke(op: Op, *args: Text) -> Text:
             return _call(name, _BOTH_SPACES)
         case Builtin.BALLOT:
             return Text(f"as_ulong({_call(name, *args)}.lo)")
-        case Builtin.LOCAL_ID | Builtin.GROUP_ID | Builtin.LOCAL_SIZE | Builtin.GROUPS | Builtin.ANY:
+        case Builtin() if name.startswith("get_") or name is Builtin.ANY:
             return _typed(op, _call(name, *args))
     return _call(name, *args)
 

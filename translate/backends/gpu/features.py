@@ -45,8 +45,10 @@ _EMULATED: dict[str, Callable[[Op], bool]] = {
     "directed rounding": is_directed,
     "flushing to zero": lambda op: op.name == "flush",
     "atomics by compare-and-swap": needs_loop,
-    "warp matches and reductions": lambda op: op.name in ("match", "reduce")
-    or (op.name == "exchange" and op.attrs["operation"] not in ("shuffle", "ballot")),
+    "warp matches and reductions": lambda op: (
+        op.name in ("match", "reduce")
+        or (op.name == "exchange" and op.attrs["operation"] not in ("shuffle", "ballot"))
+    ),
     "barriers that count": lambda op: op.name == "barrier_count",
 }
 DIVERGENT_BARRIERS = "barriers in divergent code"

@@ -8,12 +8,13 @@ from ...passes.simplify import simplify
 
 
 class Builtin(StrEnum):
-    """Every writer has these. The first four take a constant axis."""
+    """Every writer has these. The first five take a constant axis."""
 
     LOCAL_ID = "get_local_id"
     GROUP_ID = "get_group_id"
     LOCAL_SIZE = "get_local_size"
     GROUPS = "get_num_groups"
+    OFFSET = "get_global_offset"  # every launch has zero, but a compiler cannot know
     LANE = "get_sub_group_local_id"
     # All of a sub-group must reach these together, and all of a work-group the last.
     BALLOT = "sub_group_ballot"

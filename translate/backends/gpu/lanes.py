@@ -49,9 +49,12 @@ def _while_any(
 class Lanes:
     def __init__(self, helpers: Helpers, arguments: Arguments) -> None:
         self._helpers, self._arguments = helpers, arguments
+        self._ballots: dict[tuple[Block, Value], Value] = {}
 
     def ballot(self, b: Builder, holds: Value) -> Value:
-        return self._helpers.call(b, "warp_ballot", _ballot, holds)
+        if (key := (b.block, holds)) not in self._ballots:
+            self._ballots[key] = self._helpers.call(b, "warp_ballot", _ballot, holds)
+        return self._ballots[key]
 
     def _shuffle(self, b: Builder, value: Value, lane: Value) -> Value:
         return self._helpers.call(b, "warp_shuffle", _shuffle, value, lane)
@@ -64,7 +67,9 @@ class Lanes:
         """Each turn finds the lanes that have one value. `members` is the same for a whole warp."""
 
         def step(left: Value, result: Value) -> tuple[Value, Value]:
-            same = b("and", b.compare("eq", self._first(b, value, left), value), b.compare("ne", left, 0))
+            same = b(
+                "and", b.compare("eq", self._first(b, value, left), value), b.compare("ne", left, 0)
+            )
             peers = b("and", self.ballot(b, same), left)
             return b("xor", left, peers), b.select(same, peers, result)
 
@@ -73,7 +78,9 @@ class Lanes:
     def _reduce(self, name: str, b: Builder, value: Value, members: Value) -> Value:
         def step(left: Value, result: Value) -> tuple[Value, Value]:
             total = b(name, result, self._first(b, value, left))
-            return b("and", left, b("sub", left, 1)), b.select(b.compare("ne", left, 0), total, result)
+            return b("and", left, b("sub", left, 1)), b.select(
+                b.compare("ne", left, 0), total, result
+            )
 
         return _while_any(b, members, Const(I32, _NEUTRAL.get(name, 0)), step)
 
@@ -90,7 +97,9 @@ class Lanes:
         if name == "match":
             words = [b.low(value), b.high(value)] if value.type is I64 else [b.resize(value, I32)]
             for word in words:
-                group = b("and", self._helpers.call(b, "warp_match", self._match, word, present), group)
+                group = b(
+                    "and", self._helpers.call(b, "warp_match", self._match, word, present), group
+                )
             return group
         build = self._first if name == "first" else partial(self._reduce, name)
         return self._helpers.call(b, f"warp_{name}", build, value, b("and", present, group))

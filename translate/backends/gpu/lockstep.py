@@ -18,6 +18,7 @@ from .arguments import Arguments
 from .convergence import BARRIERS, is_collective
 from .helpers import Builtin
 from .lanes import ZERO, BlockLanes, Lanes
+from .sharing import share_variables
 from .statements import Assign, Goto, If, Label, Repeat, Statement, Structure, passing, straight
 
 FAULTS = ("trap", "bad_branch", "stack_overflow", "deadlock")  # a status counts these from 1
@@ -48,6 +49,8 @@ class Lockstep:
         names |= {"sync_value": I64, "sync_lane": I32, "sync_result": I32}
         self._state = {name: Value(type) for name, type in names.items()}
         arguments.names |= {value: name for name, value in self._state.items()}
+        self._zero = Builtin.OFFSET(arguments.prologue, 0)
+        arguments.names[self._zero] = "zero"
         self._place, self._meeting = self._state["place"], object()
         exchanges = (each for each in self._waits.values() if each.name == "exchange")
         self._operations = sorted({each.attrs["operation"] for each in exchanges})
@@ -72,6 +75,12 @@ class Lockstep:
         """The next number is the place after a block's wait."""
         return _DONE if step is self._done else 2 * self._positions[step]
 
+    def _go_to(self, number: int) -> list[Statement]:
+        """A compiler that knew the place could copy the code for each, as Intel's does with barriers."""
+        with _building(code := list[Statement]()) as b:
+            place = b("or", self._zero, number)
+        return [*code, Assign([(self._place, place)])]
+
     def _any(self, b: Builder, holds: Value) -> Value:
         return Builtin.ANY(b, holds) if self._arguments.flat else holds
 
@@ -85,8 +94,6 @@ class Lockstep:
             return lowering and lowering(b, op)
 
         rewrite(self._kernel, lower)
-        for block in self._waits:
-            del block.ops[0]
 
     def _pieces(self) -> dict[Block, list[Block]]:
         """Blocks that a thread can run by itself go with the one before them."""
@@ -106,29 +113,32 @@ class Lockstep:
 
     def _leave(self, source: Block, edge: Edge) -> list[Statement]:
         number = self._number(self._flow.step_for(source, edge.target))
-        return [*passing(edge), Assign([(self._place, _word(number))])]
+        return [*passing(edge), *self._go_to(number)]
 
     def _park(self, block: Block) -> list[Statement]:
         wait, state, code = self._waits[block], self._state, list[Statement]()
-        parked: list[Statement] = []
         with _building(code) as b:
             arrived = b.compare("eq", self._place, self._number(block))
             someone = arrived if wait.name in BARRIERS else self._any(b, arrived)
         mark = _AT_BARRIER if wait.name in BARRIERS else _AT_SYNC
-        pairs = [(self._place, _word(self._number(block) + 1 | mark))]
+        parked = self._go_to(self._number(block) + 1 | mark)
         if wait.name in BARRIERS:
-            pairs += [(state["vote"], vote) for vote in wait.args[2:]]
-            return [*code, If(arrived, [Assign(pairs)])]
-        pairs.append((state["sync_mask"], wait.args[0]))
+            parked += (Assign([(state["vote"], vote)]) for vote in wait.args[2:])
+            return [*code, If(arrived, parked)]
+        pairs = [(state["sync_mask"], wait.args[0])]
         if wait.name == "exchange":
             with _building(parked) as b:
-                pairs.append((state["sync_value"], b.append("zext", wait.args[1:2], [I64])[0]
-                              if wait.args[1].type is not I64 else wait.args[1]))  # fmt: skip
+                pairs.append((state["sync_value"], b.resize(wait.args[1], I64)))
             operation = self._operations.index(wait.attrs["operation"])
-            pairs += [(state["sync_lane"], wait.args[2]), (state["sync_operation"], _word(operation))]
+            pairs += [
+                (state["sync_lane"], wait.args[2]),
+                (state["sync_operation"], _word(operation)),
+            ]
         return [*code, If(someone, [If(arrived, [*parked, Assign(pairs)]), Goto(self._meeting)])]
 
-    def _run_by_all(self, block: Block, present: Value, uses: Counter[Value]) -> tuple[list[Statement], Assign]:
+    def _run_by_all(
+        self, block: Block, present: Value, uses: Counter[Value]
+    ) -> tuple[list[Statement], Assign]:
         """The block's operations on values of their own, and how a lane that is there keeps them."""
         (here, alive), code = self._joint[block], list[Statement]()
         ops, block.ops = block.ops[:-1], block.ops[-1:]
@@ -155,7 +165,10 @@ class Lockstep:
             source = self._state["votes" if wait.name in BARRIERS else "sync_result"]
             first.append(Assign([(wait.results[0], source)]))
         if head not in self._joint:
-            return [*code, If(here, first + Structure(self._flow, blocks, self._natural, self._leave).build())]
+            return [
+                *code,
+                If(here, first + Structure(self._flow, blocks, self._natural, self._leave).build()),
+            ]
         together, keep = self._run_by_all(head, here, uses)
         rest = Structure(self._flow, blocks, self._natural, self._leave).build()
         code += [If(here, first)] if first else []
@@ -169,22 +182,29 @@ class Lockstep:
 
     def _one_pass(self) -> list[Statement]:
         self._lower_lanes()
-        ops = [*self._kernel.ops(), *self._waits.values()]
-        uses = Counter(value for op in ops for value in op.operands())
         pieces, nest = self._pieces(), [list[Statement]()]
+        share_variables(self._flow, {each: head for head in pieces for each in pieces[head]})
+        uses = Counter(value for op in self._kernel.ops() for value in op.operands())
+        for block in self._waits:
+            del block.ops[0]
         for step in self._flow.order:
             if isinstance(step, Block):
                 loop = self._flow.loop_of.get(step)
                 if loop in self._shared and loop and loop.header is step:
                     nest.append([])
-                    self._unless_any(nest[-1], self._number(step), self._number(loop), (loop, "end"))
+                    self._unless_any(
+                        nest[-1], self._number(step), self._number(loop), (loop, "end")
+                    )
                 if step in pieces and step is not self._done:
                     nest[-1] += self._piece(pieces[step], uses)
             elif step in self._shared:
                 with _building(body := nest.pop()) as b:
                     again = b.compare("eq", self._place, self._number(step))
-                body.append(If(again, [Assign([(self._place, _word(self._number(step.header)))])]))
-                nest[-1] += [Repeat(body, step, (step, "end"), bool(self._waits)), Label((step, "end"))]
+                body.append(If(again, self._go_to(self._number(step.header))))
+                nest[-1] += [
+                    Repeat(body, step, (step, "end"), bool(self._waits)),
+                    Label((step, "end")),
+                ]
         return nest[0]
 
     def _meet_in_warps(self, code: list[Statement]) -> list[Statement]:
@@ -210,8 +230,10 @@ class Lockstep:
         code = [Repeat(code, object(), after, resumes=True), Label(after)]
         with _building(code) as b:
             stuck = b.compare("uge", place, _AT_SYNC)
-            b.store("global", self._arguments.status(), [_word(FAULTS.index("deadlock") + 1)], stuck)
-        return [*code, If(stuck, [Assign([(place, _word(_DONE))])])]
+            b.store(
+                "global", self._arguments.status(), [_word(FAULTS.index("deadlock") + 1)], stuck
+            )
+        return [*code, If(stuck, self._go_to(_DONE))]
 
     def _meet_in_block(self, code: list[Statement]) -> list[Statement]:
         """Every thread has exited or is at a barrier. One sum counts those that are, and votes."""
@@ -234,4 +256,4 @@ class Lockstep:
             code = self._meet_in_warps(code)
         if any(each.name in BARRIERS for each in waits):
             code = self._meet_in_block(code)
-        return [Assign([(self._place, ZERO)]), *code]
+        return [*self._go_to(0), *code]

@@ -22,9 +22,17 @@ from .helpers import Helpers
 from .lanes import BlockLanes, Lanes
 from .lockstep import FAULTS, Lockstep
 from .memory import WARP, keep_shared_order, lower_accesses
-from .statements import Statement, declare_variables, reads, split_switches, straight, structured, walk
+from .statements import (
+    Statement,
+    declare_variables,
+    reads,
+    split_switches,
+    straight,
+    structured,
+    walk,
+)
 
-_LONGEST_NAME = 200
+_LONGEST_NAME, _MAX_THREADS = 200, 1024
 
 
 class Routine(NamedTuple):
@@ -46,6 +54,7 @@ class Kernel(NamedTuple):
     stack_size: int
     flat: bool
     block: Dim3 | None
+    max_threads: int
     data: ModuleData
     usage: features.Usage
 
@@ -63,7 +72,9 @@ def entry_name(name: str, module: int) -> str:
 
 def _drop_hints(b: Builder, op: Op) -> list[Value] | None:
     """Lanes come together as early as they can anyway, and none waits in a loop."""
-    return [] if op.name == "yield" or (op.name == "reconverge" and not op.attrs["shares"]) else None
+    return (
+        [] if op.name == "yield" or (op.name == "reconverge" and not op.attrs["shares"]) else None
+    )
 
 
 def _merge_exits(kernel: Function, arguments: Arguments) -> Block:
@@ -77,7 +88,9 @@ def _merge_exits(kernel: Function, arguments: Arguments) -> Block:
         end, b = block.ops.pop(), Builder(block)
         b.address = end.address
         if end.name == "trap":
-            b.store("global", arguments.status(), [Const(I32, FAULTS.index(end.attrs["reason"]) + 1)])
+            b.store(
+                "global", arguments.status(), [Const(I32, FAULTS.index(end.attrs["reason"]) + 1)]
+            )
         b.end("jump", [], [done])
     remove_dead_code(kernel)
     return done
@@ -132,7 +145,11 @@ def lower(job: Job, block: Dim3 | None) -> Kernel:
         usage.emulated.setdefault(feature, set()).add(op.address)
     arguments.supply(flat=any(map(_needs_warps, kernel.ops())))
     lanes = Lanes(helpers, arguments)
-    code = Lockstep(kernel, done, parking, lanes, arguments).build() if apart else _plain(kernel, lanes)
+    code = (
+        Lockstep(kernel, done, parking, lanes, arguments).build()
+        if apart
+        else _plain(kernel, lanes)
+    )
     declare_variables(code := straight(arguments.prologue.block.ops) + code)
 
     used = {value for each in walk(code) for value in reads(each)}
@@ -141,5 +158,6 @@ def lower(job: Job, block: Dim3 | None) -> Kernel:
     return Kernel(
         entry_name(job.info.name, job.module), arguments.listed(used, "shared" in spaces), code,
         [*map(_routine, helpers.functions.values())], arguments.names, stack_size,
-        arguments.flat, block, arguments.binding.data(), usage,
+        arguments.flat, block, job.info.max_threads or _MAX_THREADS,
+        arguments.binding.data(), usage,
     )  # fmt: skip

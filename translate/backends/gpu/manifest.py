@@ -15,7 +15,6 @@ from .lockstep import FAULTS
 from .lowering import Kernel
 
 Entry = dict[str, Any]
-_MAX_THREADS = 1024
 
 
 class Listing(NamedTuple):
@@ -38,14 +37,24 @@ def _sections(data: ModuleData) -> list[Entry]:
             for place, target in data.pointers
             if place.section == name
         ]
-        return {"name": name, "size": size, "content": value.rstrip(b"\0").hex(), "pointers": pointers}
+        return {
+            "name": name,
+            "size": size,
+            "content": value.rstrip(b"\0").hex(),
+            "pointers": pointers,
+        }
 
     return [entry(*each) for each in data.sections]
 
 
 def list_variables(main: Build, module: int) -> Listing:
     variables = [
-        {"name": name, "section": each.place.section, "offset": each.place.offset, "size": each.size}
+        {
+            "name": name,
+            "section": each.place.section,
+            "offset": each.place.offset,
+            "size": each.size,
+        }
         for name, each in main.variables.items()
     ]
     return Listing(module, _sections(describe_data(main)), variables, [])
@@ -76,12 +85,16 @@ def list_kernel(job: Job, kernel: Kernel, extensions: bool) -> Listing:
         "from": str(job.build),
         "parameter_sizes": [each.size for each in info.parameters],
         "arguments": [
-            {"name": each.name, **each.about, **({"type": TYPES[each.value.type]} if each.value else {})}
+            {
+                "name": each.name,
+                **each.about,
+                **({"type": TYPES[each.value.type]} if each.value else {}),
+            }
             for each in kernel.arguments
         ],
         "work_group": "row" if kernel.flat else "block",
         "block": kernel.block,
-        "max_threads": info.max_threads or _MAX_THREADS,
+        "max_threads": kernel.max_threads,
         "extensions": _needs(kernel) if extensions else [],
         "emulated": {name: len(places) for name, places in kernel.usage.emulated.items()},
     }
@@ -91,9 +104,17 @@ def list_kernel(job: Job, kernel: Kernel, extensions: bool) -> Listing:
 def write_manifest(head: Entry, listings: list[Listing]) -> bytes:
     modules: dict[int, Entry] = {}
     for each in listings:
-        module = modules.setdefault(each.module, {"module": each.module, "sections": [], "variables": []})
+        module = modules.setdefault(
+            each.module, {"module": each.module, "sections": [], "variables": []}
+        )
         module["sections"] += [it for it in each.sections if it not in module["sections"]]
         module["variables"] += each.variables
     kernels = [kernel for each in listings for kernel in each.kernels]
-    whole = {"schema": 1, **head, "faults": FAULTS, "modules": [*modules.values()], "kernels": kernels}
+    whole = {
+        "schema": 1,
+        **head,
+        "faults": FAULTS,
+        "modules": [*modules.values()],
+        "kernels": kernels,
+    }
     return json.dumps(whole, indent=1).encode() + b"\n"

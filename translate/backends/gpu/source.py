@@ -59,7 +59,9 @@ _LIBRARY = {
     "to_half": "static ushort to_half(float x) {\n  u16 bits;\n"
     "  vstore_half_rte(x, 0, (private half*)&bits);\n  return bits;\n}\n",
     **{
-        f"compare_swap_{space}_{type}": _COMPARE_SWAP.format(type=type, space=space, qualifier=qualifier)
+        f"compare_swap_{space}_{type}": _COMPARE_SWAP.format(
+            type=type, space=space, qualifier=qualifier
+        )
         for space, qualifier in (("global", "global"), ("shared", "local"))
         for type in ("uint", "ulong")
     },
@@ -152,13 +154,21 @@ class _Body:
         result = op.results[0] if op.results else None
         if result is None or (result not in self._used and result not in self._operands):
             return None if _is_pure(op) else self._line(depth, f"{text.text};", addresses)
-        if result in self._inlined and result not in self._names and len(text.text) <= _LONGEST_OPERAND:
+        if (
+            result in self._inlined
+            and result not in self._names
+            and len(text.text) <= _LONGEST_OPERAND
+        ):
             variables = frozenset[Value]().union(*(each.reads for each in args))
             self._operands[result] = _Operand(text, variables, addresses)
         elif result in self._operands:
             self._line(depth, f"{self._operand(result).text} = {text.text};", addresses)
         else:
-            self._line(depth, f"const {TYPES[result.type]} {self._name(result, 't')} = {text.text};", addresses)
+            self._line(
+                depth,
+                f"const {TYPES[result.type]} {self._name(result, 't')} = {text.text};",
+                addresses,
+            )
 
     def _assign(self, statement: Assign, depth: int) -> None:
         """What reads a variable that is set before it is computed first."""
@@ -167,12 +177,18 @@ class _Body:
             source = self._operand(value)
             if source.reads & done:
                 name = self._name(held := Value(target.type), "t")
-                self._line(depth, f"const {TYPES[target.type]} {name} = {source.text.text};", source.addresses)
+                self._line(
+                    depth,
+                    f"const {TYPES[target.type]} {name} = {source.text.text};",
+                    source.addresses,
+                )
                 source = self._operand(held)
             sources.append(source)
             done.add(target)
         for (target, _), source in zip(statement.pairs, sources, strict=True):
-            self._line(depth, f"{self._operand(target).text} = {source.text.text};", source.addresses)
+            self._line(
+                depth, f"{self._operand(target).text} = {source.text.text};", source.addresses
+            )
 
     def _if(self, statement: If, depth: int, loop: Repeat | None) -> None:
         test, _, addresses = self._operand(statement.condition)
@@ -215,7 +231,12 @@ class _Body:
                 case Goto(label):
                     self._line(depth, self._goto(label, loop))
                 case Return(values):
-                    self._line(depth, "".join(["return", *(f" {self._operand(v).text.text}" for v in values), ";"]))
+                    self._line(
+                        depth,
+                        "".join(
+                            ["return", *(f" {self._operand(v).text.text}" for v in values), ";"]
+                        ),
+                    )
 
 
 def _helper(routine: Routine) -> str:
@@ -223,7 +244,9 @@ def _helper(routine: Routine) -> str:
     result = next(each.values[0] for each in walk(routine.code) if isinstance(each, Return))
     listed = ", ".join(f"{TYPES[value.type]} {name}" for value, name in names.items())
     body = _Body(routine.code, names, lambda _: None)
-    return "\n".join([f"static {TYPES[result.type]} {routine.name}({listed}) {{", *body.lines, "}\n"])
+    return "\n".join(
+        [f"static {TYPES[result.type]} {routine.name}({listed}) {{", *body.lines, "}\n"]
+    )
 
 
 def write_source(kernel: Kernel, title: str, site: Callable[[int], Site | None]) -> dict[str, str]:
@@ -235,8 +258,16 @@ def write_source(kernel: Kernel, title: str, site: Callable[[int], Site | None])
         f"{TYPES[each.value.type] if each.value else 'local uint4*'} {each.name}"
         for each in kernel.arguments
     )
-    head = f"{'IN_WARPS ' * kernel.flat}kernel void {kernel.entry}({', '.join(listed) or 'void'}) {{"
-    lines = [comment(title), head, *stack * bool(kernel.stack_size), *lines[: -1 if lines[-1:] == ["  return;"] else None], "}\n"]
+    head = (
+        f"{'IN_WARPS ' * kernel.flat}kernel void {kernel.entry}({', '.join(listed) or 'void'}) {{"
+    )
+    lines = [
+        comment(title),
+        head,
+        *stack * bool(kernel.stack_size),
+        *lines[: -1 if lines[-1:] == ["  return;"] else None],
+        "}\n",
+    ]
     found = {each.name: _helper(each) for each in kernel.helpers} | {kernel.entry: "\n".join(lines)}
     text = "".join(found.values())
     return {name: it for name, it in _LIBRARY.items() if f"{name}(" in text} | found

@@ -144,7 +144,11 @@ class Structure:
 
     def _arm(self, source: Block, edge: Edge, follows: Hashable, depth: int) -> list[Statement]:
         code = self._take(source, edge, follows)
-        return code if self._label(source, edge.target) else code + self._run(edge.target, follows, depth)
+        return (
+            code
+            if self._label(source, edge.target)
+            else code + self._run(edge.target, follows, depth)
+        )
 
     def _branch(self, block: Block, follows: Hashable, depth: int) -> tuple[If, Edge | None]:
         """The shorter arm is nested. The other's edge is returned, unless it is nested too."""
@@ -160,16 +164,24 @@ class Structure:
             arms[long] = self._arm(block, long, follows, depth + 1)
         elif not _ends(arms[short]):
             arms[short].append(Goto(follows))
-        return If(block.ops[-1].args[0], *map(arms.__getitem__, block.edges)), None if nests else long
+        return If(
+            block.ops[-1].args[0], *map(arms.__getitem__, block.edges)
+        ), None if nests else long
 
-    def _run(self, first: Block, then: Hashable, depth: int, repeats: bool = False) -> list[Statement]:
+    def _run(
+        self, first: Block, then: Hashable, depth: int, repeats: bool = False
+    ) -> list[Statement]:
         """With `repeats` it is the body of the loop that `first` begins."""
         found, waiting = list[Statement](), [first]
         while waiting:
             block = waiting.pop()
             loop, is_body = self._flow.loop_of.get(block), repeats and block is first
             found += [Label(block)] * (block in self._labelled and not is_body)
-            enters = loop if loop in self._natural and loop and loop.header is block and not is_body else None
+            enters = (
+                loop
+                if loop in self._natural and loop and loop.header is block and not is_body
+                else None
+            )
             waiting += self._later.get(enters or block, [])
             follows = waiting[-1] if waiting else then
             if enters:

@@ -47,6 +47,19 @@ SWEEPS = {
         "retargeted", "benchmarks", "aarch64", "riscv64", "ptx", "sm_90", "sm_120"
     ),
     "retargeted-random": sweep("retargeted", "random", 0, 49, "ptx", "sm_120", "x86_64"),
+    **{
+        f"conformance-{way}": conformance(80, "--target", way, "--level", 3)
+        for way in ("opencl32", "opencl64", "spirv32")
+    },
+    "gpu-lockstep": sweep("gpu_targets", "opencl32", "opencl64", "spirv32", "spirv64"),
+    "gpu-benchmarks": sweep("retargeted", "benchmarks", "opencl32", "opencl64", "spirv32"),
+    "gpu-random": sweep("retargeted", "random", 0, 499, "opencl32", "opencl64"),
+    **{
+        f"library-{way}": sweep(
+            "library_kernels", *LIBRARIES, "--arch", 80, "--sample", 500, "--stage", way
+        )
+        for way in ("opencl32", "amdgpu")
+    },
     "library-native": sweep(
         "library_kernels", *LIBRARIES, "--arch", 80, "--sample", 500, "--stage", "native"
     ),

@@ -16,47 +16,70 @@ def _results(it, name, threads, *args, spare=0):
     return out.tolist()
 
 
-def check_barriers(it):
+def early_return(it):
     for n in (1, 40, 64, 200):
         expected = [(n - 1 - t) ** 2 + 100000 * -(-n // 3) for t in range(n)]
         assert _results(it, "early_return", 200, np.int32(n)) == expected + [0] * (200 - n)
+
+
+def staggered(it):
     assert _results(it, "staggered", 128) == np.repeat([128, 224, 288, 320], 32).tolist()
-    expected = [
-        (3 * t + 32 ^ 5) + (3 * t + 34 ^ 5) if t < 32 else -7 * (t % 32) for t in range(128)
-    ]
-    assert _results(it, "two_sides", 128) == expected
+
+
+def two_sides(it):
+    left = [(3 * t + 32 ^ 5) + (3 * t + 34 ^ 5) for t in range(32)]
+    assert _results(it, "two_sides", 128) == left + [-7 * (t % 32) for t in range(96)]
+
+
+def traps(it):
     assert _results(it, "traps", 64, np.int32(64)) == [1] * 64
     with pytest.raises(RuntimeError, match="traps failed: trap"):
         _results(it, "traps", 64, np.int32(33))
 
 
-def check_warps(it):
+def uneven_warps(it):
     values, t = np.arange(160).reshape(5, 32), np.arange(32)
     for warp, row in enumerate(values):
         for turn in range(warp + 1):
             row += row[t ^ 1 << turn] if warp % 2 else np.count_nonzero(row % 3 == turn)
     assert _results(it, "uneven_warps", 160) == values.ravel().tolist()
 
+
+def two_places(it):
     values = t = np.arange(96)
     for _ in range(3):
         given = np.where(t & 1, values + 1, values * 2)[t ^ 1]
         values = np.where(t & 1, 3 * given, given - 5)
     assert _results(it, "two_places", 96, np.int32(3), spare=1) == [*values, 3 * 48]
 
+
+def by_key(it):
     def among_peers(t):
         peers = [n for n in range(100) if n % 7 and (n // 32, n % 5) == (t // 32, t % 5)]
         return sum(peers) + 10000 * sum(n & 1 for n in peers) if t % 7 else 0
 
     assert _results(it, "by_key", 100) == [*map(among_peers, range(100))]
+
+
+def in_step(it):
     it.launch("in_step", [1], [8, 16], out := np.zeros(1, np.int32))
     assert out == sum(range(64))
 
 
-def check_lockstep(it):
-    check_barriers(it)
-    check_warps(it)
+def shared_sum(it):
+    it.launch("shared_sum", [1], [100], out := np.zeros(4, "f4"))
+    assert out.tolist() == [sum(range(first, 100, 4)) for first in range(4)]
+
+
+def float_sum(it):
     it.launch("float_sum", [3], [100], np.arange(100, dtype="f4"), out := np.zeros(1, "f4"))
     assert out == 3 * 4950
+
+
+def check_lockstep(it):
+    """Each kernel that was exported, by the function of its name."""
+    for name in it.kernels:
+        globals()[name](it)
 
 
 @click.command(help=__doc__)

@@ -6,6 +6,7 @@ import re
 import sys
 import tempfile
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import click
@@ -19,6 +20,7 @@ from cubinkit.translate.backends import backend_for
 from cubinkit.translate.contract import Question, Topic, Variant
 from cubinkit.translate.modules.choice import Crash
 
+from support.opencl import GPUS, OnOpenCl
 from support.toolkit import CUDA, run
 
 
@@ -67,7 +69,19 @@ def _carry(module, name):
             assert done.returncode == 0, done.stderr.partition(";")[2] or done.stderr
 
 
+def _export(way, module, name):
+    """OpenCL's compiler must take the source or the SPIR-V. Code for AMD must link."""
+    target = make_target(GPUS[way][0] if way in GPUS else way, Settings())
+    pieces = [target.variables(module.main, 0), _translated(module, name, target)]
+    with tempfile.TemporaryDirectory() as folder:
+        (output := Path(folder, "kernel")).write_bytes(target.combine(pieces))
+        Path(f"{output}.json").write_bytes(target.companions(pieces)[".json"])
+        if way in GPUS:
+            OnOpenCl(output)
+
+
 STAGES = {"lift": lambda it, name: verify(it.main.lift(name)), "native": _compile, "ptx": _carry}
+STAGES |= {way: partial(_export, way) for way in ("opencl32", "spirv32", "amdgpu")}
 
 
 @click.command(help=__doc__)

@@ -1,4 +1,4 @@
-"""What `rounding.py` leaves: directed rounding of doubles, for chips that cannot switch the mode."""
+"""What `rounding.py` leaves: directed rounding of doubles, for chips that have no such mode."""
 
 import math
 from typing import NamedTuple

@@ -152,9 +152,9 @@ class Arithmetic:
             return op.args
         if op.name == "fconvert" and (source, result) == (F16, F64):
             return [b.convert(b.convert(op.args[0], F32), F64)]
-        if op.name in _DIVISIONS and isinstance(op.args[1], Const):
-            if op.args[1].bits not in (0, source.mask):
-                return None
+        divisor = op.args[-1]
+        if op.name in _DIVISIONS and isinstance(divisor, Const) and 0 < divisor.bits < source.mask:
+            return None
         expands = op.name == "estimate" or is_directed(op) or is_on_halves(op)
         make = _expand if expands else (_FINAL_FOR_HALVES if source is F16 else _FINAL).get(op.name)
         if make is None:

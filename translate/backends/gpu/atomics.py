@@ -2,8 +2,22 @@
 
 from collections.abc import Callable
 
-from ....ir import F16, F32, F64, I16, I32, TRUE, Block, Builder, Edge, Function, Op, Value
-from ....ir import Unsupported, undefined
+from ....ir import (
+    F16,
+    F32,
+    F64,
+    I16,
+    I32,
+    TRUE,
+    Block,
+    Builder,
+    Edge,
+    Function,
+    Op,
+    Unsupported,
+    Value,
+    undefined,
+)
 from ....ir.idioms.bits import joined
 from ....ir.idioms.formats import decode, encode
 from ....ir.ops import REDUCTIONS, Ordering

@@ -1,6 +1,6 @@
 """LLVM's object for an AMD GPU as a code object, which is a shared library. No linker is needed.
 
-Every helper has been inlined, so only the distances from descriptors to their kernels are open.
+Calls stay within one section, so only the distances from descriptors to their kernels are open.
 """
 
 import struct

@@ -16,7 +16,7 @@ _SIGNED = {I1: "bool", I8: "char", I16: "short", I32: "int", I64: "long"}
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "and": "&", "or": "|", "xor": "^", "udiv": "/"}
 _OPERATORS |= {"urem": "%", "fadd": "+", "fmul": "*", "fdiv": "/"}
 _TESTS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
-_OPPOSITES = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt"}
+_OPPOSITES = {"eq": "ne", "ne": "eq", "lt": "ge", "le": "gt", "gt": "le", "ge": "lt"}
 _FUNCTIONS = {"umin": "min", "umax": "max", "popcount": "popcount", "leading_zeros": "clz"}
 _FUNCTIONS |= {"ffma": "fma", "fsqrt": "sqrt", "fabs": "fabs"}
 _ROUNDERS = {"nearest": "rint", "zero": "trunc", "down": "floor", "up": "ceil"}
@@ -32,9 +32,14 @@ class Text(NamedTuple):
 
     text: str
     loose: bool = False
+    opposite: "Text | None" = None  # of a condition, if there is a plainer one than with `!`
 
     def __str__(self) -> str:
         return f"({self.text})" if self.loose else self.text
+
+
+def negated(x: Text) -> Text:
+    return (x.opposite or Text(f"!{x}"))._replace(opposite=x)
 
 
 def literal(type: Type, bits: int) -> Text:
@@ -67,6 +72,12 @@ def _cast(name: str, x: Text) -> Text:
 
 
 def _signed(op: Op, x: Text) -> Text:
+    if (
+        op.name == "icmp"
+        and op.args[0].type is I32
+        and x.text.removesuffix("u").lstrip("-").isdigit()
+    ):
+        return Text(x.text.removesuffix("u"))
     return _cast(_SIGNED[op.args[0].type], x)
 
 
@@ -84,7 +95,7 @@ def _infix(x: Text, operator: str, y: Text) -> Text:
 
 def _binary(op: Op, x: Text, y: Text) -> Text:
     if op.name == "xor" and y == literal(op.args[0].type, op.args[0].type.mask):
-        return _unpromoted(op, Text(f"{'!' if op.args[0].type is I1 else '~'}{x}"))
+        return negated(x) if op.args[0].type is I1 else _unpromoted(op, Text(f"~{x}"))
     if op.name == "add" and y.text[0] == "-" and y.text[1:].rstrip("ul").isdigit():
         return _infix(x, "-", Text(y.text[1:]))
     return _unpromoted(op, _infix(x, _OPERATORS[op.name], y))
@@ -93,7 +104,8 @@ def _binary(op: Op, x: Text, y: Text) -> Text:
 def _compare_integers(op: Op, x: Text, y: Text) -> Text:
     test = op.attrs["test"]
     x, y = (_signed(op, each) if test[0] == "s" else each for each in (x, y))
-    return _infix(x, _TESTS[test[-2:]], y)
+    opposite = _infix(x, _TESTS[_OPPOSITES[test[-2:]]], y)
+    return _infix(x, _TESTS[test[-2:]], y)._replace(opposite=opposite)
 
 
 def _compare_floats(op: Op, x: Text, y: Text) -> Text:

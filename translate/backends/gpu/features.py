@@ -4,9 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ....ir import I32, KIND, Const, Function, Kind, Op, Program, Unsupported
-from ....ir.cfg import Flow
 from ....ir.ops import MEMORY_ACCESSES
-from ...analysis.polls import Polls
 from ...contract import KernelInfo
 from .arithmetic import is_directed, is_on_halves
 from .atomics import needs_loop
@@ -18,8 +16,8 @@ _MATRIX_MOVES = ("load_matrices", "store_matrices")
 _TAKEN = {
     *MEMORY_ACCESSES, *_BARRIERS_IN_MEMORY, *_MATRIX_MOVES, "copy_async", "fence", "matrix_product",
     "thread_id", "block_id", "block_dim", "grid_dim", "lane_id", "param", "symbol", "window",
-    "cluster_dim", "cluster_rank", "clustered", "grid_workspace", "dynamic_shared_size", "local_size",
-    "ballot", "live_lanes", "shuffle", "first", "match", "reduce", "exchange",
+    "cluster_dim", "cluster_rank", "clustered", "grid_workspace", "dynamic_shared_size",
+    "local_size", "ballot", "live_lanes", "shuffle", "first", "match", "reduce", "exchange",
     "barrier", "barrier_count", "warp_sync", "whole_warp", "reconverge", "yield",
     "jump", "branch", "switch", "exit", "trap",
 }  # fmt: skip
@@ -84,13 +82,3 @@ def check_operations(program: Program, info: KernelInfo) -> None:
             raise lacking(_LACKED["arrive"], op)
         if op.name == "window" and op.attrs["space"] == "param":
             raise lacking("addresses for parameters", op)
-
-
-def check_progress(program: Program) -> None:
-    """OpenCL does not promise that one work-item goes on while another waits for it."""
-    flow = Flow(program.kernel)
-    polls = Polls(flow, program.spins_marked)
-    for loop in dict.fromkeys(flow.loop_of.values()):
-        if found := polls.of(loop):
-            reason = "this loop may wait for another thread, which another GPU need not let run"
-            raise Unsupported(reason, min(op.address for op in found))

@@ -12,7 +12,7 @@ from ..cpu.writer import LlvmModule, Traits, Writer, literal, scalar_type
 from .features import lacking
 from .helpers import Builtin
 from .lowering import Kernel, Routine
-from .statements import Assign, Declare, Goto, If, Label, Repeat, Return, Statement, walk
+from .statements import Assign, Declare, Goto, If, Label, Repeat, Return, Statement
 
 Definitions = dict[str, str]
 GLOBAL, SHARED = "ptr addrspace(1)", "ptr addrspace(3)"
@@ -201,11 +201,14 @@ class _Body:
         listed = ", ".join(
             self._parameter(each, f"x{n}") for n, each in enumerate(routine.parameters)
         )
-        result = next(each.values[0] for each in walk(routine.code) if isinstance(each, Return))
         self._write(routine.code)
         self._w.do("unreachable")
-        head = f"internal {dialect.convention} {scalar_type(result.type)} @{routine.name}({listed})"
-        self._w.finish(f"{head} alwaysinline {dialect.attributes}")
+        head = (
+            f"internal {dialect.convention} {scalar_type(routine.result)} @{routine.name}({listed})"
+        )
+        self._w.finish(
+            f"{head} {'noinline' if routine.is_long else 'alwaysinline'} {dialect.attributes}"
+        )
 
     def kernel(self, kernel: Kernel) -> None:
         parameters = [

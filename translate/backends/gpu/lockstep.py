@@ -76,7 +76,7 @@ class Lockstep:
         return _DONE if step is self._done else 2 * self._positions[step]
 
     def _go_to(self, number: int) -> list[Statement]:
-        """A compiler that knew the place could copy the code for each, as Intel's does with barriers."""
+        """Given a constant, Intel's compiler copies the barriers that follow for each place."""
         with _building(code := list[Statement]()) as b:
             place = b("or", self._zero, number)
         return [*code, Assign([(self._place, place)])]
@@ -139,7 +139,7 @@ class Lockstep:
     def _run_by_all(
         self, block: Block, present: Value, uses: Counter[Value]
     ) -> tuple[list[Statement], Assign]:
-        """The block's operations on values of their own, and how a lane that is there keeps them."""
+        """The block's operations on values of their own, and how a lane there keeps them."""
         (here, alive), code = self._joint[block], list[Statement]()
         ops, block.ops = block.ops[:-1], block.ops[-1:]
         inside = Counter(arg for op in ops for arg in op.args)
@@ -208,7 +208,7 @@ class Lockstep:
         return nest[0]
 
     def _meet_in_warps(self, code: list[Statement]) -> list[Statement]:
-        """Lanes go on once all the live ones of their mask wait with that mask, wherever they do."""
+        """Lanes go on once all the live ones of their mask wait with that mask, anywhere."""
         lanes, state, place, after = self._lanes, self._state, self._place, object()
         mask = state["sync_mask"]
         code.append(Label(self._meeting))

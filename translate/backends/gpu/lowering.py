@@ -4,7 +4,7 @@ import hashlib
 import re
 from typing import NamedTuple
 
-from ....ir import I32, TRUE, Block, Builder, Const, Function, Op, Value
+from ....ir import I32, TRUE, Block, Builder, Const, Function, Op, Type, Value
 from ...contract import Dim3, ModuleData
 from ...passes.estimates import lower_flushed_estimates
 from ...passes.expand import expand_compounds
@@ -22,6 +22,7 @@ from .helpers import Helpers
 from .lanes import BlockLanes, Lanes
 from .lockstep import FAULTS, Lockstep
 from .memory import WARP, keep_shared_order, lower_accesses
+from .progress import check_progress
 from .statements import (
     Statement,
     declare_variables,
@@ -32,15 +33,18 @@ from .statements import (
     walk,
 )
 
+_MOST_INLINED = 100  # operations
 _LONGEST_NAME, _MAX_THREADS = 200, 1024
 
 
 class Routine(NamedTuple):
-    """A helper."""
+    """A helper. One that `is_long` should stay a call, or compilers take minutes."""
 
     name: str
     parameters: list[Value]
+    result: Type
     code: list[Statement]
+    is_long: bool
 
 
 class Kernel(NamedTuple):
@@ -112,8 +116,10 @@ def _plain(kernel: Function, lanes: Lanes) -> list[Statement]:
 
 
 def _routine(function: Function) -> Routine:
+    ops = [*function.ops()]
+    result = next(op.args[0].type for op in ops if op.name == "return")
     declare_variables(code := structured(function))
-    return Routine(function.name, function.blocks[0].params, code)
+    return Routine(function.name, function.blocks[0].params, result, code, len(ops) > _MOST_INLINED)
 
 
 def lower(job: Job, block: Dim3 | None) -> Kernel:
@@ -123,7 +129,7 @@ def lower(job: Job, block: Dim3 | None) -> Kernel:
     usage = features.usage_of(kernel)
     expand_compounds(kernel)
     infer_spaces(kernel)
-    features.check_progress(program)
+    check_progress(program)
 
     helpers, arguments = Helpers(), Arguments(job, block)
     drop_idle_reconvergence(kernel)

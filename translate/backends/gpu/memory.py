@@ -90,7 +90,7 @@ def lower_accesses(kernel: Function) -> None:
 
 
 def _fence_block(block: Block, since: set[str], ops: list[Op]) -> set[str]:
-    """`since` has the kinds of access since the last fence. `ops` gets the block with its fences."""
+    """`since` has the kinds of access since the last fence. `ops` gets the block, with fences."""
     for op in block.ops:
         if op.name in ("barrier", "barrier_count", "warp_sync", "fence") or op.attrs.get("shares"):
             since = set()

@@ -1,6 +1,6 @@
 """Values that pass from one piece of lockstep code to another share as few variables as they can.
 
-A compiler cannot do this. It does not see which pieces a thread skips, so to it all are live at once.
+A compiler cannot do this: it does not see which pieces a thread skips, and takes all to be live.
 """
 
 from collections import defaultdict

@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from itertools import islice
 from typing import NamedTuple
 
 from ....ir import KIND, Const, Kind, Op, Undefined, Value
 from ...contract import Site
-from .expressions import TYPES, Text, expression, literal
+from .expressions import TYPES, Text, expression, literal, negated
 from .helpers import Builtin
 from .lowering import Kernel, Routine
 from .statements import Assign, Declare, Goto, If, Label, Repeat, Return, Statement, reads, walk
@@ -48,14 +49,16 @@ typedef ulong __attribute__((may_alias)) u64;
 """
 _COMPARE_SWAP = """\
 static {type} compare_swap_{space}_{type}(
-    volatile {qualifier} atomic_{type}* place, {type} old, {type} value, memory_order order, memory_scope scope) {{
+    volatile {qualifier} atomic_{type}* place, {type} old, {type} value,
+    memory_order order, memory_scope scope) {{
   atomic_compare_exchange_strong_explicit(place, &old, value, order, order, scope);
   return old;
 }}
 """
 # What expressions call, apart from helpers.
 _LIBRARY = {
-    "from_half": "static float from_half(ushort bits) { return vload_half(0, (private half*)&bits); }\n",
+    "from_half": "static float from_half(ushort bits) {\n"
+    "  const u16 copy = bits;\n  return vload_half(0, (const private half*)&copy);\n}\n",
     "to_half": "static ushort to_half(float x) {\n  u16 bits;\n"
     "  vstore_half_rte(x, 0, (private half*)&bits);\n  return bits;\n}\n",
     **{
@@ -120,6 +123,7 @@ class _Body:
         self._operands: dict[Value, _Operand] = {}
         self._used = {value for each in walk(code) for value in reads(each)}
         self._labels: dict[Hashable, str] = {}
+        self._undeclared: set[Value] = set()
         self._count, self._source = 0, ""
         self.lines: list[str] = []
         self._write(code, 1, None)
@@ -137,7 +141,7 @@ class _Body:
 
     def _line(self, depth: int, text: str, addresses: frozenset[int] = frozenset()) -> None:
         """It is marked with its last instruction, and with the addresses of the others."""
-        indent, site = "  " * depth, addresses and self._site(max(addresses))
+        indent, site = "  " * depth, self._site(max(addresses)) if addresses else None
         if site and site.source not in ("", self._source):
             self._source = site.source
             self.lines.append(indent + comment(site.source))
@@ -170,6 +174,18 @@ class _Body:
                 addresses,
             )
 
+    def _declare(self, variable: Value, following: Iterator[Statement], depth: int) -> None:
+        """If it is assigned at once, that line declares it."""
+        name, first = self._name(variable, "v"), next(following)
+        if (
+            isinstance(first, Assign)
+            and variable in dict(first.pairs)
+            and variable not in reads(first)
+        ):
+            self._undeclared.add(variable)
+        else:
+            self._line(depth, f"{TYPES[variable.type]} {name} = 0;")
+
     def _assign(self, statement: Assign, depth: int) -> None:
         """What reads a variable that is set before it is computed first."""
         sources, done = list[_Operand](), set[Value]()
@@ -186,16 +202,17 @@ class _Body:
             sources.append(source)
             done.add(target)
         for (target, _), source in zip(statement.pairs, sources, strict=True):
+            kind = f"{TYPES[target.type]} " * (target in self._undeclared)
+            self._undeclared.discard(target)
             self._line(
-                depth, f"{self._operand(target).text} = {source.text.text};", source.addresses
+                depth, f"{kind}{self._operand(target).text} = {source.text.text};", source.addresses
             )
 
     def _if(self, statement: If, depth: int, loop: Repeat | None) -> None:
         test, _, addresses = self._operand(statement.condition)
         then, otherwise = statement.then, statement.otherwise
         if not then:
-            negated = test.text[0] == "!" and not test.loose
-            test, then, otherwise = Text(test.text[1:] if negated else f"!{test}"), otherwise, []
+            test, then, otherwise = negated(test), otherwise, []
         self._line(depth, f"if ({test.text}) {{", addresses)
         self._write(then, depth + 1, loop)
         if otherwise:
@@ -214,14 +231,18 @@ class _Body:
         self._line(depth, "}")
 
     def _write(self, code: list[Statement], depth: int, loop: Repeat | None) -> None:
-        for each in code:
+        for at, each in enumerate(code):
             match each:
                 case Op():
                     self._op(each, depth)
                 case Assign():
                     self._assign(each, depth)
                 case Declare(variable):
-                    self._line(depth, f"{TYPES[variable.type]} {self._name(variable, 'v')} = 0;")
+                    self._declare(
+                        variable,
+                        (it for it in islice(code, at, None) if not isinstance(it, Declare)),
+                        depth,
+                    )
                 case If():
                     self._if(each, depth, loop)
                 case Repeat():
@@ -241,11 +262,11 @@ class _Body:
 
 def _helper(routine: Routine) -> str:
     names = {value: f"x{number}" for number, value in enumerate(routine.parameters)}
-    result = next(each.values[0] for each in walk(routine.code) if isinstance(each, Return))
     listed = ", ".join(f"{TYPES[value.type]} {name}" for value, name in names.items())
+    kept = "__attribute__((noinline)) " * routine.is_long
     body = _Body(routine.code, names, lambda _: None)
     return "\n".join(
-        [f"static {TYPES[result.type]} {routine.name}({listed}) {{", *body.lines, "}\n"]
+        [f"{kept}static {TYPES[routine.result]} {routine.name}({listed}) {{", *body.lines, "}\n"]
     )
 
 

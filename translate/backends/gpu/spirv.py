@@ -27,7 +27,7 @@ _VERSION = "!opencl.ocl.version = !{!0}\n!0 = !{i32 3, i32 0}"
 
 
 def _call(w: Writer, result: str, name: str, *args: str) -> str:
-    """Each argument begins with its type. A pointer comes first, to the type of the result or the last."""
+    """Each argument begins with its type. A pointer is to the result's type, or the last one's."""
     kinds = [each.rpartition(" ")[0] for each in args]
     pointee = _CODES.get(result if result != "void" else kinds[-1] if kinds else "")
     codes = (_CODES.get(each) or f"PU3AS{1 if each == GLOBAL else 3}{pointee}" for each in kinds)

@@ -179,7 +179,7 @@ class Structure:
             found += [Label(block)] * (block in self._labelled and not is_body)
             enters = (
                 loop
-                if loop in self._natural and loop and loop.header is block and not is_body
+                if loop and loop in self._natural and loop.header is block and not is_body
                 else None
             )
             waiting += self._later.get(enters or block, [])
@@ -239,7 +239,7 @@ def reads(statement: Statement) -> list[Value]:
 
 def declare_variables(code: list[Statement]) -> None:
     """Each as far in as can be. A result that is used outside the code around it is one too."""
-    # For each value, the statements that lead to its first mention, as far as all others share them.
+    # For each value, the statements that lead to its first mention, as far as the others go too.
     paths: dict[Value, list[Statement]] = {}
     homes: dict[Value, list[Statement] | None] = {}
     owners: dict[Statement, list[Statement]] = {}

@@ -1,6 +1,6 @@
 """LLVM's object for an AMD GPU as a code object, which is a shared library. No linker is needed.
 
-Calls stay within one section, so only the distances from descriptors to their kernels are open.
+All that is open in it are distances: from descriptors to kernels, and from calls to helpers.
 """
 
 import struct
@@ -20,7 +20,9 @@ from ....fatbin.layouts import (
 )
 from ..base import TargetError
 
-_PAGE, _R_AMDGPU_REL64 = 0x1000, 5
+_PAGE = 0x1000
+# R_AMDGPU_REL64, _REL32_LO and _REL32_HI: the bytes of a distance that each takes.
+_RELOCATIONS = {5: slice(0, 8), 10: slice(0, 4), 11: slice(4, 8)}
 _PT_LOAD, _PT_DYNAMIC, _PT_NOTE = 1, 2, 4
 _EXECUTE, _WRITE, _READ = 1, 2, 4
 _DT_NULL, _DT_HASH, _DT_STRTAB, _DT_SYMTAB, _DT_STRSZ, _DT_SYMENT = 0, 4, 5, 6, 10, 11
@@ -96,12 +98,13 @@ def link(relocatable: bytes) -> bytes:
 
     for number, copy in copies.items():
         for offset, type, symbol, addend in elf.relocations(elf.sections[number]):
-            if type != _R_AMDGPU_REL64 or symbol.section not in copies:
+            if type not in _RELOCATIONS or symbol.section not in copies:
                 raise TargetError(
                     f"LLVM has made code that needs {symbol.name}, which cannot be linked"
                 )
             distance = placed(symbol).value + (addend or 0) - copy.address - offset
-            struct.pack_into("<q", copy.content, offset, distance)
+            part = struct.pack("<q", distance)[_RELOCATIONS[type]]
+            copy.content[offset : offset + len(part)] = part
     symbols = [_NO_SYMBOL, *map(placed, exported)]
     table.content[:] = b"".join(
         ELF_SYMBOL.write(

@@ -1,9 +1,12 @@
 """Exported kernels on Intel's OpenCL runtime for CPUs, launched by `examples/opencl.py`."""
 
+import atexit
 import json
+import multiprocessing
 import os
 import runpy
 import sys
+import warnings
 from functools import cache
 from pathlib import Path
 
@@ -15,13 +18,11 @@ from support.toolkit import REPOSITORY, SCRIPTS, succeed
 GPUS = {f"{target}{size}": (target, size) for target in ("opencl", "spirv") for size in (32, 64)}
 
 
-@cache
-def _example():
-    """The wheel's own registration has a placeholder for its path."""
+def opencl_environment():
+    """The wheel's own registration with the loader has a placeholder for its path."""
     library = Path(sys.prefix, "lib/libintelocl.so")
     assert library.exists(), "Intel's OpenCL runtime is missing: run tools/setup"
-    os.environ.update(OCL_ICD_VENDORS=str(library), PYOPENCL_NO_CACHE="1")
-    return runpy.run_path(REPOSITORY / "examples/opencl.py")["Exported"]
+    return {"OCL_ICD_VENDORS": str(library), "PYOPENCL_NO_CACHE": "1"}
 
 
 def export(binary, way, *options):
@@ -37,18 +38,48 @@ def manifest_of(output):
     return json.loads(Path(f"{output}.json").read_text())
 
 
+_built = {}
+
+
+def _build(key, output, sub_group_size):
+    os.environ.update(opencl_environment())
+    warnings.filterwarnings("ignore", "Non-empty compiler output")
+    example = runpy.run_path(str(REPOSITORY / "examples/opencl.py"))
+    _built.clear()
+    _built[key] = example["Exported"](output, sub_group_size)
+
+
+def _launch(key, name, grid, block, args, shared, variables):
+    places = {n: _built[key].variable(n).view(v.dtype) for n, v in variables.items()}
+    for each, value in variables.items():
+        places[each][...] = value
+    _built[key].launch(name, grid, block, *args, shared=shared)
+    return [*args, *map(np.array, places.values())]
+
+
+@cache
+def _process():
+    """The runtime has threads and an LLVM of its own, which other tests should not inherit."""
+    pool = multiprocessing.get_context("spawn").Pool(1)
+    atexit.register(pool.terminate)
+    return pool
+
+
 class OnOpenCl:
+    """Only the latest one can launch."""
+
     def __init__(self, output, sub_group_size=None):
-        self.exported = _example()(output, sub_group_size)
-        self.kernels = {each["name"]: each for each in self.exported.manifest["kernels"]}
+        self.kernels = {each["name"]: each for each in manifest_of(output)["kernels"]}
+        self._call(_build, output, sub_group_size)
+
+    def _call(self, function, *args):
+        return _process().apply_async(function, (id(self), *args)).get(timeout=900)
 
     def launch(self, name, grid, block, *args, shared=0, **variables):
-        places = {n: self.exported.variable(n).view(v.dtype) for n, v in variables.items()}
-        for each, value in variables.items():
-            places[each][...] = value
-        self.exported.launch(name, grid, block, *args, shared=shared)
-        for each, value in variables.items():
-            np.copyto(value, places[each])
+        results = self._call(_launch, name, grid, block, args, shared, variables)
+        for value, result in zip([*args, *variables.values()], results, strict=True):
+            if isinstance(value, np.ndarray):
+                value[...] = result
 
 
 def open_on_opencl(way, binary, *options):

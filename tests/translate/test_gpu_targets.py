@@ -13,7 +13,7 @@ from elftools.elf.elffile import ELFFile
 from cubinkit.ir import F64, Block, Builder, Const, Op, Value, floats
 from cubinkit.translate.passes.doubles import lower_directed_doubles
 
-from support.opencl import OnOpenCl, export, manifest_of, open_on_opencl
+from support.opencl import OnOpenCl, export, manifest_of, open_on_opencl, opencl_environment
 from support.toolkit import (
     FIXTURES,
     REPOSITORY,
@@ -25,8 +25,6 @@ from support.toolkit import (
     run,
 )
 from sweeps import gpu_targets, retargeted
-
-pytestmark = pytest.mark.filterwarnings("ignore:Non-empty compiler output")
 
 
 @pytest.fixture(scope="module")
@@ -74,10 +72,8 @@ def test_conformance_cases_have_the_bits_of_the_cpu(tmp_path):
 def test_the_example(tmp_path):
     output = tmp_path / "saxpy.cl"
     cubin_translate(REPOSITORY / "examples/saxpy.cubin", "--target", "opencl", "-o", output)
-    OnOpenCl(output)  # it tells the loader where the runtime is
-    assert (
-        run(sys.executable, REPOSITORY / "examples/opencl.py", output).stdout == "[1. 3. 5. 7.]\n"
-    )
+    done = run(sys.executable, REPOSITORY / "examples/opencl.py", output, env=opencl_environment())
+    assert done.stdout == "[1. 3. 5. 7.]\n", done.stderr
 
 
 def _double(chance):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from ....ir import F32, F64, I8, I32, I64, TRUE, Block, Builder, Const, Op, Program, Type, Value
+from ....ir import F32, F64, I8, I32, I64, Block, Builder, Const, Op, Program, Type, Value
 from ....ir.idioms.places import SHARED_UNIT
 from ....ir.ops import MEMORY_ACCESSES
 from ...contract import WARP_SIZE, Dim3
@@ -50,9 +50,12 @@ class Arguments:
         self._others: dict[str, Argument] = {}
         self._made: dict[str, Value] = {}
         self._counts = False
+        self._finds_end = any(op.name == "dynamic_shared_size" for op in job.program.ops())
 
     def _extra(self, name: str, type: Type, **about: Any) -> Value:
-        return self._others.setdefault(name, Argument(name, Value(type), about)).value or TRUE
+        value = self._others.setdefault(name, Argument(name, Value(type), about)).value
+        assert value
+        return value
 
     def status(self) -> Value:
         return self._extra("status", I64, kind="status")
@@ -185,7 +188,6 @@ class Arguments:
     def supply(self, flat: bool) -> None:
         """It leaves the control flow as it is."""
         program, self.flat = self._program, flat
-        self._finds_end = any(op.name == "dynamic_shared_size" for op in program.ops())
         self._cut_parameters(program)
         self._type_floats(program)
         rewrite(program.kernel, self._launch_value)

@@ -4,9 +4,10 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ....ir import F16, F32, F64, I1, I8, I16, I32, I64, Op, Type, Unsupported
+from ....ir import F16, F32, F64, I1, I8, I16, I32, I64, Op, Type
 from ....ir.floats import to_float
 from ....ir.ops import is_strong
+from .features import lacking
 from .helpers import Builtin
 from .memory import WARP
 
@@ -231,5 +232,5 @@ _WRITERS: dict[str, Callable[..., Text]] = _PURE | {
 
 def expression(op: Op, args: list[Text]) -> Text:
     if op.name not in _WRITERS:
-        raise Unsupported(f"the GPU targets have no operation {op.name}", op.address)
+        raise lacking(f"operation {op.name}", op)
     return _WRITERS[op.name](op, *args)

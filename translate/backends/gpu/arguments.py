@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from ....ir import F32, F64, I8, I32, I64, TRUE, Block, Builder, Const, Op, Program, Type, Value
+from ....ir import F32, F64, I8, I32, I64, Block, Builder, Const, Op, Program, Type, Value
 from ....ir.idioms.places import SHARED_UNIT
 from ....ir.ops import MEMORY_ACCESSES
 from ...contract import WARP_SIZE, Dim3
@@ -50,9 +50,12 @@ class Arguments:
         self._others: dict[str, Argument] = {}
         self._made: dict[str, Value] = {}
         self._counts = False
+        self._finds_end = any(op.name == "dynamic_shared_size" for op in job.program.ops())
 
     def _extra(self, name: str, type: Type, **about: Any) -> Value:
-        return self._others.setdefault(name, Argument(name, Value(type), about)).value or TRUE
+        value = self._others.setdefault(name, Argument(name, Value(type), about)).value
+        assert value
+        return value
 
     def status(self) -> Value:
         return self._extra("status", I64, kind="status")
@@ -73,7 +76,9 @@ class Arguments:
 
     def _cut_parameters(self, program: Program) -> None:
         """A parameter that is no scalar is passed in slices."""
-        reads = {(op.attrs["offset"], op.results[0].type) for op in program.ops() if op.name == "param"}
+        reads = {
+            (op.attrs["offset"], op.results[0].type) for op in program.ops() if op.name == "param"
+        }
         for number, (start, size) in enumerate(self._job.info.parameters):
             offset, whole = start, size in (1, 2, 4, 8) and not start % size
             while offset < start + size:
@@ -94,7 +99,11 @@ class Arguments:
                 uses.setdefault(source.attrs["offset"], set()).add(made)
         for offset, argument in self._slices.items():
             for real in (F32, F64):
-                if uses.get(offset) == {real} and argument.value and argument.value.type is real.integer:
+                if (
+                    uses.get(offset) == {real}
+                    and argument.value
+                    and argument.value.type is real.integer
+                ):
                     argument.value = Value(real)
 
     def _read(self, b: Builder, offset: int, type: Type) -> Value:
@@ -151,7 +160,9 @@ class Arguments:
         for inner in range(axis):
             number = b("udiv", number, self._place("block_dim", inner))
         is_last = axis == 2 or (self.block and max(self.block[axis + 1 :]) == 1)
-        return self._named(name, number if is_last else b("urem", number, self._place("block_dim", axis)))
+        return self._named(
+            name, number if is_last else b("urem", number, self._place("block_dim", axis))
+        )
 
     def _thread(self) -> Value:
         return self._made.get("thread") or self._named("thread", Builtin.LOCAL_ID(self.prologue, 0))
@@ -177,7 +188,6 @@ class Arguments:
     def supply(self, flat: bool) -> None:
         """It leaves the control flow as it is."""
         program, self.flat = self._program, flat
-        self._finds_end = any(op.name == "dynamic_shared_size" for op in program.ops())
         self._cut_parameters(program)
         self._type_floats(program)
         rewrite(program.kernel, self._launch_value)

@@ -4,9 +4,10 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ....ir import F16, F32, F64, I1, I8, I16, I32, I64, Op, Type, Unsupported
+from ....ir import F16, F32, F64, I1, I8, I16, I32, I64, Op, Type
 from ....ir.floats import to_float
 from ....ir.ops import is_strong
+from .features import lacking
 from .helpers import Builtin
 from .memory import WARP
 
@@ -16,7 +17,7 @@ _SIGNED = {I1: "bool", I8: "char", I16: "short", I32: "int", I64: "long"}
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "and": "&", "or": "|", "xor": "^", "udiv": "/"}
 _OPERATORS |= {"urem": "%", "fadd": "+", "fmul": "*", "fdiv": "/"}
 _TESTS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
-_OPPOSITES = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt"}
+_OPPOSITES = {"eq": "ne", "ne": "eq", "lt": "ge", "le": "gt", "gt": "le", "ge": "lt"}
 _FUNCTIONS = {"umin": "min", "umax": "max", "popcount": "popcount", "leading_zeros": "clz"}
 _FUNCTIONS |= {"ffma": "fma", "fsqrt": "sqrt", "fabs": "fabs"}
 _ROUNDERS = {"nearest": "rint", "zero": "trunc", "down": "floor", "up": "ceil"}
@@ -32,9 +33,14 @@ class Text(NamedTuple):
 
     text: str
     loose: bool = False
+    opposite: "Text | None" = None  # of a condition, if there is a plainer one than with `!`
 
     def __str__(self) -> str:
         return f"({self.text})" if self.loose else self.text
+
+
+def negated(x: Text) -> Text:
+    return (x.opposite or Text(f"!{x}"))._replace(opposite=x)
 
 
 def literal(type: Type, bits: int) -> Text:
@@ -57,7 +63,9 @@ def literal(type: Type, bits: int) -> Text:
 
 
 def _call(name: str, *args: Text | str) -> Text:
-    return Text(f"{name}({', '.join(each if isinstance(each, str) else each.text for each in args)})")
+    return Text(
+        f"{name}({', '.join(each if isinstance(each, str) else each.text for each in args)})"
+    )
 
 
 def _cast(name: str, x: Text) -> Text:
@@ -65,6 +73,12 @@ def _cast(name: str, x: Text) -> Text:
 
 
 def _signed(op: Op, x: Text) -> Text:
+    if (
+        op.name == "icmp"
+        and op.args[0].type is I32
+        and x.text.removesuffix("u").lstrip("-").isdigit()
+    ):
+        return Text(x.text.removesuffix("u"))
     return _cast(_SIGNED[op.args[0].type], x)
 
 
@@ -82,7 +96,7 @@ def _infix(x: Text, operator: str, y: Text) -> Text:
 
 def _binary(op: Op, x: Text, y: Text) -> Text:
     if op.name == "xor" and y == literal(op.args[0].type, op.args[0].type.mask):
-        return _unpromoted(op, Text(f"{'!' if op.args[0].type is I1 else '~'}{x}"))
+        return negated(x) if op.args[0].type is I1 else _unpromoted(op, Text(f"~{x}"))
     if op.name == "add" and y.text[0] == "-" and y.text[1:].rstrip("ul").isdigit():
         return _infix(x, "-", Text(y.text[1:]))
     return _unpromoted(op, _infix(x, _OPERATORS[op.name], y))
@@ -91,7 +105,8 @@ def _binary(op: Op, x: Text, y: Text) -> Text:
 def _compare_integers(op: Op, x: Text, y: Text) -> Text:
     test = op.attrs["test"]
     x, y = (_signed(op, each) if test[0] == "s" else each for each in (x, y))
-    return _infix(x, _TESTS[test[-2:]], y)
+    opposite = _infix(x, _TESTS[_OPPOSITES[test[-2:]]], y)
+    return _infix(x, _TESTS[test[-2:]], y)._replace(opposite=opposite)
 
 
 def _compare_floats(op: Op, x: Text, y: Text) -> Text:
@@ -127,7 +142,9 @@ _PURE: dict[str, Callable[..., Text]] = {
     ),
     **dict.fromkeys(
         ("sdiv", "srem"),
-        lambda op, x, y: _typed(op, _infix(_signed(op, x), _OPERATORS["u" + op.name[1:]], _signed(op, y))),
+        lambda op, x, y: _typed(
+            op, _infix(_signed(op, x), _OPERATORS["u" + op.name[1:]], _signed(op, y))
+        ),
     ),
     # OpenCL takes a shift's count modulo the width, as the IR does.
     "shl": lambda op, x, y: _infix(x, "<<", y),
@@ -139,7 +156,9 @@ _PURE: dict[str, Callable[..., Text]] = {
     "zext": _typed,
     "sext": _sign_extend,
     "trunc": lambda op, x: _typed(op, _infix(x, "&", Text("1")) if op.results[0].type is I1 else x),
-    "bitcast": lambda op, x: x if op.args[0].type.bits == 16 else _call(f"as_{TYPES[op.results[0].type]}", x),
+    "bitcast": lambda op, x: (
+        x if op.args[0].type.bits == 16 else _call(f"as_{TYPES[op.results[0].type]}", x)
+    ),
     "pack": lambda op, low, high: _call("upsample", high, low),
     "high": lambda op, x: _typed(op, _infix(x, ">>", Text("32"))),
     "fneg": lambda op, x: Text(f"-{x}", True),
@@ -172,7 +191,9 @@ def _atomic(op: Op, address: Text, guard: Text, value: Text) -> Text:
     name = op.attrs["operation"]
     if name in ("smin", "smax"):
         value = _cast(_SIGNED[op.results[0].type], value)
-        return _typed(op, _atomically(op, f"atomic_fetch_{name[1:]}_explicit", address, value, signed=True))
+        return _typed(
+            op, _atomically(op, f"atomic_fetch_{name[1:]}_explicit", address, value, signed=True)
+        )
     function = "exchange" if name == "swap" else f"fetch_{name.removeprefix('u')}"
     return _atomically(op, f"atomic_{function}_explicit", address, value)
 
@@ -195,7 +216,7 @@ def _invoke(op: Op, *args: Text) -> Text:
             return _call(name, _BOTH_SPACES)
         case Builtin.BALLOT:
             return Text(f"as_ulong({_call(name, *args)}.lo)")
-        case Builtin.LOCAL_ID | Builtin.GROUP_ID | Builtin.LOCAL_SIZE | Builtin.GROUPS | Builtin.ANY:
+        case Builtin() if name.startswith("get_") or name is Builtin.ANY:
             return _typed(op, _call(name, *args))
     return _call(name, *args)
 
@@ -211,5 +232,5 @@ _WRITERS: dict[str, Callable[..., Text]] = _PURE | {
 
 def expression(op: Op, args: list[Text]) -> Text:
     if op.name not in _WRITERS:
-        raise Unsupported(f"the GPU targets have no operation {op.name}", op.address)
+        raise lacking(f"operation {op.name}", op)
     return _WRITERS[op.name](op, *args)

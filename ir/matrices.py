@@ -132,18 +132,28 @@ def _sparse_depths(attrs: Mapping[str, Any], metadata: Sequence[int], row: int) 
 
 
 def _compressed_dot(
-    attrs: Mapping[str, Any], lines: list[list[int]], place: tuple[int, int], extras: Words, bits: int
+    attrs: Mapping[str, Any],
+    lines: list[list[int]],
+    place: tuple[int, int],
+    extras: Words,
+    bits: int,
 ) -> int:
     """The last word has A's byte in bits 0-1 and pair of lanes in 2, and B's in 3-4 and 5-6."""
     (row, column), (metadata, *scales, (picks, *_)), numbers = place, extras, list[list[Number]]()
     lanes = 4 * (row % 8) + (picks >> 1 & 2) + row // 8, 4 * (column % 8) + (picks >> 5 & 3)
     for side, line in enumerate(lines):
         kind, factors = attrs["ab"[side]], scales[side][lanes[side]].to_bytes(4, "little")
-        chosen = ((picks >> 3 * side) + at * attrs["scales"] // len(line) & 3 for at in range(len(line)))
+        chosen = (
+            (picks >> 3 * side) + at * attrs["scales"] // len(line) & 3 for at in range(len(line))
+        )
         pairs = zip(line, chosen, strict=True)
-        numbers.append([_scaled(_number(kind, x), kind, attrs["scale"], factors[at]) for x, at in pairs])
+        numbers.append(
+            [_scaled(_number(kind, x), kind, attrs["scale"], factors[at]) for x, at in pairs]
+        )
     depths = _sparse_depths(attrs, metadata, row) if attrs["sparse"] else range(attrs["k"])
-    return _sum(attrs, [(x, numbers[1][at]) for x, at in zip(numbers[0], depths, strict=True)], bits)
+    return _sum(
+        attrs, [(x, numbers[1][at]) for x, at in zip(numbers[0], depths, strict=True)], bits
+    )
 
 
 def _shared_address(descriptor: int, layout: str, row: int, depth: int, size: int) -> int:

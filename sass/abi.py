@@ -176,6 +176,7 @@ _BLACKWELL = Abi(
     | {0x2D8: _zero},
     {
         0x2F8: _window("local"),
+        0x110: _bank_0,
         0x120: _bank_3,
         0x348: _window("param"),
         0x350: _last_parameter_byte,

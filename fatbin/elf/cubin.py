@@ -257,6 +257,11 @@ class Kernel:
         return sum(_ANNOTATION.read(*each) == (SPILL_ANNOTATION,) for each in places)
 
     @property
+    def uses_tensor_memory(self) -> bool:
+        codes = Code.TCGEN05_1CTA_USED, Code.TCGEN05_2CTA_USED
+        return any(map(self._attribute, codes))
+
+    @property
     def entry_fragments(self) -> tuple[int, ...]:
         """The numbers of the pieces of code that a driver is to run before the kernel's own."""
         record = self._attribute(Code.AT_ENTRY_FRAGMENTS)

@@ -11,7 +11,7 @@ GRID_SYNC = "__cuda_syscall_CGS_sync"
 _NAMED_BARRIERS, _WARPGROUP_SIZE = 16, 128
 
 
-def _thread_in_block(b: Builder) -> Value:
+def thread_in_block(b: Builder) -> Value:
     number: Value = Const(I32, 0)
     for axis in (2, 1, 0):
         outer = b("mul", number, b.make("block_dim", I32, axis=axis))
@@ -21,7 +21,7 @@ def _thread_in_block(b: Builder) -> Value:
 
 def await_warpgroup(b: Builder) -> None:
     """A product is the work of four warps, so one that has waited for it has waited for them."""
-    number = b("add", b("lshr", _thread_in_block(b), 7), _NAMED_BARRIERS)
+    number = b("add", b("lshr", thread_in_block(b), 7), _NAMED_BARRIERS)
     b.append("barrier", [number, Const(I32, _WARPGROUP_SIZE)])
 
 
@@ -39,7 +39,7 @@ def call_driver(b: Builder, variables: Variables, function: Value, args: Sequenc
             b.append("barrier", [Const(I32, 0)] * 2)
 
     meet()
-    leads = b("or", b.invert(whole_block), b.compare("eq", _thread_in_block(b), 0))
+    leads = b("or", b.invert(whole_block), b.compare("eq", thread_in_block(b), 0))
     result = b.make("host_call", I64, function, *args[:2], b.resize(leads, I64), *args[3:])
     meet()
     return result

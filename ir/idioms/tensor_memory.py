@@ -14,7 +14,9 @@ HALF_WARP_SHAPES = ("16x32b_low", "16x32b_high")
 _LAST_ARGUMENTS = 8
 
 
-def begin_with_reset(program: Program, span: range = range(0), barrier: int = 0, parity: int = 0) -> None:
+def begin_with_reset(
+    program: Program, span: range = range(0), barrier: int = 0, parity: int = 0
+) -> None:
     attrs = {"start": span.start, "end": span.stop, "barrier": barrier, "parity": parity}
     first = program.functions[0].blocks[0].ops
     first.insert(0, Op("tensor_reset", [], attrs, first[0].address))
@@ -31,7 +33,9 @@ def load_cells(b: Builder, address: Value, shape: str, count: int, packed: bool)
     return b.append("tensor_load", [address], [I32] * count, **attrs)
 
 
-def store_cells(b: Builder, address: Value, shape: str, words: Sequence[Value], packed: bool) -> None:
+def store_cells(
+    b: Builder, address: Value, shape: str, words: Sequence[Value], packed: bool
+) -> None:
     b.append("tensor_store", [address, *words], shape=shape, count=len(words), packed=int(packed))
 
 

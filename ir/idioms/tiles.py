@@ -59,7 +59,9 @@ def _narrow_element(b: Builder, start: Value, index: Value, bits: int) -> Value:
     return b("and", b("lshr", joined(b, parts, 8), b("and", first, 7)), (1 << bits) - 1)
 
 
-def load_byte_matrices(b: Builder, rows: Value, count: int, bits: int, transposed: bool) -> list[Value]:
+def load_byte_matrices(
+    b: Builder, rows: Value, count: int, bits: int, transposed: bool
+) -> list[Value]:
     """`count` words of matrices with 16 columns, whose elements of so many `bits` become bytes.
 
     A matrix has 8 rows and gives one word or, transposed, has 16 rows and gives two.
@@ -70,7 +72,9 @@ def load_byte_matrices(b: Builder, rows: Value, count: int, bits: int, transpose
         if transposed:
             start = _row_start(b, rows, member, word // 2 * 16 + byte)
             return _narrow_element(b, start, b("add", group, word % 2 * 8), bits)
-        return _narrow_element(b, _row_start(b, rows, group, 8 * word), b("add", member, byte), bits)
+        return _narrow_element(
+            b, _row_start(b, rows, group, 8 * word), b("add", member, byte), bits
+        )
 
     return [joined(b, [element(word, byte) for byte in range(4)], 8) for word in range(count)]
 

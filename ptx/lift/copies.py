@@ -61,7 +61,9 @@ def await_copies(m: PtxMachine, b: Builder) -> None:
 
 @lifts("cp.async.bulk.commit_group", "", 0)
 @lifts("cp.async.bulk.wait_group", "", 1, "read")
-@lifts("cp.async.bulk.prefetch", "", range(1, 4), rf"L2 global {HINTS} tensor [1-5]d (tile|im2col)\S*")
+@lifts(
+    "cp.async.bulk.prefetch", "", range(1, 4), rf"L2 global {HINTS} tensor [1-5]d (tile|im2col)\S*"
+)
 def await_bulk_copies(m: PtxMachine, b: Builder) -> None:
     """In the IR a bulk copy is done at once, and there is no cache to fill."""
 

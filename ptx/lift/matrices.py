@@ -3,9 +3,11 @@
 import re
 from typing import Any, NamedTuple
 
-from ...ir import I32, Builder, Const, Unsupported, Value
+from ...ir import F16, F32, I16, I32, Builder, Const, Unsupported, Value
 from ...ir.idioms import tiles
 from ...ir.idioms.barriers import await_warpgroup
+from ...ir.idioms.bits import joined
+from ...ir.idioms.formats import decode, encode
 from ...ir.idioms.tiles import Compression, load_matrices, store_matrices, summation, transpose
 from ...ir.matrices import FORMATS, operand_words
 from ..syntax import Group
@@ -19,6 +21,7 @@ _FP8, _MMA = "(e4m3|e5m2)", f"{TOGETHER} {SHAPE} row col"
 _DEPTHS = {64: ((4,), (4, 8, 16)), 32: ((), (4, 8)), 16: ((4,), (8, 16)), 8: ((16,), (16, 32))}
 _DEPTHS |= {4: ((32,), (32, 64)), 1: ((128,), (128, 256))}
 _PLAIN = Compression()
+_WITHOUT_FP8 = range(90, 120)  # there ptxas makes halves of a warp's 8-bit floats
 _SMALL, _SPARSE = "(e4m3|e5m2|e3m2|e2m3|e2m1)", "sp sp::ordered_metadata"
 _SCALED = "kind::mxf8f6f4 kind::mxf4 kind::mxf4nvf4"
 
@@ -51,9 +54,10 @@ def multiply(
 ) -> list[Value]:
     """`kinds` are those of the result, of A and of B, and `words` those of A and B."""
     result, first, second = kinds
-    # Only a warpgroup has 8-bit floats on sm_90. ptxas makes halves of any others.
-    as_halves = m.sm == 90 and first[0] == "e" and m.op.name != "wgmma"
-    fused, kept_bits = summation(m.sm, "f16" if as_halves else first, shape.k >> bool(extra.metadata))
+    as_halves = m.sm in _WITHOUT_FP8 and first[0] == "e" and m.op.name != "wgmma"
+    fused, kept_bits = summation(
+        m.sm, "f16" if as_halves else first, shape.k >> bool(extra.metadata)
+    )
     settings = {
         "m": shape.m,
         "n": shape.n,
@@ -87,6 +91,31 @@ def _in_quads(m: PtxMachine, shape: Shape, orders: list[str]) -> None:
         part = addend[2 * step : 2 * step + 2]
         results += multiply(m, shape, m.op.kinds[:3], words, part, step=step, **layouts)
     m.set_words(results)
+
+
+def _through_halves(
+    m: PtxMachine, shape: Shape, kinds: list[str], words: list[Value], addend: list[Value]
+) -> list[Value]:
+    """As ptxas does it: the low pair of each word, then the high one, and the addend last."""
+    b, result, sums = m.b, kinds[0], list[Value]([Const(I32, 0)] * len(addend))
+    sides = [kinds[1 + (3 * index >= 2 * len(words))].upper() for index in range(len(words))]
+    for low in (0, 16):
+        pairs = [
+            [decode(b, b("lshr", word, at), kind) for at in (low, low + 8)]
+            for word, kind in zip(words, sides, strict=True)
+        ]
+        halves = [joined(b, [encode(b, each, "F16") for each in pair], 16) for pair in pairs]
+        sums = multiply(m, shape._replace(k=shape.k // 2), [result, "f16", "f16"], halves, sums)
+
+    def add(*terms: Value) -> Value:
+        if result == "f32":
+            return b.bits(b("fadd", *(b.cast(each, F32) for each in terms)))
+        parts = (
+            [b.cast(b.resize(b("lshr", each, at), I16), F16) for each in terms] for at in (0, 16)
+        )
+        return joined(b, [b("fadd", *each) for each in parts], 16)
+
+    return [*map(add, sums, addend)]
 
 
 def _literal(m: PtxMachine, index: int, limit: int) -> int:
@@ -149,6 +178,8 @@ def mma(m: PtxMachine, b: Builder) -> None:
     words = m.words(1, operand_words("fragments", kind, shape.m, stored), held)
     words += m.words(2, operand_words("fragments", kind, shape.n, shape.k), held)
     addend = m.words(3, operand_words("fragments", result, shape.m, shape.n), held)
+    if m.sm in _WITHOUT_FP8 and kind in ("e4m3", "e5m2") and not sparse:
+        return m.set_words(_through_halves(m, shape, kinds, words, addend))
     extra = _sparsity(m, 4, kind, shape.k)
     extra = _with_scales(m, extra, kind) if m.op.kinds[4:] else extra
     m.set_words(multiply(m, shape, kinds, words, addend, extra), held)
@@ -161,7 +192,11 @@ _WGMMA = f"(f16|f32) (f16 f16|{_FP8} {_FP8})|f32 (bf16 bf16|tf32 tf32)|s32 ([su]
 def wgmma(m: PtxMachine, b: Builder) -> None:
     """After the matrices and any metadata come a flag for the addend, signs, and transpositions."""
     (rows, columns, depth), (result, kind, _) = shape_of(m), m.op.kinds
-    if rows != 64 or columns not in range(8, 257, 8) or depth * FORMATS[kind].size != 256 << m.has("sp"):
+    if (
+        rows != 64
+        or columns not in range(8, 257, 8)
+        or depth * FORMATS[kind].size != 256 << m.has("sp")
+    ):
         raise m.refuse("with this shape")
     in_registers = isinstance(m.operands[1], Group)
     extra, flag = _sparsity(m, 3, kind, depth), 5 if m.has("sp") else 3

@@ -80,11 +80,15 @@ def _accesses(m: PtxMachine, index: int) -> tuple[dict[str, Value], int]:
 def load(m: PtxMachine, b: Builder) -> None:
     places, size = _accesses(m, 1 + m.has("red"))
     m.gather_warp()
-    parts = [idioms.load_cells(b, at, shape, size, m.has("pack::16b")) for shape, at in places.items()]
+    parts = [
+        idioms.load_cells(b, at, shape, size, m.has("pack::16b")) for shape, at in places.items()
+    ]
     words = idioms.by_half_warp(b, *parts) if parts[1:] else parts[0]
     m.set_words(words)
     if m.has("red"):
-        found = idioms.extreme(b, words, m.pick("min max"), m.op.kind[0], m.has("abs"), m.has("NaN"))
+        found = idioms.extreme(
+            b, words, m.pick("min max"), m.op.kind[0], m.has("abs"), m.has("NaN")
+        )
         m.write(m.operands[1], found)
 
 
@@ -103,7 +107,9 @@ _COPY = f"{_GROUP} {_COPY_SHAPES} warpx2::02_13 warpx2::01_23 warpx4 b8x16 b6x16
 
 @lifts("tcgen05.cp", "", 2, _COPY, branches=True)
 def copy(m: PtxMachine, b: Builder) -> None:
-    shape = m.pick(_COPY_SHAPES) + m.pick("warpx2::02_13 warpx2::01_23", "").replace("warpx2::", "_")
+    shape = m.pick(_COPY_SHAPES) + m.pick("warpx2::02_13 warpx2::01_23", "").replace(
+        "warpx2::", "_"
+    )
     if shape not in COPY_SHAPES:
         raise m.refuse("with this shape")
     attrs = {"shape": shape, "bits": int(m.pick("b6x16_p32 b4x16_p64", "b8")[1])}

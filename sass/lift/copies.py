@@ -86,7 +86,10 @@ def tile_copy(m: SassMachine, b: Builder) -> None:
         _end(m, "address", "G"),
         in_cluster(b, _word(m, "tile", 1)) if loads else _NULL,
         b("lshr", m.word("c"), 16) if m.modifier("multicast") else _ZERO,
-        *(_word(m, "tile", 1 + loads + axis) for axis in range(dimensions + 3 * (mode == "four_rows"))),
+        *(
+            _word(m, "tile", 1 + loads + axis)
+            for axis in range(dimensions + 3 * (mode == "four_rows"))
+        ),
     ]
     if mode == "im2col":
         args.append(m.word("c") if loads else _ZERO)

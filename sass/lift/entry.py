@@ -20,6 +20,8 @@ _EARLY_BARRIER, _LATE_BARRIER, _LATE_PARITY = "tmem_allocation_pipeline_mbarrier
 def _add_entry_code(kernel: Kernel, program: Program) -> None:
     fragments = set(kernel.entry_fragments)
     if not fragments & (_EARLY_FRAGMENTS | _LATE_FRAGMENTS):
+        if kernel.uses_tensor_memory:
+            begin_with_reset(program)
         return
     reserved = (each for each in kernel.cubin.elf.symbols if each.name.startswith(_PREFIX))
     words = {each.name.removeprefix(_PREFIX): each for each in reserved if each.size}

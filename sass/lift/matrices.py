@@ -14,6 +14,7 @@ from .memory import address_of
 _ELEMENTS = {"H": "f16", "D": "f64", "B": "b1"}
 _RESULTS = {"I": "s32", "B": "s32", "D": "f64"}
 _KNOWN = "shape result source a b SAT round operation POPC addend step ROW COL SP SF scale blocks"
+_GROUP = f"{_KNOWN} part REGOFFSET"
 
 
 def _words(m: SassMachine, role: str, count: int | None = None) -> list[Value]:
@@ -50,10 +51,26 @@ def _addend(m: SassMachine) -> list[Value]:
     return [b.select(m.predicate("s"), word, 0) for word in words] if m.has("s") else words
 
 
+def _spread_metadata(m: SassMachine, selector: int) -> Value:
+    """With .REGOFFSET a lane has 16 bits, four for each word of A that it would hold. ptxas never
+    emits that. The layout is the one that cuSPARSELt writes for its own kernels."""
+    is_halves = m.instruction.mnemonic == "HGMMA" and m.modifier("source") != "TF32"
+    if selector or not is_halves:
+        raise Unsupported(".REGOFFSET is not supported with this selector or these types")
+    b, word, lane = m.b, m.word("metadata"), lane_of(m.b)
+    quad = [b.make("shuffle", I32, word, b("add", b("and", lane, 28), at)) for at in range(4)]
+    low = b("shl", b("and", lane, 1), 3)
+    return joined(
+        b, [b("lshr", each, b("add", low, 4 * row)) for row in (0, 1) for each in quad], 4
+    )
+
+
 def _compression(m: SassMachine) -> Compression:
     """With scale factors, the metadata is in the register before A's."""
     sparse = bool(m.modifier("sp"))
     selector = int(m.operand("selector").value) if m.has("selector") else 0
+    if m.modifier("regoffset"):
+        return Compression(_spread_metadata(m, selector))
     if not m.has("scale_a"):
         return Compression(m.word("metadata") if sparse else None, selector)
     words = _words(m, "scale_a")
@@ -64,7 +81,7 @@ def _compression(m: SassMachine) -> Compression:
 
 
 @lifts("HMMA", "IMMA", "BMMA", "DMMA", "QMMA", "OMMA", knows=_KNOWN, branches=True)
-@lifts("HGMMA", "IGMMA", "BGMMA", "QGMMA", knows=f"{_KNOWN} part", branches=True)
+@lifts("HGMMA", "IGMMA", "BGMMA", "QGMMA", knows=_GROUP, branches=True)
 def product(m: SassMachine, b: Builder) -> None:
     family, (rows, columns, depth) = m.instruction.mnemonic[0], shape_of(m.instruction)
     kinds = [(m.modifier(r) or m.modifier("source")).lower() or _ELEMENTS[family] for r in "ab"]

@@ -6,7 +6,7 @@ from ...ir import I32, I64, TRUE, Builder, Const, Unsupported, Value
 from ...ir.idioms.lanes import LANE_MASKS, WARP_SLOTS, lane_of, warp_slot
 from .machine import SassMachine, lifts
 
-_SLOT_SHIFT = 8
+_SLOT_SHIFT, _PROGRAM_EVENTS = 8, 0xFF
 
 
 def _launch(name: str, **attrs: int) -> Callable[[Builder], Value]:
@@ -64,6 +64,14 @@ def trade_resources(m: SassMachine, b: Builder) -> None:
     """Here a thread always has all its registers, and a block all its shared memory."""
     m.ignore("count", "size")
     m.set("p", TRUE)
+
+
+@lifts("PMTRIG")
+def mark_for_profiler(m: SassMachine, b: Builder) -> None:
+    """Events 8 to 15 are reserved for NVIDIA's tools. The others are for a program's own counts."""
+    m.ignore("s")
+    if int(m.operand("b").value) & _PROGRAM_EVENTS:
+        raise Unsupported("PMTRIG is not supported")
 
 
 @lifts("PREEXIT", "ACQBULK")

@@ -36,14 +36,12 @@ def _descriptor(m: SassMachine, role: str) -> Value:
 
 @lifts("UTCATOMSWS", knows="2CTA FIND_AND_SET ALIGN AND", branches=True)
 def allocate(m: SassMachine, b: Builder) -> None:
-    """It works on a word with a bit for each unit that is taken."""
+    """It works on a word with a bit for each unit that is taken. Here a run is always aligned."""
     if m.modifier("operation") == "AND":
         if m.wants("d"):
             raise Unsupported("UTCATOMSWS.AND with a result is not supported")
         b.append("tensor_free", [b.invert(m.word("b"))], paired=_paired(m))
         return
-    if not m.modifier("align"):
-        raise Unsupported("UTCATOMSWS.FIND_AND_SET without .ALIGN is not supported")
     first = idioms.try_to_allocate(b, m.word("b"), bool(_paired(m)))
     m.set("p", b.compare("sge", first, 0))
     m.set("d", first)

@@ -171,7 +171,8 @@ def _group(
     selector = METADATA["selector"]
     selector = selector if mnemonic == "HGMMA" else omit_if(selector, Bits(48, 50), 0)
     for sparse, spellings in filter(lambda each: each[1], enumerate(shapes)):
-        kind = [mark("SP", 73) if sparse else None, Choice("shape", Bits(53, 60), spellings)]
+        kind = [mark("SP", 73), flag("REGOFFSET", 74)] if sparse else []
+        kind.append(Choice("shape", Bits(53, 60), spellings))
         rest: dict[str, Any] = {"c": wide(register(64), _fragment("c")), "s": ENABLED}
         rest |= {"metadata": register(40), "selector": selector} if sparse else {}
         # fmt: off

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from ..encoding import NO_BITS, Bits, Choice
-from ..operands import TRUE, ZERO
-from ..operands import Instruction
+from ..operands import TRUE, ZERO, Instruction
 from .addresses import (
     BY_SIZE,
     EVICTION,

@@ -3,9 +3,6 @@
 Which kernels run depends on the GPU that is presented, so each test starts a process of its own.
 """
 
-import ctypes
-import os
-import re
 import subprocess
 import sys
 import sysconfig
@@ -15,18 +12,23 @@ import numpy as np
 import pytest
 from binding import Buffer, Library, assert_close, noise, wide, workspace
 
-HALF, BFLOAT, SINGLE, E4M3, E2M1 = 2, 14, 0, 28, 33  # cudaDataType
+HALF, SINGLE, E4M3, E2M1 = 2, 0, 28, 33  # cudaDataType
 COMPUTE_32F, COMPUTE_TF32 = 68, 77
 # Attributes of a product, and the ways to scale its blocks.
 TURN_A, TURN_B, SCALE_OF_A, SCALE_MODE_OF_A = 3, 4, 17, 31
 BY_16_E4M3, BY_32_E8M0 = 1, 2
+MOST_WORKSPACE, ALGORITHMS = 1, 4  # the library's first few choices are each tried
 chance = np.random.default_rng(1)
 
 
 def small_floats(exponent, fraction, codes):
     size, bias = codes % 2 ** (exponent + fraction), 2 ** (exponent - 1) - 1
     field, digits = size >> fraction, size % 2**fraction / 2**fraction
-    return np.where(size == codes, 1, -1) * (digits + (field > 0)) * 2.0 ** (np.maximum(field, 1) - bias)
+    return (
+        np.where(size == codes, 1, -1)
+        * (digits + (field > 0))
+        * 2.0 ** (np.maximum(field, 1) - bias)
+    )
 
 
 def operand(kind, rows, k):
@@ -44,7 +46,9 @@ def operand(kind, rows, k):
 def scale_factors(mode, rows, k):
     """Their bytes, in cuBLASLt's tiles of 128 by 4, and the factor of each element."""
     block = 16 if mode == BY_16_E4M3 else 32
-    codes = chance.integers(*((0x28, 0x40) if mode == BY_16_E4M3 else (125, 129)), (rows, k // block))
+    codes = chance.integers(
+        *((0x28, 0x40) if mode == BY_16_E4M3 else (125, 129)), (rows, k // block)
+    )
     values = small_floats(4, 3, codes) if mode == BY_16_E4M3 else 2.0 ** (codes - 127)
     tiles = codes.reshape(rows // 128, 4, 32, -1, 4).transpose(0, 3, 2, 1, 4)
     return tiles.astype("u1", order="C"), values.repeat(block, 1)
@@ -58,18 +62,44 @@ def gemm(kind, m, n, k, mode=0, k_major=True):
     for side, rows in enumerate((m, n)):
         data, values = operand(kind, rows, k)
         shape = (k, rows) if k_major else (rows, k)
-        operands += [Buffer(data if k_major else data.T.copy()), lt.create("MatrixLayoutCreate", kind, *shape, shape[0])]
+        operands += [
+            Buffer(data if k_major else data.T.copy()),
+            lt.create("MatrixLayoutCreate", kind, *shape, shape[0]),
+        ]
         if mode:
             tiles, factors = scale_factors(mode, rows, k)
             values = values * factors
             lt.MatmulDescSetAttribute(product, SCALE_MODE_OF_A + side, np.array(mode, "i4"), 4)
-            lt.MatmulDescSetAttribute(product, SCALE_OF_A + side, np.array(Buffer(tiles).address), 8)
+            lt.MatmulDescSetAttribute(
+                product, SCALE_OF_A + side, np.array(Buffer(tiles).address), 8
+            )
         matrices.append(values)
-    c = noise("f4" if kind == SINGLE else "f2", m, n)
-    result = Buffer(c), lt.create("MatrixLayoutCreate", SINGLE if kind == SINGLE else HALF, m, n, m)
-    alpha, beta, room = np.array(0.5, "f4"), np.array(2, "f4"), 1 << 24
-    lt.Matmul(lt.create("Create"), product, alpha, *operands, beta, *result, *result, None, workspace(room), room, None)
-    assert_close(result[0].get(), 0.5 * matrices[0] @ matrices[1].T + 2 * c, 20 if kind == SINGLE else 1)
+    c, room = noise("f4" if kind == SINGLE else "f2", m, n), 1 << 24
+    layout = lt.create("MatrixLayoutCreate", SINGLE if kind == SINGLE else HALF, m, n, m)
+    handle, wishes = lt.create("Create"), lt.create("MatmulPreferenceCreate")
+    lt.MatmulPreferenceSetAttribute(wishes, MOST_WORKSPACE, np.array(room), 8)
+    found, count = np.zeros((ALGORITHMS, 12), "u8"), np.zeros((), "i4")
+    lt.MatmulAlgoGetHeuristic(
+        handle, product, *operands[1::2], layout, layout, wishes, ALGORITHMS, found, count
+    )
+    assert count
+    for algorithm in found[:count]:
+        result, alpha, beta = Buffer(c), np.array(0.5, "f4"), np.array(2, "f4")
+        lt.Matmul(
+            handle,
+            product,
+            alpha,
+            *operands,
+            beta,
+            *[result, layout] * 2,
+            algorithm,
+            workspace(room),
+            room,
+            None,
+        )
+        assert_close(
+            result.get(), 0.5 * matrices[0] @ matrices[1].T + 2 * c, 20 if kind == SINGLE else 1
+        )
 
 
 def sparse_gemm(m, n, k):
@@ -109,7 +139,13 @@ RUNS += [(120, name) for name in ("fp8", "mxfp8", "nvfp4", "sparse")]
 @pytest.mark.parametrize(("sm", "name"), RUNS)
 def test_gemm(sm, name, optimize):
     options = "--arch", f"sm_{sm}", "--optimize", optimize, "--source", "sass"
-    command = Path(sysconfig.get_path("scripts"), "cubin-run"), *options, sys.executable, __file__, name
+    command = (
+        Path(sysconfig.get_path("scripts"), "cubin-run"),
+        *options,
+        sys.executable,
+        __file__,
+        name,
+    )
     done = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
 

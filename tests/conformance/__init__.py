@@ -6,4 +6,13 @@ Each family's file lists its cases. `python -m conformance --help` runs them.
 from . import compressed, conversions, floating, integer, matrices, memory, warp
 from .case import CASES
 
-__all__ = ["CASES", "compressed", "conversions", "floating", "integer", "matrices", "memory", "warp"]
+__all__ = [
+    "CASES",
+    "compressed",
+    "conversions",
+    "floating",
+    "integer",
+    "matrices",
+    "memory",
+    "warp",
+]

@@ -53,11 +53,22 @@ def product(k, a, b, c, sms, kind="", selector=None, scale=None, finite=""):
             if x == "metadata":
                 return join(chance.choices(PAIRS[::5] if a == "tf32" else PAIRS, k=8), 4)
             if x == "scale":
-                return join(chance.choices([126, 127, 129] if scale[0] == "ue8m0" else [0x30, 0x3C, 0x42], k=4), 8)
+                return join(
+                    chance.choices(
+                        [126, 127, 129] if scale[0] == "ue8m0" else [0x30, 0x3C, 0x42], k=4
+                    ),
+                    8,
+                )
             if t not in FLOATS:
-                return chance.choice([2**31 - 99, 2**31 + 99, 7]) if x == "c" else chance.getrandbits(32)
+                return (
+                    chance.choice([2**31 - 99, 2**31 + 99, 7])
+                    if x == "c"
+                    else chance.getrandbits(32)
+                )
             numbers = [0, 1, -1, 2, -3, 0.5, 4, -4] + [6, -6, 1.5] * (c == "f32")
-            return join([encode(t, n) << held[x][1] for n in chance.choices(numbers, k=count)], sizes[x])
+            return join(
+                [encode(t, n) << held[x][1] for n in chance.choices(numbers, k=count)], sizes[x]
+            )
 
         roles = owners + ["metadata"] * sparse + ["scale"] * 2 * bool(scale)
         return [[word(x) for _ in column] for x, column in zip(roles, columns, strict=True)]
@@ -65,39 +76,59 @@ def product(k, a, b, c, sms, kind="", selector=None, scale=None, finite=""):
     def model(*columns):
         found = {}
         for x, lane in ((x, lane) for x in "abc" for lane in range(WARP)):
-            words = [column[lane] for owner, column in zip(owners, columns, strict=False) if owner == x]
+            words = [
+                column[lane] for owner, column in zip(owners, columns, strict=False) if owner == x
+            ]
             for index, code in enumerate(fields(join(words, 32), sizes[x], cells[x] // WARP)):
-                found[x, *place(x, held[x][0], 16, lane, index)] = decode(types[x], code >> held[x][1])
+                found[x, *place(x, held[x][0], 16, lane, index)] = decode(
+                    types[x], code >> held[x][1]
+                )
         left = [[found["a", row, at] for at in range(k >> sparse)] for row in range(16)]
         right = [[found["b", at, column] for at in range(k)] for column in range(8)]
         if sparse:
             chunks, codes = k // 2 // each, {}
             for lane, word in enumerate(columns[len(owners)]):
-                codes |= zip(chunks_of(lane, sizes["a"], chunks, selector), fields(word, 4, 8), strict=False)
+                codes |= zip(
+                    chunks_of(lane, sizes["a"], chunks, selector), fields(word, 4, 8), strict=False
+                )
             left = [
-                [x for at in range(chunks) for x in expanded(line[at * each :][:each], codes[row, at], sizes["a"])]
+                [
+                    x
+                    for at in range(chunks)
+                    for x in expanded(line[at * each :][:each], codes[row, at], sizes["a"])
+                ]
                 for row, line in enumerate(left)
             ]
         if scale:
             t, count, (byte_a, pair), (byte_b, thread) = scale
 
             def scaled(line, word, byte):
-                factors = [2.0 ** (x - 127) if t == "ue8m0" else decode("e4m3", x) for x in fields(word, 8, 4)]
+                factors = [
+                    2.0 ** (x - 127) if t == "ue8m0" else decode("e4m3", x)
+                    for x in fields(word, 8, 4)
+                ]
                 return [x * factors[byte + at // (k // count)] for at, x in enumerate(line)]
 
-            left = [scaled(x, columns[-2][row % 8 * 4 + 2 * pair + row // 8], byte_a) for row, x in enumerate(left)]
+            left = [
+                scaled(x, columns[-2][row % 8 * 4 + 2 * pair + row // 8], byte_a)
+                for row, x in enumerate(left)
+            ]
             right = [scaled(x, columns[-1][4 * at + thread], byte_b) for at, x in enumerate(right)]
 
         def result(lane, index):
             row, column = place("c", c, 16, lane, index)
-            total = found["c", row, column] + sum(x * y for x, y in zip(left[row], right[column], strict=True))
+            total = found["c", row, column] + sum(
+                x * y for x, y in zip(left[row], right[column], strict=True)
+            )
             return clamp(c, total) if finite else encode(c, total)
 
         wholes = (join([result(lane, at) for at in range(4)], sizes["c"]) for lane in range(WARP))
         return [fields(whole, 32, owners.count("c")) for whole in wholes]
 
     operands = [listed("d", owners.count("c"))]
-    operands += ["{" + ", ".join(f"%a{i}" for i, o in enumerate(owners) if o == x) + "}" for x in "abc"]
+    operands += [
+        "{" + ", ".join(f"%a{i}" for i, o in enumerate(owners) if o == x) + "}" for x in "abc"
+    ]
     operands += [f"%a{len(owners)}, {selector}"] * sparse
     for side, (byte, thread) in enumerate(scale[2:] if scale else ()):
         operands.append(f"%a{len(owners) + sparse + side}, {{{byte}, {thread}}}")
@@ -157,7 +188,8 @@ for shape, count, t in combinations("m16n16 m8n16", "1 2 4", "b8 b8x16.b6x16_p32
     square, count, bits = shape == "m16n16", int(count), int(t.split(".")[-1][1])
     if (count < 4) if square else (bits < 8):
         name = dotted(f"ldmatrix.sync.aligned.{shape}.x{count}", "trans" * square, "shared", t)
-        code = f"st.shared.v2.b64 [%s], {{%a0, %a1}}; bar.sync 0; {name} {listed('d', count << square)}, [%s]"
+        code = "st.shared.v2.b64 [%s], {%a0, %a1}; bar.sync 0; "
+        code += f"{name} {listed('d', count << square)}, [%s]"
         model = partial(load_bytes, count, bits, square)
         case(code, "b32 " * (count << square), "b64 b64", model, BLACKWELL, True)
 for count in (1, 2, 4):

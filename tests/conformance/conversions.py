@@ -151,11 +151,17 @@ def any_noise(columns, chance):
 
 for to, rectify, finite in combinations("f16 bf16", "_ relu", "_ satfinite"):
     model = partial(stochastic_pair, to, (rectify, finite))
-    code, prepare = dotted("cvt.rs", rectify, finite, f"{to}x2.f32"), {"f16": thirteen_bits}.get(to, any_noise)
+    code, prepare = (
+        dotted("cvt.rs", rectify, finite, f"{to}x2.f32"),
+        {"f16": thirteen_bits}.get(to, any_noise),
+    )
     case(code, f"{to}x2", "f32 f32 b32", model, (100, 103), prepare=prepare)
 for to, rectify in combinations("e4m3 e5m2 e3m2 e2m3 e2m1", "_ relu"):
     code = dotted("cvt.rs", rectify, f"satfinite.{to}x4.f32") + " %d0, {%a0, %a1, %a2, %a3}, %a4"
-    model, result = partial(stochastic_four, to, (rectify, "satfinite")), "b16" if to == "e2m1" else "b32"
+    model, result = (
+        partial(stochastic_four, to, (rectify, "satfinite")),
+        "b16" if to == "e2m1" else "b32",
+    )
     case(code, result, "f32 f32 f32 f32 b32", model, (100, 103), prepare=any_noise)
 
 

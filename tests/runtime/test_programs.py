@@ -35,6 +35,8 @@ def test_program_as_ptx_checks_itself(source):
         ("addressing", "120:optimised"),
         ("hopper/clusters", "90:optimised"),
         ("hopper/tiles", "90:optimised"),
+        ("blackwell/tensor_memory", "100:optimised"),
+        ("blackwell/tensor_memory", "100:optimised-ptx"),
         ("calls", "80:debug"),
         ("calls", "120:linked"),
         ("printing", "90:debug"),

@@ -18,8 +18,24 @@ from conformance.numbers import FLOATS
 from hardware.device import Device
 from support.toolkit import CUDA, OLD_PTXAS, TESTS, cubin_run, succeed
 
-GPUS = {"V100": 70, "A100": 80, "A2": 86, "Ada": 89, "L40S": 89, "H100": 90, "H200": 90, "B200": 100}
-TYPES = {"fp16": "f16", "fp32": "f32", "bf16": "bf16", "tf32": "tf32", "E4M3": "e4m3", "E5M2": "e5m2"}
+GPUS = {
+    "V100": 70,
+    "A100": 80,
+    "A2": 86,
+    "Ada": 89,
+    "L40S": 89,
+    "H100": 90,
+    "H200": 90,
+    "B200": 100,
+}
+TYPES = {
+    "fp16": "f16",
+    "fp32": "f32",
+    "bf16": "bf16",
+    "tf32": "tf32",
+    "E4M3": "e4m3",
+    "E5M2": "e5m2",
+}
 # A is in registers. B's first column is in shared memory, in two pieces of 16 bytes.
 WARPGROUP = """.shared .align 128 .b8 b[256]; .reg .pred %p; .reg .b64 %b;
   mov.u32 %t, b; cvt.u64.u32 %b, %t; bfe.u64 %b, %b, 4, 14; or.b64 %b, %b, 8 << 16;
@@ -46,7 +62,9 @@ def read(path, base):
 
 def codes_of(kind, numbers):
     distinct, where = np.unique(numbers, return_inverse=True)
-    return np.array([encode(kind, each) for each in distinct], np.uint32)[where].reshape(numbers.shape)
+    return np.array([encode(kind, each) for each in distinct], np.uint32)[where].reshape(
+        numbers.shape
+    )
 
 
 def fragment(matrix, kind, numbers, words, threads, where):
@@ -67,7 +85,7 @@ def mismatches(device, sm, recording):
     kind, total = TYPES[folder.name], TYPES[recording.stem.split("_")[-1]]
     a, b = (read(folder / f"{side}_{gpu}_{folder.name}.txt", 16) for side in "ab")
     c, d = read(folder / f"c_{gpu}_fp32.txt", 2), read(recording, 2)
-    quads, grouped = sm == 70, sm == 90 and size_of(kind) == 8
+    quads, grouped = sm == 70, sm == 90 and size_of(kind) == 8 and total == "f32"
     counts = (2, 2, size_of(total) // 4) if quads else (4, 2, size_of(total) // 8)
     threads, where = 128 if grouped else 32, partial(quad_place, ("row", "col")) if quads else place
     sides = zip("abc", (kind, kind, total), (a, b, c), counts, strict=True)
@@ -75,17 +93,24 @@ def mismatches(device, sm, recording):
     registers = iter(f"%a{index}" for index in range(sum(counts)))
     groups = ("{" + ", ".join(next(registers) for _ in range(count)) + "}" for count in counts)
     shape, types = "m8n8k4" if quads else f"m16n8k{256 // size_of(kind)}", f"{total}.{kind}.{kind}"
-    code = f"mma.sync.aligned.{shape}.row.col.{types}.{total} {listed('d', counts[2])}, {', '.join(groups)}"
-    if grouped:  # these were recorded with no addend
+    code = f"mma.sync.aligned.{shape}.row.col.{types}.{total} "
+    code += f"{listed('d', counts[2])}, {', '.join(groups)}"
+    if grouped:  # only these were recorded with wgmma, and with no addend
         code = WARPGROUP.format(types=types, d=listed("d", counts[2]))
     found = device.map(code, sources.reshape(-1, sum(counts)), counts[2])[::threads, 0]
     return int(np.sum(found & 2 ** FLOATS[total].bits - 1 != codes_of(total, d)[:, 0])), len(d)
 
 
 @click.command(help=__doc__)
-@click.argument("folder", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path))
-@click.option("--ptx", is_flag=True, help="Give the driver PTX, in place of what ptxas makes of it.")
-@click.option("--gpu", type=click.Choice(list(GPUS)), help="Only its sets, on the device that is there.")
+@click.argument(
+    "folder", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+)
+@click.option(
+    "--ptx", is_flag=True, help="Give the driver PTX, in place of what ptxas makes of it."
+)
+@click.option(
+    "--gpu", type=click.Choice(list(GPUS)), help="Only its sets, on the device that is there."
+)
 def main(folder, ptx, gpu):
     if gpu:
         device = Device() if ptx else Assembling()

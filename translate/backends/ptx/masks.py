@@ -8,8 +8,7 @@ include lanes that have exited, which PTX ignores. It is computed only where som
 from ....ir import FALSE, I32, KIND, TRUE, Block, Builder, Const, Edge, Function, Kind, Op, Value
 from ....ir.cfg import reverse_postorder
 from ....ir.idioms.lanes import lowest
-from ....ir.ops import SYNC_POINTS, is_strong
-from ....ir.ops import PRODUCTS
+from ....ir.ops import PRODUCTS, SYNC_POINTS, is_strong
 from ...analysis.shapes import Shape
 from ...analysis.uniformity import WARP_SIZE, Geometry, Uniformity, wait_of
 from ...passes.simplify import Substitution, rewrite, simplify

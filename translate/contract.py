@@ -90,9 +90,17 @@ class KnownWord(NamedTuple):
     value: U32
 
 
+class Callee(NamedTuple):
+    """A function that a far call reaches, in the image at that offset of its module."""
+
+    image: U64
+    address: U32
+
+
 class Question(NamedTuple):
     """`arch` is the GPU that is presented, and `backend` is to make the code. That code need only
     be right for arguments that are as `known`. If it is `tracked`, it says where it is running.
+    With a `callee`, the code is that function's, and not the kernel's own.
 
     A cache entry is named by the digests of an image and of a question."""
 
@@ -105,12 +113,14 @@ class Question(NamedTuple):
     checks: U32 = 0
     known: list[KnownWord] = []  # noqa: RUF012
     tracked: bool = False
+    callee: Callee | None = None
 
 
 class Request(NamedTuple):
-    """The translator stores its reply at `cache_path`, unless that is empty."""
+    """The translator stores its reply at `cache_path`, unless that is empty. With no `image`, it
+    is that of the request before."""
 
-    image: bytes
+    image: bytes | None
     question: Question
     cache_path: bytes = b""
 
@@ -236,7 +246,8 @@ class Translation(NamedTuple):
     """`code` is an encoded record that only its device reads. It wants the addresses of `symbols`,
     and may bring `data` of its own. `shared_size` is without what a launch adds. `note` says which
     image was taken, and `is_note_urgent` if the translator has crashed on another. The kernel has
-    so many `instructions`. Better code can be made by knowing the arguments that it `uses`."""
+    so many `instructions`. Better code can be made by knowing the arguments that it `uses`.
+    Code that has far calls says which image they lead into."""
 
     code: bytes
     symbols: list[Place]
@@ -249,6 +260,7 @@ class Translation(NamedTuple):
     instructions: U64 = 0
     is_bytecode: bool = False
     uses: list[ArgumentUse] = []  # noqa: RUF012
+    far_image: U64 | None = None
 
 
 # 2. The CPU's code.
@@ -416,7 +428,8 @@ IMPORTS = {
 # Operations of the IR that the core carries out, on rows of arguments that it replaces with the
 # results. It gets their attributes as a structure, with each word as its place among the choices.
 SERVICES = ("matrix_product", "texture", "surface_address", "bulk_copy", "tile_copy", "wide_swap")
-SERVICES += ("guard_access", "check_access", "note_access", "note_barrier")
+SERVICES += ("guard_access", "check_access")
+SERVICES += ("note_access", "note_barrier", "note_copy", "note_mask")
 SERVICES += ("compressed_product", "bulk_clear", "multicast_arrive", "tensor_reset")
 SERVICES += ("tensor_allocate", "tensor_free", "tensor_load", "tensor_store", "tensor_copy")
 SERVICES += ("tensor_shift", "tensor_product")
@@ -438,6 +451,7 @@ CHOICES = {
     "Order": ops.ORDERS,
     "Scope": ops.SCOPES,
     "Use": ops.ACCESSES,
+    "CopyStep": ops.COPY_STEPS,
     "Exchange": ops.EXCHANGES,
     "Service": SERVICES,
     "Tag": outline.TAGS,
@@ -541,7 +555,9 @@ class Opcode(IntEnum):
     DIRECTED = 82
     EXCHANGE = 83
     WAIT = 84
-    SWITCH = 85
+    FAR_CALL = 85
+    FAR_RETURN = 86
+    SWITCH = 87
 
 
 class Number(IntEnum):
@@ -553,6 +569,8 @@ class Number(IntEnum):
 
 TAG_BITS = outline.TAG_BITS
 HOLE_BITS = 8
+# The rows of a frame that the functions of a kernel with far calls share.
+FAR_CELLS = 2048
 
 
 class Stencil(NamedTuple):
@@ -561,6 +579,13 @@ class Stencil(NamedTuple):
     number: U64
     holes: U32
     words: bytes
+
+
+class ReturnSite(NamedTuple):
+    """Where lanes go on when a far call returns to this address."""
+
+    address: U32
+    label: U32
 
 
 class Bytecode(NamedTuple):
@@ -575,6 +600,7 @@ class Bytecode(NamedTuple):
     local_size: U32
     recursive: bool
     placed: bool
+    return_sites: list[ReturnSite]
 
 
 # 4. What an exported object says of its kernels.

@@ -57,6 +57,7 @@ def await_copies(m: PtxMachine, b: Builder) -> None:
         if not isinstance(pending, Const):
             raise m.refuse("with a count that is not a constant")
         b.append("copy_await", pending=pending.bits)
+        b.append("copy_waited", pending=pending.bits)
 
 
 @lifts("cp.async.bulk.commit_group", "", 0)

@@ -30,6 +30,7 @@ constexpr int kFrameAlignment = 64;
 constexpr int kFragmentSize = 2112;
 constexpr int kTagBits = 3;
 constexpr int kHoleBits = 8;
+constexpr int kFarCells = 2048;
 
 // A question asks for a module's `Description`, a kernel's `Translation`, whether an input can be
 // linked, or the image that some `LinkInputs` link to.
@@ -62,9 +63,18 @@ struct KnownWord {
   auto operator<=>(const KnownWord&) const = default;
 };
 
+// A function that a far call reaches, in the image at that offset of its module.
+struct Callee {
+  uint64_t image = {};
+  uint32_t address = {};
+  static auto fields(auto& it) { return std::tie(it.image, it.address); }
+  auto operator<=>(const Callee&) const = default;
+};
+
 // `arch` is the GPU that is presented, and `backend` is to make the code. That code need only be
-// right for arguments that are as `known`. If it is `tracked`, it says where it is running.  A
-// cache entry is named by the digests of an image and of a question.
+// right for arguments that are as `known`. If it is `tracked`, it says where it is running. With a
+// `callee`, the code is that function's, and not the kernel's own.  A cache entry is named by the
+// digests of an image and of a question.
 struct Question {
   Topic topic = {};
   std::string arch = {};
@@ -75,13 +85,15 @@ struct Question {
   uint32_t checks = {};
   std::vector<KnownWord> known = {};
   bool tracked = {};
-  static auto fields(auto& it) { return std::tie(it.topic, it.arch, it.source, it.backend, it.kernel, it.variant, it.checks, it.known, it.tracked); }
+  std::optional<Callee> callee = {};
+  static auto fields(auto& it) { return std::tie(it.topic, it.arch, it.source, it.backend, it.kernel, it.variant, it.checks, it.known, it.tracked, it.callee); }
   auto operator<=>(const Question&) const = default;
 };
 
-// The translator stores its reply at `cache_path`, unless that is empty.
+// The translator stores its reply at `cache_path`, unless that is empty. With no `image`, it is
+// that of the request before.
 struct Request {
-  std::string image = {};
+  std::optional<std::string> image = {};
   Question question = {};
   std::string cache_path = {};
   static auto fields(auto& it) { return std::tie(it.image, it.question, it.cache_path); }
@@ -227,7 +239,8 @@ struct ArgumentUse {
 // `code` is an encoded record that only its device reads. It wants the addresses of `symbols`, and
 // may bring `data` of its own. `shared_size` is without what a launch adds. `note` says which image
 // was taken, and `is_note_urgent` if the translator has crashed on another. The kernel has so many
-// `instructions`. Better code can be made by knowing the arguments that it `uses`.
+// `instructions`. Better code can be made by knowing the arguments that it `uses`. Code that has
+// far calls says which image they lead into.
 struct Translation {
   std::string code = {};
   std::vector<Place> symbols = {};
@@ -240,7 +253,8 @@ struct Translation {
   uint64_t instructions = {};
   bool is_bytecode = {};
   std::vector<ArgumentUse> uses = {};
-  static auto fields(auto& it) { return std::tie(it.code, it.symbols, it.data, it.assumptions, it.shared_size, it.note, it.is_note_urgent, it.from_ptx, it.instructions, it.is_bytecode, it.uses); }
+  std::optional<uint64_t> far_image = {};
+  static auto fields(auto& it) { return std::tie(it.code, it.symbols, it.data, it.assumptions, it.shared_size, it.note, it.is_note_urgent, it.from_ptx, it.instructions, it.is_bytecode, it.uses, it.far_image); }
   auto operator<=>(const Translation&) const = default;
 };
 
@@ -491,7 +505,9 @@ enum class Opcode : int32_t {
   kDirected = 82,
   kExchange = 83,
   kWait = 84,
-  kSwitch = 85,
+  kFarCall = 85,
+  kFarReturn = 86,
+  kSwitch = 87,
 };
 
 enum class Number : int32_t {
@@ -510,6 +526,14 @@ struct Stencil {
   auto operator<=>(const Stencil&) const = default;
 };
 
+// Where lanes go on when a far call returns to this address.
+struct ReturnSite {
+  uint32_t address = {};
+  uint32_t label = {};
+  static auto fields(auto& it) { return std::tie(it.address, it.label); }
+  auto operator<=>(const ReturnSite&) const = default;
+};
+
 // Each of its `words` has 64 bits, with a `Tag` in the lowest. The core replaces an instance by its
 // stencil. There a hole is the instance's word that its lowest `HOLE_BITS` number, moved on by the
 // rest. A label marks a place, and a target names one. A warp's frame has `cells` rows.
@@ -521,7 +545,8 @@ struct Bytecode {
   uint32_t local_size = {};
   bool recursive = {};
   bool placed = {};
-  static auto fields(auto& it) { return std::tie(it.words, it.stencils, it.labels, it.cells, it.local_size, it.recursive, it.placed); }
+  std::vector<ReturnSite> return_sites = {};
+  static auto fields(auto& it) { return std::tie(it.words, it.stencils, it.labels, it.cells, it.local_size, it.recursive, it.placed, it.return_sites); }
   auto operator<=>(const Bytecode&) const = default;
 };
 
@@ -788,6 +813,14 @@ enum class Use : int32_t {
 };
 constexpr const char* kUseNames[] = {"read", "write", "strong_read", "strong_write", "poll", "signal"};
 
+enum class CopyStep : int32_t {
+  kIssue = 0,
+  kCommit = 1,
+  kWait = 2,
+  kService = 3,
+};
+constexpr const char* kCopyStepNames[] = {"issue", "commit", "wait", "service"};
+
 enum class Exchange : int32_t {
   kShuffle = 0,
   kBallot = 1,
@@ -814,19 +847,21 @@ enum class Service : int32_t {
   kCheckAccess = 7,
   kNoteAccess = 8,
   kNoteBarrier = 9,
-  kCompressedProduct = 10,
-  kBulkClear = 11,
-  kMulticastArrive = 12,
-  kTensorReset = 13,
-  kTensorAllocate = 14,
-  kTensorFree = 15,
-  kTensorLoad = 16,
-  kTensorStore = 17,
-  kTensorCopy = 18,
-  kTensorShift = 19,
-  kTensorProduct = 20,
+  kNoteCopy = 10,
+  kNoteMask = 11,
+  kCompressedProduct = 12,
+  kBulkClear = 13,
+  kMulticastArrive = 14,
+  kTensorReset = 15,
+  kTensorAllocate = 16,
+  kTensorFree = 17,
+  kTensorLoad = 18,
+  kTensorStore = 19,
+  kTensorCopy = 20,
+  kTensorShift = 21,
+  kTensorProduct = 22,
 };
-constexpr const char* kServiceNames[] = {"matrix_product", "texture", "surface_address", "bulk_copy", "tile_copy", "wide_swap", "guard_access", "check_access", "note_access", "note_barrier", "compressed_product", "bulk_clear", "multicast_arrive", "tensor_reset", "tensor_allocate", "tensor_free", "tensor_load", "tensor_store", "tensor_copy", "tensor_shift", "tensor_product"};
+constexpr const char* kServiceNames[] = {"matrix_product", "texture", "surface_address", "bulk_copy", "tile_copy", "wide_swap", "guard_access", "check_access", "note_access", "note_barrier", "note_copy", "note_mask", "compressed_product", "bulk_clear", "multicast_arrive", "tensor_reset", "tensor_allocate", "tensor_free", "tensor_load", "tensor_store", "tensor_copy", "tensor_shift", "tensor_product"};
 
 enum class Tag : int32_t {
   kCell = 0,
@@ -940,6 +975,18 @@ struct NoteAccessAttributes {
 
 struct NoteBarrierAttributes {
   static constexpr const char* kOperation = "note_barrier";
+  int32_t site;
+};
+
+struct NoteCopyAttributes {
+  static constexpr const char* kOperation = "note_copy";
+  int32_t site;
+  CopyStep step;
+  int32_t count;
+};
+
+struct NoteMaskAttributes {
+  static constexpr const char* kOperation = "note_mask";
   int32_t site;
 };
 

@@ -3,5 +3,14 @@
 from . import arithmetic, conversions, copies, matrices, special, tensor_memory, textures, warp  # noqa: F401
 from .control import lift_function, uses_function_pointers
 from .entry import lift, outline
+from .outline import NoFunction, check_functions, outline_function
 
-__all__ = ["lift", "lift_function", "outline", "uses_function_pointers"]
+__all__ = [
+    "NoFunction",
+    "check_functions",
+    "lift",
+    "lift_function",
+    "outline",
+    "outline_function",
+    "uses_function_pointers",
+]

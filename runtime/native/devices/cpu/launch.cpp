@@ -26,8 +26,7 @@ class CpuLaunch : public RunningKernel {
     auto& code = static_cast<const CpuKernel&>(*launch.code);
     grid_ = grid_with(code);
     if (code.program)
-      grid_.code.context = &interpreted_.emplace(
-          interpreter::Run{*code.program, code.program->rows_of(launch.parameters.data())});
+      grid_.code.context = &interpreted_.emplace(*code.functions, launch.parameters.data());
     if (launch.after_part)
       grid_.after_cluster = [this](Clock::duration time) { return better(time); };
     if (code.facts.checks) add_checks(code.facts);
@@ -96,7 +95,7 @@ class CpuLaunch : public RunningKernel {
         {uintptr_t(launch_.parameters.data()), round_up(launch_.parameters.size(), 4)}};
     ranges.insert(ranges.end(), launch_.lent_arrays.begin(), launch_.lent_arrays.end());
     checked_.emplace(CheckedLaunch{demangled(*launch_.name), *facts.checks, launch_.block,
-                                   facts.recursive, ranges});
+                                   facts.recursive, ranges, launch_.footprint});
     grid_.observe = [this](LaunchInfo& info, const char* shared) {
       return make_checker(*checked_, info, shared);
     };

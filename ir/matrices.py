@@ -70,7 +70,7 @@ def _scaled(number: Number, kind: str, scale: str, bits: int) -> Number:
     return value, power + number[1] * (kind != "e2m1_packed") if value else _NO_EXPONENT
 
 
-def _fused(attrs: Mapping[str, Any], products: list[tuple[float, int]], bits: int) -> int:
+def _fused(attrs: Mapping[str, Any], products: Sequence[Number], bits: int) -> int:
     """Each term is cut to a fixed point below the largest exponent, and the sum is exact."""
     kind, kept = attrs["result"], attrs["kept_bits"]
     terms, type = [*products, _number(kind, bits)], F16 if kind == "f16" else F32

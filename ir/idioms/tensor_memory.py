@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from typing import Any
 
 from ..builder import Builder
 from ..nodes import F32, I32, Const, Op, Program, Value
@@ -59,7 +60,7 @@ def extreme(
 
 
 def multiply_in_cells(
-    b: Builder, args: Sequence[Value], rest: Sequence[Value], shifts_a: bool, **attrs: int | str
+    b: Builder, args: Sequence[Value], rest: Sequence[Value], shifts_a: bool, **attrs: Any
 ) -> None:
     """`args` are the first six of `tensor_product`. The words that `rest` lacks are zeros."""
     padding = [Const(I32, 0)] * (_LAST_ARGUMENTS - len(rest))

@@ -89,7 +89,7 @@ def _in_quads(m: PtxMachine, shape: Shape, orders: list[str]) -> None:
     }
     for step in range(count // 2):
         part = addend[2 * step : 2 * step + 2]
-        results += multiply(m, shape, m.op.kinds[:3], words, part, step=step, **layouts)
+        results += multiply(m, shape, m.op.kinds[:3], words, part, _PLAIN, step=step, **layouts)
     m.set_words(results)
 
 

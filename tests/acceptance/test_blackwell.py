@@ -128,10 +128,15 @@ CASES = {
     "tf32_transposed": lambda: gemm(SINGLE, 256, 128, 96, k_major=False),
     "fp8": lambda: gemm(E4M3, 256, 128, 512),
     "mxfp8": lambda: gemm(E4M3, 256, 256, 256, BY_32_E8M0),
-    "nvfp4": lambda: gemm(E2M1, 256, 256, 512, BY_16_E4M3),
+    "nvfp4": lambda: gemm(E2M1, 256, 256, 768, BY_16_E4M3),
     "sparse": lambda: sparse_gemm(256, 128, 256),
 }
-RUNS = [(100, name) for name in CASES] + [(89, "fp8"), (80, "sparse"), (90, "sparse")]
+RUNS = [(100, name) for name in CASES] + [
+    (89, "fp8"),
+    (103, "nvfp4"),
+    (80, "sparse"),
+    (90, "sparse"),
+]
 RUNS += [(120, name) for name in ("fp8", "mxfp8", "nvfp4", "sparse")]
 
 

@@ -44,8 +44,9 @@ struct Operand {
       return layout == kQuads ? element(words, lane + row % 4, depth, size)
                               : element(words, lane + depth, row % 4, size);
     }
-    const char* place = shared + shared_place(element(words, 0, 0, 64) & ~kWideAtoms,
-                                              layout == kSharedTransposed, row, depth, size / 8);
+    const char* place =
+        shared + shared_place(element(words, 0, 0, 64) & ~(kWideAtoms | kAbsoluteLeading),
+                              layout == kSharedTransposed, row, depth, size / 8);
     if (observer) observer->read_operand(place);
     uint32_t bits;
     memcpy(&bits, place, sizeof bits);

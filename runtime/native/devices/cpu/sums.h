@@ -22,7 +22,7 @@ inline int bits_of(Format format) { return kBits[int(format)]; }
 
 // So many columns of B are worked on at once, and a compressed row of A has at most so many
 // elements.
-constexpr int kColumns = 8, kMaxStored = 64;
+constexpr int kColumns = 8, kMaxStored = 96, kMaxWhole = 128;
 // Scale factors make exponents too wide for `kZeroExponent`.
 constexpr int kNoExponent = -1000;
 
@@ -67,7 +67,7 @@ struct Matrix {
     power[row][column] = value[row][column] ? power[row][column] + exponent : kNoExponent;
   }
 };
-using Columns = Matrix<2 * kMaxStored, kColumns>;
+using Columns = Matrix<kMaxWhole, kColumns>;
 
 // A sparse row keeps two of each group of four slots, and has two bits that say where each goes.
 // A slot is an element, but half of one of 32 bits, and two of 4 bits.
@@ -87,6 +87,8 @@ class Sparsity {
 
 // In a matrix descriptor: its swizzle moves 32 bytes at a time, and not 16.
 constexpr uint64_t kWideAtoms = uint64_t(1) << 61;
+// Its leading offset is the address at which a row goes on when it has crossed 128 bytes.
+constexpr uint64_t kAbsoluteLeading = uint64_t(1) << 52;
 
 // The offset in shared memory of an element of `size` bytes. For B, `row` is a column.
 [[gnu::always_inline]] inline uint32_t shared_place(uint64_t descriptor, bool transposed, int row,
@@ -95,11 +97,14 @@ constexpr uint64_t kWideAtoms = uint64_t(1) << 61;
   uint32_t wide = bool(descriptor & kWideAtoms), height = 3;
   uint32_t shift = wide ? 7 : descriptor >> 62 ? 8 - (descriptor >> 62) : 4, span = 1 << shift;
   uint32_t step = field(32), far = field(16), along = depth * size, across = row;
+  uint32_t start = field(0);
+  if (descriptor & kAbsoluteLeading && start % span + along >= span)
+    along -= span - start % span, start = far;
   if (transposed) {
     along = row * size, across = depth, height -= wide;
     if (span == 16) std::swap(step, far);
   }
-  uint32_t place = field(0) + (across & ((1 << height) - 1)) * span + (across >> height) * step +
+  uint32_t place = start + (across & ((1 << height) - 1)) * span + (across >> height) * step +
                    (along & (span - 1)) + (along >> shift) * far;
   return place ^ (((place >> 7) - (descriptor >> 49 & 7)) & ((span / 16 >> wide) - 1))
                      << (4 + wide);

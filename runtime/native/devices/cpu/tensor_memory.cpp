@@ -172,8 +172,6 @@ SharedMatrix::SharedMatrix(uint64_t descriptor, bool transposed, int rank)
     : descriptor_(descriptor),
       transposed_(transposed),
       shared_(in_block(running_block().shared, rank)) {
-  if (descriptor >> 52 & 1)
-    abort_kernel(CUDA_ERROR_NOT_SUPPORTED, "a matrix descriptor with an absolute leading address");
   if (descriptor & matrices::kWideAtoms && descriptor >> 62)
     abort_kernel(CUDA_ERROR_ILLEGAL_INSTRUCTION, "a matrix descriptor with an invalid swizzle");
 }

@@ -62,8 +62,14 @@ struct Plan {
     if (is_scaled) {
       scale = field(23, 1) ? ScaleFormat::kUe8m0 : ScaleFormat::kUe4m3;
       scales = !is_packed ? 1 : it.family == Kind::kMxf42x ? 2 : 4;
-      if (field(31, 1)) abort_kernel(CUDA_ERROR_NOT_SUPPORTED, "a product with a depth of 96");
-      insist(m % 128 == 0 && a.first_scale % scales == 0 && b.first_scale % scales == 0);
+      insist(m % 128 == 0);
+      // The depth of 96 that sm_103 has.
+      if (field(31, 1)) {
+        insist(is_packed && !sparse);
+        summation.depth = summation.fused = stored = depth = kMaxStored, scales += scales / 2;
+      }
+      int alignment = scales == 6 ? 2 : scales == 3 ? 1 : scales;
+      insist(a.first_scale % alignment == 0 && b.first_scale % alignment == 0);
     }
     int rows = m >> it.paired;
     insist(rows == 128 || rows == 64 || (rows == 32 && it.stationary));
@@ -129,12 +135,16 @@ class Product {
     return word(kRest + bit / 32 % (4 << it_.paired)) >> bit % 32 & 1;
   }
 
-  // Some programs keep the choice of a byte in the top of the address too.
-  uint32_t factors(int rank, int side, int lane, int index) const {
+  // Factors that do not fit in one cell go on after those of all the rows. Some programs keep the
+  // choice of a byte in the top of the address too.
+  uint64_t factors(int rank, int side, int lane, int index) const {
     if (!plan_.scales) return 0;
-    uint32_t cell =
-        *TensorMemory::of(rank).cells(word(kRest + side) << 2 >> 2, lane, index / kQuarter, 1);
-    return cell >> 8 * (side ? plan_.b : plan_.a).first_scale;
+    int first = (side ? plan_.b : plan_.a).first_scale, step = side && plan_.n > kLanes ? 8 : 4;
+    auto cell = [&](int after) -> uint64_t {
+      uint32_t address = word(kRest + side) << 2 >> 2;
+      return *TensorMemory::of(rank).cells(address, lane, index / kQuarter + after, 1);
+    };
+    return (cell(0) | (first + plan_.scales > 4 ? cell(step) << 32 : 0)) >> 8 * first;
   }
 
   // Each block of a pair has half of the columns, and all of their scale factors.
@@ -145,7 +155,7 @@ class Product {
       SharedMatrix b(rows_[kB].longs[lane_], plan_.b.transposed, first_rank + column / share);
       int bank = column / width_, own = column % width_, j = column % kColumns;
       int source = column % share + (mask >> 56 & 0x3f);
-      uint32_t scales = factors(first_rank, 1, bank * height_ + own % kQuarter, own);
+      uint64_t scales = factors(first_rank, 1, bank * height_ + own % kQuarter, own);
       bool is_zero = is_masked(mask, bank, own);
       Columns& tile = tiles.of[column / kColumns];
       for (int at = 0; at < plan_.depth; at++) {
@@ -157,11 +167,13 @@ class Product {
 
   void read_a(Matrix<1, kMaxStored>& a, int rank, int lane, int row) const {
     Format format = plan_.a.format;
-    uint32_t scales = factors(rank, 0, lane, row);
+    uint64_t scales = factors(rank, 0, lane, row);
     uint64_t source = rows_[kA].longs[lane_];
     SharedMatrix matrix(it_.a_in_cells ? 0 : source, plan_.a.transposed, rank);
     const uint32_t* cells =
-        it_.a_in_cells ? TensorMemory::of(rank).cells(source, lane, 0, 8) : nullptr;
+        it_.a_in_cells
+            ? TensorMemory::of(rank).cells(source, lane, 0, plan_.stored * bits_of(format) / 32)
+            : nullptr;
     for (int at = 0, size = bits_of(format); at < plan_.stored; at++) {
       a.set(0, at, format,
             cells ? cells[at * size / 32] >> at * size % 32 & ~0u >> (32 - size)

@@ -81,6 +81,43 @@ def test_an_allocation_waits_until_another_warp_frees(source, tmp_path):
     ).all()
 
 
+@either_source
+def test_a_product_with_a_depth_of_96(source, tmp_path):
+    """B's rows start 96 bytes into a swizzled line, and go on at an absolute address."""
+    descriptor = 1 << 31 | 2 << 29 | 1 << 27 | 1 << 23 | 1 << 17 | 1 << 10 | 1 << 7
+    stores = {8: FOUR, 12: "{%r1, %r2, %r3, %r0}", 16: "{%r2, %r3, %r0, %r1}"}
+    stores |= {20 + 4 * at: "{" + ", ".join([f"%r{4 + at}"] * 4) + "}" for at in range(4)}
+    code = f"""mad.lo.u32 %s, %t, 16, %s; st.shared.v4.b32 [%s], {FOUR}; fence.proxy.async;
+      setp.lt.u32 %p, %t, 32; @%p {ALLOCATE.format(64)};
+      @%p mbarrier.init.shared.b64 [room+4080], 1;
+      bar.sync 0; ld.shared.b32 %cells, [room+4088];
+      shr.u32 %s, %t, 5; mad.lo.u32 %s, %s, 1 << 21, %cells;"""
+    for column, words in stores.items():
+        code += f"tcgen05.st.sync.aligned.32x32b.x4.b32 [%s+{column}], {words};"
+    code += f"""tcgen05.wait::st.sync.aligned; bar.sync 0; and.b64 %matrix, %matrix, 0x3fff;
+      mad.lo.u64 %matrix, %matrix, 0x10001, {2 << 61 | 1 << 52 | 1 << 46 | 64 << 32 | 64 << 16 | 6};
+      setp.eq.u32 %p, %t, 0;
+      @%p tcgen05.mma.cta_group::1.kind::mxf4nvf4.block_scale.block16 [%cells], [%cells+8], %matrix,
+        {descriptor}, [%cells+20], [%cells+28], 0;
+      @%p tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.b64 [room+4080];
+      WAIT: mbarrier.try_wait.parity.shared.b64 %p, [room+4080], 0; @!%p bra WAIT;
+      tcgen05.ld.sync.aligned.32x32b.x4.b32 {FOUR}, [%s]; tcgen05.wait::ld.sync.aligned; bar.sync 0;
+      setp.lt.u32 %p, %t, 32; @%p {FREE.format(64)}"""
+    chance = np.random.default_rng(96)
+    scales = np.tile(chance.integers(126, 129, (32, 16)), (4, 1))
+    data = np.c_[chance.integers(0, 256, (128, 16)), scales].astype("u1")
+
+    def values(pairs, codes):
+        numbers = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6]) * [[1], [-1]]
+        nibbles = np.stack([pairs % 16, pairs // 16], -1).reshape(len(pairs), 96)
+        return numbers.flat[nibbles] * 2.0 ** (codes.repeat(16, 1) - 127)
+
+    a = np.hstack([np.roll(data[:, :16], -4 * turn, 1) for turn in range(3)])
+    b = np.array([data[[8 * j + (6 ^ j), 8 * j + (7 ^ j), 64 + 9 * j], :16].flat for j in range(4)])
+    found = launched(image(code, "103a", source, tmp_path), data)[:, :16].view("f4")
+    assert (found == values(a, scales[:, 2:8]) @ values(b, scales[:4, 8:14]).T).all()
+
+
 def run_alone(binary, folder):
     """A fault ends its context, so this has a process of its own."""
     (path := folder / "image").write_bytes(binary)

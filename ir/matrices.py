@@ -51,8 +51,9 @@ def _number(kind: str, bits: int) -> tuple[float, int]:
     size, exponent, fraction, padding = FORMATS[kind]
     if not exponent:
         return bits - (bits >> size - 1 << size) * (kind[0] == "s"), 0
-    sign, bias = -1.0 if bits >> size - 1 else 1.0, (1 << exponent - 1) - 1
-    field, digits = divmod((bits & (1 << size - 1) - 1) >> padding, 1 << fraction)
+    top = exponent + fraction + padding
+    sign, bias = -1.0 if bits >> top & 1 else 1.0, (1 << exponent - 1) - 1
+    field, digits = divmod((bits & (1 << top) - 1) >> padding, 1 << fraction)
     if field == 2 * bias + 1 and (kind != "e4m3" or digits == 7) and kind not in NARROW_FLOATS:
         return sign * (math.nan if digits else math.inf), 0
     power = max(field, 1) - bias

@@ -51,8 +51,9 @@ def _number(kind: str, bits: int) -> tuple[float, int]:
     size, exponent, fraction, padding = FORMATS[kind]
     if not exponent:
         return bits - (bits >> size - 1 << size) * (kind[0] == "s"), 0
-    sign, bias = -1.0 if bits >> size - 1 else 1.0, (1 << exponent - 1) - 1
-    field, digits = divmod((bits & (1 << size - 1) - 1) >> padding, 1 << fraction)
+    top = exponent + fraction + padding
+    sign, bias = -1.0 if bits >> top & 1 else 1.0, (1 << exponent - 1) - 1
+    field, digits = divmod((bits & (1 << top) - 1) >> padding, 1 << fraction)
     if field == 2 * bias + 1 and (kind != "e4m3" or digits == 7) and kind not in NARROW_FLOATS:
         return sign * (math.nan if digits else math.inf), 0
     power = max(field, 1) - bias
@@ -70,7 +71,7 @@ def _scaled(number: Number, kind: str, scale: str, bits: int) -> Number:
     return value, power + number[1] * (kind != "e2m1_packed") if value else _NO_EXPONENT
 
 
-def _fused(attrs: Mapping[str, Any], products: list[tuple[float, int]], bits: int) -> int:
+def _fused(attrs: Mapping[str, Any], products: Sequence[Number], bits: int) -> int:
     """Each term is cut to a fixed point below the largest exponent, and the sum is exact."""
     kind, kept = attrs["result"], attrs["kept_bits"]
     terms, type = [*products, _number(kind, bits)], F16 if kind == "f16" else F32
@@ -132,18 +133,28 @@ def _sparse_depths(attrs: Mapping[str, Any], metadata: Sequence[int], row: int) 
 
 
 def _compressed_dot(
-    attrs: Mapping[str, Any], lines: list[list[int]], place: tuple[int, int], extras: Words, bits: int
+    attrs: Mapping[str, Any],
+    lines: list[list[int]],
+    place: tuple[int, int],
+    extras: Words,
+    bits: int,
 ) -> int:
     """The last word has A's byte in bits 0-1 and pair of lanes in 2, and B's in 3-4 and 5-6."""
     (row, column), (metadata, *scales, (picks, *_)), numbers = place, extras, list[list[Number]]()
     lanes = 4 * (row % 8) + (picks >> 1 & 2) + row // 8, 4 * (column % 8) + (picks >> 5 & 3)
     for side, line in enumerate(lines):
         kind, factors = attrs["ab"[side]], scales[side][lanes[side]].to_bytes(4, "little")
-        chosen = ((picks >> 3 * side) + at * attrs["scales"] // len(line) & 3 for at in range(len(line)))
+        chosen = (
+            (picks >> 3 * side) + at * attrs["scales"] // len(line) & 3 for at in range(len(line))
+        )
         pairs = zip(line, chosen, strict=True)
-        numbers.append([_scaled(_number(kind, x), kind, attrs["scale"], factors[at]) for x, at in pairs])
+        numbers.append(
+            [_scaled(_number(kind, x), kind, attrs["scale"], factors[at]) for x, at in pairs]
+        )
     depths = _sparse_depths(attrs, metadata, row) if attrs["sparse"] else range(attrs["k"])
-    return _sum(attrs, [(x, numbers[1][at]) for x, at in zip(numbers[0], depths, strict=True)], bits)
+    return _sum(
+        attrs, [(x, numbers[1][at]) for x, at in zip(numbers[0], depths, strict=True)], bits
+    )
 
 
 def _shared_address(descriptor: int, layout: str, row: int, depth: int, size: int) -> int:

@@ -3,9 +3,6 @@
 Which kernels run depends on the GPU that is presented, so each test starts a process of its own.
 """
 
-import ctypes
-import os
-import re
 import subprocess
 import sys
 import sysconfig
@@ -15,11 +12,12 @@ import numpy as np
 import pytest
 from binding import Buffer, Library, assert_close, noise, wide, workspace
 
-HALF, BFLOAT, SINGLE, E4M3, E2M1 = 2, 14, 0, 28, 33  # cudaDataType
+HALF, SINGLE, E4M3, E2M1 = 2, 0, 28, 33  # cudaDataType
 COMPUTE_32F, COMPUTE_TF32 = 68, 77
 # Attributes of a product, and the ways to scale its blocks.
 TURN_A, TURN_B, SCALE_OF_A, SCALE_MODE_OF_A = 3, 4, 17, 31
 BY_16_E4M3, BY_32_E8M0 = 1, 2
+MOST_WORKSPACE, ALGORITHMS = 1, 4  # the library's first few choices are each tried
 chance = np.random.default_rng(1)
 
 
@@ -76,25 +74,32 @@ def gemm(kind, m, n, k, mode=0, k_major=True):
                 product, SCALE_OF_A + side, np.array(Buffer(tiles).address), 8
             )
         matrices.append(values)
-    c = noise("f4" if kind == SINGLE else "f2", m, n)
-    result = Buffer(c), lt.create("MatrixLayoutCreate", SINGLE if kind == SINGLE else HALF, m, n, m)
-    alpha, beta, room = np.array(0.5, "f4"), np.array(2, "f4"), 1 << 24
-    lt.Matmul(
-        lt.create("Create"),
-        product,
-        alpha,
-        *operands,
-        beta,
-        *result,
-        *result,
-        None,
-        workspace(room),
-        room,
-        None,
+    c, room = noise("f4" if kind == SINGLE else "f2", m, n), 1 << 24
+    layout = lt.create("MatrixLayoutCreate", SINGLE if kind == SINGLE else HALF, m, n, m)
+    handle, wishes = lt.create("Create"), lt.create("MatmulPreferenceCreate")
+    lt.MatmulPreferenceSetAttribute(wishes, MOST_WORKSPACE, np.array(room), 8)
+    found, count = np.zeros((ALGORITHMS, 12), "u8"), np.zeros((), "i4")
+    lt.MatmulAlgoGetHeuristic(
+        handle, product, *operands[1::2], layout, layout, wishes, ALGORITHMS, found, count
     )
-    assert_close(
-        result[0].get(), 0.5 * matrices[0] @ matrices[1].T + 2 * c, 20 if kind == SINGLE else 1
-    )
+    assert count
+    for algorithm in found[:count]:
+        result, alpha, beta = Buffer(c), np.array(0.5, "f4"), np.array(2, "f4")
+        lt.Matmul(
+            handle,
+            product,
+            alpha,
+            *operands,
+            beta,
+            *[result, layout] * 2,
+            algorithm,
+            workspace(room),
+            room,
+            None,
+        )
+        assert_close(
+            result.get(), 0.5 * matrices[0] @ matrices[1].T + 2 * c, 20 if kind == SINGLE else 1
+        )
 
 
 def sparse_gemm(m, n, k):
@@ -123,10 +128,15 @@ CASES = {
     "tf32_transposed": lambda: gemm(SINGLE, 256, 128, 96, k_major=False),
     "fp8": lambda: gemm(E4M3, 256, 128, 512),
     "mxfp8": lambda: gemm(E4M3, 256, 256, 256, BY_32_E8M0),
-    "nvfp4": lambda: gemm(E2M1, 256, 256, 512, BY_16_E4M3),
+    "nvfp4": lambda: gemm(E2M1, 256, 256, 768, BY_16_E4M3),
     "sparse": lambda: sparse_gemm(256, 128, 256),
 }
-RUNS = [(100, name) for name in CASES] + [(89, "fp8"), (80, "sparse"), (90, "sparse")]
+RUNS = [(100, name) for name in CASES] + [
+    (89, "fp8"),
+    (103, "nvfp4"),
+    (80, "sparse"),
+    (90, "sparse"),
+]
 RUNS += [(120, name) for name in ("fp8", "mxfp8", "nvfp4", "sparse")]
 
 

@@ -28,9 +28,10 @@ class Listing(NamedTuple):
 
 def _sections(data: ModuleData) -> list[Entry]:
     def entry(name: str, size: int, content: bytes) -> Entry:
-        value = bytearray(content[:size].ljust(size, b"\0"))
+        value = bytearray(content[:size])
         for (section, offset), address in data.imports:
             if section == name:
+                value += bytes(max(offset - len(value), 0))
                 value[offset : offset + I64.size] = address.to_bytes(I64.size, "little")
         pointers = [
             {"offset": place.offset, "section": target.section, "addend": I64.signed(target.offset)}

@@ -280,7 +280,9 @@ _declare(Kind.WAIT, "cluster_arrive cluster_wait", "->")
 _declare(Kind.WAIT, "reconverge", "->", shares=BOOLEAN)
 # A spinning thread lets other warps run and, with `to_lanes`, lets its own warp's lanes pass.
 _declare(Kind.WAIT, "yield", "->", to_lanes=BOOLEAN)
-# The same, but only now and then. It is for a loop that is not likely to be waiting.
+# The warp gives way at once, wherever it is, so that each of the others gets a turn.
+_declare(Kind.WAIT, "pause", "->")
+# The same as `yield`, but only now and then. It is for a loop that is not likely to be waiting.
 _declare(Kind.WAIT, "yield_rarely", "->", to_lanes=BOOLEAN)
 
 # Only `translate/passes/checks.py` makes these. They come before an access or a barrier, which

@@ -13,6 +13,7 @@ UNIT_SHIFT = 5  # columns are allocated 32 at a time
 WORDS_PER_REPEAT = {"16x128b": 2, "16x256b": 4}
 HALF_WARP_SHAPES = ("16x32b_low", "16x32b_high")
 _LAST_ARGUMENTS = 8
+_PAUSES = 2  # another warp may give way once by itself before it gets to its barrier
 
 
 def begin_with_reset(
@@ -27,6 +28,13 @@ def try_to_allocate(b: Builder, units: Value, paired: bool) -> Value:
     """The first unit, or -1. The fence lets a loop around this give way to the warp that frees."""
     b.fence("acq_rel", "block")
     return b.append("tensor_allocate", [units], [I32], paired=int(paired))[0]
+
+
+def let_products_take_time(b: Builder) -> None:
+    """For a commit. Kernels count on other warps seeing a barrier's phase while products run, and
+    a warp that never had to wait could complete the next phase first."""
+    for _ in range(_PAUSES):
+        b.append("pause")
 
 
 def load_cells(b: Builder, address: Value, shape: str, count: int, packed: bool) -> list[Value]:

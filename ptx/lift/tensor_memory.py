@@ -152,6 +152,7 @@ _COMMIT = f"{_GROUP} mbarrier::arrive::one shared::cluster multicast::cluster"
 @lifts("tcgen05.commit", "b64", (1, 2), _COMMIT, branches=True)
 def commit(m: PtxMachine, b: Builder) -> None:
     """It arrives when the earlier operations are done, as here they are."""
+    idioms.let_products_take_time(b)
     if m.has("multicast::cluster"):
         args = [generic_address(m, 0, space_of(m)), b.resize(m.get(1, "b16"), I32)]
         lane_by_lane(m, "multicast_arrive", args)

@@ -116,6 +116,7 @@ def product(m: SassMachine, b: Builder) -> None:
 @lifts("UTCBAR", knows="2CTA MULTICAST FLUSH", branches=True)
 def commit(m: SassMachine, b: Builder) -> None:
     """It arrives when the earlier operations are done, as here they are."""
+    idioms.let_products_take_time(b)
     if m.modifier("multicast"):
         blocks = b("and", m.word("c"), 0xFFFF) if m.has("c") else _ZERO
         b.append("multicast_arrive", [in_cluster(b, _word(m, "address")), blocks])

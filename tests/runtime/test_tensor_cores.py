@@ -118,6 +118,20 @@ def test_a_product_with_a_depth_of_96(source, tmp_path):
     assert (found == values(a, scales[:, 2:8]) @ values(b, scales[:4, 8:14]).T).all()
 
 
+@either_source
+def test_a_warp_that_commits_does_not_outrun_those_that_wait(source, tmp_path):
+    """Only the time that products take keeps them in step, as in CUTLASS's tutorials."""
+    commit = "tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.b64 [room]"
+    code = ".reg .pred %done; setp.eq.u32 %p, %t, 0; "
+    code += "@%p mbarrier.init.shared.b64 [room], 1; bar.sync 0"
+    for phase in range(4):
+        code += f"""; @%p {commit};
+          W{phase}: mbarrier.try_wait.parity.shared.b64 %done, [room], {phase % 2};
+          @!%done bra W{phase}; add.u32 %r0, %r0, 1"""
+    found = launched(image(code, "100a", source, tmp_path), np.zeros((128, 8), "i4"))
+    assert (found[:, 0] == 4).all()
+
+
 def run_alone(binary, folder):
     """A fault ends its context, so this has a process of its own."""
     (path := folder / "image").write_bytes(binary)

@@ -41,6 +41,7 @@ _WAITS = {
     "whole_warp": Wait.WARP_SYNC,
     "reconverge": Wait.RECONVERGE,
     "yield": Wait.YIELD,
+    "pause": Wait.YIELD,
     "exchange": Wait.EXCHANGE,
     "cluster_arrive": Wait.CLUSTER_ARRIVE,
     "cluster_wait": Wait.CLUSTER_WAIT,
@@ -104,6 +105,8 @@ class KernelWriter(BodyWriter):
             details[0] = 1
         elif op.name == "exchange":
             details[0] = send_exchange(lanes, op)
+        elif op.name == "pause":
+            details[1] = 1
         elif op.name == "yield":
             details[0] = op.attrs["to_lanes"]
         elif op.args:

@@ -172,6 +172,7 @@ EFFECTS: dict[str, Callable[[EffectSelector, Op], None]] = {
     "fence": _fence,
     "host_call": lambda s, op: _call_core(s, op, Opcode.HOST_CALL),
     "exchange": _exchange,
+    "pause": lambda s, op: s.wait(Wait.YIELD, [], 0, 1),
     "whole_warp": lambda s, op: s.wait(Wait.WARP_SYNC, [ONES], 1),
     "warp_sync": lambda s, op: s.wait(
         Wait.WARP_SYNC, s.rows_of(op.args[0]), op.attrs["together"], op.attrs["exclusive"]

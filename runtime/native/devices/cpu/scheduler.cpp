@@ -70,7 +70,8 @@ bool Scheduler::wait(int index, uint32_t lanes, uint64_t point, Wait kind, uint3
   const uint32_t* masks = rows->words;
   switch (kind) {
     case Wait::kYield:
-      if (++warp.spins % kSpinsPerYield) return false;
+      // `second` says that it is a pause, which always gives way.
+      if (!second && ++warp.spins % kSpinsPerYield) return false;
       warp.yielded |= lanes;
       warp.holding_back = (warp.holding_back & ~lanes) | (first ? 0 : lanes);
       break;

@@ -15,7 +15,7 @@ from ...fatbin.elf.attributes import Code as Attribute
 from ...fatbin.elf.cubin import holds_data
 from ...ir import I32, TRUE, Block, Builder, Const, Function, Program, Unsupported, Value
 from ...ir.cfg import Flow, reverse_postorder
-from ...ir.idioms.barriers import call_driver
+from ...ir.idioms.barriers import call_driver, thread_in_block
 from ...ir.idioms.lanes import ballot
 from ...ir.idioms.places import host_function_address
 from ..abi import (
@@ -36,6 +36,7 @@ from .scoreboards import copy_scoreboards, groups_left
 _RETURN_ADDRESS = ("return", 0)
 _MOST_FOR_FRAMES = 32 * 1024  # of the functions that far calls may reach
 _TRANSFER_MODIFIERS = frozenset(("U", "ANY", "DIV", "CONV", "REL", "ABS", "NOINC", "NODEC", "TRAP"))
+_TRANSFER_MODIFIERS |= {"NOT_TID0"}
 
 
 class Callee(NamedTuple):
@@ -90,6 +91,8 @@ def is_taken(m: SassMachine) -> Value:
         holds = b("and", holds, m.predicate("s"))
     if m.has("t"):
         holds = b("and", holds, m.predicate("t"))
+    if m.modifier("not_tid0"):  # the block's first warp stays
+        holds = b("and", holds, b.compare("uge", thread_in_block(b), 32))
     if m.modifier("any"):
         return b.compare("ne", ballot(b, holds), 0)
     # Only if the lanes are unanimous, as they always are about a uniform predicate.

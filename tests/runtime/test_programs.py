@@ -37,6 +37,7 @@ def test_program_as_ptx_checks_itself(source):
         ("hopper/tiles", "90:optimised"),
         ("blackwell/tensor_memory", "100:optimised"),
         ("blackwell/tensor_memory", "100:optimised-ptx"),
+        ("blackwell/copies", "100:optimised"),
         ("calls", "80:debug"),
         ("calls", "120:linked"),
         ("printing", "90:debug"),

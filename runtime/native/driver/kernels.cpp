@@ -268,7 +268,12 @@ ENTRY(cuOccupancyMaxPotentialClusterSize, 11070, int* size, Kernel* kernel,
 }
 ENTRY(cuOccupancyMaxActiveClusters, 11070, int* count, Kernel* kernel, const LaunchConfig* config) {
   return guarded([&] {
-    std::optional<Dim3> cluster = cluster_of(out(config).shape(), kernel_on(kernel));
+    // cuBLASLt and cuSPARSELt ask from 32 blocks down. After an error they drop their best kernels.
+    Shape shape = out(config).shape();
+    const uint32_t* asked = shape.find(kClusterDimension);
+    bool is_too_large = asked && uint64_t(asked[0]) * asked[1] * asked[2] > kMaxClusterSize;
+    if (is_too_large && kernel_on(kernel).allows_large_clusters) return void(out(count) = 0);
+    std::optional<Dim3> cluster = cluster_of(shape, kernel_on(kernel));
     require(cluster.has_value(), CUDA_ERROR_INVALID_CLUSTER_SIZE);
     auto [x, y, z] = *cluster;
     out(count) = resident_in_device(config->shape(), kernel_on(kernel)) / (x * y * z);

@@ -88,7 +88,7 @@ NO(cuModuleGetSurfRef) NO(cuModuleGetTexRef) NO(cuMulticastAddDevice) NO(cuMulti
 NO(cuMulticastBindMem) NO(cuMulticastCreate) NO(cuMulticastGetGranularity) NO(cuMulticastUnbind)
 NO(cuParamSetSize) NO(cuParamSetTexRef) NO(cuParamSetf) NO(cuParamSeti) NO(cuParamSetv)
 NO(cuProfilerInitialize) NO(cuSignalExternalSemaphoresAsync) NO(cuSurfRefGetArray)
-NO(cuSurfRefSetArray) NO(cuTensorMapEncodeIm2col) NO(cuTensorMapEncodeIm2colWide)
+NO(cuSurfRefSetArray) NO(cuTensorMapEncodeIm2colWide)
 NO(cuTexObjectGetResourceViewDesc) NO(cuTexRefCreate) NO(cuTexRefDestroy) NO(cuTexRefGetAddressMode)
 NO(cuTexRefGetAddress_v2) NO(cuTexRefGetArray) NO(cuTexRefGetBorderColor) NO(cuTexRefGetFilterMode)
 NO(cuTexRefGetFlags) NO(cuTexRefGetFormat) NO(cuTexRefGetMaxAnisotropy)

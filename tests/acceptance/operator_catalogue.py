@@ -4,8 +4,8 @@ It leaves out what PyTorch's own `test_compare_cpu` does, such as uninitialised 
 that only one device has; and those that draw random numbers. The tolerance is that test's, or the
 type's or the operator's own where that is wider.
 
-The CPU's kernels for 16 bits often round more than the GPU's. So an operator that differs from those
-is also compared with the CPU's result in double precision, and is counted apart.
+The CPU's kernels for 16 bits often round more than the GPU's. So an operator that differs from
+those is also compared with the CPU's result in double precision, and is counted apart.
 """
 
 import argparse

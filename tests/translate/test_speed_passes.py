@@ -150,8 +150,22 @@ def test_a_launch_gets_code_only_for_its_own_arguments(cubin, tmp_path):
         assert done.stderr.count("is optimised for these arguments") == 3
 
 
+# On a busy machine the sampler may get no turn during a short launch. One thread cannot keep it
+# from the processor for the whole of a long one.
+LONG_LAUNCHES = """
+import struct, sys, numpy as np
+from cubinkit import runtime
+kernel, n = runtime.load(sys.argv[1])["strided"], 1 << 24
+given, out = runtime.to_device(np.ones(3 * n, "f4")), runtime.to_device(np.zeros(n, "f4"))
+for _ in range(20):
+    kernel[n // 256, 256](given, out, struct.pack("<4ifi", 1, 3, 0, 0, 2, 0), n)
+assert (np.asarray(out) == 2).all()
+"""
+
+
 def test_hotspots_say_where_and_why(cubin):
-    done = cubin_run("--hotspots=trid", sys.executable, "-c", LAUNCHES, cubin)
+    options = "--hotspots=trid", "--threads=1"
+    done = cubin_run(*options, sys.executable, "-c", LONG_LAUNCHES, cubin)
     assert done.returncode == 0 and re.search(r"^strided: [\d,]+ samples$", done.stderr, re.M)
     assert re.search(r"% +0x\w+ +global store: as vectors$", done.stderr, re.M)
     assert re.search(r"% +0x\w+ +global load: lane by lane unless .*, as ", done.stderr)

@@ -3,7 +3,7 @@
 from . import arithmetic, conversions, copies, matrices, special, tensor_memory, textures, warp  # noqa: F401
 from .control import lift_function, uses_function_pointers
 from .entry import lift, outline
-from .outline import NoFunction, check_functions, outline_function
+from .outliner import NoFunction, check_functions, outline_function
 
 __all__ = [
     "NoFunction",

@@ -8,7 +8,7 @@ from ...ir.idioms.places import RESERVED_SHARED
 from ...ir.idioms.tensor_memory import begin_with_reset
 from ...ir.outline import Outline
 from .control import lift as lift_code
-from .outline import outline as outline_code
+from .outliner import outline as outline_code
 
 # A driver runs code of its own before a kernel that lists such a fragment. It sets up the words in
 # which ptxas keeps track of allocations. Their layout changed with CUDA 13.

@@ -47,7 +47,7 @@ class Toolchain:
             strict = (optimization, "-Wall", "-Wextra", *(["-w"] if zig else ["-Werror"]))
             tools = {"CXX": self.cxx, "AR": ar, "CXXFLAGS": strict}
             settings = (f"{name}={shlex.join(words)}" for name, words in tools.items())
-            succeed("make", "-C", self.core, *settings, timeout=900)
+            succeed("make", f"-j{os.cpu_count()}", "-C", self.core, *settings, timeout=900)
             source = FIXTURES / "launcher.c"
             succeed(*cc, *strict, f"-I{self.core}", "-c", source, "-o", self.core / "launcher.o")
 

@@ -1,4 +1,5 @@
 import os
+import threading
 
 import pytest
 
@@ -44,6 +45,21 @@ def test_a_damaged_entry_is_made_again(folder, launch):
             path.write_bytes(damage(data))
         assert launch().stdout == "ok\n"
         assert entries(folder) == good
+
+
+def test_whoever_wants_an_entry_that_is_being_made_waits_for_it(tmp_path):
+    path, seen = tmp_path / cache.digest(b""), []
+
+    def second():
+        with cache.making(path):
+            seen.append(cache.load(path))
+
+    with cache.making(path):
+        (waiting := threading.Thread(target=second)).start()
+        waiting.join(0.1)
+        cache.store(path, b"code")
+    waiting.join()
+    assert seen == [b"code"] and [*tmp_path.iterdir()] == [path]
 
 
 def test_a_folder_that_others_can_write_is_not_used(folder, launch, capsys):

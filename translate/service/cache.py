@@ -20,7 +20,7 @@ _PACKAGES = ("fatbin", "ir", "ptx", "sass", "translate")
 _CPU_KEYS = ("vendor_id", "cpu family", "model", "flags", "Features", "CPU part", "isa")
 _OPEN_TO_OTHERS = 0o022
 _DEFAULT_LIMIT, _PARTS, _DIGEST_LENGTH = "2G", 32, 40
-_LOCK_DIGITS, _POLL_SECONDS, _LONGEST_WAIT = 15, 0.005, 30
+_LOCK_SUFFIX, _POLL_SECONDS, _LONGEST_WAIT = "." + "0" * 16, 0.005, 30
 _FOLDER, _ENTRY = re.compile("[0-9a-f]{16}"), re.compile(r"[0-9a-f]{40}(\.[0-9a-f]{16})?")
 
 
@@ -149,9 +149,9 @@ def store(path: Path, content: bytes) -> bool:
     return True
 
 
-def _has_locked(file: int, path: Path) -> bool:
-    with suppress(BlockingIOError, PermissionError):
-        fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, int(path.name[:_LOCK_DIGITS], 16))
+def _has_locked(file: int) -> bool:
+    with suppress(BlockingIOError):
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         return True
     return False
 
@@ -160,17 +160,21 @@ def _has_locked(file: int, path: Path) -> bool:
 def making(path: Path) -> Iterator[None]:
     """Wait while another process makes this entry, and have others wait meanwhile.
 
-    Each entry has a byte of one file to lock. The wait is bounded, as the other may be suspended.
+    The lock is named like a partial entry, so one that is left behind is trimmed away. The wait is
+    bounded, as the other process may be suspended.
     """
+    lock = path.with_suffix(_LOCK_SUFFIX)
     with ExitStack() as stack:
         with suppress(OSError):
-            file = os.open(path.with_name("lock"), os.O_RDWR | os.O_CREAT, 0o600)
+            file = os.open(lock, os.O_WRONLY | os.O_CREAT, 0o600)
             stack.callback(os.close, file)
             for _ in range(int(_LONGEST_WAIT / _POLL_SECONDS)):
-                if _has_locked(file, path):
+                if _has_locked(file):
                     break
                 time.sleep(_POLL_SECONDS)
         yield
+        with suppress(OSError):
+            lock.unlink()
 
 
 class Writer:

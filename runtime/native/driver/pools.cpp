@@ -192,7 +192,8 @@ ENTRY(cuMemSetMemPool, 13000, const Location* location, int type, MemoryPool* po
 
 ENTRY(cuMemPoolCreate, 11020, MemoryPool** pool, const PoolProperties* properties) {
   return on_device(0, [&] {
-    PoolPlace place(out(properties).location, properties->type);
+    require(properties, "there are no properties");
+    PoolPlace place(properties->location, properties->type);
     if (properties->handle_types) {
       require(place.type == kPinnedType && place.where != Location::kHost,
               "a pool of managed memory, or of host memory on no NUMA node, cannot be shared");

@@ -68,8 +68,12 @@ LIBRARIES = [
     hook("preload", "device_files"),
     hook("audit", "audit"),
 ]
-# A wheel holds no links. So `libcuda.so` is an ELF filter for `libcuda.so.1`: the linker finds
-# every function's name in it, and the loader takes each from the library.
+# A wheel holds no links. So `libcuda.so` needs `libcuda.so.1`, and has each function's name for the
+# linker's sake. As an ELF filter it would be simpler, but glibc then cannot unwind the library.
+FORWARDER = """
+static void* find_{0}(void) {{ return dlsym(RTLD_NEXT, "{0}"); }}
+void {0}(void) __attribute__((ifunc("find_{0}")));
+"""
 ALIASES = [
     Extension(each.name.removesuffix("_1"), sources=[], language="c++") for each in LIBRARIES[:2]
 ]
@@ -83,17 +87,24 @@ class BuildCore(build_ext):
 
     def build_extension(self, ext: Extension) -> None:
         if ext in ALIASES:
-            self.describe_filter(ext, Path(self.get_ext_fullpath(ext.name) + ".1"))
+            self.describe_alias(ext, Path(self.get_ext_fullpath(ext.name) + ".1"))
         super().build_extension(ext)
 
-    def describe_filter(self, ext: Extension, real: Path) -> None:
+    def describe_alias(self, ext: Extension, real: Path) -> None:
         symbols = subprocess.check_output(["nm", "-D", "--defined-only", real], text=True)
         names = re.findall(r" [Ti] ((?:cu|nvml)[A-Z]\w+)", symbols)
         source = Path(self.build_temp, f"{real.name}.c")
         source.parent.mkdir(parents=True, exist_ok=True)
-        source.write_text("".join(f"void {it}(void) {{ __builtin_trap(); }}\n" for it in names))
-        ext.sources = [str(source)]
-        ext.extra_link_args = [f"-Wl,-soname,{real.name}", f"-Wl,--filter=$ORIGIN/{real.name}"]
+        source.write_text("#include <dlfcn.h>\n" + "".join(map(FORWARDER.format, names)))
+        # The alias has the library's name, so it must ask for that by path. This stands in for it.
+        by_path = str(source.with_suffix(".stand-in"))
+        flags = ["-lc", f"-Wl,-soname,$ORIGIN/{real.name}"]
+        self.compiler.link_shared_object([], by_path, extra_postargs=flags)
+        ext.sources, ext.libraries = [str(source)], ["dl"]
+        ext.extra_compile_args = ["-D_GNU_SOURCE", "-O0", "-g0"]  # dlsym must see its caller
+        # Without some run path to put before `$ORIGIN`, a user's linker warns that it is not found.
+        ext.extra_link_args = [f"-Wl,-soname,{real.name},-rpath,/,--no-as-needed", by_path]
+        ext.extra_link_args += ["-Wl,--as-needed"]
 
     def build_extensions(self) -> None:
         subprocess.run([sys.executable, "tools/contract_header.py", "--check"], check=True)

@@ -38,6 +38,13 @@ for name, call in (("libcuda.so", "cuInit"), ("libnvidia-ml.so", "nvmlInit_v2"))
     assert cubin_run(sys.executable, "-c", script).stdout == "1\n1\n"
 
 
+def test_a_call_can_fail_after_the_unversioned_name_was_opened():
+    script = (
+        "import ctypes; cuda = ctypes.CDLL('libcuda.so'); print(cuda.cuInit(1), cuda.cuInit(0))"
+    )
+    assert cubin_run(sys.executable, "-c", script).stdout == "1 0\n"
+
+
 def test_options_have_variables():
     script = """
 import ctypes

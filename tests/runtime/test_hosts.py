@@ -106,6 +106,15 @@ def test_a_bad_size_is_named(size):
     assert done.returncode == 2 and f"'{size}' is not a size" in done.stderr
 
 
+def test_a_program_links_against_our_folder_and_needs_the_usual_name(tmp_path):
+    source, program = tmp_path / "link.cpp", tmp_path / "link"
+    source.write_text("#include <cuda.h>\nint main() { return cuInit(0); }")
+    built = run("c++", f"-I{CUDA}/include", source, f"-L{DRIVER.parent}", "-lcuda", "-o", program)
+    assert (built.returncode, built.stderr) == (0, "")
+    assert "[libcuda.so.1]" in run("readelf", "-d", program).stdout
+    assert cubin_run(program).returncode == 0
+
+
 FAILING_CALLS = """
 from ctypes import *
 cuda, context, found, size = CDLL("libcuda.so.1"), c_void_p(), c_void_p(), c_size_t

@@ -4,8 +4,12 @@ cubin-translate examples/saxpy.cubin --target opencl -o saxpy.cl
 python examples/opencl.py saxpy.cl
 """
 
+import ctypes
+import io
 import json
 import math
+import re
+import struct
 import sys
 from pathlib import Path
 from typing import Any
@@ -15,10 +19,57 @@ import pyopencl as cl
 from pyopencl import cltypes
 
 _SHARING = cl.svm_mem_flags.READ_WRITE | cl.svm_mem_flags.SVM_FINE_GRAIN_BUFFER
+_CONVERSION = re.compile(rb"%([-+ #0-9.*]*)([hlzjt]*)(.?)", re.DOTALL)
+
+
+def formatted(record: io.BytesIO) -> bytes:
+    """One call of printf. The C library formats each of its arguments."""
+
+    def text() -> bytes:
+        return b"".join(iter(lambda: record.read(1) or b"\0", b"\0"))
+
+    def value(type: Any) -> Any:
+        return type.from_buffer_copy(record.read(ctypes.sizeof(type)))
+
+    def convert(found: re.Match[bytes]) -> bytes:
+        flags, length, kind = found.groups()
+        args = [value(ctypes.c_int) for _ in range(flags.count(b"*"))]
+        if not kind or kind not in b"diouxXcaAeEfFgGps":
+            return kind if kind in b"%" else found[0]
+        if kind in b"diouxX":
+            args.append(value(ctypes.c_int if length[:1] in b"h" else ctypes.c_int64))
+        else:
+            type = {b"c": ctypes.c_int, b"p": ctypes.c_void_p}.get(kind, ctypes.c_double)
+            args.append(text() if kind == b"s" else value(type))
+            length = b""
+        pattern, snprintf = b"%" + flags + length + kind, ctypes.CDLL(None).snprintf
+        result = ctypes.create_string_buffer(snprintf(None, 0, pattern, *args) + 1)
+        snprintf(result, len(result), pattern, *args)
+        return result.raw[:-1]
+
+    return _CONVERSION.sub(convert, text())
+
+
+def print_records(buffer: bytes) -> None:
+    _, used, lost = struct.unpack_from("<3I", buffer)
+    records = io.BytesIO(buffer[16 : 16 + used])
+    while size := int.from_bytes(records.read(4), "little"):
+        print(formatted(io.BytesIO(records.read(size - 4))).decode(errors="replace"), end="")
+    if lost:
+        print(f"the print buffer had no room for {lost} calls of printf", file=sys.stderr)
+
+
+def assertion(record: bytes) -> str:
+    *addresses, line = struct.unpack_from("<3QI", record)
+    texts = (ctypes.string_at(each) if each else b"?" for each in addresses)
+    message, file, function = (each.decode(errors="replace") for each in texts)
+    return f"{file}:{line}: {function}: Assertion `{message}` failed."
 
 
 class Exported:
     """Pointers are passed as integers, so the device must share all of the host's memory."""
+
+    print_buffer_size = 1 << 20
 
     def __init__(self, path: Path, sub_group_size: int | None = None) -> None:
         self.manifest = manifest = json.loads(Path(f"{path}.json").read_text())
@@ -72,7 +123,13 @@ class Exported:
         values = [np.uint64(arrays[id(a)].ctypes.data) if id(a) in arrays else a for a in args]
         if [each.nbytes for each in values] != about["parameter_sizes"]:
             raise ValueError(f"{name} has parameters of the sizes {about['parameter_sizes']}")
-        status = self._copy(b"", 4).view(np.uint32)
+        kinds = {each["kind"] for each in about["arguments"]}
+        room = self.print_buffer_size if "print_buffer" in kinds else 0
+        buffers = {
+            "status": self._copy(b"", 4),
+            "assertion": self._copy(b"", 32),
+            "print_buffer": self._copy(struct.pack("<I", room), 16 + room),
+        }
 
         def argument(it: dict[str, Any]) -> Any:
             match it["kind"]:
@@ -87,11 +144,10 @@ class Exported:
                     return cl.LocalMemory(it["size"] + shared + -shared % it["unit"])
                 case "block_dim":
                     return np.uint32(block[it["axis"]])
+                case "dynamic_shared_size":
+                    return np.uint32(shared)
                 case kind:
-                    return {
-                        "dynamic_shared_size": np.uint32(shared),
-                        "status": np.uint64(status.ctypes.data),
-                    }[kind]
+                    return np.uint64(buffers[kind].ctypes.data)
 
         group = [math.prod(block), 1, 1] if about["work_group"] == "row" else block
         whole = [count * size for count, size in zip(grid, group, strict=True)]
@@ -99,8 +155,11 @@ class Exported:
         for index, each in enumerate(about["arguments"]):
             kernel.set_arg(index, argument(each))
         cl.enqueue_nd_range_kernel(self.queue, kernel, whole, group).wait()
-        if status[0]:
-            raise RuntimeError(f"{name} failed: {self.manifest['faults'][status[0] - 1]}")
+        print_records(buffers["print_buffer"].tobytes())
+        if status := buffers["status"].view(np.uint32)[0]:
+            fault = self.manifest["faults"][status - 1]
+            reason = assertion(buffers["assertion"].tobytes()) if fault == "assert" else fault
+            raise RuntimeError(f"{name} failed: {reason}")
         for each in (each for each in args if id(each) in arrays):
             each[...] = arrays[id(each)].view(each.dtype).reshape(each.shape)
 

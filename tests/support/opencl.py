@@ -1,12 +1,14 @@
 """Exported kernels on Intel's OpenCL runtime for CPUs, launched by `examples/opencl.py`."""
 
 import atexit
+import io
 import json
 import multiprocessing
 import os
 import runpy
 import sys
 import warnings
+from contextlib import redirect_stderr, redirect_stdout
 from functools import cache
 from pathlib import Path
 
@@ -49,12 +51,14 @@ def _build(key, output, sub_group_size):
     _built[key] = example["Exported"](output, sub_group_size)
 
 
-def _launch(key, name, grid, block, args, shared, variables):
+def _launch(key, name, grid, block, args, shared, room, variables):
     places = {n: _built[key].variable(n).view(v.dtype) for n, v in variables.items()}
     for each, value in variables.items():
         places[each][...] = value
-    _built[key].launch(name, grid, block, *args, shared=shared)
-    return [*args, *map(np.array, places.values())]
+    _built[key].print_buffer_size = room
+    with redirect_stdout(printed := io.StringIO()), redirect_stderr(printed):
+        _built[key].launch(name, grid, block, *args, shared=shared)
+    return printed.getvalue(), [*args, *map(np.array, places.values())]
 
 
 @cache
@@ -75,11 +79,13 @@ class OnOpenCl:
     def _call(self, function, *args):
         return _process().apply_async(function, (id(self), *args)).get(timeout=900)
 
-    def launch(self, name, grid, block, *args, shared=0, **variables):
-        results = self._call(_launch, name, grid, block, args, shared, variables)
+    def launch(self, name, grid, block, *args, shared=0, room=1 << 16, **variables):
+        """Returns what was printed, for which there are `room` bytes."""
+        printed, results = self._call(_launch, name, grid, block, args, shared, room, variables)
         for value, result in zip([*args, *variables.values()], results, strict=True):
             if isinstance(value, np.ndarray):
                 value[...] = result
+        return printed
 
 
 def open_on_opencl(way, binary, *options):

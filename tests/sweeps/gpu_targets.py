@@ -1,4 +1,4 @@
-"""Warp operations and barriers in divergent code, on OpenCL, against plain Python."""
+"""Warp operations and barriers in divergent code, and printf, on OpenCL, against plain Python."""
 
 import tempfile
 from pathlib import Path
@@ -76,6 +76,25 @@ def float_sum(it):
     assert out == 3 * 4950
 
 
+def check_messages(it):
+    def line(t):
+        return (
+            f"{-t:5}|{t + (1 << 40):x}|{t / 4:.2f}|{t:{t % 5}}|{'abc'[: t % 4]}|{t % 10}|(null)|%"
+        )
+
+    counts = np.zeros(40, np.int32)
+    printed = it.launch("prints", [1], [40], counts).splitlines()
+    assert sorted(printed) == sorted(map(line, range(40))) and set(counts) == {7}
+    *printed, warning = it.launch("prints", [1], [40], counts, room=1000).splitlines()
+    assert printed and set(printed) < set(map(line, range(40)))
+    assert f"no room for {40 - len(printed)} calls" in warning
+    it.launch("asserts", [2], [40], np.int32(40))
+    with pytest.raises(
+        RuntimeError, match=r"messages\.cu:\d+: .*asserts.*`threadIdx.x < n` failed"
+    ):
+        it.launch("asserts", [2], [40], np.int32(7))
+
+
 def check_lockstep(it):
     """Each kernel that was exported, by the function of its name."""
     for name in it.kernels:
@@ -88,10 +107,12 @@ def check_lockstep(it):
 def main(ways, sms):
     with tempfile.TemporaryDirectory() as name:
         for sm, form in ((sm, form) for sm in sms for form in ("cubin", "ptx")):
-            output = Path(name, f"lockstep.{form}")
-            binary = nvcc(FIXTURES / "lockstep.cu", output, f"-{form}", f"-arch=sm_{sm}")
+            output, flags = Path(name, f"lockstep.{form}"), (f"-{form}", f"-arch=sm_{sm}")
+            binary = nvcc(FIXTURES / "lockstep.cu", output, *flags)
+            messages = nvcc(FIXTURES / "messages.cu", output.with_stem("messages"), *flags)
             for way in ways:
                 check_lockstep(open_on_opencl(way, binary))
+                check_messages(open_on_opencl(way, messages, "--skip-refused"))
                 print(f"sm_{sm} {form} agrees on {way}", flush=True)
 
 

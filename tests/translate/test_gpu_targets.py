@@ -54,6 +54,13 @@ def test_variables_parameters_and_spaces(portable):
         check(it)
 
 
+def test_printf_and_assert(tmp_path):
+    binary = build_cubin(FIXTURES / "messages.cu", tmp_path / "messages.cubin")
+    done = cubin_translate(binary, "--target", "opencl", "--skip-refused", "-o", tmp_path / "m.cl")
+    assert re.search("kernel allocates: .*`CALL.*no malloc", done.stderr)
+    gpu_targets.check_messages(OnOpenCl(tmp_path / "m.cl"))
+
+
 def test_benchmark_kernels(tmp_path):
     binary = retargeted.build_benchmarks(tmp_path)
     translated = open_on_opencl("opencl32", binary, "--kernel", "waves")
@@ -114,7 +121,6 @@ def test_what_cannot_be_exact_is_refused(portable, tmp_path):
     for name, reason in {
         "locked": "`ATOMG.E.CAS.*may wait for another thread",
         "together": "may wait for another thread",
-        "speaks": "`CALL.*no printf",
         "tear": "no volatile accesses of 4 words",
     }.items():
         assert re.search(f"cannot translate kernel {name}: .*{reason}", done.stderr)
@@ -203,9 +209,9 @@ def test_the_migration_report(portable, lockstep):
     assert (use["feature"], use["instructions"]) == ("atomics by compare-and-swap", 1)
     assert 1 / 16 < use["share"] < 1 / 3
     moved = found["migration"]
-    assert moved["refused"] == 4 and moved["native"] + moved["emulated"] == len(kernels) - 4
+    assert moved["refused"] == 3 and moved["native"] + moved["emulated"] == len(kernels) - 3
     weights = [each["weight"] for each in moved["features"]]
     assert weights == sorted(weights, reverse=True)
     row = next(each for each in moved["features"] if each["feature"] == use["feature"])
     assert (row["kernels"], row["frees"]) == (1, 1)
-    assert row["weight"] == pytest.approx(use["share"] / (len(kernels) - 4))
+    assert row["weight"] == pytest.approx(use["share"] / (len(kernels) - 3))

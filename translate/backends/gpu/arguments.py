@@ -57,8 +57,9 @@ class Arguments:
         assert value
         return value
 
-    def status(self) -> Value:
-        return self._extra("status", I64, kind="status")
+    def buffer(self, kind: str) -> Value:
+        """The address of memory through which the kernel tells the launcher something."""
+        return self._extra(kind, I64, kind=kind)
 
     def _dynamic_size(self) -> Value:
         return self._extra("dynamic_shared_size", I32, kind="dynamic_shared_size")

@@ -19,13 +19,12 @@ _TAKEN = {
     "cluster_dim", "cluster_rank", "clustered", "grid_workspace", "dynamic_shared_size",
     "local_size", "ballot", "live_lanes", "shuffle", "first", "match", "reduce", "exchange",
     "barrier", "barrier_count", "warp_sync", "whole_warp", "reconverge", "yield",
-    "jump", "branch", "switch", "exit", "trap",
+    "jump", "branch", "switch", "exit", "trap", "host_call",
 }  # fmt: skip
 _LACKS = {
     "textures or surfaces": ("texture", "surface_address"),
     "clock": ("clock",),
     "numbers for multiprocessors": ("multiprocessor", "multiprocessors", "first_warp_slot"),
-    "printf, assert or malloc": ("host_call",),
     "bulk copies": ("bulk_copy", "tile_copy"),
     "clusters": ("cluster_arrive", "cluster_wait"),
     "barriers for a part of a block": ("arrive",),

@@ -21,7 +21,8 @@ from .lanes import ZERO, BlockLanes, Lanes
 from .sharing import share_variables
 from .statements import Assign, Goto, If, Label, Repeat, Statement, Structure, passing, straight
 
-FAULTS = ("trap", "bad_branch", "stack_overflow", "deadlock")  # a status counts these from 1
+# A status counts these from 1.
+FAULTS = ("trap", "bad_branch", "stack_overflow", "deadlock", "assert")
 # The place of a thread that has exited, and the marks of those that are parked.
 _DONE, _AT_BARRIER, _AT_SYNC = 1 << 28, 1 << 29, 1 << 30
 _ALIVE_SHIFT = 16
@@ -230,9 +231,8 @@ class Lockstep:
         code = [Repeat(code, object(), after, resumes=True), Label(after)]
         with _building(code) as b:
             stuck = b.compare("uge", place, _AT_SYNC)
-            b.store(
-                "global", self._arguments.status(), [_word(FAULTS.index("deadlock") + 1)], stuck
-            )
+            status = _word(FAULTS.index("deadlock") + 1)
+            b.store("global", self._arguments.buffer("status"), [status], stuck)
         return [*code, If(stuck, self._go_to(_DONE))]
 
     def _meet_in_block(self, code: list[Statement]) -> list[Statement]:

@@ -19,6 +19,7 @@ from .arithmetic import Arithmetic
 from .atomics import expand_atomics
 from .convergence import BARRIERS, analyse, is_collective
 from .helpers import Helpers
+from .host_calls import expand_host_calls
 from .lanes import BlockLanes, Lanes
 from .lockstep import FAULTS, Lockstep
 from .memory import WARP, keep_shared_order, lower_accesses
@@ -92,9 +93,8 @@ def _merge_exits(kernel: Function, arguments: Arguments) -> Block:
         end, b = block.ops.pop(), Builder(block)
         b.address = end.address
         if end.name == "trap":
-            b.store(
-                "global", arguments.status(), [Const(I32, FAULTS.index(end.attrs["reason"]) + 1)]
-            )
+            status = Const(I32, FAULTS.index(end.attrs["reason"]) + 1)
+            b.store("global", arguments.buffer("status"), [status])
         b.end("jump", [], [done])
     remove_dead_code(kernel)
     return done
@@ -132,6 +132,7 @@ def lower(job: Job, block: Dim3 | None) -> Kernel:
     check_progress(program)
 
     helpers, arguments = Helpers(), Arguments(job, block)
+    expand_host_calls(job, arguments)
     drop_idle_reconvergence(kernel)
     rewrite(kernel, _drop_hints)
     lower_accesses(kernel)

@@ -15,6 +15,10 @@ _SCOPES = {"thread": "block", "cluster": "block"}
 WARP = "warp"
 
 
+def is_global(b: Builder, address: Value) -> Value:
+    return b.compare("ult", address, min(_WINDOWS.values()))
+
+
 def _copy(b: Builder, op: Op, space: str, address: Value, guard: Value) -> list[Value]:
     args, types = [address, b("and", op.args[1], guard), *op.args[2:]], [v.type for v in op.results]
     return b.append(op.name, args, types, **{**op.attrs, "space": space})

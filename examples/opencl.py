@@ -127,6 +127,7 @@ class Exported:
         room = self.print_buffer_size if "print_buffer" in kinds else 0
         buffers = {
             "status": self._copy(b"", 4),
+            "ticket": self._copy(b"", 4),
             "assertion": self._copy(b"", 32),
             "print_buffer": self._copy(struct.pack("<I", room), 16 + room),
         }
@@ -138,6 +139,11 @@ class Exported:
                     return np.frombuffer(values[it["parameter"]].tobytes(), type, 1, it["offset"])[
                         0
                     ]
+                case "parameters":
+                    copy = buffers["parameters"] = self._copy(b"", it["size"])
+                    for start, value in zip(about["parameter_offsets"], values, strict=True):
+                        copy[start:][: value.nbytes] = np.frombuffer(value.tobytes(), np.uint8)
+                    return np.uint64(copy.ctypes.data)
                 case "section":
                     return np.uint64(self.sections[about["module"]][it["section"]].ctypes.data)
                 case "shared":

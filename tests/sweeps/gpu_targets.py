@@ -76,6 +76,33 @@ def float_sum(it):
     assert out == 3 * 4950
 
 
+def swaps_halves(it):
+    it.launch("swaps_halves", [4], [64], halves := np.zeros(2, "u2"), wins := np.zeros(2, "i4"))
+    assert wins.tolist() == [1, 1] and (halves % 2).tolist() == [1, 0] and halves.all()
+
+
+def claims(it):
+    bounds, owners = np.int32([3, 9]), np.zeros(12, "i4")
+    it.launch("claims", [2], [32], bounds, owners, won := np.zeros(1, "i4"))
+    assert won == 6 and np.flatnonzero(owners).tolist() == [*range(3, 9)]
+
+
+def drains(it):
+    it.launch("drains", [3], [40], np.int32(500), np.zeros(1, "i4"), out := np.zeros(500, "i4"))
+    assert out.tolist() == [*range(500)]
+
+
+def in_turn(it):
+    it.launch("in_turn", [3, 1, 40], [8, 4], np.zeros(3, "i4"), out := np.zeros((3, 32), "u4"))
+    assert (out == sum(z * 3 ** (39 - z) for z in range(40)) % 2**32).all()
+
+
+def by_address(it):
+    table = np.void(np.arange(600, dtype="i4").tobytes())
+    expected = [3 * t + sum(range(0, 600, 5)) for t in range(64)]
+    assert _results(it, "by_address", 64, np.int8(3), table) == expected
+
+
 def check_messages(it):
     def line(t):
         return (
@@ -110,8 +137,10 @@ def main(ways, sms):
             output, flags = Path(name, f"lockstep.{form}"), (f"-{form}", f"-arch=sm_{sm}")
             binary = nvcc(FIXTURES / "lockstep.cu", output, *flags)
             messages = nvcc(FIXTURES / "messages.cu", output.with_stem("messages"), *flags)
+            loops = nvcc(FIXTURES / "progress.cu", output.with_stem("progress"), *flags)
             for way in ways:
                 check_lockstep(open_on_opencl(way, binary))
+                check_lockstep(open_on_opencl(way, loops, "--skip-refused"))
                 check_messages(open_on_opencl(way, messages, "--skip-refused"))
                 print(f"sm_{sm} {form} agrees on {way}", flush=True)
 

@@ -61,6 +61,14 @@ def test_printf_and_assert(tmp_path):
     gpu_targets.check_messages(OnOpenCl(tmp_path / "m.cl"))
 
 
+def test_loops_that_only_look_like_waits(tmp_path):
+    binary = build_cubin(FIXTURES / "progress.cu", tmp_path / "progress.cubin")
+    done = cubin_translate(binary, "--target", "opencl", "--skip-refused", "-o", tmp_path / "p.cl")
+    refused = re.findall(r"kernel (\w+): .*may wait for another thread", done.stderr)
+    assert sorted(refused) == ["waits_for_bit", "waits_for_later", "waits_for_room"]
+    gpu_targets.check_lockstep(OnOpenCl(tmp_path / "p.cl"))
+
+
 def test_benchmark_kernels(tmp_path):
     binary = retargeted.build_benchmarks(tmp_path)
     translated = open_on_opencl("opencl32", binary, "--kernel", "waves")

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from ....ir import F32, F64, I8, I32, I64, Block, Builder, Const, Op, Program, Type, Value
+from ....ir import F32, F64, I32, I64, Block, Builder, Const, Op, Program, Type, Value
 from ....ir.idioms.places import SHARED_UNIT
-from ....ir.ops import MEMORY_ACCESSES
+from ....ir.ops import MEMORY_ACCESSES, Ordering
 from ...contract import WARP_SIZE, Dim3
 from ...modules.binding import Binding
 from ...passes.simplify import rewrite
@@ -14,6 +14,9 @@ from ..ptx.spaces import stack_size
 from .helpers import Builtin
 
 _ALIGNMENT = 16
+_MOST_SLICES = 96  # OpenCL promises room for 128 arguments
+# The reserved words of shared memory, by their use.
+SUM, _TICKET = range(1), range(1, 2)
 _CONSTANTS = {"cluster_dim": 1, "cluster_rank": 0, "clustered": 0, "grid_workspace": 0}
 _PLACES = {
     "thread_id": ("threadIdx", Builtin.LOCAL_ID),
@@ -39,7 +42,8 @@ def _rounded(size: int, unit: int) -> int:
 class Arguments:
     """It replaces the operations that ask for them. `prologue` computes what is not passed."""
 
-    def __init__(self, job: Job, block: Dim3 | None) -> None:
+    def __init__(self, job: Job, block: Dim3 | None, in_order: bool) -> None:
+        """With `in_order`, work-groups get their blocks' numbers in the order that they start."""
         self._job, self._program, self.block = job, job.program, block
         self.binding = Binding(job.build, job.main)
         self.prologue = Builder(Block())
@@ -49,7 +53,9 @@ class Arguments:
         self._slices: dict[int, Argument] = {}
         self._others: dict[str, Argument] = {}
         self._made: dict[str, Value] = {}
-        self._counts = False
+        self._in_order = in_order
+        self._reserved = 0  # bytes of shared memory
+        self._unpassed: set[int] = set()  # the slices that are to be read from memory
         self._finds_end = any(op.name == "dynamic_shared_size" for op in job.program.ops())
 
     def _extra(self, name: str, type: Type, **about: Any) -> Value:
@@ -69,11 +75,15 @@ class Arguments:
         trailing = self._job.build.trailing_shared_size * self._finds_end
         return _rounded(self._program.shared_size, SHARED_UNIT) + trailing
 
-    def counter(self, b: Builder) -> Value:
-        """The offset of a word of shared memory that the kernel does not know."""
-        self._counts = True
+    def reserved(self, b: Builder, words: range) -> Value:
+        """The offset of words of shared memory that the kernel does not know."""
+        self._reserved = max(self._reserved, I32.size * words.stop)
         dynamic = b("and", b("add", self._dynamic_size(), SHARED_UNIT - 1), -SHARED_UNIT)
-        return b("add", dynamic, self._own_shared_size())
+        return b("add", dynamic, self._own_shared_size() + I32.size * words.start)
+
+    def _parameters(self) -> Value:
+        size = _rounded(self._job.info.parameter_size, _ALIGNMENT) + _ALIGNMENT
+        return self._extra("parameters", I64, kind="parameters", size=size)
 
     def _cut_parameters(self, program: Program) -> None:
         """A parameter that is no scalar is passed in slices."""
@@ -90,6 +100,8 @@ class Arguments:
                 about = {"kind": "parameter", "parameter": number, "offset": offset - start}
                 self._slices[offset] = Argument(name, Value(Type(f"i{8 * length}")), about)
                 offset += length
+        if len(reads) > _MOST_SLICES or len(self._job.info.parameters) > _MOST_SLICES:
+            self._unpassed = {*self._slices}
 
     def _type_floats(self, program: Program) -> None:
         """For the reader: a slice that is used only as a float is declared as one."""
@@ -107,12 +119,20 @@ class Arguments:
                 ):
                     argument.value = Value(real)
 
+    def _slice(self, start: int, passed: Value) -> Value:
+        if start not in self._unpassed:
+            return passed
+        if (name := self._slices[start].name) not in self._made:
+            b, type = self.prologue, passed.type.integer
+            self._named(name, b.load("global", b("add", self._parameters(), start), [type])[0])
+        return self._made[name]
+
     def _read(self, b: Builder, offset: int, type: Type) -> Value:
         result: Value = Const(type, 0)
         for start in range(offset - 7, offset + type.size):
             value = start in self._slices and self._slices[start].value
             if value and start + value.type.size > offset:
-                bits, distance = b.bits(value), 8 * (start - offset)
+                bits, distance = b.bits(self._slice(start, value)), 8 * (start - offset)
                 if (bits.type, distance) == (I64, -32):
                     bits, distance = b.high(bits), 0
                 part = b.resize(b("lshr", bits, max(-distance, 0)), type)
@@ -126,14 +146,9 @@ class Arguments:
             return None
         if isinstance(op.args[0], Const):
             return [self._read(b, op.args[0].bits, op.results[0].type)]
-        start, size = stack_size(self._program), _rounded(self._job.info.parameter_size, _ALIGNMENT)
-        if self.stack_size == start:
-            self.stack_size += size + _ALIGNMENT
-            for offset, each in self._slices.items():
-                word = self.prologue.bits(each.value or Const(I8, 0))
-                self.prologue.store("local", Const(I32, start + offset), [word])
-        offset = b("add", b("umin", op.args[0], size), start)
-        return b.load("local", offset, [op.results[0].type], op.args[1])
+        offset = b("umin", op.args[0], _rounded(self._job.info.parameter_size, _ALIGNMENT))
+        address = b("add", self._parameters(), b.resize(offset, I64))
+        return b.load("global", address, [op.results[0].type], op.args[1])
 
     def _section(self, b: Builder, symbol: str) -> Value:
         section, offset = self.binding.symbol(symbol)
@@ -155,15 +170,31 @@ class Arguments:
             return Const(I32, self.block[axis])
         if kind == "block_dim" and self.flat:
             return self._extra(name, I32, kind="block_dim", axis=axis)
+        if kind == "block_id" and self._in_order:
+            return self._coordinate(name, self._ticket(), "grid_dim", axis)
         if kind != "thread_id" or not self.flat:
             return self._named(name, builtin(b, axis))
-        number = self._thread()
+        return self._coordinate(name, self._thread(), "block_dim", axis)
+
+    def _coordinate(self, name: str, number: Value, extents: str, axis: int) -> Value:
+        b, known = self.prologue, extents == "block_dim" and self.block
         for inner in range(axis):
-            number = b("udiv", number, self._place("block_dim", inner))
-        is_last = axis == 2 or (self.block and max(self.block[axis + 1 :]) == 1)
+            number = b("udiv", number, self._place(extents, inner))
+        is_last = axis == 2 or (known and max(known[axis + 1 :]) == 1)
         return self._named(
-            name, number if is_last else b("urem", number, self._place("block_dim", axis))
+            name, number if is_last else b("urem", number, self._place(extents, axis))
         )
+
+    def _ticket(self) -> Value:
+        if "turn" not in self._made:
+            b, counter, one = self.prologue, self.buffer("ticket"), Const(I32, 1)
+            x, y, z = (Builtin.LOCAL_ID(b, axis) for axis in range(3))
+            leads, word = b.compare("eq", b("or", b("or", x, y), z), 0), self.reserved(b, _TICKET)
+            drawn = b.atomic("add", "global", counter, [one], leads, Ordering("relaxed", "device"))
+            b.store("shared", word, [drawn], leads)
+            Builtin.BARRIER.do(b)
+            self._named("turn", b.load("shared", word, [I32])[0])
+        return self._made["turn"]
 
     def _thread(self) -> Value:
         return self._made.get("thread") or self._named("thread", Builtin.LOCAL_ID(self.prologue, 0))
@@ -182,6 +213,8 @@ class Arguments:
                 return [Const(I32, stack_size(self._program))]
             case "dynamic_shared_size":
                 return [self._dynamic_size()]
+            case "window":
+                return [self._parameters()]
             case "symbol":
                 return [self._section(b, op.attrs["name"])]
         return self._parameter(b, op)
@@ -195,11 +228,12 @@ class Arguments:
 
     def listed(self, used: set[Value], uses_shared: bool) -> list[Argument]:
         """Every scalar parameter, and whatever else is used."""
+        passed = (each for start, each in self._slices.items() if start not in self._unpassed)
         found = [
             each
-            for each in (*self._slices.values(), *self._others.values())
+            for each in (*passed, *self._others.values())
             if each.value in used or each.name == f"arg{each.about.get('parameter')}"
         ]
-        size = self._own_shared_size() + _ALIGNMENT * self._counts
+        size = self._own_shared_size() + _rounded(self._reserved, _ALIGNMENT)
         about = {"kind": "shared", "size": max(size, _ALIGNMENT), "unit": SHARED_UNIT}
         return found + [Argument("shared", None, about)] * uses_shared

@@ -79,5 +79,3 @@ def check_operations(program: Program, info: KernelInfo) -> None:
             raise lacking(_LACKED.get(op.name, f"operation {op.name}"), op)
         if op.name in ("barrier", "barrier_count") and op.args[1] is not Const(I32, 0):
             raise lacking(_LACKED["arrive"], op)
-        if op.name == "window" and op.attrs["space"] == "param":
-            raise lacking("addresses for parameters", op)

@@ -9,7 +9,7 @@ from functools import partial
 from ....ir import I1, I32, I64, TRUE, Block, Builder, Const, Edge, Op, Value
 from ....ir.ops import MEMORY_ACCESSES, Ordering
 from ...contract import WARP_SIZE
-from .arguments import Arguments
+from .arguments import SUM, Arguments
 from .helpers import Builtin, Helpers
 
 ALL, ZERO = Const(I32, -1), Const(I32, 0)
@@ -106,7 +106,7 @@ class Lanes:
 
     def block_sum(self, b: Builder, term: Value) -> Value:
         """It is a barrier too. The counter only grows, so nothing has to clear it."""
-        counter = self._arguments.counter(b)
+        counter = self._arguments.reserved(b, SUM)
         (before,) = b.load("shared", counter, [I32], TRUE, _IN_BLOCK)
         Builtin.BARRIER.do(b)
         b.atomic("add", "shared", counter, [term], b.compare("ne", term, 0), _IN_BLOCK)

@@ -129,9 +129,9 @@ def lower(job: Job, block: Dim3 | None) -> Kernel:
     usage = features.usage_of(kernel)
     expand_compounds(kernel)
     infer_spaces(kernel)
-    check_progress(program)
+    in_order = check_progress(program)
 
-    helpers, arguments = Helpers(), Arguments(job, block)
+    helpers, arguments = Helpers(), Arguments(job, block, in_order)
     expand_host_calls(job, arguments)
     drop_idle_reconvergence(kernel)
     rewrite(kernel, _drop_hints)

@@ -85,6 +85,7 @@ def list_kernel(job: Job, kernel: Kernel, extensions: bool) -> Listing:
         "entry": kernel.entry,
         "from": str(job.build),
         "parameter_sizes": [each.size for each in info.parameters],
+        "parameter_offsets": [each.offset for each in info.parameters],
         "arguments": [
             {
                 "name": each.name,

@@ -26,8 +26,8 @@ def _copy(b: Builder, op: Op, space: str, address: Value, guard: Value) -> list[
 
 def _resolve(windows: list[str], b: Builder, op: Op) -> list[Value] | None:
     space = op.attrs.get("space")
-    if op.name == "window":
-        return [Const(I64, _WINDOWS[op.attrs["space"]])]
+    if op.name == "window" and space in _WINDOWS:
+        return [Const(I64, _WINDOWS[space])]
     if op.name not in MEMORY_ACCESSES or space != "generic":
         return None
     address = op.args[0]
@@ -88,7 +88,9 @@ def _simplify_access(b: Builder, op: Op) -> list[Value] | None:
 
 
 def lower_accesses(kernel: Function) -> None:
-    windows = sorted({op.attrs["space"] for op in kernel.ops() if op.name == "window"})
+    windows = sorted(
+        {op.attrs["space"] for op in kernel.ops() if op.name == "window"} & {*_WINDOWS}
+    )
     rewrite(kernel, partial(_resolve, windows))
     rewrite(kernel, _simplify_access)
 

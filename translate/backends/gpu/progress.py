@@ -1,66 +1,130 @@
-"""OpenCL does not promise that one work-item goes on while another waits for it."""
+"""OpenCL does not promise that one work-item goes on while another waits for it.
 
-from itertools import permutations
+`Polls` finds each loop whose end another thread can bring about. Most of those are refused.
+"""
 
-from ....ir import I1, KIND, Block, Const, Kind, Op, Program, Unsupported, Value
-from ....ir.cfg import Flow, Loop
-from ....ir.peephole import inverted
+from ....ir import KIND, Const, Kind, Op, Program, Unsupported, Value
+from ....ir.cfg import Flow, Loop, reverse_postorder
+from ....ir.ops import is_strong
+from ....ir.peephole import inverted, with_constant
 from ...analysis.polls import Polls
+from .retries import are_equal, has_lost_a_race, inputs_of
 
 
-def _bits(value: Value) -> Value:
-    return op.args[0] if (op := value.made_by("bitcast")) else value
+def _is_positive(value: Value) -> bool:
+    if op := value.made_by("mul", "zext"):
+        return all(map(_is_positive, op.args))
+    if isinstance(value, Const):
+        return value.type.signed(value.bits) > 0
+    count = value.made_by("popcount")  # of the lanes for which one of them adds
+    return bool(count.args[0].made_by("ballot") if count else value.made_by("block_dim"))
 
 
-def _are_equal(x: Value, y: Value) -> bool:
-    if x is y or not (x.op and y.op) or KIND[x.op.name] not in (Kind.PURE, Kind.LAUNCH):
-        return x is y
-    alike = (x.op.name, x.op.attrs, x.type) == (y.op.name, y.op.attrs, y.type)
-    return alike and all(map(_are_equal, x.op.args, y.op.args))
+class _Turns:
+    """What makes a loop go round."""
+
+    def __init__(self, flow: Flow, loop: Loop, polls: Polls) -> None:
+        self._flow, self._loop, self._polls = flow, loop, polls.of(loop)
+        self._always, self._sources = polls.in_every_turn(loop), flow.sources()
+        self._ops = [op for block in loop.blocks for op in block.ops]
+        self._own = {value for op in self._ops for value in op.results}
+        self._own.update(value for block in loop.blocks for value in block.params)
+        self._exits = [it for it in loop.blocks if not loop.blocks.issuperset(it.successors)]
+        self._back = [it for it in flow.incoming[loop.header] if it[0] in loop.blocks]
+
+    def _leaves(self, value: Value) -> set[Value]:
+        """What changes from turn to turn, of all that it is computed from."""
+        made = (each for each in reverse_postorder([value], inputs_of) if not inputs_of(each))
+        return {
+            it for it in made if it in self._own and not (it.op and KIND[it.op.name] is Kind.LAUNCH)
+        }
+
+    def _moved(self, value: Value) -> list[Value]:
+        return op.args[1:] if (op := value.made_by("select")) else self._sources.get(value, [])
+
+    def retries(self) -> bool:
+        return all(has_lost_a_race(latch, self._loop) for latch, _ in self._back)
+
+    def counts(self) -> bool:
+        """Its exits test counters, against bounds that are fixed or come from plain loads."""
+        counters = {
+            param
+            for index, param in enumerate(self._loop.header.params)
+            if all(
+                (step := with_constant(edge.args[index], "add")) and step[0] is param
+                for _, edge in self._back
+            )
+        }
+
+        def is_plain(value: Value) -> bool:
+            load = value.made_by("load")
+            if not load or is_strong(load) or load.attrs["space"] not in ("global", "const"):
+                return False
+            return load not in self._polls and not self._leaves(load.args[0])
+
+        tested = [self._leaves(block.ops[-1].args[0]) for block in self._exits]
+        return any(block in self._always for block in self._exits) and all(
+            leaves & counters and all(map(is_plain, leaves - counters)) for leaves in tested
+        )
+
+    def _stays_below_bound(self, end: Op) -> bool:
+        condition, stays = end.args[0], end.edges[0].target in self._loop.blocks
+        if opposite := inverted(condition):
+            condition, stays = opposite, not stays
+        test = condition.made_by("icmp")
+        if not test or test.attrs["test"] in ("eq", "ne"):
+            return False
+        below, bound = test.args[:: 1 if (test.attrs["test"][1] == "l") == stays else -1]
+        return bool(self._leaves(below)) and not self._leaves(bound)
+
+    def drains_queue(self) -> bool:
+        """It takes numbers from a counter that it only adds to, until one is too large."""
+        updates = [op for op in self._ops if op.name in ("atomic", "compare_swap", "store")]
+
+        def takes_number(op: Op) -> bool:
+            others = (each for each in updates if each is not op)
+            return (
+                op.attrs.get("operation") == "add"
+                and _is_positive(op.args[2])
+                and not any(are_equal(each.args[0], op.args[0]) for each in others)
+            )
+
+        ends = [block.ops[-1] for block in self._exits]
+        is_bounded = bool(ends) and all(map(self._stays_below_bound, ends))
+        return is_bounded and all(map(takes_number, self._polls))
+
+    def takes_turns(self) -> bool:
+        """It waits for a word to hold its block's number, and the kernel stores the next number."""
+        if not all(op.name == "load" and op.attrs["space"] == "global" for op in self._polls):
+            return False
+        polled = {value for op in self._polls for value in op.results}
+        holders = {it for it in self._own if polled & {*reverse_postorder([it], self._moved)}}
+        axes: set[int] = set()
+        for op in (each for each in self._ops if each.name != "select"):
+            if not holders.isdisjoint(op.args):
+                number = next((it.op for it in op.args if it.made_by("block_id")), None)
+                if not number or op.attrs.get("test") not in ("eq", "ne"):
+                    return False
+                axes.add(number.attrs["axis"])
+        ops = (op for block in self._flow.blocks for op in block.ops)
+        stored = [op.args[2] for op in ops if op.name == "store" and is_strong(op)]
+        sums = filter(
+            None, (with_constant(v, "add") for v in reverse_postorder(stored, self._moved))
+        )
+        passed_on = (value.made_by("block_id") for value, step in sums if step == 1)
+        return bool(axes) and axes <= {op.attrs["axis"] for op in passed_on if op}
 
 
-def _inequality(condition: Value, holds: bool) -> Op | None:
-    """The comparison whose sides differ if the condition `holds` or not, seen through flags."""
-    if opposite := inverted(condition):
-        return _inequality(opposite, not holds)
-    test = condition.made_by("icmp")
-    if not test or test.attrs["test"] not in ("eq", "ne"):
-        return None
-    equal, (flag, number) = holds == (test.attrs["test"] == "eq"), test.args
-    while widened := flag.made_by("zext"):
-        flag = widened.args[0]
-    if flag.type is I1 and isinstance(number, Const) and number.bits < 2:
-        return _inequality(flag, equal == bool(number.bits))
-    return None if equal else test
-
-
-def _has_lost_a_race(latch: Block, loop: Loop) -> bool:
-    """Whether it repeats only if a compare-and-swap has not found what was last seen there."""
-    end = latch.ops[-1]
-    back = [edge for edge in end.edges if edge.target is loop.header]
-    test = (
-        end.name == "branch"
-        and len(back) == 1
-        and _inequality(end.args[0], back[0] is end.edges[0])
-    )
-    for seen, expected in permutations(map(_bits, test.args)) if test else ():
-        swap, load = seen.made_by("compare_swap"), expected.made_by("load")
-        if not swap or _bits(swap.args[2]) is not expected:
-            continue
-        if expected in loop.header.params:
-            return _bits(back[0].args[loop.header.params.index(expected)]) is seen
-        if load and any(load in block.ops for block in loop.blocks):
-            same = load.attrs["space"] == swap.attrs["space"] and expected is load.results[0]
-            return same and _are_equal(load.args[0], swap.args[0])
-    return False
-
-
-def check_progress(program: Program) -> None:
-    """A loop may repeat because another thread has got on, but not until one does."""
-    flow = Flow(program.kernel)
+def check_progress(program: Program) -> bool:
+    """Returns whether blocks wait for those before them, and so must start in order."""
+    flow, in_order = Flow(program.kernel), False
     polls = Polls(flow, program.spins_marked)
-    for loop in dict.fromkeys(flow.loop_of.values()):
-        latches = [source for source, _ in flow.incoming[loop.header] if source in loop.blocks]
-        if (found := polls.of(loop)) and not all(_has_lost_a_race(each, loop) for each in latches):
+    for loop in filter(polls.of, dict.fromkeys(flow.loop_of.values())):
+        turns = _Turns(flow, loop, polls)
+        if turns.retries() or turns.counts() or turns.drains_queue():
+            continue
+        if not turns.takes_turns():
             reason = "this loop may wait for another thread, which another GPU need not let run"
-            raise Unsupported(reason, min(op.address for op in found))
+            raise Unsupported(reason, min(op.address for op in polls.of(loop)))
+        in_order = True
+    return in_order

@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 from ..fatbin import Arch
-from ..runtime import program_environment
+from ..runtime import CudaError, backends, is_backend, program_environment
 from ..translate import cache
 from .common import SETTINGS, ArchType, Command, InputError, printable
 
@@ -32,6 +32,22 @@ def _manage_cache(context: click.Context, _: click.Parameter, action: str | None
     state = f"removed {held}" if action == "clear" else f"{held} of at most {amount(limit)}"
     click.echo(f"{printable(str(cache.root()))}: {state}")
     context.exit()
+
+
+def _list_backends(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if not wanted:
+        return
+    try:
+        click.echo("\n".join(backends()))
+    except (CudaError, OSError, ValueError) as error:
+        raise InputError(printable(f"cannot list the back ends: {error}")) from None
+    context.exit()
+
+
+def _check_backend(context: click.Context, _: click.Parameter, name: str) -> str:
+    if not is_backend(name):
+        raise click.BadParameter(f"{name!r} is not cpu, opencl or opencl:N")
+    return name
 
 
 def _run_and_report(
@@ -90,6 +106,29 @@ def _run_and_report(
     default="auto",
     envvar="CUBINKIT_SOURCE",
     help="Which code to run. auto takes machine code where it can, kernel by kernel, else PTX.",
+)
+@click.option(
+    "--backend",
+    metavar="cpu|opencl[:N]",
+    default="cpu",
+    envvar="CUBINKIT_BACKEND",
+    callback=_check_backend,
+    help="Where kernels run. opencl is the first OpenCL device that passes a self-test, and the "
+    "CPU for what that cannot run exactly. Default: cpu.",
+)
+@click.option(
+    "--sub-group-size",
+    type=click.Choice(["32", "64"]),
+    envvar="CUBINKIT_SUB_GROUP_SIZE",
+    help="On an OpenCL device, one warp in a sub-group or two. Default: 32 if it has that size.",
+)
+@click.option(
+    "--list-backends",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_list_backends,
+    help="List the devices for --backend, each with the verdict of its self-test, and exit.",
 )
 @click.option(
     "--optimize",
@@ -186,6 +225,8 @@ def _run_and_report(
 def main(
     arch: Arch | None,
     source: str,
+    backend: str,
+    sub_group_size: str | None,
     optimize: str,
     threads: int | None,
     devices: int | None,
@@ -201,7 +242,7 @@ def main(
     program: str,
     args: tuple[str, ...],
 ) -> None:
-    """Run a CUDA program on the CPU. The exit status is the program's own, or 1 after a refusal.
+    """Run a CUDA program with no NVIDIA GPU. The exit status is its own, or 1 after a refusal.
 
     \b
       nvcc -gencode arch=compute_80,code=sm_80 saxpy.cu -o saxpy
@@ -220,6 +261,8 @@ def main(
             "PERF_MAP": int(perf_map),
             "ALLOW_REFUSALS": int(allow_refusals),
             "TIMEOUT": timeout,
+            "BACKEND": backend,
+            "SUB_GROUP_SIZE": sub_group_size,
             # Only native code can be named or tracked.
             "OPTIMIZE": "always" if (perf_map or hotspots) and optimize == "hot" else optimize,
         }

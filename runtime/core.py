@@ -14,20 +14,36 @@ _NOT_READY, _HEAP_LIMIT = 600, 2
 
 
 @cache
-def _library() -> ctypes.CDLL:
+def _uninitialized() -> ctypes.CDLL:
     check_variables()
     library = ctypes.CDLL(str(DRIVER))
     library.cubinkit_message.restype = ctypes.c_char_p
     if "CUBINKIT_PYTHON" not in os.environ:
         for name, value in (core_settings() | {"CUDA_VISIBLE_DEVICES": "0"}).items():
             library.cubinkit_configure(name.encode(), os.fsencode(value))
-    library.cuInit(0)
     return library
+
+
+@cache
+def _library() -> ctypes.CDLL:
+    _call(_uninitialized(), "cuInit", 0)
+    return _uninitialized()
+
+
+def backends() -> list[str]:
+    """A line for each value of `cubin-run --backend`, with the verdict of its self-test."""
+    lines: list[bytes] = []
+    receive = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(lines.append)
+    _call(_uninitialized(), "cubinkit_backends", receive)
+    return [each.decode() for each in lines]
 
 
 def call(name: str, *args: Any) -> str:
     """Call the core, and raise if it fails. Returns any message that it left."""
-    library = _library()
+    return _call(_library(), name, *args)
+
+
+def _call(library: ctypes.CDLL, name: str, *args: Any) -> str:
     library.cubinkit_keep_messages()
     code = getattr(library, name)(*args)
     message = library.cubinkit_message().decode(errors="backslashreplace")

@@ -18,6 +18,10 @@ def _checked(name: str, is_valid: Callable[[str], object], expected: str) -> str
     return value
 
 
+def is_backend(name: str) -> bool:
+    return bool(re.fullmatch("cpu|opencl(:(0|[1-9][0-9]*))?", name))
+
+
 def wanted_source() -> str:
     return _checked("SOURCE", ("auto", "sass", "ptx").__contains__, "auto, sass or ptx") or "auto"
 
@@ -26,6 +30,8 @@ def check_variables() -> None:
     """Those that the core reads by itself, where `cubin-run` has not checked them."""
     wanted_source()
     _checked("OPTIMIZE", ("hot", "always", "never").__contains__, "hot, always or never")
+    _checked("BACKEND", is_backend, "cpu, opencl or opencl:N")
+    _checked("SUB_GROUP_SIZE", ("32", "64").__contains__, "32 or 64")
     _checked("THREADS", lambda it: it.isdecimal() and 1 <= int(it) <= 1024, "from 1 to 1024")
     _checked("DEVICES", lambda it: it.isdecimal() and 1 <= int(it) <= 16, "from 1 to 16")
     for name in ("TIMEOUT", "TRANSLATION_TIMEOUT"):

@@ -55,12 +55,15 @@ def layout(structure: type[Any]) -> tuple[dict[str, int], int]:
 
 class Topic(IntEnum):
     """A question asks for a module's `Description`, a kernel's `Translation`, whether an input can
-    be linked, or the image that some `LinkInputs` link to."""
+    be linked, the image that some `LinkInputs` link to, or the `SelfTest` for OpenCL. The answer to
+    `KEEP` is what stands in place of its image, which so gets into the cache."""
 
     MODULE = 0
     KERNEL = 1
     INPUT = 2
     LINK = 3
+    SELF_TEST = 4
+    KEEP = 5
 
 
 class Check(IntFlag):
@@ -654,6 +657,69 @@ class ObjectKernel(NamedTuple):
     recursive: U64
     placed: U64
     from_ptx: U64
+
+
+# 5. The code of an OpenCL device.
+
+
+class ArgumentKind(IntEnum):
+    """As in an export's manifest."""
+
+    PARAMETER = 0
+    SECTION = 1
+    DYNAMIC_SHARED_SIZE = 2
+    SHARED = 3
+    STATUS = 4
+    PRINT_BUFFER = 5
+    ASSERTION = 6
+
+
+class OpenClArgument(NamedTuple):
+    """`place` is an offset into the parameters, the number of a symbol, or the unit in which
+    dynamic shared memory is added to the `size`."""
+
+    kind: ArgumentKind
+    place: U64
+    size: U64
+
+
+class OpenClSource(NamedTuple):
+    text: str = ""
+    options: str = ""
+
+
+class OpenClCode(NamedTuple):
+    """With an `obstacle` it has nothing else. If it `is_row`, a work-group is all of a block's
+    threads along x, in sub-groups. A status counts the `faults` from 1."""
+
+    obstacle: str
+    source: OpenClSource = OpenClSource()
+    entry: str = ""
+    extensions: list[str] = []  # noqa: RUF012
+    arguments: list[OpenClArgument] = []  # noqa: RUF012
+    is_row: bool = False
+    faults: list[str] = []  # noqa: RUF012
+
+
+class Probe(NamedTuple):
+    """A kernel that takes the addresses of the input and of zeros, and local memory. It must turn
+    the zeros into what is `expected`, on any device that has the `extension`."""
+
+    name: str
+    entry: str
+    extension: str
+    expected: bytes
+
+
+class SelfTest(NamedTuple):
+    """Each probe runs as so many `groups` of `threads`, with `local_size` bytes."""
+
+    source: OpenClSource
+    groups: U64
+    threads: U64
+    local_size: U64
+    input: bytes
+    probes: list[Probe]
 
 
 # What generated code reads in memory. The header asserts their offsets. All others are messages.

@@ -33,12 +33,15 @@ constexpr int kHoleBits = 8;
 constexpr int kFarCells = 2048;
 
 // A question asks for a module's `Description`, a kernel's `Translation`, whether an input can be
-// linked, or the image that some `LinkInputs` link to.
+// linked, the image that some `LinkInputs` link to, or the `SelfTest` for OpenCL. The answer to
+// `KEEP` is what stands in place of its image, which so gets into the cache.
 enum class Topic : int32_t {
   kModule = 0,
   kKernel = 1,
   kInput = 2,
   kLink = 3,
+  kSelfTest = 4,
+  kKeep = 5,
 };
 
 // What `cubin-run --check` looks for.
@@ -626,6 +629,71 @@ static_assert(offsetof(ObjectKernel, cluster) == 80);
 static_assert(offsetof(ObjectKernel, recursive) == 104);
 static_assert(offsetof(ObjectKernel, placed) == 112);
 static_assert(offsetof(ObjectKernel, from_ptx) == 120);
+
+// As in an export's manifest.
+enum class ArgumentKind : int32_t {
+  kParameter = 0,
+  kSection = 1,
+  kDynamicSharedSize = 2,
+  kShared = 3,
+  kStatus = 4,
+  kPrintBuffer = 5,
+  kAssertion = 6,
+};
+
+// `place` is an offset into the parameters, the number of a symbol, or the unit in which dynamic
+// shared memory is added to the `size`.
+struct OpenClArgument {
+  ArgumentKind kind = {};
+  uint64_t place = {};
+  uint64_t size = {};
+  static auto fields(auto& it) { return std::tie(it.kind, it.place, it.size); }
+  auto operator<=>(const OpenClArgument&) const = default;
+};
+
+struct OpenClSource {
+  std::string text = {};
+  std::string options = {};
+  static auto fields(auto& it) { return std::tie(it.text, it.options); }
+  auto operator<=>(const OpenClSource&) const = default;
+};
+
+// With an `obstacle` it has nothing else. If it `is_row`, a work-group is all of a block's threads
+// along x, in sub-groups. A status counts the `faults` from 1.
+struct OpenClCode {
+  std::string obstacle = {};
+  OpenClSource source = {};
+  std::string entry = {};
+  std::vector<std::string> extensions = {};
+  std::vector<OpenClArgument> arguments = {};
+  bool is_row = {};
+  std::vector<std::string> faults = {};
+  static auto fields(auto& it) { return std::tie(it.obstacle, it.source, it.entry, it.extensions, it.arguments, it.is_row, it.faults); }
+  auto operator<=>(const OpenClCode&) const = default;
+};
+
+// A kernel that takes the addresses of the input and of zeros, and local memory. It must turn the
+// zeros into what is `expected`, on any device that has the `extension`.
+struct Probe {
+  std::string name = {};
+  std::string entry = {};
+  std::string extension = {};
+  std::string expected = {};
+  static auto fields(auto& it) { return std::tie(it.name, it.entry, it.extension, it.expected); }
+  auto operator<=>(const Probe&) const = default;
+};
+
+// Each probe runs as so many `groups` of `threads`, with `local_size` bytes.
+struct SelfTest {
+  OpenClSource source = {};
+  uint64_t groups = {};
+  uint64_t threads = {};
+  uint64_t local_size = {};
+  std::string input = {};
+  std::vector<Probe> probes = {};
+  static auto fields(auto& it) { return std::tie(it.source, it.groups, it.threads, it.local_size, it.input, it.probes); }
+  auto operator<=>(const SelfTest&) const = default;
+};
 
 enum class Rounding : int32_t {
   kNearest = 0,

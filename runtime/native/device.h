@@ -130,4 +130,38 @@ class Device {
 // The one that all presented GPUs share.
 Device& active_device();
 
+// Thrown for a launch that an accelerator cannot run exactly, before any of it has run.
+struct Declined {
+  std::string reason;
+};
+
+// A chip that shares the device's memory, and takes those launches from it that it can.
+class Accelerator {
+ public:
+  virtual ~Accelerator() = default;
+  virtual const char* backend() const = 0;
+  virtual std::string name() const = 0;
+
+  // Each of these three may throw `Declined`. The first needs no code yet.
+  virtual void admit(const KernelLaunch& launch) = 0;
+  virtual std::unique_ptr<DeviceCode> load(const Translation& translation, Dim3 block,
+                                           std::vector<uint64_t> symbols) = 0;
+  // Runs a kernel to its end, and returns its fault if it has one.
+  virtual std::optional<Failure> run(const KernelLaunch& launch) = 0;
+};
+
+// What the loader does for an accelerator.
+struct AcceleratorServices {
+  virtual ~AcceleratorServices() = default;
+  virtual SelfTest self_test() = 0;
+  // The cache on disk. A key may be of any length.
+  virtual std::optional<std::string> recall(const std::string& key) = 0;
+  virtual void keep(const std::string& key, std::string content) = 0;
+};
+
+// The one that `--backend` names, or null for the CPU. Throws a `Failure` if it is unfit.
+Accelerator* open_accelerator(AcceleratorServices& services);
+// A line for each value of `--backend`.
+std::vector<std::string> list_backends(AcceleratorServices& services);
+
 }  // namespace cubinkit

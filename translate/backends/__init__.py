@@ -7,7 +7,11 @@ from ..contract import Question
 from .base import Backend, DeviceBackend, Settings, Target, TargetError
 
 # Each is imported on first use, so that a first launch waits only for the interpreter.
-_DEVICES = {"cpu": "cpu.jit:CpuJit", "interpreter": "interpreter:Interpreter"}
+_DEVICES = {
+    "cpu": "cpu.jit:CpuJit",
+    "interpreter": "interpreter:Interpreter",
+    "opencl": "gpu.device:OpenClDevice",
+}
 _TARGETS: dict[str, str | type[Target[Any]]] = {
     **dict.fromkeys(("host", "x86_64", "aarch64", "riscv64"), "cpu.objects:ObjectTarget"),
     "ptx": "ptx:PtxTarget",

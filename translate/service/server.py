@@ -118,11 +118,19 @@ def _link(image: bytes, question: Question) -> Answer:
     return Answer(Reply(None, linking.link(inputs, _device(question), question.source)))
 
 
+def _self_test(image: bytes, question: Question) -> Answer:
+    from ..backends.gpu.probes import self_test  # a launch on the CPU should not wait for it
+
+    return Answer(Reply(None, encode(self_test())))
+
+
 _TOPICS: dict[Topic, Callable[[bytes, Question], Answer]] = {
     Topic.MODULE: _describe,
     Topic.KERNEL: _translate,
     Topic.INPUT: _check_input,
     Topic.LINK: _link,
+    Topic.SELF_TEST: _self_test,
+    Topic.KEEP: lambda image, question: Answer(Reply(None, image)),
 }
 
 

@@ -11,6 +11,7 @@
 
 #include "../contract.h"
 #include "../device.h"
+#include "../loader/accelerator.h"
 
 namespace cubinkit {
 namespace {
@@ -212,6 +213,7 @@ ENTRY(cuInit, 2000, unsigned flags) {
     require(flags == 0, "the flags must be 0");
     require(!immortal<Visible>().empty(), CUDA_ERROR_NO_DEVICE,
             "CUDA_VISIBLE_DEVICES names none of the devices");
+    start_accelerator(last_failure().quiet);
     forbid_use_after_fork();
     initialized = true;
   });

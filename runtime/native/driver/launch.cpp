@@ -5,6 +5,7 @@
 
 #include "../findings.h"
 #include "../journal.h"
+#include "../loader/accelerator.h"
 #include "../memory/ledger.h"
 #include "../process.h"
 #include "events.h"
@@ -126,8 +127,6 @@ Launch::Launch(Context& context, Kernel* handle, Shape wanted, void** given, voi
   check_cooperation(shape, it, context);
   own_kernel_ = &it;
   variant_ = {shape.block, launch_.cluster && *launch_.cluster != Dim3{1, 1, 1}};
-  versions_ = &it.module->versions(it, variant_);
-  choose();
   lent_arrays_ = std::exchange(per_thread<LentArrays>(), {});
   launch_.name = &it.name, launch_.grid = shape.grid, launch_.block = shape.block;
   launch_.multiprocessors = device_attribute(kMultiprocessorCount);
@@ -138,6 +137,9 @@ Launch::Launch(Context& context, Kernel* handle, Shape wanted, void** given, voi
   auto* owner = static_cast<const Context*>(it.module->owner);
   launch_.services = owner ? const_cast<Context*>(owner) : &context;
   launch_.time_limit = Seconds(kernel_time_limit());
+  if (accelerator() && is_accelerated()) return;
+  versions_ = &it.module->versions(it, variant_);
+  choose();
 }
 
 // The Python API passes the host's own arrays, so its kernels may use any memory.
@@ -153,7 +155,8 @@ bool Launch::fits(const Code& code) const {
 
 Launch::Choice Launch::choose() const {
   Variant variant = variant_;
-  Versions* versions = versions_;
+  Versions* versions =
+      versions_ ? versions_ : &own_kernel_->module->versions(*own_kernel_, variant);
   const Code* code = versions->optimized();
   if (code && !fits(*code)) {
     variant.exact = true;
@@ -167,6 +170,36 @@ Launch::Choice Launch::choose() const {
     throw failure_of(*code->refusal);
   }
   return {variant, *versions, *code, is_first_tier};
+}
+
+// An accelerator detects no bad access, so a doubtful pointer is left to the device, which does.
+KernelLaunch Launch::accelerated() const {
+  accelerator()->admit(launch_);
+  const Code& code = own_kernel_->module->accelerated(*own_kernel_, shape.block);
+  if (!fits(code)) throw Declined{"an argument is misaligned, or does not point to device memory"};
+  KernelLaunch launch = launch_;
+  launch.code = code.loaded.get();
+  return launch;
+}
+
+bool Launch::is_accelerated() const {
+  try {
+    return accelerated(), true;
+  } catch (const Declined&) {
+    return false;
+  }
+}
+
+std::optional<Failure> Launch::execute_anywhere(Context& running) const {
+  if (!accelerator()) return execute(running);
+  try {
+    std::optional<Failure> fault = accelerator()->run(accelerated());
+    count_launch(kernel->name);
+    return fault;
+  } catch (const Declined& declined) {
+    count_launch(kernel->name, declined);
+  }
+  return execute(running);
 }
 
 std::optional<Failure> Launch::execute(Context& running) const {
@@ -204,7 +237,7 @@ void Launch::run(Context& running) const {
   Clock::time_point start = is_profiling() ? Clock::now() : Clock::time_point();
   std::optional<Failure> fault;
   try {
-    fault = execute(running);
+    fault = execute_anywhere(running);
   } catch (const Failure& failure) {
     fault = failure;
   } catch (const std::bad_alloc&) {

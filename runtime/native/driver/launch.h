@@ -75,12 +75,16 @@ struct Launch : Task {
   Choice choose() const;
   bool fits(const Code& code) const;
   bool holds(const Assumption& assumption) const;
+  // As the accelerator is to run it. Throws `Declined`.
+  KernelLaunch accelerated() const;
+  bool is_accelerated() const;
+  std::optional<Failure> execute_anywhere(Context& running) const;
   std::optional<Failure> execute(Context& running) const;
 
   std::shared_ptr<Module> library_;
   Kernel* own_kernel_;  // as it is on the context's device
   Variant variant_;
-  Versions* versions_;
+  Versions* versions_ = nullptr;  // null if the accelerator is expected to run it
   std::vector<char> parameters_;
   std::vector<Range> lent_arrays_;
   KernelLaunch launch_ = {};  // without what is settled only when it runs

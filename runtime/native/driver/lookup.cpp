@@ -1,6 +1,7 @@
 // Finding entry points by name, and the texts of errors.
 #include <cstring>
 
+#include "../loader/accelerator.h"
 #include "../machine.h"
 #include "api.h"
 #include "handles.h"
@@ -108,6 +109,11 @@ ENTRY(cuLogsUnregisterCallback, 12090, void* handle) {
 // alone.
 EXPORT void cubinkit_configure(const char* name, const char* value) { configure(name, value); }
 EXPORT void cubinkit_keep_messages() { last_failure() = {"", "", true}, serves_python = true; }
+EXPORT Result cubinkit_backends(void (*show)(const char* line)) {
+  return guarded([&] {
+    for (const std::string& line : backends()) show(printable(line).c_str());
+  });
+}
 EXPORT const char* cubinkit_message() {
   last_failure().quiet = false;
   return last_failure().message.c_str();

@@ -2,6 +2,7 @@
 #pragma once
 #include <atomic>
 #include <functional>
+#include <variant>
 
 #include "../device.h"
 #include "special.h"
@@ -14,6 +15,9 @@ struct Code {
   std::unique_ptr<DeviceCode> loaded;
   Translation facts;  // without its code and data
 };
+
+// An accelerator's code for a kernel, or why there is none.
+using Accelerated = std::variant<Code, Declined>;
 
 // How long code runs before it is worth making better.
 Clock::duration patience_with(const Code& code);

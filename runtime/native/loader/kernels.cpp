@@ -1,8 +1,11 @@
 // The part of `Module` that gets code for its kernels: the first tier's, and better if it is hot.
+#include <algorithm>
+
 #include "../findings.h"
 #include "../journal.h"
 #include "../record.h"
 #include "../threads.h"
+#include "accelerator.h"
 #include "module.h"
 
 namespace cubinkit {
@@ -10,6 +13,17 @@ namespace {
 
 std::string when_to_optimize() {
   return wanted_checks() || is_set("CUBINKIT_SWAP_TIERS") ? "always" : setting("CUBINKIT_OPTIMIZE");
+}
+
+void note_translation(const Kernel& kernel, const Code& code, const Answer& answer) {
+  if (!is_profiling()) return;
+  JournalEntry("translation", answer.begun)
+      .add("name", kernel.name)
+      .add("cached", answer.is_cached)
+      .add("source", code.refusal          ? "refused"
+                     : code.facts.from_ptx ? "PTX"
+                                           : "SASS")
+      .write();
 }
 
 }  // namespace
@@ -23,14 +37,18 @@ Inquiry Module::about(const Kernel& kernel, const char* backend, Variant variant
   return {image_, digest_, question};
 }
 
+std::vector<uint64_t> Module::link(Translation& translation) {
+  add_data(translation.data);
+  std::vector<uint64_t> symbols;
+  for (const Place& place : translation.symbols) symbols.push_back(uintptr_t(address_of(place)));
+  return symbols;
+}
+
 void Module::load(Code& code, const Kernel& kernel, const Reply& reply) {
   if (reply.problem && !reply.problem->lasts) throw failure_of(*reply.problem);
   if ((code.refusal = reply.problem)) return;
   Translation& it = code.facts = decode<Translation>(reply.answer);
-  add_data(it.data);
-  std::vector<uint64_t> symbols;
-  for (const Place& place : it.symbols) symbols.push_back(uintptr_t(address_of(place)));
-  code.loaded = active_device().load(kernel.name, it, std::move(symbols));
+  code.loaded = active_device().load(kernel.name, it, link(it));
   std::string().swap(it.code), it.data = {};
 }
 
@@ -39,14 +57,7 @@ const Code& Module::add_code(Kernel& kernel, const Answer& answer) {
   Code& code = added.front();
   load(code, kernel, answer.reply);
   kernel.code.splice(kernel.code.end(), added);
-  if (is_profiling())
-    JournalEntry("translation", answer.begun)
-        .add("name", kernel.name)
-        .add("cached", answer.is_cached)
-        .add("source", code.refusal          ? "refused"
-                       : code.facts.from_ptx ? "PTX"
-                                             : "SASS")
-        .write();
+  note_translation(kernel, code, answer);
   return code;
 }
 
@@ -132,6 +143,38 @@ Versions& Module::versions(Kernel& kernel, Variant variant) {
   });
   if (was_hot) optimize_in_background(kernel, best, receive);
   return it;
+}
+
+Code Module::load_accelerated(const Kernel& kernel, Dim3 block) {
+  Answer answer = about(kernel, accelerator()->backend(), {block}).ask();
+  if (auto& problem = answer.reply.problem) {
+    if (!problem->lasts) throw failure_of(*problem);
+    throw Declined{problem->reason};
+  }
+  Code code = {{}, {}, decode<Translation>(answer.reply.answer)};
+  Translation& it = code.facts;
+  // Its symbols are whole sections, and a library's copy has only parts of those in common.
+  auto is_managed = [](auto& each) { return each.second.managed; };
+  if (library_ && !it.symbols.empty() && std::ranges::any_of(variables_, is_managed))
+    throw Declined{"its module shares managed variables among several GPUs"};
+  code.loaded = accelerator()->load(it, block, link(it));
+  std::string().swap(it.code), it.data = {};
+  note_translation(kernel, code, answer);
+  if (it.is_note_urgent || is_verbose()) report(it.note);
+  return code;
+}
+
+const Code& Module::accelerated(Kernel& kernel, Dim3 block) {
+  std::lock_guard hold(lock_);
+  try {
+    if (!kernel.accelerated.contains(block))
+      kernel.accelerated.emplace(block, load_accelerated(kernel, block));
+  } catch (const Declined& declined) {
+    kernel.accelerated.emplace(block, declined);
+  }
+  const Accelerated& found = kernel.accelerated.at(block);
+  if (auto* declined = std::get_if<Declined>(&found)) throw *declined;
+  return std::get<Code>(found);
 }
 
 void Module::charge(Kernel& kernel, Variant variant, Versions& versions, const Known& known,

@@ -23,6 +23,7 @@ struct Kernel : KernelInfo {
   std::list<Code> code;
   std::map<Variant, Versions> versions;
   const Code* first_tier = nullptr;
+  std::map<Dim3, Accelerated> accelerated;  // by the block's shape
 };
 
 struct Variable {
@@ -61,6 +62,9 @@ class Module : public std::enable_shared_from_this<Module> {
   // was in the cache, or if the user has asked for it.
   Versions& versions(Kernel& kernel, Variant variant);
 
+  // The accelerator's code, which is built if this is the first such launch. Throws `Declined`.
+  const Code& accelerated(Kernel& kernel, Dim3 block);
+
   // Counts a launch of the optimised code, and may get special code for the next one like it.
   void charge(Kernel& kernel, Variant variant, Versions& versions, const Known& known,
               Clock::duration time);
@@ -91,6 +95,8 @@ class Module : public std::enable_shared_from_this<Module> {
   void add_description(Description description);
   Inquiry about(const Kernel& kernel, const char* backend, Variant variant = {},
                 const Known& known = {}, std::optional<Callee> callee = {}) const;
+  std::vector<uint64_t> link(Translation& translation);
+  Code load_accelerated(const Kernel& kernel, Dim3 block);
   void load(Code& code, const Kernel& kernel, const Reply& reply);
   const Code& add_code(Kernel& kernel, const Answer& answer);
   const Code& add_announced(Kernel& kernel, const Answer& answer);

@@ -6,8 +6,8 @@
 #include <cstring>
 
 #include "code.h"
-#include "imports.h"
 #include "pool.h"
+#include "printing.h"
 #include "textures.h"
 
 namespace cubinkit {

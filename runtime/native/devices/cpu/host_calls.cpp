@@ -1,17 +1,14 @@
 // The functions that the driver gives to kernels: vprintf, malloc and the like.
 #include <cstdlib>
-#include <cstring>
 #include <iterator>
-#include <mutex>
 
 #include "fault.h"
 #include "grid.h"
 #include "imports.h"
+#include "printing.h"
 
 namespace cubinkit {
 namespace {
-
-constexpr size_t kMaxBufferedOutput = 1 << 20;
 
 // One lane's view of generic addresses.
 struct Thread {
@@ -29,86 +26,30 @@ struct Thread {
     while (char c = byte(address++)) found += c;
     return found;
   }
-  // The next of the naturally aligned values that start at `cursor`.
-  template <class T>
-  T take(uint64_t& cursor) const {
-    char bytes[sizeof(T)];
-    cursor = round_up(cursor, sizeof(T));
-    for (char& each : bytes) each = byte(cursor++);
-    T value;
-    memcpy(&value, bytes, sizeof value);
-    return value;
-  }
 };
 
-struct Output {
-  std::mutex lock;
-  std::string text;
-  Output() { atexit(flush_device_output); }
-  void flush() {
-    fwrite(text.data(), 1, text.size(), stdout);
-    fflush(stdout);
-    text.clear();
+// Naturally aligned values in a thread's memory.
+struct ArgumentList : PrintArguments {
+  ArgumentList(const Thread& thread, uint64_t start) : thread(thread), cursor(start) {}
+  void read(char* bytes, size_t size) override {
+    cursor = round_up(cursor, size);
+    while (size--) *bytes++ = thread.byte(cursor++);
   }
-};
+  std::string text() override { return thread.text(take<uint64_t>()); }
 
-template <class T>
-std::string formatted(const std::string& specification, T value) {
-  int length = snprintf(nullptr, 0, specification.c_str(), value);
-  std::string text(length > 0 ? length : 0, '\0');
-  snprintf(text.data(), text.size() + 1, specification.c_str(), value);
-  return text;
-}
+  const Thread& thread;
+  uint64_t cursor;
+};
 
 uint64_t device_printf(const Thread& thread, const uint64_t* args) {
   if (KernelServices* services = running_block().grid.services) services->note_print();
   if (!args[0]) return uint32_t(-1);
-  std::string format = thread.text(args[0]), text;
-  uint64_t cursor = args[1], count = 0;
-  for (size_t at = 0; at < format.size(); at++) {
-    if (format[at] != '%') {
-      text += format[at];
-      continue;
-    }
-    std::string head = "%";
-    for (at++; at < format.size() && strchr("-+ #0123456789.*", format[at]); at++) {
-      if (format[at] != '*') {
-        head += format[at];
-        continue;
-      }
-      // A negative precision counts as none. A negative width reads as the flag `-` and a width.
-      int number = thread.take<int>(cursor);
-      if (head.back() == '.' && number < 0) head.pop_back();
-      else head += std::to_string(number);
-    }
-    std::string size;
-    while (at < format.size() && strchr("hlzjt", format[at])) size += format[at++];
-    if (at == format.size()) break;
-    char kind = format[at];
-    if (size.size() > 2) size.resize(2);
-    if (strchr("diouxX", kind) && !size.empty() && size[0] != 'h')
-      text += formatted(head + "ll" + kind, thread.take<long long>(cursor));
-    else if (strchr("diouxX", kind))
-      text += formatted(head + (size == "h" || size == "hh" ? size : "") + kind,
-                        thread.take<int>(cursor));
-    else if (kind == 'c') text += formatted(head + kind, thread.take<int>(cursor));
-    else if (strchr("aAeEfFgG", kind)) text += formatted(head + kind, thread.take<double>(cursor));
-    else if (kind == 'p') text += formatted(head + kind, thread.take<void*>(cursor));
-    else if (kind == 's')
-      text += formatted(head + kind, thread.text(thread.take<uint64_t>(cursor)).c_str());
-    else text += kind == '%' ? "%" : head + size + kind;
-    count += kind != '%';
-  }
-  Output& output = immortal<Output>();
-  std::lock_guard hold(output.lock);
-  output.text += text;
-  if (output.text.size() > kMaxBufferedOutput) output.flush();
-  return count;
+  ArgumentList arguments(thread, args[1]);
+  return print_formatted(thread.text(args[0]), arguments);
 }
 
 uint64_t assertion_failed(const Thread& thread, const uint64_t* args) {
-  report(thread.text(args[1]) + ":" + std::to_string(uint32_t(args[2])) + ": " +
-         thread.text(args[3]) + ": Assertion `" + thread.text(args[0]) + "` failed.");
+  report_assertion(thread.text(args[0]), thread.text(args[1]), args[2], thread.text(args[3]));
   abort_kernel(CUDA_ERROR_ASSERT, "a failed assertion");
 }
 
@@ -174,12 +115,6 @@ void host_call(uint64_t (*rows)[kWarpSize], const char* local, int width, uint32
 }
 
 }  // namespace
-
-void flush_device_output() {
-  Output& output = immortal<Output>();
-  std::lock_guard hold(output.lock);
-  if (!output.text.empty()) output.flush();
-}
 
 void add_host_call_imports(Imports& imports) { imports.add(kHostCallImport, host_call); }
 

@@ -48,7 +48,4 @@ void add_tensor_product_imports(Imports&);
 // One of ours, or a routine such as memset that the compiler calls. Null if there is none.
 void* find_import(const std::string& name);
 
-// Writes out what kernels have printed.
-void flush_device_output();
-
 }  // namespace cubinkit

@@ -7,6 +7,7 @@
 
 #include "../grid.h"
 #include "../imports.h"
+#include "../printing.h"
 #include "cubinkit.h"
 #include "stamp.h"
 

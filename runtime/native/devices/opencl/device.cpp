@@ -1,0 +1,202 @@
+#include "device.h"
+
+#include <deque>
+
+#include "../../findings.h"
+#include "../../journal.h"
+#include "../../record.h"
+#include "messages.h"
+#include "self_test.h"
+
+namespace cubinkit::opencl {
+namespace {
+
+struct BuiltKernel : DeviceCode {
+  BuiltKernel(Chip& chip, Owned program, OpenClCode code, Extents group,
+              std::vector<uint64_t> symbols)
+      : facts(std::move(code)),
+        group(group),
+        symbols(std::move(symbols)),
+        program(std::move(program)),
+        kernel(chip, this->program.get(), facts.entry),
+        own_local_size(kernel.own_local_size()) {
+    facts.source = {};
+  }
+
+  OpenClCode facts;
+  const Extents group;
+  const std::vector<uint64_t> symbols;
+  const Owned program;
+  const Kernel kernel;
+  const size_t own_local_size;  // without that of its arguments
+};
+
+void require_at_most(size_t count, size_t most, const char* what) {
+  if (count > most)
+    throw Declined{"it has " + std::to_string(count) + " " + what + ", and the device allows " +
+                   std::to_string(most)};
+}
+
+class OpenClDevice : public Accelerator {
+ public:
+  OpenClDevice(std::string label, Chip& chip, AcceleratorServices& services)
+      : label_(std::move(label)),
+        chip_(chip),
+        services_(services),
+        sub_group_size_(examine(chip, services)),
+        local_size_(chip.fact<uint64_t>(kLocalMemorySize)) {}
+
+  const char* backend() const override { return "opencl"; }
+  std::string name() const override { return label_; }
+  void admit(const KernelLaunch& launch) override;
+  std::unique_ptr<DeviceCode> load(const Translation& translation, Dim3 block,
+                                   std::vector<uint64_t> symbols) override;
+  std::optional<Failure> run(const KernelLaunch& launch) override;
+
+ private:
+  void check_needs(const OpenClCode& code, Extents group) const;
+  Owned program_of(const OpenClSource& source);
+
+  const std::string label_;
+  Chip& chip_;
+  AcceleratorServices& services_;
+  const uint32_t sub_group_size_;
+  const size_t local_size_;
+};
+
+void OpenClDevice::admit(const KernelLaunch& launch) {
+  static const bool is_checked = wanted_checks();
+  if (is_checked) throw Declined{"only the CPU has --check"};
+  if (is_tracked(*launch.name)) throw Declined{"only the CPU has --hotspots"};
+  if (launch.time_limit.count()) throw Declined{"only the CPU can stop a kernel for --timeout"};
+  if (launch.is_cooperative) throw Declined{"the launch is cooperative"};
+  if (launch.cluster) throw Declined{"the launch has clusters"};
+}
+
+void OpenClDevice::check_needs(const OpenClCode& code, Extents group) const {
+  if (!code.obstacle.empty()) throw Declined{code.obstacle};
+  for (const std::string& extension : code.extensions)
+    if (!chip_.has(extension)) throw Declined{"the device lacks " + extension};
+  auto most = ask_list<size_t>(cl().GetDeviceInfo, chip_.device, kMaxWorkItemSizes);
+  for (size_t axis = 0; axis < group.size(); axis++)
+    require_at_most(group[axis], most.at(axis), "threads along an axis");
+  size_t size = 0;
+  for (auto& each : code.arguments) {
+    size_t own = each.kind == ArgumentKind::kShared ? sizeof(void*) : each.size;
+    size = round_up(size, own) + own;
+  }
+  require_at_most(size, chip_.fact<size_t>(kMaxParameterSize), "bytes of parameters");
+}
+
+Owned OpenClDevice::program_of(const OpenClSource& source) {
+  std::string key = chip_.identity + std::to_string(sub_group_size_) + encode(source);
+  if (std::optional<std::string> binary = services_.recall(key))
+    if (Owned program = chip_.restore(*binary, source, sub_group_size_)) return program;
+  Owned program = chip_.build(source, sub_group_size_);
+  services_.keep(key, chip_.binary_of(program.get()));
+  return program;
+}
+
+std::unique_ptr<DeviceCode> OpenClDevice::load(const Translation& translation, Dim3 block,
+                                               std::vector<uint64_t> symbols) {
+  InUse use;
+  auto code = decode<OpenClCode>(translation.code);
+  size_t threads = block[0] * block[1] * block[2];
+  Extents group = code.is_row ? Extents{threads, 1, 1} : Extents{block[0], block[1], block[2]};
+  check_needs(code, group);
+  Owned program = program_of(code.source);
+  auto built = std::make_unique<BuiltKernel>(chip_, std::move(program), std::move(code), group,
+                                             std::move(symbols));
+  require_at_most(threads, built->kernel.max_threads(), "threads in a block");
+  size_t size = built->facts.is_row ? built->kernel.sub_group_size(group) : sub_group_size_;
+  // For a work-group that does not fill one sub-group, a device may give the work-group's size.
+  if (std::min(size, threads) != std::min<size_t>(sub_group_size_, threads))
+    throw Declined{"the device's compiler has given it sub-groups of " + std::to_string(size)};
+  return built;
+}
+
+std::optional<Failure> OpenClDevice::run(const KernelLaunch& launch) {
+  InUse use;
+  auto& code = static_cast<const BuiltKernel&>(*launch.code);
+  Messages messages;
+  uint32_t dynamic_size = launch.dynamic_shared_size;
+  std::deque<void*> addresses;
+  auto pointer = [&](void* address) {
+    return Argument{&addresses.emplace_back(address), sizeof address};
+  };
+  auto argument = [&](const OpenClArgument& it) -> Argument {
+    switch (it.kind) {
+      case ArgumentKind::kParameter: return {&launch.parameters[it.place], it.size};
+      case ArgumentKind::kSection: return {&code.symbols[it.place], it.size};
+      case ArgumentKind::kDynamicSharedSize: return {&dynamic_size, it.size};
+      case ArgumentKind::kStatus: return pointer(messages.status());
+      case ArgumentKind::kPrintBuffer: return pointer(messages.print_buffer());
+      case ArgumentKind::kAssertion: return pointer(messages.assertion());
+      case ArgumentKind::kShared:
+        size_t size = it.size + round_up(dynamic_size, it.place);
+        require_at_most(code.own_local_size + size, local_size_, "bytes of shared memory");
+        return {nullptr, size};
+    }
+    __builtin_unreachable();
+  };
+  std::vector<Argument> arguments;
+  for (auto& each : code.facts.arguments) arguments.push_back(argument(each));
+  auto [x, y, z] = launch.grid;
+  if (Status status = code.kernel.run(arguments, {x, y, z}, code.group))
+    return Failure{CUDA_ERROR_LAUNCH_FAILED,
+                   "the device has failed with OpenCL's error " + std::to_string(status)};
+  return messages.deliver(code.facts.faults, *launch.services);
+}
+
+std::string number_of(size_t index) { return "opencl:" + std::to_string(index); }
+std::string label_of(size_t index) {
+  return number_of(index) + " (" + all_chips()[index]->name + ")";
+}
+
+size_t count_chips() {
+  if (all_chips().empty()) throw Declined{"the OpenCL loader finds no device"};
+  return all_chips().size();
+}
+
+}  // namespace
+
+Accelerator* open_device(const std::string& wanted, AcceleratorServices& services) {
+  std::string reasons;
+  try {
+    InUse use;
+    for (size_t index = 0; index < count_chips(); index++) {
+      if (wanted != "opencl" && wanted != number_of(index)) continue;
+      try {
+        return new OpenClDevice(label_of(index), *all_chips()[index], services);
+      } catch (const Declined& declined) {
+        reasons += label_of(index) + " is refused: " + declined.reason + ". ";
+      }
+    }
+    if (reasons.empty()) reasons = "there is no such device. ";
+  } catch (const Declined& declined) {
+    reasons = declined.reason + ". ";
+  }
+  throw Failure{CUDA_ERROR_NO_DEVICE, "cannot use the back end " + wanted + ": " + reasons +
+                                          "`cubin-run --list-backends` shows what there is"};
+}
+
+std::vector<std::string> list_devices(AcceleratorServices& services) {
+  std::vector<std::string> lines;
+  try {
+    InUse use;
+    for (size_t index = 0; index < count_chips(); index++) {
+      std::string& line = lines.emplace_back(label_of(index));
+      try {
+        line += ": usable, with sub-groups of " +
+                std::to_string(examine(*all_chips()[index], services));
+      } catch (const Declined& declined) {
+        line += ": refused: " + declined.reason;
+      }
+    }
+  } catch (const Declined& declined) {
+    lines.push_back("opencl: " + declined.reason);
+  }
+  return lines;
+}
+
+}  // namespace cubinkit::opencl

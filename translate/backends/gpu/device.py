@@ -1,0 +1,77 @@
+"""Code for the core's OpenCL device, which builds it for one shape of block."""
+
+from ....ir import Program, Unsupported
+from ...contract import (
+    ArgumentKind,
+    Assumption,
+    Dim3,
+    ModuleData,
+    OpenClArgument,
+    OpenClCode,
+    OpenClSource,
+    Place,
+    Translation,
+)
+from ...modules.choice import Failure
+from ...passes.guards import Guards
+from ...record import encode
+from ..base import DeviceBackend, Job
+from . import _BUILD_OPTIONS, OpenClTarget
+from .lockstep import FAULTS
+from .lowering import Kernel, lower
+from .manifest import list_kernel
+from .source import HEAD, write_source
+
+
+def with_head(*definitions: str) -> OpenClSource:
+    return OpenClSource("\n".join([HEAD, *definitions]), " ".join(_BUILD_OPTIONS))
+
+
+def _assumptions(program: Program, block: Dim3) -> list[Assumption]:
+    """Which parameters are pointers, as the CPU's guards see it. The guards are dropped again."""
+    before = [(each, each.ops) for function in program.functions for each in function.blocks]
+    (guards := Guards(program.shared_size, exact=False)).add_to(program, block)
+    for each, ops in before:
+        each.ops = ops
+    return [*guards.assumptions]
+
+
+def _arguments(job: Job, kernel: Kernel) -> tuple[list[OpenClArgument], list[Place]]:
+    arguments, symbols = list[OpenClArgument](), list[Place]()
+    for each in kernel.arguments:
+        about, place = each.about, 0
+        match kind := ArgumentKind[about["kind"].upper()]:
+            case ArgumentKind.PARAMETER:
+                place = job.info.parameters[about["parameter"]].offset + about["offset"]
+            case ArgumentKind.SECTION:
+                place = len(symbols)
+                symbols.append(Place(about["section"], 0))
+            case ArgumentKind.SHARED:
+                place = about["unit"]
+        size = each.value.type.size if each.value else about["size"]
+        arguments.append(OpenClArgument(kind, place, size))
+    return arguments, symbols
+
+
+class OpenClDevice(DeviceBackend):
+    keeps = OpenClTarget.keeps
+
+    def kernel(self, job: Job) -> Translation:
+        """A refusal is a result here: the CPU is to run this image, and the device no other."""
+        try:
+            return self._translation(job)
+        except Unsupported as error:
+            failure = Failure(job.build, job.build.with_instruction(job.info.name, error))
+            return Translation(encode(OpenClCode(str(failure))), [], ModuleData([], [], []), [], 0)
+
+    def _translation(self, job: Job) -> Translation:
+        block = self.question.variant.block
+        assumptions = _assumptions(job.program, block)
+        kernel = lower(job, block)
+        (listed,) = list_kernel(job, kernel, extensions=True).kernels
+        source = with_head(*write_source(kernel, "", lambda _: None).values())
+        arguments, symbols = _arguments(job, kernel)
+        code = OpenClCode(
+            "", source, kernel.entry, listed["extensions"], arguments, kernel.flat, [*FAULTS]
+        )
+        return Translation(encode(code), symbols, kernel.data, assumptions, job.program.shared_size)

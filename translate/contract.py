@@ -672,6 +672,8 @@ class ArgumentKind(IntEnum):
     STATUS = 4
     PRINT_BUFFER = 5
     ASSERTION = 6
+    PARAMETERS = 7
+    TICKET = 8
 
 
 class OpenClArgument(NamedTuple):

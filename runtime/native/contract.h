@@ -639,6 +639,8 @@ enum class ArgumentKind : int32_t {
   kStatus = 4,
   kPrintBuffer = 5,
   kAssertion = 6,
+  kParameters = 7,
+  kTicket = 8,
 };
 
 // `place` is an offset into the parameters, the number of a symbol, or the unit in which dynamic

@@ -1,6 +1,7 @@
 """Runs the conformance suite on the first GPU, or under `cubin-run --arch` on cubinkit."""
 
 import json
+import os
 import random
 import re
 import sys
@@ -17,6 +18,7 @@ from support.opencl import GPUS
 from support.ways import CPUS, Toolchain
 
 BATCH = 50
+BACKEND = os.environ.get("CUBINKIT_BACKEND", "cpu")
 
 
 def way(level):
@@ -54,7 +56,7 @@ def check(engines, names, sm, level, record, golden, convert=None):
             recorded = golden.get((name, sm, 3 if level is None else level))
             if results is not None and not wrong and recorded:
                 exactly = level is not None
-                if convert or isinstance(engine, Cross):
+                if convert or isinstance(engine, Cross) or BACKEND != "cpu":
                     exactly = "f64" not in CASES[name].results
                 wrong = list(differences(name, recorded, results, threads, exactly))
             if wrong:

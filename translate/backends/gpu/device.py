@@ -48,7 +48,7 @@ def _arguments(job: Job, kernel: Kernel) -> tuple[list[OpenClArgument], list[Pla
                 symbols.append(Place(about["section"], 0))
             case ArgumentKind.SHARED:
                 place = about["unit"]
-        size = each.value.type.size if each.value else about["size"]
+        size = about.get("size", each.value.type.size if each.value else 0)
         arguments.append(OpenClArgument(kind, place, size))
     return arguments, symbols
 

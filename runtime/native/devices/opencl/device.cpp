@@ -1,11 +1,9 @@
 #include "device.h"
 
-#include <deque>
-
 #include "../../findings.h"
 #include "../../journal.h"
 #include "../../record.h"
-#include "messages.h"
+#include "arguments.h"
 #include "self_test.h"
 
 namespace cubinkit::opencl {
@@ -82,7 +80,7 @@ void OpenClDevice::check_needs(const OpenClCode& code, Extents group) const {
     require_at_most(group[axis], most.at(axis), "threads along an axis");
   size_t size = 0;
   for (auto& each : code.arguments) {
-    size_t own = each.kind == ArgumentKind::kShared ? sizeof(void*) : each.size;
+    size_t own = each.kind == ArgumentKind::kParameter ? each.size : sizeof(void*);
     size = round_up(size, own) + own;
   }
   require_at_most(size, chip_.fact<size_t>(kMaxParameterSize), "bytes of parameters");
@@ -118,34 +116,16 @@ std::unique_ptr<DeviceCode> OpenClDevice::load(const Translation& translation, D
 std::optional<Failure> OpenClDevice::run(const KernelLaunch& launch) {
   InUse use;
   auto& code = static_cast<const BuiltKernel&>(*launch.code);
-  Messages messages;
-  uint32_t dynamic_size = launch.dynamic_shared_size;
-  std::deque<void*> addresses;
-  auto pointer = [&](void* address) {
-    return Argument{&addresses.emplace_back(address), sizeof address};
-  };
-  auto argument = [&](const OpenClArgument& it) -> Argument {
-    switch (it.kind) {
-      case ArgumentKind::kParameter: return {&launch.parameters[it.place], it.size};
-      case ArgumentKind::kSection: return {&code.symbols[it.place], it.size};
-      case ArgumentKind::kDynamicSharedSize: return {&dynamic_size, it.size};
-      case ArgumentKind::kStatus: return pointer(messages.status());
-      case ArgumentKind::kPrintBuffer: return pointer(messages.print_buffer());
-      case ArgumentKind::kAssertion: return pointer(messages.assertion());
-      case ArgumentKind::kShared:
-        size_t size = it.size + round_up(dynamic_size, it.place);
-        require_at_most(code.own_local_size + size, local_size_, "bytes of shared memory");
-        return {nullptr, size};
-    }
-    __builtin_unreachable();
-  };
+  Arguments given(launch, code.symbols);
   std::vector<Argument> arguments;
-  for (auto& each : code.facts.arguments) arguments.push_back(argument(each));
+  for (auto& each : code.facts.arguments) arguments.push_back(given.value_of(each));
+  for (auto [value, size] : arguments)
+    if (!value) require_at_most(code.own_local_size + size, local_size_, "bytes of shared memory");
   auto [x, y, z] = launch.grid;
   if (Status status = code.kernel.run(arguments, {x, y, z}, code.group))
     return Failure{CUDA_ERROR_LAUNCH_FAILED,
                    "the device has failed with OpenCL's error " + std::to_string(status)};
-  return messages.deliver(code.facts.faults, *launch.services);
+  return given.messages.deliver(code.facts.faults, *launch.services);
 }
 
 std::string number_of(size_t index) { return "opencl:" + std::to_string(index); }

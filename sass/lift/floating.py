@@ -53,10 +53,10 @@ def double_arithmetic(m: SassMachine, b: Builder) -> None:
 def paired_arithmetic(m: SassMachine, b: Builder) -> None:
     def source(role: str, index: int) -> Value:
         operand, part = m.operand(role), m.part(role)
-        if part.endswith("NP"):
-            raise Unsupported("a pair of singles with opposite signs is not supported")
         word = m.register(operand, index ^ ("LO_HI" in part)) if "x2" in part else m.word(role)
         number = m.decorate(role, b.cast(word, F32))
+        if part.endswith("NP") and index:  # the high element, after any swap, has the other sign
+            number = b("fneg", number)
         return b("flush", number) if m.modifier("ftz") else number
 
     name = OPERATIONS[m.instruction.mnemonic[1:4]]

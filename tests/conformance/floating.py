@@ -69,6 +69,29 @@ for (mode,) in combinations(MODES):
         real(f"rcp.{mode}.{ending}", ending[-3:], 1, partial(divide, 1.0))
         real(f"sqrt.{mode}.{ending}", ending[-3:], 1, root)
 
+
+def with_opposite_signs(first, second):
+    """As in a complex product. ptxas folds the signs into the paired instruction."""
+    steps = {"x": lambda x, y: x, "y": lambda x, y: y}
+    steps |= {"-x": lambda x, y: x ^ 1 << 31, "-y": lambda x, y: y ^ 1 << 31}
+    steps |= {"|x|": lambda x, y: x & ~(1 << 31), "-|y|": lambda x, y: y | 1 << 31}
+    names = dict(zip(steps, ("x", "y", "nx", "ny", "ax", "nay"), strict=True))
+
+    def model(a, b, c):
+        pair = [steps[each](*fields(a, 32, 2)) for each in (first, second)]
+        return on_numbers("f32x2", False, basics("rn")["fma"][1], join(pair, 32), b, c)
+
+    code = (
+        ".reg .f32 x, y, nx, ny, ax, ay, nay; .reg .b64 pair; mov.b64 {x, y}, %a0; "
+        "neg.f32 nx, x; neg.f32 ny, y; abs.f32 ax, x; abs.f32 ay, y; neg.f32 nay, ay; "
+        f"mov.b64 pair, {{{names[first]}, {names[second]}}}; fma.rn.f32x2 %d0, pair, %a1, %a2"
+    )
+    case(code, "f32x2", "f32x2 f32x2 f32x2", model, 100)
+
+
+for elements in ("x -y", "-x y", "y -x", "-y x", "x -x", "-y y", "|x| -|y|"):
+    with_opposite_signs(*elements.split())
+
 for name, (count, function) in basics("rn").items():
     for t, ftz, sat in combinations("f16 f16x2", "_ ftz", "_ sat"):
         real(dotted(name, "rn", ftz, sat, t), t, count, function)

@@ -52,13 +52,15 @@ def _addend(m: SassMachine) -> list[Value]:
 
 
 def _spread_metadata(m: SassMachine, selector: int) -> Value:
-    """With .REGOFFSET a lane has 16 bits, four for each word of A that it would hold. ptxas never
+    """With .REGOFFSET a lane has the metadata of each word of A that it would hold. ptxas never
     emits that. The layout is the one that cuSPARSELt writes for its own kernels."""
-    is_halves = m.instruction.mnemonic == "HGMMA" and m.modifier("source") != "TF32"
-    if selector or not is_halves:
+    if selector or m.modifier("source") == "TF32":
         raise Unsupported(".REGOFFSET is not supported with this selector or these types")
     b, word, lane = m.b, m.word("metadata"), lane_of(m.b)
     quad = [b.make("shuffle", I32, word, b("add", b("and", lane, 28), at)) for at in range(4)]
+    if m.instruction.mnemonic != "HGMMA":
+        low = b("shl", b("and", lane, 3), 3)
+        return joined(b, [b("lshr", each, low) for each in quad], 8)
     low = b("shl", b("and", lane, 1), 3)
     return joined(
         b, [b("lshr", each, b("add", low, 4 * row)) for row in (0, 1) for each in quad], 4

@@ -12,8 +12,9 @@ import numpy as np
 import pytest
 from binding import Buffer, Library, assert_close, noise, wide, workspace
 
-HALF, SINGLE, E4M3, E2M1 = 2, 0, 28, 33  # cudaDataType
+HALF, SINGLE, INT8, E4M3, E2M1 = 2, 0, 3, 28, 33  # cudaDataType
 COMPUTE_32F, COMPUTE_TF32 = 68, 77
+SPARSE_32I, SPARSE_32F = 0, 2  # cusparseComputeType
 # Attributes of a product, and the ways to scale its blocks.
 TURN_A, TURN_B, SCALE_OF_A, SCALE_MODE_OF_A = 3, 4, 17, 31
 BY_16_E4M3, BY_32_E8M0 = 1, 2
@@ -39,6 +40,9 @@ def operand(kind, rows, k):
     if kind == E4M3:
         codes = chance.integers(0, 0x48, (rows, k)) | chance.integers(0, 2, (rows, k)) << 7
         return codes.astype("u1"), small_floats(4, 3, codes)
+    if kind == INT8:
+        values = chance.integers(-3, 4, (rows, k))
+        return values.astype("i1"), values
     values = noise("f2", rows, k, order="C")
     return values.astype("f4" if kind == SINGLE else "f2"), wide(values)
 
@@ -102,24 +106,26 @@ def gemm(kind, m, n, k, mode=0, k_major=True):
         )
 
 
-def sparse_gemm(m, n, k):
+def sparse_gemm(kind, m, n, k):
     """The library compresses A, so its layout of the metadata is held against ours."""
-    lt, by_rows, half_of_it = Library("libcusparseLt.so.0", "cusparseLt"), 2, 0
+    lt, by_columns, by_rows, half_of_it = Library("libcusparseLt.so.0", "cusparseLt"), 1, 2, 0
     kept = chance.permuted(np.tile([1, 1, 0, 0], (m, k // 4, 1)), axis=2).reshape(m, k)
-    a, b = (noise("f2", m, k, order="C") * kept).astype("f2"), noise("f2", n, k, order="C")
+    (a, a_values), (b, b_values) = operand(kind, m, k), operand(kind, n, k)
+    a[kept == 0] = 0
     handle, la, lb, lc, product, choice, plan = (np.zeros(1 << 14, "c16") for _ in range(7))
     lt.Init(handle)
-    lt.StructuredDescriptorInit(handle, la, m, k, k, 16, HALF, by_rows, half_of_it)
-    lt.DenseDescriptorInit(handle, lb, n, k, k, 16, HALF, by_rows)
-    lt.DenseDescriptorInit(handle, lc, m, n, n, 16, HALF, by_rows)
-    lt.MatmulDescriptorInit(handle, product, 0, 1, la, lb, lc, lc, 2)
+    lt.StructuredDescriptorInit(handle, la, m, k, k, 16, kind, by_rows, half_of_it)
+    lt.DenseDescriptorInit(handle, lb, n, k, k, 16, kind, by_rows)
+    lt.DenseDescriptorInit(handle, lc, m, n, m, 16, HALF, by_columns)
+    sums = SPARSE_32I if kind == INT8 else SPARSE_32F
+    lt.MatmulDescriptorInit(handle, product, 0, 1, la, lb, lc, lc, sums)
     lt.MatmulAlgSelectionInit(handle, choice, product, 0)
     lt.MatmulPlanInit(handle, plan, product, choice)
-    compressed, c = workspace(4 * a.nbytes), Buffer(np.zeros((m, n), "f2"))
+    compressed, c = workspace(4 * a.nbytes), Buffer(np.zeros((m, n), "f2", "F"))
     lt.SpMMACompress(handle, plan, Buffer(a), compressed, workspace(4 * a.nbytes), None)
     one, zero = np.array(1, "f4"), np.array(0, "f4")
     lt.Matmul(handle, plan, one, compressed, Buffer(b), zero, c, c, workspace(1 << 24), None, 0)
-    assert_close(c.get(), wide(a) @ b.T, 1)
+    assert_close(c.get(), a_values * kept @ b_values.T, 1)
 
 
 CASES = {
@@ -129,14 +135,12 @@ CASES = {
     "fp8": lambda: gemm(E4M3, 256, 128, 512),
     "mxfp8": lambda: gemm(E4M3, 256, 256, 256, BY_32_E8M0),
     "nvfp4": lambda: gemm(E2M1, 256, 256, 768, BY_16_E4M3),
-    "sparse": lambda: sparse_gemm(256, 128, 256),
+    "sparse": lambda: sparse_gemm(HALF, 256, 128, 256),
+    "sparse_int8": lambda: sparse_gemm(INT8, 256, 128, 256),
+    "sparse_fp8": lambda: sparse_gemm(E4M3, 256, 128, 256),
 }
-RUNS = [(100, name) for name in CASES] + [
-    (89, "fp8"),
-    (103, "nvfp4"),
-    (80, "sparse"),
-    (90, "sparse"),
-]
+RUNS = [(100, name) for name in CASES] + [(89, "fp8"), (103, "nvfp4"), (80, "sparse")]
+RUNS += [(90, "sparse"), (90, "sparse_int8"), (80, "sparse_int8")]
 RUNS += [(120, name) for name in ("fp8", "mxfp8", "nvfp4", "sparse")]
 
 

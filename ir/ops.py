@@ -101,6 +101,44 @@ HOST_FUNCTIONS = {
     "set_condition": "cudaGraphSetConditional",
 }
 FIRST_HOST_FUNCTION = 0xFFFD0000 << 32
+# The same for the device runtime, as `cuda_device_runtime_api.h` declares it. A parameter has a
+# letter for each of its members: `w` for a word and `l` for a long word.
+RUNTIME_FUNCTIONS = {
+    "GetParameterBuffer": "l l",
+    "GetParameterBufferV2": "l www www w",
+    "LaunchDevice": "l l www www w l",
+    "LaunchDeviceV2": "l l",
+    "GetLastError": "",
+    "PeekAtLastError": "",
+    "GetErrorName": "w",
+    "GetErrorString": "w",
+    "StreamCreateWithFlags": "l w",
+    "StreamDestroy": "l",
+    "StreamWaitEvent": "l l w",
+    "EventCreateWithFlags": "l w",
+    "EventRecord": "l l",
+    "EventRecordWithFlags": "l l w",
+    "EventDestroy": "l",
+    "Malloc": "l l",
+    "Free": "l",
+    "MemcpyAsync": "l l l w l",
+    "Memcpy2DAsync": "l l l l l l w l",
+    "Memcpy3DAsync": "l l",
+    "MemsetAsync": "l w l l",
+    "Memset2DAsync": "l l w l l l",
+    "Memset3DAsync": "llll w lll l",
+    "GetDevice": "l",
+    "GetDeviceCount": "l",
+    "DeviceGetAttribute": "l w w",
+    "DeviceGetLimit": "l w",
+    "DeviceGetCacheConfig": "l",
+    "DeviceGetSharedMemConfig": "l",
+    "FuncGetAttributes": "l l",
+    "OccupancyMaxActiveBlocksPerMultiprocessor": "l l w l",
+    "OccupancyMaxActiveBlocksPerMultiprocessorWithFlags": "l l w l w",
+}
+FIRST_RUNTIME_FUNCTION = FIRST_HOST_FUNCTION + 0x100
+FIRST_KERNEL_HANDLE = 0xFC << 56
 BOOLEAN, AXES = (0, 1), (0, 1, 2)
 
 SIGNATURES: dict[str, Signature] = {}

@@ -3,6 +3,7 @@
 import re
 from functools import cached_property
 
+from ..ir.idioms.launches import runtime_function
 from .body import DEBUG_DIRECTIVE, parse_body
 from .declarations import LINKAGES, SPACES, Declaration, read_signature, read_variables
 from .source import Source
@@ -86,6 +87,8 @@ class PtxModule:
         if tokens.token == "{":
             function.body = range(tokens.at, _closing_brace(tokens) + 1)
             tokens.seek(function.body.stop)
+            if runtime_function(function.name, is_defined=True):
+                function.body = None
         elif not tokens.accept(";") and tokens.sort not in ("directive", "end"):
             raise tokens.expected("'{' or ';'")
         return function

@@ -1,6 +1,6 @@
 """The launch ABI: what the driver puts in constant bank 0, and where code and shared data lie."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import NamedTuple
 
 from ..fatbin import Cubin, Kernel
@@ -33,6 +33,14 @@ class Abi(NamedTuple):
 def function_address(cubin: Cubin, symbol: Symbol) -> int:
     """The value of a pointer to a device function, for all the kernels of a module."""
     return _FIRST_FUNCTION + cubin.elf.section(symbol.section).offset + symbol.value
+
+
+def free_registers(taken: Container[int], words: int, alignment: int, limit: int) -> list[int]:
+    """Those that a parameter or a result gets: the first that are free and aligned, or none."""
+    free = [n for n in range(FIRST_ARGUMENT, FIRST_ARGUMENT + limit) if n not in taken]
+    start = next((n for n in free if n % alignment == 0), 0)
+    wanted = [*range(start, start + words)]
+    return wanted if set(wanted) <= set(free) else []
 
 
 def shared_start(kernel: Kernel) -> int:

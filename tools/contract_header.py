@@ -54,7 +54,8 @@ contract, ops = _load("translate.contract"), _load("ir.ops")
 
 
 def _camel(name: str) -> str:
-    return "".join(word.capitalize() for word in name.split("_"))
+    is_camel = name[:1].isupper() and not name.isupper()
+    return name if is_camel else "".join(word.capitalize() for word in name.split("_"))
 
 
 def _comment(declared: type[Any]) -> list[str]:

@@ -201,7 +201,8 @@ class ParameterInfo(NamedTuple):
 
 
 class KernelInfo(NamedTuple):
-    """What is known of a kernel before it is translated. A bound or a shape of zeros is none."""
+    """What is known of a kernel before it is translated. A bound or a shape of zeros is none.
+    Other kernels launch it by its `handle`."""
 
     name: str
     parameters: list[ParameterInfo]
@@ -217,6 +218,7 @@ class KernelInfo(NamedTuple):
     required_cluster: Dim3
     needs_cluster: bool
     max_cluster_size: U32
+    handle: U64 = 0
 
 
 class Description(NamedTuple):
@@ -274,6 +276,8 @@ RANK_SHIFT = ops.RANK_SHIFT
 # Generic addresses of local memory. No host pointer has this high word.
 LOCAL_WINDOW = 0xFFFE0000 << 32
 FIRST_HOST_FUNCTION = ops.FIRST_HOST_FUNCTION
+FIRST_RUNTIME_FUNCTION = ops.FIRST_RUNTIME_FUNCTION
+FIRST_KERNEL_HANDLE = ops.FIRST_KERNEL_HANDLE
 # A vector access may touch this many bytes beyond shared or local memory, on either side.
 PADDING = 2048
 FRAME_ALIGNMENT = 64
@@ -460,6 +464,7 @@ CHOICES = {
     "Tag": outline.TAGS,
     "Trap": ops.TRAPS,
     "HostFunction": tuple(ops.HOST_FUNCTIONS),
+    "RuntimeFunction": tuple(ops.RUNTIME_FUNCTIONS),
 }
 
 

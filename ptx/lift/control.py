@@ -13,6 +13,7 @@ from ...ir import I32, I64, TRUE, Block, Builder, Const, Program, Unsupported, V
 from ...ir import Function as IrFunction
 from ...ir.cfg import Flow, components
 from ...ir.idioms.barriers import call_driver
+from ...ir.idioms.launches import call_runtime, parameters_of, runtime_function
 from ...ir.idioms.places import host_function_address
 from ...ir.idioms.tensor_memory import begin_with_reset
 from ..module import PtxModule
@@ -285,6 +286,13 @@ class _FunctionLifter:
         result = call_driver(b, self.m.variables, Const(I64, address), values)
         return [[b.low(result), b.high(result)]]
 
+    def _call_runtime(self, name: str, arguments: Sequence[Sequence[Value]]) -> list[list[Value]]:
+        b, sizes = self.m.b, [size for _, size in parameters_of(name)]
+        if len(arguments) != len(sizes):
+            raise Unsupported(f"the call does not match the parameters of cuda{name}")
+        result = call_runtime(b, name, [*map(fitted, arguments, sizes)])
+        return [[b.low(result), b.high(result)]]
+
     def _call_function(
         self, function: Function, stack_size: int, arguments: Sequence[Sequence[Value]]
     ) -> list[list[Value]]:
@@ -306,7 +314,10 @@ class _FunctionLifter:
             raise Unsupported(f"the call does not match the parameters of {function.name}")
         pairs = zip(call.arguments, function.parameters, strict=True)
         arguments = [words_of(m, each, formal.kind) for each, formal in pairs]
-        if not function.body and function.name in self.owner.layout.foreign:
+        is_foreign = not function.body and function.name in self.owner.layout.foreign
+        if name := runtime_function(function.name, is_foreign or bool(function.body)):
+            results = self._call_runtime(name, arguments)
+        elif is_foreign:
             results = self._call_function(function, 0, arguments)
         elif not function.body:
             results = self._call_host(function.name, arguments)

@@ -4,6 +4,7 @@ from collections.abc import Container, Iterable
 from functools import cached_property
 
 from ...ir.cfg import reverse_postorder
+from ...ir.idioms.launches import kernel_handle
 from ...ir.idioms.places import RESERVED_SHARED
 from ..module import PtxModule
 from ..syntax import Function, Variable
@@ -27,6 +28,8 @@ def pack(variables: Iterable[Variable], start: int = 0) -> tuple[dict[Variable, 
 
 
 def function_address(module: PtxModule, function: Function) -> int:
+    if function.is_kernel:
+        return kernel_handle(function.name)
     return _FIRST_FUNCTION + _FUNCTION_STEP * module.functions.index(function)
 
 
@@ -74,7 +77,9 @@ class Layout:
     @property
     def uses_pointers(self) -> bool:
         """Whether it calls through a pointer, or can come by a function's address."""
-        bodies = [self.module.body(f) for f in self.reached if isinstance(f, Function) and f.body]
+        defined = (f for f in self.reached if isinstance(f, Function) and f.body)
+        bodies = [self.module.body(f) for f in defined if f is self.kernel or not f.is_kernel]
         targets = (p.target for v in self.variables_in("global", "const") for p in v.pointers)
-        in_data = any(isinstance(self.module.symbols[each], Function) for each in targets)
-        return in_data or any(body.indirect or body.taken for body in bodies)
+        named = [*map(self.module.symbols.get, targets), *(f for it in bodies for f in it.taken)]
+        takes = any(isinstance(each, Function) and not each.is_kernel for each in named)
+        return takes or any(body.indirect for body in bodies)

@@ -273,8 +273,8 @@ class PtxMachine:
         """In the variable's own space."""
         layout = self.layout
         if isinstance(target, Function):
-            if not target.body or target.is_kernel:
-                what = "a kernel" if target.is_kernel else "a function that is not defined"
+            if not target.body and not (target.is_kernel and target.name in layout.foreign):
+                what = "a function that is not defined"
                 raise Unsupported(f"the address of {what} is not supported ({target.name})")
             return Const(I64, function_address(layout.module, target))
         if target.kind in OPAQUE:

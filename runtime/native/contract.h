@@ -25,6 +25,8 @@ constexpr int kMaxWarps = 32;
 constexpr int kRankShift = 24;
 constexpr uint64_t kLocalWindow = 0xfffe000000000000;
 constexpr uint64_t kFirstHostFunction = 0xfffd000000000000;
+constexpr uint64_t kFirstRuntimeFunction = 0xfffd000000000100;
+constexpr uint64_t kFirstKernelHandle = 0xfc00000000000000;
 constexpr int kPadding = 2048;
 constexpr int kFrameAlignment = 64;
 constexpr int kFragmentSize = 2112;
@@ -189,7 +191,8 @@ struct ParameterInfo {
   auto operator<=>(const ParameterInfo&) const = default;
 };
 
-// What is known of a kernel before it is translated. A bound or a shape of zeros is none.
+// What is known of a kernel before it is translated. A bound or a shape of zeros is none. Other
+// kernels launch it by its `handle`.
 struct KernelInfo {
   std::string name = {};
   std::vector<ParameterInfo> parameters = {};
@@ -205,7 +208,8 @@ struct KernelInfo {
   Dim3 required_cluster = {};
   bool needs_cluster = {};
   uint32_t max_cluster_size = {};
-  static auto fields(auto& it) { return std::tie(it.name, it.parameters, it.parameter_size, it.shared_size, it.stack_size, it.constant_size, it.registers, it.max_threads, it.sm, it.ptx_sm, it.required_block, it.required_cluster, it.needs_cluster, it.max_cluster_size); }
+  uint64_t handle = {};
+  static auto fields(auto& it) { return std::tie(it.name, it.parameters, it.parameter_size, it.shared_size, it.stack_size, it.constant_size, it.registers, it.max_threads, it.sm, it.ptx_sm, it.required_block, it.required_cluster, it.needs_cluster, it.max_cluster_size, it.handle); }
   auto operator<=>(const KernelInfo&) const = default;
 };
 
@@ -963,6 +967,42 @@ enum class HostFunction : int32_t {
   kSetCondition = 7,
 };
 constexpr const char* kHostFunctionNames[] = {"printf", "assert", "malloc", "free", "remote_bulk_copy", "grid_handle", "grid_sync", "set_condition"};
+
+enum class RuntimeFunction : int32_t {
+  kGetParameterBuffer = 0,
+  kGetParameterBufferV2 = 1,
+  kLaunchDevice = 2,
+  kLaunchDeviceV2 = 3,
+  kGetLastError = 4,
+  kPeekAtLastError = 5,
+  kGetErrorName = 6,
+  kGetErrorString = 7,
+  kStreamCreateWithFlags = 8,
+  kStreamDestroy = 9,
+  kStreamWaitEvent = 10,
+  kEventCreateWithFlags = 11,
+  kEventRecord = 12,
+  kEventRecordWithFlags = 13,
+  kEventDestroy = 14,
+  kMalloc = 15,
+  kFree = 16,
+  kMemcpyAsync = 17,
+  kMemcpy2DAsync = 18,
+  kMemcpy3DAsync = 19,
+  kMemsetAsync = 20,
+  kMemset2DAsync = 21,
+  kMemset3DAsync = 22,
+  kGetDevice = 23,
+  kGetDeviceCount = 24,
+  kDeviceGetAttribute = 25,
+  kDeviceGetLimit = 26,
+  kDeviceGetCacheConfig = 27,
+  kDeviceGetSharedMemConfig = 28,
+  kFuncGetAttributes = 29,
+  kOccupancyMaxActiveBlocksPerMultiprocessor = 30,
+  kOccupancyMaxActiveBlocksPerMultiprocessorWithFlags = 31,
+};
+constexpr const char* kRuntimeFunctionNames[] = {"GetParameterBuffer", "GetParameterBufferV2", "LaunchDevice", "LaunchDeviceV2", "GetLastError", "PeekAtLastError", "GetErrorName", "GetErrorString", "StreamCreateWithFlags", "StreamDestroy", "StreamWaitEvent", "EventCreateWithFlags", "EventRecord", "EventRecordWithFlags", "EventDestroy", "Malloc", "Free", "MemcpyAsync", "Memcpy2DAsync", "Memcpy3DAsync", "MemsetAsync", "Memset2DAsync", "Memset3DAsync", "GetDevice", "GetDeviceCount", "DeviceGetAttribute", "DeviceGetLimit", "DeviceGetCacheConfig", "DeviceGetSharedMemConfig", "FuncGetAttributes", "OccupancyMaxActiveBlocksPerMultiprocessor", "OccupancyMaxActiveBlocksPerMultiprocessorWithFlags"};
 
 struct MatrixProductAttributes {
   static constexpr const char* kOperation = "matrix_product";

@@ -41,6 +41,23 @@ struct KernelServices {
   virtual bool set_condition(uint64_t handle, uint32_t value) = 0;
 };
 
+// A thread of a kernel, while it calls the device runtime. An access that faults does not return.
+struct RuntimeCaller {
+  virtual ~RuntimeCaller() = default;
+  // Its number in the block, and then that of the block.
+  virtual std::array<uint32_t, 4> id() const = 0;
+  // The members of the arguments, one after another.
+  virtual uint64_t next() = 0;
+  virtual void read(void* target, uint64_t address, size_t size) const = 0;
+  virtual void write(uint64_t address, const void* source, size_t size) const = 0;
+};
+
+// Dynamic parallelism. A call may throw a `Failure`, which is then the kernel's fault.
+struct DeviceRuntime {
+  virtual ~DeviceRuntime() = default;
+  virtual uint64_t call(RuntimeFunction function, RuntimeCaller& caller) = 0;
+};
+
 struct Footprint;
 
 // A kernel's code, ready to run.
@@ -68,6 +85,7 @@ struct KernelLaunch {
   Range open_range;
   std::function<std::optional<Permit>(uint64_t address, bool writes)> permit;
   KernelServices* services;
+  DeviceRuntime* runtime;
   std::shared_ptr<Footprint> footprint;  // null, or where checked code is to list what it writes
   Seconds time_limit;                    // zero for none
   const std::atomic<Result>* context_error;  // the kernel is stopped once there is one

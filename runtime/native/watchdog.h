@@ -26,4 +26,9 @@ class Watched {
   const std::atomic<Result>* const failed_;
 };
 
+inline Failure why_stopped(Watched::Reason reason) {
+  if (reason != Watched::kTimeout) return {CUDA_ERROR_LAUNCH_FAILED, "interrupted"};
+  return {CUDA_ERROR_LAUNCH_TIMEOUT, "the time limit has passed"};
+}
+
 }  // namespace cubinkit

@@ -5,9 +5,10 @@ from collections.abc import Container
 from ...fatbin.elf.cubin import holds_data
 from ...fatbin.elf.reader import Section
 from ...ir import I32, I64, Builder, Const, Type, Unsupported, Value
+from ...ir.idioms.launches import kernel_handle
 from ...ir.idioms.places import host_function_address
 from ..abi import driver_word, parameter_base, shared_allocation
-from .link import HIGH_WORD, LOW_WORD, Linked
+from .link import HIGH_HANDLE, HIGH_WORD, LOW_HANDLE, LOW_WORD, Linked
 
 _COMPILER_BANK = 2
 _OFFSET_MASK = 0xFFFF
@@ -28,12 +29,14 @@ class Banks:
         if relocation is None:
             return Const(I32, bits)
         symbol, addend = relocation.symbol, bits if relocation.addend is None else relocation.addend
-        if (code := self._linked.address_of(symbol)) is not None:
+        if relocation.type in (LOW_HANDLE, HIGH_HANDLE):
+            address = Const(I64, kernel_handle(symbol.name))
+        elif (code := self._linked.address_of(symbol)) is not None:
             address = Const(I64, code + addend)
         else:
             name = f"{self._elf.section(symbol.section).name}+{symbol.value}"
             address = b("add", b.make("symbol", I64, name=name), addend)
-        return b.low(address) if relocation.type == LOW_WORD else b.high(address)
+        return b.low(address) if relocation.type in (LOW_WORD, LOW_HANDLE) else b.high(address)
 
     def shared_allocation(self, b: Builder) -> Value:
         return shared_allocation(b, self.kernel)
@@ -43,6 +46,9 @@ class Banks:
         relocation = self._linked.relocation_at(address)
         named = relocation and not relocation.symbol.section and relocation.symbol.name
         return named if named and named in self._foreign else None
+
+    def runtime_function(self, address: int) -> str | None:
+        return None if self.foreign_function(address) else self._linked.runtime_function_at(address)
 
     def host_function(self, address: int) -> Value:
         """The driver's function that the call at `address` names."""
@@ -55,12 +61,13 @@ class Banks:
         relocation = self._linked.relocation_at(address)
         assert relocation
         symbol = relocation.symbol
+        if mnemonic not in ("MOV", "UMOV"):
+            return False
+        if relocation.type in (LOW_HANDLE, HIGH_HANDLE):
+            return symbol.name in self.kernel.cubin.kernels or symbol.name in self._foreign
         in_code = self._linked.address_of(symbol) is not None
-        return (
-            mnemonic in ("MOV", "UMOV")
-            and relocation.type in (LOW_WORD, HIGH_WORD)
-            and (in_code or holds_data(self._elf.section(symbol.section)))
-        )
+        is_placed = in_code or holds_data(self._elf.section(symbol.section))
+        return relocation.type in (LOW_WORD, HIGH_WORD) and is_placed
 
     def _section(self, bank: int, address: int) -> Section | None:
         function = self._linked.piece_at(address).function

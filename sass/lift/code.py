@@ -182,6 +182,8 @@ class Code:
         """None, for a call to the driver."""
         if "a" in self.instructions[address].operands:
             return self.linked.address_taken
+        if self.linked.runtime_function_at(address):
+            return ()
         relocation = self.linked.relocation_at(address)
         named = relocation and relocation.type in CALLS and not relocation.addend
         target = self.linked.address_of(relocation.symbol) if relocation and named else None

@@ -17,6 +17,7 @@ from ...ir import I32, TRUE, Block, Builder, Const, Function, Program, Unsupport
 from ...ir.cfg import Flow, reverse_postorder
 from ...ir.idioms.barriers import call_driver, thread_in_block
 from ...ir.idioms.lanes import ballot
+from ...ir.idioms.launches import call_runtime, parameters_of
 from ...ir.idioms.places import host_function_address
 from ..abi import (
     ARGUMENT_REGISTERS,
@@ -24,6 +25,7 @@ from ..abi import (
     HOST_ARGUMENT_REGISTERS,
     RESULT_REGISTERS,
     STACK_POINTER,
+    free_registers,
     shared_end,
 )
 from ..decoder import check_architecture
@@ -48,6 +50,21 @@ class Callee(NamedTuple):
     returns: bool
 
 
+def _runtime_arguments(m: SassMachine, function: str) -> list[list[Value]]:
+    """The words of each. One that does not fit in the registers lies on the stack."""
+    b, arguments, taken, offset = m.b, list[list[Value]](), list[int](), 0
+    for alignment, size in parameters_of(function):
+        if numbers := free_registers(taken, size, alignment, ARGUMENT_REGISTERS):
+            taken += numbers
+            arguments.append([m.get(("R", number)) for number in numbers])
+            continue
+        offset += -offset % alignment
+        places = (b("add", m.get(("R", STACK_POINTER)), 4 * (offset + n)) for n in range(size))
+        arguments.append([b.load("local", place, [I32])[0] for place in places])
+        offset += size
+    return arguments
+
+
 @lifts("CALL", knows="ABS NOINC", branches=True)
 def call_host(m: SassMachine, b: Builder) -> None:
     m.ignore("address")
@@ -59,10 +76,13 @@ def call_host(m: SassMachine, b: Builder) -> None:
         for slot, result in zip(slots, results, strict=False):
             m.put(slot, result)
         return
-    function = m.pair("a") if m.has("a") else m.banks.host_function(b.address)
-    numbers = range(FIRST_ARGUMENT, FIRST_ARGUMENT + HOST_ARGUMENT_REGISTERS, 2)
-    args = [b.pack(m.get(("R", number)), m.get(("R", number + 1))) for number in numbers]
-    result = call_driver(b, m.variables, function, args)
+    if name := m.banks.runtime_function(b.address):
+        result = call_runtime(b, name, _runtime_arguments(m, name))
+    else:
+        function = m.pair("a") if m.has("a") else m.banks.host_function(b.address)
+        numbers = range(FIRST_ARGUMENT, FIRST_ARGUMENT + HOST_ARGUMENT_REGISTERS, 2)
+        args = [b.pack(m.get(("R", number)), m.get(("R", number + 1))) for number in numbers]
+        result = call_driver(b, m.variables, function, args)
     m.put(("R", FIRST_ARGUMENT), b.low(result))
     m.put(("R", FIRST_ARGUMENT + 1), b.high(result))
 
@@ -362,7 +382,8 @@ def _check_linkage(code: Code, banks: Banks) -> None:
             raise code.refusal(
                 f"relocation {relocation.type} against {name} is not supported", address
             )
-        if calls and address not in code.transfers and not banks.foreign_function(address):
+        is_known = banks.foreign_function(address) or banks.runtime_function(address)
+        if calls and address not in code.transfers and not is_known:
             names = [relocation.symbol.name] if relocation else unknown or kernel.imports
             if not names or not host_function_address(names[0]):
                 callee = names[0] if names else "by a pointer"
@@ -401,10 +422,15 @@ def lift_function(function: Kernel) -> tuple[Program, list[Slot], list[Slot]]:
 def uses_function_pointers(kernel: Kernel, decoder: Decoder | None = None) -> bool:
     """Whether it calls through a pointer, or its module has pointers that it could come by."""
     code, cubin = code_of(kernel, decoder), kernel.cubin
-    data = (each for s in cubin.elf.sections if holds_data(s) for each in cubin.elf.relocations(s))
+    data = (
+        each.symbol
+        for s in cubin.elf.sections
+        if holds_data(s)
+        for each in cubin.elf.relocations(s)
+    )
     calls = (at for at, each in code.transfers.items() if each.kind == "call")
     return (
         bool(code.linked.address_taken)
-        or any(each.symbol.section in cubin.functions for each in data)
+        or any(s.section in cubin.functions and s.name not in cubin.kernels for s in data)
         or any("a" in code.instructions[at].operands for at in calls)
     )

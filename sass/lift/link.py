@@ -11,12 +11,14 @@ from functools import cached_property, lru_cache
 from ...fatbin import Cubin, Kernel
 from ...fatbin.elf.cubin import holds_data
 from ...fatbin.elf.reader import Relocation, Symbol
+from ...ir.idioms.launches import runtime_function
 from ..abi import function_address
 from ..decoder import split_words
 from ..operands import INSTRUCTION_SIZE
 from ..tables import first_bytes
 
 LOW_WORD, HIGH_WORD = 56, 57  # R_CUDA_ABS32_LO_32 and R_CUDA_ABS32_HI_32
+LOW_HANDLE, HIGH_HANDLE = 62, 63  # R_CUDA_FUNC_DESC32_LO_32 and R_CUDA_FUNC_DESC32_HI_32
 CALLS = (58, 75)  # R_CUDA_ABS47_34 and R_CUDA_ABS55_16_34
 TRANSFERS = frozenset(("BRA", "BRX", "BRXU", "CALL", "RET", "EXIT", "BPT"))
 _MAY_TRANSFER = re.compile(b"[%s]" % re.escape(first_bytes(TRANSFERS)))
@@ -106,6 +108,13 @@ class Linked:
 
     def relocation_at(self, address: int) -> Relocation | None:
         return self.piece_at(address).relocations.get(address)
+
+    def runtime_function_at(self, address: int) -> str | None:
+        """The function of the device runtime that the call at `address` names, if any."""
+        relocation = self.relocation_at(address)
+        if not relocation or relocation.type not in CALLS or relocation.addend:
+            return None
+        return runtime_function(relocation.symbol.name, bool(relocation.symbol.section))
 
     def address_of(self, symbol: Symbol) -> int | None:
         """None unless the symbol is in code."""

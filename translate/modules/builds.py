@@ -17,6 +17,7 @@ from ...fatbin.elf.reader import Section
 from ...fatbin.layouts import SymbolBinding, SymbolType
 from ...fatbin.reports.details import cubin_build
 from ...ir import Program, Unsupported
+from ...ir.idioms.launches import kernel_handle
 from ...ir.idioms.places import RESERVED_SHARED, host_function_address
 from ...sass import abi
 from ...sass.lift import lift as lift_sass
@@ -155,7 +156,9 @@ class SassBuild(Build):
         content, found = bytearray(cubin.elf.content(it)), Data(it.size, b"", [], [])
         for offset, symbol, addend, is_generic in pointers_in(cubin, it):
             target = cubin.elf.section(symbol.section)
-            if symbol.section in cubin.functions:
+            if symbol.name in cubin.kernels:
+                _write_pointer(content, offset, kernel_handle(symbol.name) + addend)
+            elif symbol.section in cubin.functions:
                 _write_pointer(content, offset, abi.function_address(cubin, symbol) + addend)
             elif holds_data(target) and (is_generic or "constant" not in target.name):
                 found.pointers.append((offset, Place(target.name, symbol.value), addend))
@@ -187,6 +190,7 @@ class SassBuild(Build):
             _shape(kernel.required_cluster),
             kernel.needs_cluster,
             kernel.max_cluster_size or 0,
+            kernel_handle(name),
         )
 
     @cached_property
@@ -287,6 +291,7 @@ class PtxBuild(Build):
             cluster,
             "explicitcluster" in directives,
             directives.get("maxclusterrank", (0,))[0],
+            kernel_handle(name),
         )
 
     def lift(self, name: str) -> Program:

@@ -10,8 +10,11 @@ from ... import ptx
 from ...fatbin import Arch, Container, Cubin, FormatError, Image, choose, scan
 from ...fatbin.archives import members
 from ...fatbin.elf import link as cubins
+from ...ir.idioms.launches import runtime_function
 from ...ir.idioms.places import host_function_address
 from .mixed import PTX_SECTION
+
+_PRIVATE = "__cuda_syscall"
 
 
 class _Unit(NamedTuple):
@@ -65,13 +68,18 @@ def check_input(data: bytes, device: Arch) -> None:
     list(_units(data, device))
 
 
+def _is_supplied(name: str) -> bool:
+    """By the driver. A kernel that reaches one of its private calls is refused later."""
+    return bool(host_function_address(name) or runtime_function(name)) or name.startswith(_PRIVATE)
+
+
 def _needed(units: list[_Unit]) -> list[_Unit]:
     """With those members of libraries that define what the others lack."""
     chosen, spare = [u for u in units if not u.optional], [u for u in units if u.optional]
     while True:
         defined = set[str]().union(*(each.exports() for each in chosen))
         missing = set[str]().union(*(each.imports() for each in chosen)) - defined
-        missing = {name for name in missing if not host_function_address(name)}
+        missing = {name for name in missing if not _is_supplied(name)}
         found = (
             next((each for each in spare if missing & each.exports()), None) if missing else None
         )

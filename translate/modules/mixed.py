@@ -24,7 +24,13 @@ from ...ir import (
     undefined,
 )
 from ...sass import lift as sass_lift
-from ...sass.abi import ARGUMENT_REGISTERS, FIRST_ARGUMENT, RESULT_REGISTERS, STACK_POINTER
+from ...sass.abi import (
+    ARGUMENT_REGISTERS,
+    FIRST_ARGUMENT,
+    RESULT_REGISTERS,
+    STACK_POINTER,
+    free_registers,
+)
 from ..contract import KernelInfo
 from .builds import Build, Data, PtxBuild, SassBuild, Variable
 
@@ -37,12 +43,9 @@ def _registers(variables: list[ptx.Variable], limit: int, function: str) -> list
     """For each word, its register. Each value takes the first that are free and aligned."""
     found: list[int] = []
     for each in variables:
-        count, step = -(-each.size // 4), max(each.alignment // 4, 1)
-        free = [n for n in range(FIRST_ARGUMENT, FIRST_ARGUMENT + limit) if n not in found]
-        start = next((n for n in free if n % step == 0), None)
-        taken = [*range(start, start + count)] if start else []
+        taken = free_registers(found, -(-each.size // 4), max(each.alignment // 4, 1), limit)
         plain = each.size <= each.alignment or (each.alignment >= 4 and found == sorted(found))
-        if not taken or not set(taken) <= set(free) or not plain:
+        if not taken or not plain:
             where = "between PTX and machine code"
             raise Unsupported(f"the parameter {each.name} of {function} cannot be passed {where}")
         found += taken
@@ -154,7 +157,10 @@ class MixedBuild(Build):
     def lift(self, name: str) -> Program:
         module = self.ptx.module
         if name in self.ptx.names:
-            foreign, make = {*self.functions, *self.sass.variables}, self._machine_code
+            foreign, make = (
+                {*self.functions, *self.sass.variables, *self.sass.names},
+                self._machine_code,
+            )
             program = ptx.lift.lift(module, module.kernels[name], self.device.sm, foreign=foreign)
         else:
             foreign, make = {each.name for each in module.functions}, self._ptx_code

@@ -72,7 +72,14 @@ struct Context : KernelServices {
 };
 template <>
 inline constexpr Result kStale<Context> = CUDA_ERROR_INVALID_CONTEXT;
-enum Limit { kStackLimit, kPrintLimit, kHeapLimit, kSyncDepthLimit, kFetchSizeLimit = 5 };
+enum Limit {
+  kStackLimit,
+  kPrintLimit,
+  kHeapLimit,
+  kSyncDepthLimit,
+  kPendingLimit,
+  kFetchSizeLimit
+};
 constexpr unsigned kSynchronousCopies = 0x80;  // a flag of a context
 
 // Registers what frees one kind of object when its context is cleared.

@@ -16,7 +16,7 @@
 namespace cubinkit {
 namespace {
 
-constexpr int kLastAttribute = 147, kHasTimeLimit = 17;
+constexpr int kHasTimeLimit = 17;
 constexpr std::pair<int, int> kAttributes[] = {
     {kMaxThreadsPerBlock, 1024},
     {kMaxBlockDimX, 1024},

@@ -69,17 +69,6 @@ size_t shared_capacity(const Kernel& kernel, size_t per_block) {
   return most;
 }
 
-int resident_blocks(const Kernel& kernel, size_t threads, size_t dynamic_shared) {
-  if (threads > max_threads(kernel) || dynamic_shared > kernel.max_dynamic_shared_size) return 0;
-  size_t warps = round_up(threads, kWarpSize) / kWarpSize;
-  size_t shared = round_up(kernel.shared_size + dynamic_shared + device_attribute(kReservedShared),
-                           shared_unit());
-  return std::min({size_t(device_attribute(kMaxBlocksPerMultiprocessor)),
-                   device_attribute(kMaxThreadsPerMultiprocessor) / kWarpSize / warps,
-                   warps_by_registers(kernel) / warps,
-                   shared ? shared_capacity(kernel, shared) / shared : SIZE_MAX});
-}
-
 uint32_t max_cluster_size(const Kernel& kernel) {
   // The Python API loads code for any GPU.
   if (!device_attribute(kClusterLaunch) && kernel.sm < 90) return 1;
@@ -98,6 +87,17 @@ size_t max_threads(const Kernel& kernel) {
   size_t bound = kernel.max_threads ? kernel.max_threads : SIZE_MAX;
   return std::min({bound, warps_by_registers(kernel) * kWarpSize,
                    size_t(device_attribute(kMaxThreadsPerBlock))});
+}
+
+int resident_blocks(const Kernel& kernel, size_t threads, size_t dynamic_shared) {
+  if (threads > max_threads(kernel) || dynamic_shared > kernel.max_dynamic_shared_size) return 0;
+  size_t warps = round_up(threads, kWarpSize) / kWarpSize;
+  size_t shared = round_up(kernel.shared_size + dynamic_shared + device_attribute(kReservedShared),
+                           shared_unit());
+  return std::min({size_t(device_attribute(kMaxBlocksPerMultiprocessor)),
+                   device_attribute(kMaxThreadsPerMultiprocessor) / kWarpSize / warps,
+                   warps_by_registers(kernel) / warps,
+                   shared ? shared_capacity(kernel, shared) / shared : SIZE_MAX});
 }
 
 std::optional<Dim3> cluster_of(const Shape& launch, const Kernel& kernel) {

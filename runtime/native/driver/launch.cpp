@@ -8,6 +8,7 @@
 #include "../loader/accelerator.h"
 #include "../memory/ledger.h"
 #include "../process.h"
+#include "device_runtime.h"
 #include "events.h"
 #include "green_contexts.h"
 #include "hazards.h"
@@ -106,8 +107,21 @@ Shape LaunchConfig::shape() const {
   return it;
 }
 
-Launch::Launch(Context& context, Kernel* handle, Shape wanted, void** given, void** extra)
-    : Task(TaskType::kKernel), context(context), kernel(handle), shape(std::move(wanted)) {
+std::optional<Dim3> check_launch(const Shape& shape, const Kernel& kernel) {
+  check_shape(shape, kernel);
+  std::optional<Dim3> cluster = cluster_of(shape, kernel);
+  require(cluster || !kernel.needs_cluster, CUDA_ERROR_INVALID_CLUSTER_SIZE,
+          "the kernel needs a cluster shape");
+  return cluster;
+}
+
+Launch::Launch(Context& context, Kernel* handle, Shape wanted, void** given, void** extra,
+               const Launch* ancestor)
+    : Task(TaskType::kKernel),
+      context(context),
+      kernel(handle),
+      shape(std::move(wanted)),
+      quiet_(ancestor ? ancestor->quiet_ : last_failure().quiet) {
   Kernel& it = kernel_on(handle, context.device);
   // The Python API keeps its modules in a context of their own.
   require(!it.module->owner || it.module->owner == &context || quiet_, CUDA_ERROR_INVALID_HANDLE,
@@ -115,19 +129,16 @@ Launch::Launch(Context& context, Kernel* handle, Shape wanted, void** given, voi
   library_ = it.module->library().shared_from_this();
   // The runtime that has loaded the module has registered its exit handlers by now.
   if (!library_->was_launched.exchange(true)) watch_for_exit();
-  check_shape(shape, it);
+  launch_.cluster = check_launch(shape, it);
   parameters_.resize(it.parameter_size + 2 * kPadding);
   char* packed = &parameters_[kPadding];
   pack_parameters(it, given, extra, packed);
   for (auto [offset, size] : it.parameters) values.push_back(packed + offset);
-  launch_.cluster = cluster_of(shape, it);
-  require(launch_.cluster || !it.needs_cluster, CUDA_ERROR_INVALID_CLUSTER_SIZE,
-          "the kernel needs a cluster shape");
   launch_.is_cooperative = shape.is_cooperative();
   check_cooperation(shape, it, context);
   own_kernel_ = &it;
   variant_ = {shape.block, launch_.cluster && *launch_.cluster != Dim3{1, 1, 1}};
-  lent_arrays_ = std::exchange(per_thread<LentArrays>(), {});
+  lent_arrays_ = ancestor ? ancestor->lent_arrays_ : std::exchange(per_thread<LentArrays>(), {});
   launch_.name = &it.name, launch_.grid = shape.grid, launch_.block = shape.block;
   launch_.multiprocessors = device_attribute(kMultiprocessorCount);
   launch_.dynamic_shared_size = shape.shared_size;
@@ -190,8 +201,8 @@ bool Launch::is_accelerated() const {
   }
 }
 
-std::optional<Failure> Launch::execute_anywhere(Context& running) const {
-  if (!accelerator()) return execute(running);
+std::optional<Failure> Launch::execute_anywhere(Context& running, DeviceRuntime& runtime) const {
+  if (!accelerator()) return execute(running, runtime);
   try {
     std::optional<Failure> fault = accelerator()->run(accelerated());
     count_launch(kernel->name);
@@ -199,17 +210,17 @@ std::optional<Failure> Launch::execute_anywhere(Context& running) const {
   } catch (const Declined& declined) {
     count_launch(kernel->name, declined);
   }
-  return execute(running);
+  return execute(running, runtime);
 }
 
-std::optional<Failure> Launch::execute(Context& running) const {
+std::optional<Failure> Launch::execute(Context& running, DeviceRuntime& runtime) const {
   Choice choice = choose();
   KernelLaunch launch = launch_;
   Known known = known_words(choice.code.facts.uses, launch.parameters.data(), launch.grid);
   const Code* special = known.empty() ? nullptr : choice.versions.special.find(known);
   const Code& code = special && fits(*special) ? *special : choice.code;
   launch.code = code.loaded.get(), launch.shared_size = choice.code.facts.shared_size;
-  launch.context_error = &running.sticky_error;
+  launch.context_error = &running.sticky_error, launch.runtime = &runtime;
   launch.open_range = quiet_ ? Range{0, UINT64_MAX} : open_range();
   launch.permit = [this](uint64_t address, bool writes) {
     return permit_for(context, address, writes);
@@ -232,12 +243,20 @@ std::optional<Failure> Launch::execute(Context& running) const {
   return fault;
 }
 
-// As on a GPU, the launch has succeeded, and a fault shows in the calls that follow.
 void Launch::run(Context& running) const {
+  Descendants descendants(*this);
+  run_grid(running, descendants);
+  descendants.finish(running);
+}
+
+// As on a GPU, the launch has succeeded, and a fault shows in the calls that follow.
+void Launch::run_grid(Context& running, Descendants& descendants) const {
   Clock::time_point start = is_profiling() ? Clock::now() : Clock::time_point();
   std::optional<Failure> fault;
   try {
-    fault = execute_anywhere(running);
+    GridRuntime runtime(*this, descendants);
+    fault = execute_anywhere(running, runtime);
+    runtime.hand_over();
   } catch (const Failure& failure) {
     fault = failure;
   } catch (const std::bad_alloc&) {
@@ -250,10 +269,13 @@ void Launch::run(Context& running) const {
         .add("block", dim3_text(shape.block))
         .add("workers", active_device().workers())
         .write();
-  if (!fault) return;
+  if (fault) fail(running, *fault);
+}
+
+void Launch::fail(Context& running, const Failure& fault) const {
   std::string name = demangled(kernel->name);
   if (name != kernel->name) name += " (" + kernel->name + ")";
-  running.fail({fault->code, "kernel " + name + " stopped: " + fault->message}, quiet_);
+  running.fail({fault.code, "kernel " + name + " stopped: " + fault.message}, quiet_);
 }
 
 STREAM_ENTRY(cuLaunchKernelEx, 11060, const LaunchConfig* config, Kernel* kernel, void** values,

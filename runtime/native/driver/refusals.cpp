@@ -37,6 +37,8 @@ void print_summary() {
   tally.process = 0;
 }
 
+}  // namespace
+
 void count_refusal(const Failure& failure) {
   Tally& tally = immortal<Tally>();
   std::lock_guard hold(tally.lock);
@@ -46,8 +48,6 @@ void count_refusal(const Failure& failure) {
   }
   tally.counts[failure.message]++;
 }
-
-}  // namespace
 
 void Backlog::add(const Refusals& refusals, const Stream* stream) {
   if (refusals.empty()) return;

@@ -40,6 +40,8 @@ class Backlog {
   std::atomic<bool> is_empty_ = true;
 };
 
+// Adds a refusal to the summary with which the process ends.
+void count_refusal(const Failure& failure);
 // Takes note of a refusal in this thread, and of its stream if that is known.
 void note_refusal(const Failure& failure, Stream* stream);
 // Throws the first that has not been reported. After that they all have been.

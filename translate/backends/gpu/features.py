@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ....ir import I32, KIND, Const, Function, Kind, Op, Program, Unsupported
+from ....ir.idioms.launches import calls_runtime
 from ....ir.ops import MEMORY_ACCESSES
 from ...contract import KernelInfo
 from .arithmetic import is_directed, is_on_halves
@@ -75,6 +76,8 @@ def check_operations(program: Program, info: KernelInfo) -> None:
     if info.needs_cluster or max(info.required_cluster) > 1:
         raise lacking("clusters")
     for op in program.ops():
+        if calls_runtime(op):
+            raise lacking("dynamic parallelism", op)
         if KIND[op.name] is not Kind.PURE and op.name not in _TAKEN:
             raise lacking(_LACKED.get(op.name, f"operation {op.name}"), op)
         if op.name in ("barrier", "barrier_count") and op.args[1] is not Const(I32, 0):

@@ -151,11 +151,6 @@ class Run {
     for (pthread_t thread : threads_) try_to_stop(thread);
   }
 
-  static Failure why_stopped(Watched::Reason reason) {
-    if (reason != Watched::kTimeout) return {CUDA_ERROR_LAUNCH_FAILED, "interrupted"};
-    return {CUDA_ERROR_LAUNCH_TIMEOUT, "the time limit has passed"};
-  }
-
   void end_if_stopped() {
     if (is_stopped_.load(std::memory_order_relaxed))
       abort_kernel(CUDA_ERROR_LAUNCH_FAILED, "stopped");

@@ -37,7 +37,8 @@ struct Grid {
   Seconds time_limit = {};
   const std::atomic<Result>* context_error = nullptr;  // the kernel is stopped once there is one
   KernelServices* services = nullptr;                  // without them, its heap is the host's
-  size_t stack_size = 0;                               // what the code may take of the host's stack
+  DeviceRuntime* runtime = nullptr;
+  size_t stack_size = 0;  // what the code may take of the host's stack
   // For guards: how many there are, what is surely permitted, and how to ask about the rest.
   size_t guard_sites = 0;
   Range open_range = {};

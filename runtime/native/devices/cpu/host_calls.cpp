@@ -12,11 +12,12 @@ namespace {
 
 // One lane's view of generic addresses.
 struct Thread {
-  const char* local;
+  char* local;
   int width, lane;
 
-  char byte(uint64_t address) const {
-    if (address >> 32 != kLocalWindow >> 32) return *reinterpret_cast<const char*>(address);
+  static bool is_local(uint64_t address) { return address >> 32 == kLocalWindow >> 32; }
+  char& byte(uint64_t address) const {
+    if (!is_local(address)) return *reinterpret_cast<char*>(address);
     uint32_t offset = address;
     return local[size_t(offset & ~3) * width + lane * 4 + offset % 4];
   }
@@ -27,6 +28,51 @@ struct Thread {
     return found;
   }
 };
+
+// Row 1 has each thread's number, and the rows after that the arguments.
+class Caller : public RuntimeCaller {
+ public:
+  Caller(const Thread& thread, const uint64_t (*rows)[kWarpSize]) : thread_(thread), rows_(rows) {}
+
+  std::array<uint32_t, 4> id() const override {
+    const uint32_t* block = running_block().info.block_id;
+    return {uint32_t(rows_[1][thread_.lane]), block[0], block[1], block[2]};
+  }
+  uint64_t next() override { return rows_[row_++][thread_.lane]; }
+  void read(void* target, uint64_t address, size_t size) const override {
+    guard(address, size, false);
+    for (size_t at = 0; at < size; at++)
+      static_cast<char*>(target)[at] = thread_.byte(address + at);
+  }
+  void write(uint64_t address, const void* source, size_t size) const override {
+    guard(address, size, true);
+    for (size_t at = 0; at < size; at++)
+      thread_.byte(address + at) = static_cast<const char*>(source)[at];
+  }
+
+ private:
+  static void guard(uint64_t address, size_t size, bool writes) {
+    if (!Thread::is_local(address)) guard_range(reinterpret_cast<void*>(address), size, writes);
+    else if (!contains({kLocalWindow, running_block().info.local_size}, address, size))
+      abort_kernel(CUDA_ERROR_ILLEGAL_ADDRESS, "illegal address", address);
+  }
+
+  const Thread thread_;
+  const uint64_t (*rows_)[kWarpSize];
+  int row_ = 2;
+};
+
+uint64_t call_runtime(RuntimeFunction function, Caller caller) {
+  Failure& failure = per_thread<Failure>();
+  try {
+    return running_block().grid.runtime->call(function, caller);
+  } catch (const Failure& thrown) {
+    failure = thrown;
+  } catch (const std::bad_alloc&) {
+    failure = {CUDA_ERROR_OUT_OF_MEMORY, "there is no memory for the work that it has launched"};
+  }
+  abort_kernel(failure.code, (failure.message.empty() ? failure.cause : failure.message).c_str());
+}
 
 // Naturally aligned values in a thread's memory.
 struct ArgumentList : PrintArguments {
@@ -104,8 +150,13 @@ uint64_t call(HostFunction function, const Thread& thread, const uint64_t* args)
 }
 
 // Row 0 has each lane's function, and gets its result. The next rows have the arguments.
-void host_call(uint64_t (*rows)[kWarpSize], const char* local, int width, uint32_t mask) {
+void host_call(uint64_t (*rows)[kWarpSize], char* local, int width, uint32_t mask) {
   for (int lane : Lanes{mask}) {
+    if (uint64_t index = rows[0][lane] - kFirstRuntimeFunction;
+        index < std::size(kRuntimeFunctionNames) && running_block().grid.runtime) {
+      rows[0][lane] = call_runtime(RuntimeFunction(index), {{local, width, lane}, rows});
+      continue;
+    }
     uint64_t index = rows[0][lane] - kFirstHostFunction;
     if (index >= std::size(kHostFunctionNames))
       abort_kernel(CUDA_ERROR_NOT_SUPPORTED, "an unsupported call to", rows[0][lane]);

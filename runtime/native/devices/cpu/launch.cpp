@@ -48,7 +48,8 @@ class CpuLaunch : public RunningKernel {
     it.info = info_with(code), it.params = launch_.parameters.data();
     it.placed = facts.placed, it.by_line = code.from_ptx;
     it.time_limit = launch_.time_limit, it.context_error = launch_.context_error;
-    it.services = launch_.services, it.stack_size = code.stack_bound;
+    it.services = launch_.services, it.runtime = launch_.runtime;
+    it.stack_size = code.stack_bound;
     it.guard_sites = facts.guard_sites, it.open_range = launch_.open_range;
     if (!facts.spots.empty())
       it.track = [sampler = &sampler_.emplace(*launch_.name, facts.spots, code.from_ptx)] {

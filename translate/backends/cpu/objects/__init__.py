@@ -4,6 +4,8 @@ import math
 from pathlib import Path
 from typing import NamedTuple
 
+from .....ir import Unsupported
+from .....ir.idioms.launches import calls_runtime
 from ....contract import ObjectCode
 from ....modules.binding import Binding, describe_data
 from ....modules.builds import Build
@@ -55,6 +57,8 @@ class ObjectTarget(CpuCalls, Target[Piece]):
             self.compiler.check()
 
     def kernel(self, job: Job) -> Piece:
+        if call := next(filter(calls_runtime, job.program.ops()), None):
+            raise Unsupported("objects have no dynamic parallelism", call.address)
         info, binding = job.info, Binding(job.build, job.main)
         piece, rows = Piece([], {}, [], {}), list[ObjectCode]()
         in_clusters = math.prod(info.required_cluster) > 1

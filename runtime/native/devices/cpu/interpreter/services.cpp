@@ -113,7 +113,7 @@ struct Functions {
   void (*services[std::size(kServiceNames)])(Row*, const uint32_t*, const char*, uint32_t,
                                              uint32_t);
   void (*directed[3][std::size(kRoundingNames)])(Row*, uint32_t);
-  void (*host_call)(Row*, const char*, int, uint32_t);
+  void (*host_call)(Row*, char*, int, uint32_t);
 };
 
 Pc service(Pc pc, Warp& warp) {

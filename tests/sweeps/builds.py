@@ -13,6 +13,8 @@ from support.toolkit import FIXTURES, PROGRAMS, SCRIPTS, build_program, run
 HOPPER_PROGRAMS = sorted((FIXTURES / "programs/hopper").glob("*.cu"))
 # These are for sm_100 alone.
 BLACKWELL_PROGRAMS = sorted((FIXTURES / "programs/blackwell").glob("*.cu"))
+# These launch kernels from kernels, and so are always linked.
+DYNAMIC_PROGRAMS = sorted((FIXTURES / "programs/dynamic").glob("*.cu"))
 KINDS = {"optimised": [], "debug": ["-G"], "linked": ["-rdc=true"]}
 KINDS |= {f"{kind}-ptx": flags for kind, flags in KINDS.items()}
 BUILDS = [f"{sm}:optimised" for sm in (75, 80, 86, 89, 90, 100, 120)]
@@ -27,7 +29,9 @@ def failure(source, build, *options, limit="unlimited"):
     with tempfile.TemporaryDirectory() as folder:
         target = sm + "a" * (source in HOPPER_PROGRAMS + BLACKWELL_PROGRAMS)
         code = "ptx" if kind.endswith("ptx") else "sass"
-        program = build_program(source, Path(folder, "program"), *KINDS[kind], sm=target, code=code)
+        linking = ["-rdc=true", "-lcudadevrt"] * (source in DYNAMIC_PROGRAMS)
+        flags = dict.fromkeys(KINDS[kind] + linking)
+        program = build_program(source, Path(folder, "program"), *flags, sm=target, code=code)
         limited = "sh", "-c", f'ulimit -v {limit} && exec "$@"', "sh", SCRIPTS / "cubin-run"
         done = run(*limited, "--source", code, *options, program, timeout=600)
     passed = (done.returncode, done.stdout, done.stderr) == (0, "ok\n", "")
@@ -36,7 +40,12 @@ def failure(source, build, *options, limit="unlimited"):
 
 def programs_for(build):
     sm = int(build.split(":")[0])
-    return PROGRAMS + HOPPER_PROGRAMS * (sm >= 90) + BLACKWELL_PROGRAMS * (sm == 100)
+    return (
+        PROGRAMS
+        + DYNAMIC_PROGRAMS
+        + HOPPER_PROGRAMS * (sm >= 90)
+        + BLACKWELL_PROGRAMS * (sm == 100)
+    )
 
 
 @click.command(help=__doc__)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from ....ir import F64, I1, I32, I64, TRUE, Const, Op, Unsupported, Value
+from ....ir.idioms.launches import calls_runtime
 from ....ir.idioms.places import host_function_address
 from ....ir.matrices import NARROW_FLOATS, operand_words
 from ....ir.ops import is_strong
@@ -229,7 +230,8 @@ def _host_call(w: Writer, op: Op) -> None:
     address = getattr(op.args[0], "bits", None)
     name = next((n for n in _DRIVER_FUNCTIONS if host_function_address(n) == address), None)
     if name is None:
-        raise Unsupported("this call to the driver has no PTX form")
+        what = "dynamic parallelism" if calls_runtime(op) else "this call to the driver"
+        raise Unsupported(f"{what} has no PTX form")
     results, parameters = (
         [f".param .b{type.bits} ${prefix}{n}" for n, type in enumerate(types)]
         for prefix, types in zip(("result", "argument"), _DRIVER_FUNCTIONS[name], strict=True)

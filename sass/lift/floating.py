@@ -2,7 +2,7 @@
 
 from functools import reduce
 
-from ...ir import F32, F64, FALSE, I64, TRUE, Builder, Unsupported, Value
+from ...ir import F32, F64, FALSE, I64, TRUE, Builder, Value
 from ...ir.idioms.bits import joined
 from ...ir.idioms.formats import decode, encode
 from ...ir.idioms.reals import clamped, estimate, high_word_estimate, with_nans, with_sign

@@ -42,8 +42,14 @@ def opencl_queue() -> Any:
 def pocl(path: str, name: str, work: Workload) -> Prepared:
     import pyopencl as cl
 
-    queue, flags = opencl_queue(), cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-    kernel = cl.Kernel(cl.Program(queue.context, Path(path).read_text()).build(), name)
+    program = cl.Program(opencl_queue().context, Path(path).read_text()).build()
+    return in_opencl(opencl_queue(), cl.Kernel(program, name), work)
+
+
+def in_opencl(queue: Any, kernel: Any, work: Workload) -> Prepared:
+    import pyopencl as cl
+
+    flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
     args = _placed(work, lambda array: cl.Buffer(queue.context, flags, hostbuf=array))
     kernel.set_args(*args)
     size = tuple(blocks * threads for blocks, threads in zip(work.grid, work.block, strict=True))

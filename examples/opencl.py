@@ -11,6 +11,7 @@ import math
 import re
 import struct
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -113,6 +114,14 @@ class Exported:
 
     def launch(self, name: str, grid: Any, block: Any, *args: Any, shared: int = 0) -> None:
         """Arguments are numpy's scalars, or arrays, which are changed in place."""
+        run, finish = self.prepare(name, grid, block, *args, shared=shared)
+        run()
+        finish()
+
+    def prepare(
+        self, name: str, grid: Any, block: Any, *args: Any, shared: int = 0
+    ) -> tuple[Callable[[], None], Callable[[], None]]:
+        """Gives what runs the kernel, and what then fetches its results."""
         about = next(each for each in self.manifest["kernels"] if each["name"] == name)
         grid, block = ([*each, 1, 1][:3] for each in (grid, block))
         if about["block"] not in (None, block) or math.prod(block) > about["max_threads"]:
@@ -160,14 +169,21 @@ class Exported:
         kernel = cl.Kernel(self.program, about["entry"])
         for index, each in enumerate(about["arguments"]):
             kernel.set_arg(index, argument(each))
-        cl.enqueue_nd_range_kernel(self.queue, kernel, whole, group).wait()
-        print_records(buffers["print_buffer"].tobytes())
-        if status := buffers["status"].view(np.uint32)[0]:
-            fault = self.manifest["faults"][status - 1]
-            reason = assertion(buffers["assertion"].tobytes()) if fault == "assert" else fault
-            raise RuntimeError(f"{name} failed: {reason}")
-        for each in (each for each in args if id(each) in arrays):
-            each[...] = arrays[id(each)].view(each.dtype).reshape(each.shape)
+
+        def run() -> None:
+            buffers["ticket"][:] = 0
+            cl.enqueue_nd_range_kernel(self.queue, kernel, whole, group).wait()
+
+        def finish() -> None:
+            print_records(buffers["print_buffer"].tobytes())
+            if status := buffers["status"].view(np.uint32)[0]:
+                fault = self.manifest["faults"][status - 1]
+                reason = assertion(buffers["assertion"].tobytes()) if fault == "assert" else fault
+                raise RuntimeError(f"{name} failed: {reason}")
+            for each in (each for each in args if id(each) in arrays):
+                each[...] = arrays[id(each)].view(each.dtype).reshape(each.shape)
+
+        return run, finish
 
 
 if __name__ == "__main__":

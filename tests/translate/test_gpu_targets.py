@@ -120,7 +120,7 @@ def test_source_is_structured_and_says_where_it_comes_from(lockstep):
     assert "kernel void k_float_sum(ulong arg0, ulong arg1) {" in text
     assert "for (;;) {" in text and "goto" not in text
     assert re.search(r"// \S*lockstep\.cu:\d+\n", text)
-    assert re.search(r"GLOBAL\(u32, .*// (0x\w+ )+`LDG\.E", text)
+    assert re.search(r"GLOBAL_ARRAY\(u32, .*// (0x\w+ )+`LDG\.E", text)
 
 
 def test_what_cannot_be_exact_is_refused(portable, tmp_path):

@@ -8,7 +8,7 @@ from abc import abstractmethod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ....fatbin import demangle
-from ....ir import Unsupported
+from ....ir import Function, Unsupported
 from ...modules.builds import Build
 from ..base import Emulation, Job, Settings, Target, TargetError
 
@@ -42,6 +42,11 @@ class _GpuTarget(Target[Piece]):
             raise TargetError(f"the target {name} takes one block shape at most")
         if settings.features:
             raise TargetError(f"the target {name} has no choice of features")
+
+    def keeps_call(self, callee: Function, calls: int) -> bool:
+        from .subroutines import stays_a_call
+
+        return stays_a_call(callee)
 
     @abstractmethod
     def _write(self, job: Job, kernel: "Kernel") -> Any: ...

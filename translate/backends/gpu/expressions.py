@@ -9,6 +9,7 @@ from ....ir.floats import to_float
 from ....ir.ops import is_strong
 from .features import lacking
 from .helpers import Builtin
+from .indexing import INDEXED
 from .memory import WARP
 
 TYPES = {I1: "bool", I8: "uchar", I16: "ushort", I32: "uint", I64: "ulong"}
@@ -184,6 +185,9 @@ def _access(op: Op, address: Text, guard: Text, *stored: Text) -> Text:
     if is_strong(op) and type.bits >= 32:
         return _atomically(op, f"atomic_{op.name}_explicit", address, *stored)
     place = _place(op, f"{'volatile ' * is_strong(op)}u{type.bits}", address)
+    if INDEXED in op.attrs:
+        array = _call(f"{_PLACES[op.attrs['space']]}_ARRAY", f"u{type.bits}", address)
+        place, stored = Text(f"{array}[{stored[-1].text}]"), stored[:-1]
     return Text(f"{place} = {stored[0].text}") if stored else place
 
 
@@ -214,6 +218,8 @@ def _invoke(op: Op, *args: Text) -> Text:
     match name := op.attrs["callee"]:
         case Builtin.BARRIER | Builtin.SUB_GROUP_BARRIER:
             return _call(name, _BOTH_SPACES)
+        case Builtin.LOCAL_ID:
+            return _call("local_id", *args)
         case Builtin.BALLOT:
             return Text(f"as_ulong({_call(name, *args)}.lo)")
         case Builtin() if name.startswith("get_") or name is Builtin.ANY:

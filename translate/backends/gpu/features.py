@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ....ir import I32, KIND, Const, Function, Kind, Op, Program, Unsupported
+from ....ir import I32, KIND, Const, Kind, Op, Program, Unsupported
 from ....ir.idioms.launches import calls_runtime
 from ....ir.ops import MEMORY_ACCESSES
 from ...contract import KernelInfo
@@ -20,7 +20,7 @@ _TAKEN = {
     "cluster_dim", "cluster_rank", "clustered", "grid_workspace", "dynamic_shared_size",
     "local_size", "ballot", "live_lanes", "shuffle", "first", "match", "reduce", "exchange",
     "barrier", "barrier_count", "warp_sync", "whole_warp", "reconverge", "yield",
-    "jump", "branch", "switch", "exit", "trap", "host_call",
+    "jump", "branch", "switch", "exit", "trap", "host_call", "call", "return",
 }  # fmt: skip
 _LACKS = {
     "textures or surfaces": ("texture", "surface_address"),
@@ -60,9 +60,9 @@ class Usage(NamedTuple):
     emulated: dict[str, set[int]]
 
 
-def usage_of(kernel: Function) -> Usage:
-    found = Usage({op.address for op in kernel.ops()}, {})
-    for op in kernel.ops():
+def usage_of(program: Program) -> Usage:
+    found = Usage({op.address for op in program.ops()}, {})
+    for op in program.ops():
         if feature := next((name for name, holds in _EMULATED.items() if holds(op)), None):
             found.emulated.setdefault(feature, set()).add(op.address)
     return found

@@ -52,7 +52,15 @@ class Helpers:
             result = build(inner, *function.blocks[0].params)
             inner.end("return", [result], [])
             simplify(function)
+            self.add(function, finish)
+        return self.invoke(b, name, *args)
+
+    def add(self, function: Function, finish: Callable[[Function], None] | None) -> None:
+        if function.name not in self.functions:
             if finish:
                 finish(function)
-            self.functions[name], self._results[name] = function, result.type
+            end = next(op for op in function.ops() if op.name == "return")
+            self.functions[function.name], self._results[function.name] = function, end.args[0].type
+
+    def invoke(self, b: Builder, name: str, *args: Value) -> Value:
         return b.append("call", args, [self._results[name]], callee=name)[0]

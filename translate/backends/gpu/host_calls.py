@@ -84,5 +84,6 @@ def expand_host_calls(job: Job, arguments: Arguments) -> None:
         op.name, op.attrs = "call", {"callee": name}
         op.args = [*op.args, *[undefined(I64)] * 4][:5]
     if made:
+        kept = program.functions[1:]
         program.functions += [*made.values(), printer()]
-        inline_calls(program, lambda *_: False)
+        inline_calls(program, lambda callee, _: callee in kept)

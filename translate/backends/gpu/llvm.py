@@ -11,6 +11,7 @@ from ..cpu.arithmetic import WRITERS, Site
 from ..cpu.writer import LlvmModule, Traits, Writer, literal, scalar_type
 from .features import lacking
 from .helpers import Builtin
+from .indexing import INDEXED
 from .lowering import Kernel, Routine
 from .statements import Assign, Declare, Goto, If, Label, Repeat, Return, Statement
 
@@ -121,6 +122,9 @@ class _Body:
     def _access(self, op: Op, address: str, guard: str, *values: str) -> str:
         w, type = self._w, (op.results or op.args[2:])[0].type
         pointer, strong = self._pointer(op.attrs["space"], address), op.attrs["order"] != "weak"
+        if INDEXED in op.attrs:
+            element = w(f"getelementptr {type.text}, {pointer}, i64 {values[-1]}")
+            pointer = f"{pointer.rpartition(' ')[0]} {element}"
         if strong and type.bits >= 32:
             return self._dialect.atomic(w, op, type.text, pointer, [*values])
         words = f"{op.name} {'volatile ' * strong}{type.text}"

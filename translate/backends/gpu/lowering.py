@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from functools import partial
 from typing import NamedTuple
 
 from ....ir import I32, TRUE, Block, Builder, Const, Function, Op, Type, Value
@@ -20,6 +21,7 @@ from .atomics import expand_atomics
 from .convergence import BARRIERS, analyse, is_collective
 from .helpers import Helpers
 from .host_calls import expand_host_calls
+from .indexing import index_accesses
 from .lanes import BlockLanes, Lanes
 from .lockstep import FAULTS, Lockstep
 from .memory import WARP, keep_shared_order, lower_accesses
@@ -33,6 +35,7 @@ from .statements import (
     structured,
     walk,
 )
+from .subroutines import make_helpers
 
 _MOST_INLINED = 100  # operations
 _LONGEST_NAME, _MAX_THREADS = 200, 1024
@@ -49,7 +52,7 @@ class Routine(NamedTuple):
 
 
 class Kernel(NamedTuple):
-    """If it is `flat`, a work-group is one row of threads, in sub-groups of 32 or 64."""
+    """It may run `in_warps`, sub-groups of 32 or 64. If it is `flat`, a work-group is one row."""
 
     entry: str
     arguments: list[Argument]
@@ -57,6 +60,7 @@ class Kernel(NamedTuple):
     helpers: list[Routine]
     names: dict[Value, str]
     stack_size: int
+    in_warps: bool
     flat: bool
     block: Dim3 | None
     max_threads: int
@@ -82,6 +86,19 @@ def _drop_hints(b: Builder, op: Op) -> list[Value] | None:
     )
 
 
+def _lower_arithmetic(helpers: Helpers, function: Function) -> None:
+    canonicalize_nans(function)
+    rewrite(function, lower_flushed_estimates)
+    Arithmetic(helpers).lower(function)
+    simplify(function)
+    split_switches(function)
+
+
+def _lower_subroutine(helpers: Helpers, function: Function) -> None:
+    rewrite(function, _drop_hints)
+    _lower_arithmetic(helpers, function)
+
+
 def _merge_exits(kernel: Function, arguments: Arguments) -> Block:
     """A thread that traps says so in the status, and exits."""
     done = Block(ops=[Op("exit", [])])
@@ -100,9 +117,17 @@ def _merge_exits(kernel: Function, arguments: Arguments) -> Block:
     return done
 
 
+def _sees_lanes(op: Op) -> bool:
+    return op.name == "lane_id" or (is_collective(op) and op.name not in BARRIERS)
+
+
 def _needs_warps(op: Op) -> bool:
-    in_step = op.name == "fence" and op.attrs["scope"] == WARP
-    return in_step or op.name == "lane_id" or (is_collective(op) and op.name not in BARRIERS)
+    return _sees_lanes(op) or (op.name == "fence" and op.attrs["scope"] == WARP)
+
+
+def _tells_rows_apart(op: Op) -> bool:
+    """If no operation does, it is enough that each row of a block has sub-groups of its own."""
+    return _sees_lanes(op) or (op.name == "thread_id" and op.attrs["axis"] > 0)
 
 
 def _plain(kernel: Function, lanes: Lanes) -> list[Statement]:
@@ -126,31 +151,31 @@ def lower(job: Job, block: Dim3 | None) -> Kernel:
     """With a `block`, the code is for that shape alone."""
     program, kernel = job.program, job.program.kernel
     features.check_operations(program, job.info)
-    usage = features.usage_of(kernel)
+    usage = features.usage_of(program)
     expand_compounds(kernel)
     infer_spaces(kernel)
     in_order = check_progress(program)
 
     helpers, arguments = Helpers(), Arguments(job, block, in_order)
     expand_host_calls(job, arguments)
+    make_helpers(program, helpers, partial(_lower_subroutine, helpers))
     drop_idle_reconvergence(kernel)
     rewrite(kernel, _drop_hints)
     lower_accesses(kernel)
     simplify(kernel)
     keep_shared_order(kernel)
     expand_atomics(kernel)
-    canonicalize_nans(kernel)
-    rewrite(kernel, lower_flushed_estimates)
-    Arithmetic(helpers).lower(kernel)
-    simplify(kernel)
-    split_switches(kernel)
+    _lower_arithmetic(helpers, kernel)
 
     done = _merge_exits(kernel, arguments)
     apart, parking = analyse(kernel, done, helpers)
     for op in apart:
         feature = features.DIVERGENT_BARRIERS if op.name in BARRIERS else features.DIVERGENT_WARPS
         usage.emulated.setdefault(feature, set()).add(op.address)
-    arguments.supply(flat=any(map(_needs_warps, kernel.ops())))
+    if not apart:
+        index_accesses(kernel)
+    in_warps = any(map(_needs_warps, kernel.ops()))
+    arguments.supply(flat=in_warps and (bool(apart) or any(map(_tells_rows_apart, kernel.ops()))))
     lanes = Lanes(helpers, arguments)
     code = (
         Lockstep(kernel, done, parking, lanes, arguments).build()
@@ -165,6 +190,6 @@ def lower(job: Job, block: Dim3 | None) -> Kernel:
     return Kernel(
         entry_name(job.info.name, job.module), arguments.listed(used, "shared" in spaces), code,
         [*map(_routine, helpers.functions.values())], arguments.names, stack_size,
-        arguments.flat, block, job.info.max_threads or _MAX_THREADS,
+        in_warps, arguments.flat, block, job.info.max_threads or _MAX_THREADS,
         arguments.binding.data(), usage,
     )  # fmt: skip

@@ -72,7 +72,7 @@ def _needs(kernel: Kernel) -> list[str]:
     return [
         *["cl_khr_fp64"] * doubles,
         *["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"] * wide,
-        *["cl_khr_subgroup_ballot", "cl_khr_subgroup_shuffle"] * kernel.flat,
+        *["cl_khr_subgroup_ballot", "cl_khr_subgroup_shuffle"] * kernel.in_warps,
     ]
 
 
@@ -95,6 +95,7 @@ def list_kernel(job: Job, kernel: Kernel, extensions: bool) -> Listing:
             for each in kernel.arguments
         ],
         "work_group": "row" if kernel.flat else "block",
+        "in_warps": kernel.in_warps,
         "block": kernel.block,
         "max_threads": kernel.max_threads,
         "extensions": _needs(kernel) if extensions else [],

@@ -38,13 +38,23 @@ HEAD = """\
 #define SYSTEM_SCOPE memory_scope_device
 #endif
 
+// Without the bound, Intel's compiler misses that threads' accesses lie side by side.
+static uint local_id(uint axis) {
+#ifdef __clang__
+  __builtin_assume(get_local_id(axis) < 1024);
+#endif
+  return get_local_id(axis);
+}
+
 // Machine code reads the same bytes as different types.
 typedef uchar u8;
 typedef ushort __attribute__((may_alias)) u16;
 typedef uint __attribute__((may_alias)) u32;
 typedef ulong __attribute__((may_alias)) u64;
-#define GLOBAL(type, address) (*(global type*)(address))
-#define SHARED(type, offset) (*(local type*)((local uchar*)shared + (int)(offset)))
+#define GLOBAL_ARRAY(type, address) ((global type*)(address))
+#define SHARED_ARRAY(type, offset) ((local type*)((local uchar*)shared + (int)(offset)))
+#define GLOBAL(type, address) (*GLOBAL_ARRAY(type, address))
+#define SHARED(type, offset) (*SHARED_ARRAY(type, offset))
 #define STACK(type, offset) (*(private type*)(stack + (int)(offset)))
 """
 _COMPARE_SWAP = """\
@@ -279,9 +289,8 @@ def write_source(kernel: Kernel, title: str, site: Callable[[int], Site | None])
         f"{TYPES[each.value.type] if each.value else 'local uint4*'} {each.name}"
         for each in kernel.arguments
     )
-    head = (
-        f"{'IN_WARPS ' * kernel.flat}kernel void {kernel.entry}({', '.join(listed) or 'void'}) {{"
-    )
+    start = f"{'IN_WARPS ' * kernel.in_warps}kernel void {kernel.entry}"
+    head = f"{start}({', '.join(listed) or 'void'}) {{"
     lines = [
         comment(title),
         head,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import llvmlite.binding as llvm
 
 from ....ir import Op
+from ...contract import MAX_WARPS, WARP_SIZE
 from ..cpu.writer import Writer
 from .helpers import Builtin
 from .llvm import GLOBAL, Definitions, Dialect
@@ -37,6 +38,16 @@ def _call(w: Writer, result: str, name: str, *args: str) -> str:
     return w(text) if result != "void" else w.do(text) or ""
 
 
+def _local_id(w: Writer, axis: str) -> str:
+    """With its bound, for the reasons that the function of this name in `source.py` gives."""
+    number, within, beyond = _call(w, "i64", Builtin.LOCAL_ID, axis), *map(w.fresh, ("in", "out"))
+    w.branch(w(f"icmp ult i64 {number}, {MAX_WARPS * WARP_SIZE}"), within, beyond)
+    w.label(beyond)
+    w.do("unreachable")
+    w.label(within)
+    return w(f"trunc i64 {number} to i32")
+
+
 class Spirv(Dialect):
     triple, stack, convention = "spirv64v1.3-unknown-unknown", "ptr", "spir_func"
 
@@ -44,7 +55,7 @@ class Spirv(Dialect):
         self._size = sub_group_size
 
     def head(self, kernel: Kernel, parameters: list[str]) -> str:
-        size = f" !intel_reqd_sub_group_size !{{i32 {self._size}}}" * kernel.flat
+        size = f" !intel_reqd_sub_group_size !{{i32 {self._size}}}" * kernel.in_warps
         return f"spir_kernel void @{kernel.entry}({', '.join(parameters)}) {self.attributes}{size}"
 
     def shared_memory(self, w: Writer) -> None:
@@ -66,6 +77,8 @@ class Spirv(Dialect):
                 return w(f"or i64 {low}, {w(f'shl i64 {high}, 32')}")
             case Builtin.ANY:
                 return w(f"icmp ne i64 {self.builtin(w, Builtin.BALLOT, args)}, 0")
+            case Builtin.LOCAL_ID:
+                return _local_id(w, words[0])
             case Builtin.LANE | Builtin.SHUFFLE:
                 return _call(w, "i32", name, *words)
         return w(f"trunc i64 {_call(w, 'i64', name, *words)} to i32")

@@ -1,6 +1,6 @@
 """Code for the core's OpenCL device, which builds it for one shape of block."""
 
-from ....ir import Program, Unsupported
+from ....ir import Function, Program, Unsupported
 from ...contract import (
     ArgumentKind,
     Assumption,
@@ -21,6 +21,7 @@ from .lockstep import FAULTS
 from .lowering import Kernel, lower
 from .manifest import list_kernel
 from .source import HEAD, write_source
+from .subroutines import stays_a_call
 
 
 def with_head(*definitions: str) -> OpenClSource:
@@ -55,6 +56,9 @@ def _arguments(job: Job, kernel: Kernel) -> tuple[list[OpenClArgument], list[Pla
 
 class OpenClDevice(DeviceBackend):
     keeps = OpenClTarget.keeps
+
+    def keeps_call(self, callee: Function, calls: int) -> bool:
+        return stays_a_call(callee)
 
     def kernel(self, job: Job) -> Translation:
         """A refusal is a result here: the CPU is to run this image, and the device no other."""

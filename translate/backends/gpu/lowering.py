@@ -175,7 +175,8 @@ def lower(job: Job, block: Dim3 | None) -> Kernel:
     if not apart:
         index_accesses(kernel)
     in_warps = any(map(_needs_warps, kernel.ops()))
-    arguments.supply(flat=in_warps and (bool(apart) or any(map(_tells_rows_apart, kernel.ops()))))
+    rows_suffice = not (block or apart or any(map(_tells_rows_apart, kernel.ops())))
+    arguments.supply(flat=in_warps and not rows_suffice)
     lanes = Lanes(helpers, arguments)
     code = (
         Lockstep(kernel, done, parking, lanes, arguments).build()

@@ -97,6 +97,29 @@ def in_turn(it):
     assert (out == sum(z * 3 ** (39 - z) for z in range(40)) % 2**32).all()
 
 
+def named_handover(it):
+    it.launch("named_handover", [1], [96], out := np.zeros(32, "i4"))
+    assert out.tolist() == [100 + 5 * (31 - lane) for lane in range(32)]
+
+
+def named_groups(it):
+    expected = [100 * (t + (t ^ 32) << t // 64) + 16 for t in range(192)]
+    assert _results(it, "named_groups", 192, np.int32(64)) == expected
+    with pytest.raises(RuntimeError, match="named_groups failed: deadlock"):
+        _results(it, "named_groups", 160, np.int32(64))
+
+
+def late_parting(it):
+    sums = [sum((t + n) % 96 for n in range(1, 4)) for t in range(96)]
+    assert _results(it, "late_parting", 96, np.int32(3)) == [*sums[49::-1], *[0] * 46]
+
+
+def offset_index(it):
+    values = np.arange(100, 400, dtype="i4")
+    expected = [0] * 3 + [97 + t + 100 + (t + 3) % 256 + 100 + t for t in range(3, 256)]
+    assert _results(it, "offset_index", 256, values, np.uint32(3)) == expected
+
+
 def by_address(it):
     table = np.void(np.arange(600, dtype="i4").tobytes())
     expected = [3 * t + sum(range(0, 600, 5)) for t in range(64)]

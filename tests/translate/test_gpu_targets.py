@@ -39,7 +39,7 @@ def portable(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("way", "kernels"), [("opencl32", "[eit]*"), ("opencl64", "u*"), ("spirv32", "[bfs]*")]
+    ("way", "kernels"), [("opencl32", "[eilnot]*"), ("opencl64", "u*"), ("spirv32", "[bfs]*")]
 )
 def test_collective_operations_in_divergent_code(way, kernels, lockstep):
     """The sweep runs every kernel in every way."""

@@ -16,7 +16,7 @@ from .helpers import Builtin
 _ALIGNMENT = 16
 _MOST_SLICES = 96  # OpenCL promises room for 128 arguments
 # The reserved words of shared memory, by their use.
-SUM, _TICKET = range(1), range(1, 2)
+SUM, _TICKET, ARRIVALS = range(1), range(1, 2), range(2, 26)
 _CONSTANTS = {"cluster_dim": 1, "cluster_rank": 0, "clustered": 0, "grid_workspace": 0}
 _PLACES = {
     "thread_id": ("threadIdx", Builtin.LOCAL_ID),

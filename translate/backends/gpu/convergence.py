@@ -6,22 +6,26 @@ from ....ir import KIND, Block, Function, Kind, Op, Value
 from ....ir.cfg import Flow, Loop, reverse_postorder
 from ...analysis.shapes import Shape
 from ...analysis.uniformity import WARP_SIZE, Geometry, Uniformity, wait_of
+from ...contract import Dim3
 from ...passes.structure import close_loops, split_at_waits
 from .helpers import Helpers
+from .named_barriers import is_named
 
-BARRIERS = ("barrier", "barrier_count")
+BARRIERS = ("barrier", "barrier_count", "arrive")
 SYNCS = ("warp_sync", "exchange")
 
 
-class _InWarp(Uniformity):
-    """For any block shape, and for threads that may read memory at different times."""
+class InWarp(Uniformity):
+    """For threads that may read memory at different times. With no `shape`, for any block."""
 
-    def __init__(self, kernel: Function, helpers: Helpers) -> None:
-        super().__init__(kernel, Geometry((WARP_SIZE, 1, 1), WARP_SIZE), helpers.functions)
+    def __init__(self, kernel: Function, helpers: Helpers, shape: Dim3 | None = None) -> None:
+        self._varying = () if shape else ("thread_id", "lane_id")
+        geometry = Geometry(shape or (WARP_SIZE, 1, 1), WARP_SIZE)
+        super().__init__(kernel, geometry, helpers.functions)
 
     def _varies(self, op: Op) -> bool:
         changes = op.name == "load" and op.attrs["space"] not in ("const", "param")
-        return changes or op.name in ("thread_id", "lane_id")
+        return changes or op.name in self._varying
 
     def _result_shape(self, op: Op, result: Value) -> Shape | None:
         return None if self._varies(op) else super()._result_shape(op, result)
@@ -32,7 +36,7 @@ class _InWarp(Uniformity):
         return [each.header if isinstance(each, Loop) else each for each in steps]
 
 
-class _InBlock(_InWarp):
+class _InBlock(InWarp):
     """The same for all the threads of a block, as if they were one warp."""
 
     def _varies(self, op: Op) -> bool:
@@ -57,7 +61,7 @@ def _starting_with(flow: Flow, names: tuple[str, ...]) -> list[Block]:
     return [block for block in flow.blocks if (wait := wait_of(block)) and wait.name in names]
 
 
-def _contested(facts: _InWarp) -> set[Block]:
+def _contested(facts: InWarp) -> set[Block]:
     """The syncs at which lanes may have to wait for others, which are on their way to any wait."""
     flow = facts.flow
     waits = _starting_with(flow, (*SYNCS, *BARRIERS))
@@ -70,7 +74,7 @@ def _contested(facts: _InWarp) -> set[Block]:
     return reached.intersection(_starting_with(flow, SYNCS))
 
 
-def analyse(kernel: Function, done: Block, helpers: Helpers) -> Convergence:
+def analyse(kernel: Function, done: Block, helpers: Helpers, shape: Dim3 | None) -> Convergence:
     """`done` is the only block that exits. Afterwards each wait begins a block."""
     if not any(map(is_collective, kernel.ops())):
         return Convergence([], set())
@@ -82,8 +86,11 @@ def analyse(kernel: Function, done: Block, helpers: Helpers) -> Convergence:
     del done.ops[0]
     divided = (block for block in facts.flow.blocks if facts.elsewhere(block))
     apart = [op for block in divided for op in block.ops if is_collective(op)]
+    apart += filter(is_named, kernel.ops())
     waits = any(op.name in (*SYNCS, *BARRIERS) for op in apart)
-    parking = _contested(_InWarp(kernel, helpers)) if waits else set[Block]()
-    if parking or any(op.name in BARRIERS for op in apart):
-        parking.update(_starting_with(facts.flow, BARRIERS))
+    parking = _contested(InWarp(kernel, helpers, shape)) if waits else set[Block]()
+    # Until threads have first been parked, a barrier that all of them reach stays one.
+    barriers, parted = _starting_with(facts.flow, BARRIERS), set(apart)
+    roots = [*parking, *(block for block in barriers if block.ops[0] in parted)]
+    parking.update({*reverse_postorder(roots, lambda block: block.successors)} & {*barriers})
     return Convergence(apart, parking)

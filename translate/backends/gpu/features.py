@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ....ir import I32, KIND, Const, Kind, Op, Program, Unsupported
+from ....ir import KIND, Kind, Op, Program, Unsupported
 from ....ir.idioms.launches import calls_runtime
 from ....ir.ops import MEMORY_ACCESSES
 from ...contract import KernelInfo
@@ -19,7 +19,7 @@ _TAKEN = {
     "thread_id", "block_id", "block_dim", "grid_dim", "lane_id", "param", "symbol", "window",
     "cluster_dim", "cluster_rank", "clustered", "grid_workspace", "dynamic_shared_size",
     "local_size", "ballot", "live_lanes", "shuffle", "first", "match", "reduce", "exchange",
-    "barrier", "barrier_count", "warp_sync", "whole_warp", "reconverge", "yield",
+    "barrier", "barrier_count", "arrive", "warp_sync", "whole_warp", "reconverge", "yield",
     "jump", "branch", "switch", "exit", "trap", "host_call", "call", "return",
 }  # fmt: skip
 _LACKS = {
@@ -28,7 +28,6 @@ _LACKS = {
     "numbers for multiprocessors": ("multiprocessor", "multiprocessors", "first_warp_slot"),
     "bulk copies": ("bulk_copy", "tile_copy"),
     "clusters": ("cluster_arrive", "cluster_wait"),
-    "barriers for a part of a block": ("arrive",),
     "atomic accesses of 16 bytes": ("wide_swap",),
 }
 _LACKED = {name: what for what, names in _LACKS.items() for name in names}
@@ -80,5 +79,3 @@ def check_operations(program: Program, info: KernelInfo) -> None:
             raise lacking("dynamic parallelism", op)
         if KIND[op.name] is not Kind.PURE and op.name not in _TAKEN:
             raise lacking(_LACKED.get(op.name, f"operation {op.name}"), op)
-        if op.name in ("barrier", "barrier_count") and op.args[1] is not Const(I32, 0):
-            raise lacking(_LACKED["arrive"], op)

@@ -14,7 +14,7 @@ from .helpers import Builtin, Helpers
 
 ALL, ZERO = Const(I32, -1), Const(I32, 0)
 _NEUTRAL = {"and": -1, "umin": -1, "smin": (1 << 31) - 1, "smax": 1 << 31}
-_IN_BLOCK = Ordering("relaxed", "block")
+IN_BLOCK = Ordering("relaxed", "block")
 
 
 def _first_lane(b: Builder) -> Value:
@@ -107,11 +107,11 @@ class Lanes:
     def block_sum(self, b: Builder, term: Value) -> Value:
         """It is a barrier too. The counter only grows, so nothing has to clear it."""
         counter = self._arguments.reserved(b, SUM)
-        (before,) = b.load("shared", counter, [I32], TRUE, _IN_BLOCK)
+        (before,) = b.load("shared", counter, [I32], TRUE, IN_BLOCK)
         Builtin.BARRIER.do(b)
-        b.atomic("add", "shared", counter, [term], b.compare("ne", term, 0), _IN_BLOCK)
+        b.atomic("add", "shared", counter, [term], b.compare("ne", term, 0), IN_BLOCK)
         Builtin.BARRIER.do(b)
-        return b("sub", b.load("shared", counter, [I32], TRUE, _IN_BLOCK)[0], before)
+        return b("sub", b.load("shared", counter, [I32], TRUE, IN_BLOCK)[0], before)
 
 
 class BlockLanes:

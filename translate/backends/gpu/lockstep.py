@@ -18,6 +18,7 @@ from .arguments import Arguments
 from .convergence import BARRIERS, is_collective
 from .helpers import Builtin
 from .lanes import ZERO, BlockLanes, Lanes
+from .named_barriers import Waiter, clear_arrivals, is_named, meet
 from .sharing import share_variables
 from .statements import Assign, Goto, If, Label, Repeat, Statement, Structure, passing, straight
 
@@ -48,6 +49,8 @@ class Lockstep:
         self._positions = flow.position  # they depend on the waits, which are about to go
         names = {"place": I32, "vote": I1, "votes": I32, "sync_mask": I32, "sync_operation": I32}
         names |= {"sync_value": I64, "sync_lane": I32, "sync_result": I32}
+        names |= {"barrier_number": I32, "barrier_threads": I32, "only_arrives": I1, "counted": I1}
+        self._has_named = any(map(is_named, self._waits.values()))
         self._state = {name: Value(type) for name, type in names.items()}
         arguments.names |= {value: name for name, value in self._state.items()}
         self._zero = Builtin.OFFSET(arguments.prologue, 0)
@@ -125,6 +128,12 @@ class Lockstep:
         parked = self._go_to(self._number(block) + 1 | mark)
         if wait.name in BARRIERS:
             parked += (Assign([(state["vote"], vote)]) for vote in wait.args[2:])
+            if self._has_named:
+                variables = (
+                    state[it] for it in ("barrier_number", "barrier_threads", "only_arrives")
+                )
+                given = *wait.args[:2], Const(I1, wait.name == "arrive")
+                parked.append(Assign([*zip(variables, given, strict=True)]))
             return [*code, If(arrived, parked)]
         pairs = [(state["sync_mask"], wait.args[0])]
         if wait.name == "exchange":
@@ -229,8 +238,12 @@ class Lockstep:
         code.append(If(ready, [Assign(pairs)]))
         self._unless_any(code, 0, _DONE - 1, after)
         code = [Repeat(code, object(), after, resumes=True), Label(after)]
+        return self._give_up(code, _AT_SYNC)
+
+    def _give_up(self, code: list[Statement], mark: int) -> list[Statement]:
+        """For the threads that are still parked with the mark, or a higher one."""
         with _building(code) as b:
-            stuck = b.compare("uge", place, _AT_SYNC)
+            stuck = b.compare("uge", self._place, mark)
             status = _word(FAULTS.index("deadlock") + 1)
             b.store("global", self._arguments.buffer("status"), [status], stuck)
         return [*code, If(stuck, self._go_to(_DONE))]
@@ -250,10 +263,25 @@ class Lockstep:
         code += [If(finished, [Goto(after)]), Assign(pairs)]
         return [Repeat(code, object(), after, resumes=True), Label(after)]
 
+    def _meet_in_groups(self, code: list[Statement]) -> list[Statement]:
+        """The same, if some barriers are for only so many of the block's warps."""
+        state, place, after = self._state, self._place, object()
+        counts = any(each.name == "barrier_count" for each in self._waits.values())
+        names = "barrier_number", "barrier_threads", "only_arrives", "vote", "counted"
+        clear_arrivals(self._arguments)
+        with _building(code) as b:
+            waits, waiter = b.compare("ne", place, _DONE), Waiter(*map(state.__getitem__, names))
+            it = meet(b, self._lanes, self._arguments, waits, waiter, counts)
+            released = [(place, b("and", place, ~_AT_BARRIER)), (state["vote"], FALSE)]
+        code += [If(it.is_over, [Goto(after)]), Assign([(state["counted"], it.is_counted)])]
+        code.append(If(it.goes_on, [Assign([*released, (state["votes"], it.votes)])]))
+        code = [Repeat(code, object(), after, resumes=True), Label(after)]
+        return self._give_up(code, _AT_BARRIER)
+
     def build(self) -> list[Statement]:
         code, waits = self._one_pass(), self._waits.values()
         if any(each.name not in BARRIERS for each in waits):
             code = self._meet_in_warps(code)
         if any(each.name in BARRIERS for each in waits):
-            code = self._meet_in_block(code)
+            code = self._meet_in_groups(code) if self._has_named else self._meet_in_block(code)
         return [*self._go_to(0), *code]

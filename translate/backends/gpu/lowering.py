@@ -25,6 +25,7 @@ from .indexing import index_accesses
 from .lanes import BlockLanes, Lanes
 from .lockstep import FAULTS, Lockstep
 from .memory import WARP, keep_shared_order, lower_accesses
+from .named_barriers import is_named
 from .progress import check_progress
 from .statements import (
     Statement,
@@ -36,6 +37,7 @@ from .statements import (
     walk,
 )
 from .subroutines import make_helpers
+from .votes import fold_votes
 
 _MOST_INLINED = 100  # operations
 _LONGEST_NAME, _MAX_THREADS = 200, 1024
@@ -118,7 +120,7 @@ def _merge_exits(kernel: Function, arguments: Arguments) -> Block:
 
 
 def _sees_lanes(op: Op) -> bool:
-    return op.name == "lane_id" or (is_collective(op) and op.name not in BARRIERS)
+    return op.name == "lane_id" or is_named(op) or (is_collective(op) and op.name not in BARRIERS)
 
 
 def _needs_warps(op: Op) -> bool:
@@ -167,8 +169,9 @@ def lower(job: Job, block: Dim3 | None) -> Kernel:
     expand_atomics(kernel)
     _lower_arithmetic(helpers, kernel)
 
+    fold_votes(kernel, helpers, block)
     done = _merge_exits(kernel, arguments)
-    apart, parking = analyse(kernel, done, helpers)
+    apart, parking = analyse(kernel, done, helpers, block)
     for op in apart:
         feature = features.DIVERGENT_BARRIERS if op.name in BARRIERS else features.DIVERGENT_WARPS
         usage.emulated.setdefault(feature, set()).add(op.address)

@@ -72,8 +72,11 @@ TILE_OPERATIONS = (
     "or",
     "xor",
 )
-# A box; the pixels that a convolution's filter visits; or four rows of a matrix.
-TILE_MODES = ("box", "im2col", "four_rows")
+# A box; the pixels that a convolution's filter visits; four rows of a matrix; or the pixels along
+# one row of each image, as many as the map says or 128.
+TILE_MODES = ("box", "im2col", "four_rows", "im2col_w", "im2col_w128")
+MULTICAST_REDUCTIONS = ("add", "min", "max", "and", "or", "xor")
+MULTICAST_ELEMENTS = ("u32", "s32", "u64", "s64", "f64", "f32", "f16", "bf16", "e5m2", "e4m3")
 SCALE_FORMATS = ("none", "ue8m0", "ue4m3")
 # As `tcgen05.ld` has them, with its 16x32bx2 as two accesses, each by half of the warp.
 CELL_SHAPES = ("32x32b", "16x64b", "16x128b", "16x256b", "16x32b_low", "16x32b_high")
@@ -88,6 +91,10 @@ ACCESSES = ("read", "write", "strong_read", "strong_write", "poll", "signal")
 COPY_STEPS = ("issue", "commit", "wait", "service")
 FIRST_WITH_TRANSACTIONS = 90  # the architecture whose barriers in memory count bytes too
 RANK_SHIFT = 24
+# Code for sm_120 calls these for a copy from global memory into another block of the cluster.
+REMOTE_COPY = "__cuda_syscall_cp_async_bulk_(?:tensor_([1-5])d_(tile|im2col)_)?(uni|multi)cast"
+# A function's address has its form from this bit on: the rank in three bits, im2col, multicast.
+FORM_SHIFT = 16
 # What the driver supplies for `host_call`, each with a pattern for the names that code knows it by.
 # Their addresses count up from the first.
 HOST_FUNCTIONS = {
@@ -95,11 +102,12 @@ HOST_FUNCTIONS = {
     "assert": "__assertfail",
     "malloc": "malloc",
     "free": "free",
-    "remote_bulk_copy": "__cuda_syscall_cp_async_bulk.*",
+    "remote_bulk_copy": REMOTE_COPY,
     "grid_handle": "__cuda_syscall_CGS_get_intrinsic_handle",
     "grid_sync": "__cuda_syscall_CGS_sync",
     "set_condition": "cudaGraphSetConditional",
 }
+HOST_ARGUMENTS = 7  # the most that any of them reads
 FIRST_HOST_FUNCTION = 0xFFFD0000 << 32
 # The same for the device runtime, as `cuda_device_runtime_api.h` declares it. A parameter has a
 # letter for each of its members: `w` for a word and `l` for a long word.
@@ -202,6 +210,12 @@ _declare(Kind.EFFECT, "atomic", "A i1 I -> I", space=ATOMIC_SPACES, operation=AT
 _declare(Kind.EFFECT, "compare_swap", "A i1 I I -> I", space=ATOMIC_SPACES, **_ORDERED)
 # At a generic address: four words that are expected, unless `always`, and four new ones.
 _declare(Kind.EFFECT, "wide_swap", "i64 i32* -> i32*", always=BOOLEAN, **_ORDERED)
+# Reduces the copies that a multicast address stands for. A `widened` sum of narrow floats is kept
+# as a single, or for bytes as a half.
+_declare(
+    Kind.EFFECT, "multicast_load", "i64 -> i32*",
+    operation=MULTICAST_REDUCTIONS, element=MULTICAST_ELEMENTS, words=int, widened=BOOLEAN,
+)  # fmt: skip
 _declare(Kind.EFFECT, "fence", "->", **_ORDERED)
 
 # A back end need not have what is in `COMPOUND`: `translate/passes/expand.py` makes it of the rest.
@@ -265,8 +279,9 @@ _declare(
 # The lowest executing lane makes these copies. Their first arguments are generic addresses: of a
 # target, a source and a barrier that counts the bytes, or null. Next comes a set of the cluster's
 # blocks that each get a copy, or 0. The rest is a size, or a tile's coordinates in a tensor map.
-# For "im2col" a word of offsets follows them, and for "four_rows" three more rows. A `paired` copy
-# to several blocks counts at the one of each block's pair that is even or odd as the barrier's is.
+# For "four_rows" three more rows follow them, and for "im2col" a word of offsets. In the wide modes
+# that has the halo in 11 bits and the offset above it. A `paired` copy to several blocks counts
+# at the one of each block's pair that is even or odd as the barrier's is.
 _declare(Kind.EFFECT, "bulk_copy", "i64 i64 i64 i32 i32 ->", operation=UPDATES, size=int)
 _declare(
     Kind.EFFECT, "tile_copy", "i64 i64 i64 i32 i32* ->",
@@ -343,6 +358,9 @@ _declare(Kind.EFFECT, "note_barrier", "i32 i32 ->", site=int)
 # `count` is the bytes that are copied to the shared offset, or the groups that may be unfinished.
 _declare(Kind.EFFECT, "note_copy", "i32 i1 ->", site=int, step=COPY_STEPS, count=int)
 _declare(Kind.EFFECT, "note_mask", "i32 ->", site=int)
+# Only `translate/passes/multicast.py` makes this. An address, a guard and the words of a store or
+# an atomic give 1 if the address is a multicast one, and then its copies have been written.
+_declare(Kind.EFFECT, "multicast_write", "i64 i32 i32* -> i32", operation=UPDATES, size=int)
 # Only `translate/passes/tables.py` makes this. It has a value for each thread of the block.
 _declare(Kind.LAUNCH, "table", "-> I", values=tuple)
 # Only `translate/backends/cpu/tiles/` makes this. Each thread does its `work` in turn.
@@ -378,8 +396,9 @@ SYNC_POINTS = ("barrier", "barrier_count", "warp_sync", "exchange", "cluster_wai
 PRODUCTS = ("matrix_product", "compressed_product")
 MEMORY_ACCESSES = ("load", "store", "atomic", "compare_swap")
 WRITES = ("store", "atomic", "compare_swap", "wide_swap", "bulk_copy", "tile_copy", "call")
-WRITES += ("copy_async", "bulk_clear", "multicast_arrive")
+WRITES += ("copy_async", "bulk_clear", "multicast_arrive", "multicast_write")
 _UPDATES = ("atomic", "compare_swap", "wide_swap", "mbarrier_arrive", "tensor_allocate")
+_UPDATES += ("multicast_load",)
 _WITHIN_BLOCK = ("fence", "copy_async", "copy_commit", "copy_await", "store_matrices")
 _WITHIN_BLOCK += ("copy_waited", "set", "instances")
 

@@ -18,7 +18,6 @@ from .tables import ARCHITECTURES
 STACK_POINTER = 1
 FIRST_ARGUMENT = 4
 ARGUMENT_REGISTERS, RESULT_REGISTERS = 12, 8  # any more go on the stack
-HOST_ARGUMENT_REGISTERS = 10  # the most that any of the driver's functions reads
 _FIRST_FUNCTION = 0x1000_0000
 
 Entry = Callable[[Builder, Kernel], Value]

@@ -75,11 +75,13 @@ class Check(IntFlag):
 
 class Variant(NamedTuple):
     """What a kernel's code is made for. The first tier's is for any launch. `in_clusters` if a
-    cluster has several blocks, and `exact` if nothing may be assumed of the parameters."""
+    cluster has several blocks, and `exact` if nothing may be assumed of the parameters. With
+    `multicast`, any write may be to a multicast address."""
 
     block: Dim3 = (0, 0, 0)
     in_clusters: bool = False
     exact: bool = False
+    multicast: bool = False
 
 
 # A launch's arguments are its parameters and, from this offset on, the three extents of its grid.
@@ -252,7 +254,8 @@ class Translation(NamedTuple):
     and may bring `data` of its own. `shared_size` is without what a launch adds. `note` says which
     image was taken, and `is_note_urgent` if the translator has crashed on another. The kernel has
     so many `instructions`. Better code can be made by knowing the arguments that it `uses`.
-    Code that has far calls says which image they lead into."""
+    Code that has far calls says which image they lead into. Code that `needs_plain_memory` writes
+    through pointers that no assumption covers, and so may not meet a multicast address."""
 
     code: bytes
     symbols: list[Place]
@@ -266,6 +269,7 @@ class Translation(NamedTuple):
     is_bytecode: bool = False
     uses: list[ArgumentUse] = []  # noqa: RUF012
     far_image: U64 | None = None
+    needs_plain_memory: bool = False
 
 
 # 2. The CPU's code.
@@ -276,6 +280,8 @@ RANK_SHIFT = ops.RANK_SHIFT
 # Generic addresses of local memory. No host pointer has this high word.
 LOCAL_WINDOW = 0xFFFE0000 << 32
 FIRST_HOST_FUNCTION = ops.FIRST_HOST_FUNCTION
+FORM_SHIFT = ops.FORM_SHIFT
+HOST_ARGUMENTS = ops.HOST_ARGUMENTS
 FIRST_RUNTIME_FUNCTION = ops.FIRST_RUNTIME_FUNCTION
 FIRST_KERNEL_HANDLE = ops.FIRST_KERNEL_HANDLE
 # A vector access may touch this many bytes beyond shared or local memory, on either side.
@@ -439,7 +445,7 @@ SERVICES += ("guard_access", "check_access")
 SERVICES += ("note_access", "note_barrier", "note_copy", "note_mask")
 SERVICES += ("compressed_product", "bulk_clear", "multicast_arrive", "tensor_reset")
 SERVICES += ("tensor_allocate", "tensor_free", "tensor_load", "tensor_store", "tensor_copy")
-SERVICES += ("tensor_shift", "tensor_product")
+SERVICES += ("tensor_shift", "tensor_product", "multicast_load", "multicast_write")
 CHOICES = {
     "Rounding": ops.ROUNDINGS,
     "MatrixFormat": tuple(FORMATS),
@@ -450,6 +456,8 @@ CHOICES = {
     "Update": ops.UPDATES,
     "TileOperation": ops.TILE_OPERATIONS,
     "TileMode": ops.TILE_MODES,
+    "MulticastReduction": ops.MULTICAST_REDUCTIONS,
+    "MulticastElement": ops.MULTICAST_ELEMENTS,
     "ScaleFormat": ops.SCALE_FORMATS,
     "CellShape": ops.CELL_SHAPES,
     "CopyShape": ops.COPY_SHAPES,

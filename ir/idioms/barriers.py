@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ..builder import Builder
 from ..nodes import I32, I64, Const, Value
+from ..ops import HOST_ARGUMENTS
 from ..variables import Variables
 from .places import host_function_address
 
@@ -30,6 +31,7 @@ def call_driver(b: Builder, variables: Variables, function: Value, args: Sequenc
 
     The low bit of the second says that the caller is that thread, and sees to the others itself.
     """
+    args = [*args, *[Const(I64, 0)] * HOST_ARGUMENTS][:HOST_ARGUMENTS]
     if function != Const(I64, host_function_address(GRID_SYNC) or 0):
         return b.make("host_call", I64, function, *args)
     whole_block = b.compare("eq", b("and", b.low(args[1]), 1), 0)

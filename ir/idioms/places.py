@@ -4,7 +4,7 @@ import re
 
 from ..builder import Builder
 from ..nodes import I32, I64, Const, Value
-from ..ops import FIRST_HOST_FUNCTION, HOST_FUNCTIONS, RANK_SHIFT
+from ..ops import FIRST_HOST_FUNCTION, FORM_SHIFT, HOST_FUNCTIONS, RANK_SHIFT, REMOTE_COPY
 
 # Each block has this much shared memory for the system, in two areas. It is given out in units.
 RESERVED_SHARED, SECOND_RESERVED_AREA, SHARED_UNIT = 0x400, 0x100, 128
@@ -15,7 +15,10 @@ def host_function_address(name: str) -> int | None:
     numbers = (
         n for n, pattern in enumerate(HOST_FUNCTIONS.values()) if re.fullmatch(pattern, name)
     )
-    return next((FIRST_HOST_FUNCTION + number for number in numbers), None)
+    form = 0
+    if copy := re.fullmatch(REMOTE_COPY, name):
+        form = int(copy[1] or 0) | (copy[2] == "im2col") << 3 | (copy[3] == "multi") << 4
+    return next((FIRST_HOST_FUNCTION + number + (form << FORM_SHIFT) for number in numbers), None)
 
 
 def import_address(name: str) -> int:

@@ -6,6 +6,7 @@ from . import (  # noqa: F401
     copies,
     estimates,
     integer,
+    multimem,
     tensor_maps,
     tensor_memory,
     textures,

@@ -29,7 +29,6 @@ MAX_DEPTH = 100
 _FRAME_ALIGNMENT = 16
 # Our frames are not ptxas's, so a stack that has no bound gets this much on top of the limit.
 _SPARE_STACK = 4096
-_HOST_ARGUMENTS = 5
 
 
 class Call(NamedTuple):
@@ -281,8 +280,7 @@ class _FunctionLifter:
         b = self.m.b
         if not (address := host_function_address(name)):
             raise Unsupported(f"it calls a function that the module does not define ({name})")
-        values = [b.pack(*fitted(words, 2)) for words in arguments[:_HOST_ARGUMENTS]]
-        values += [Const(I64, 0)] * (_HOST_ARGUMENTS - len(values))
+        values = [b.pack(*fitted(words, 2)) for words in arguments]
         result = call_driver(b, self.m.variables, Const(I64, address), values)
         return [[b.low(result), b.high(result)]]
 

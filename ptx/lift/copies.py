@@ -26,6 +26,8 @@ _COUNTED = "mbarrier::complete_tx::bytes"
 _BULK = f"{' '.join(_ENDS)} {HINTS} {_COUNTED} bulk_group multicast::cluster"
 _MODES = {"tile": "box", "im2col": "im2col", "im2col_no_offs": "im2col"}
 _MODES |= {"tile::gather4": "four_rows", "tile::scatter4": "four_rows"}
+_MODES |= {"im2col::w": "im2col_w", "im2col::w::128": "im2col_w128"}
+_HALO_BITS = 11
 _TILE = f"{_BULK} [1-5]d {' '.join(_MODES)} cta_group::[12]"
 _TILE_OPERATIONS = {"inc": "increment", "dec": "decrement"}
 
@@ -96,7 +98,7 @@ def lane_by_lane(m: PtxMachine, name: str, args: list[Value], **attrs: Any) -> N
 def _signals(m: PtxMachine, index: int, space: str) -> list[Value]:
     """The barrier, which is the operand at `index` if there is one, and the blocks to copy to."""
     barrier = generic_address(m, index, space) if m.has(_COUNTED) else _NULL
-    mask = index + 1 + m.has("im2col")
+    mask = index + 1 + any(word.startswith("im2col") for word in m.op.words)
     return [barrier, m.b.resize(m.get(mask, "b16"), I32) if m.has("multicast::cluster") else _ZERO]
 
 
@@ -114,12 +116,13 @@ def bulk_copy(m: PtxMachine, b: Builder) -> None:
     lane_by_lane(m, "bulk_copy", args, operation=operation, size=size)
 
 
-def _offsets(m: PtxMachine, dimensions: int) -> Value:
+def _offsets(m: PtxMachine, dimensions: int, is_wide: bool) -> Value:
     """Those of im2col, in 16 bits."""
     if dimensions < 3:
         raise Unsupported("im2col needs three dimensions or more")
-    offsets = [m.read(each, "b16") for each in m.items(m.operand(3), dimensions - 2)]
-    return joined(m.b, [m.b.resize(each, I32) for each in offsets], 16 // len(offsets))
+    count = 2 if is_wide else dimensions - 2
+    offsets = [m.b.resize(m.read(each, "b16"), I32) for each in m.items(m.operand(3), count)]
+    return joined(m.b, offsets, _HALO_BITS if is_wide else 16 // count)
 
 
 @lifts("cp.async.bulk.tensor", "", range(2, 7), _TILE, branches=True)
@@ -130,8 +133,10 @@ def tile_copy(m: PtxMachine, b: Builder) -> None:
     rest, mode = bracketed(m, loads).rest, _MODES[m.pick(" ".join(_MODES), "tile")]
     numbers = m.items(rest[-1] if rest else None, dimensions + 3 * (mode == "four_rows"))
     place = [m.read(each, "s32") for each in numbers]
-    if mode == "im2col":
-        place.append(_offsets(m, dimensions) if loads else _ZERO)
+    if mode.startswith("im2col_w") and not loads:
+        raise Unsupported("a store along the width of images is not supported")
+    if mode.startswith("im2col"):
+        place.append(_offsets(m, dimensions, mode != "im2col") if loads else _ZERO)
     tile = generic_address(m, not loads, to if loads else source)
     args = [tile, generic_address(m, loads, "generic"), *_signals(m, 2, to), *place]
     operation = _TILE_OPERATIONS.get(name, name) or ("load" if loads else "store")

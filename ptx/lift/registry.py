@@ -14,7 +14,7 @@ WORD = "[su]32"
 ORDERS = "relaxed acquire release acq_rel cta cluster gpu sys"
 SHARED = "shared shared::cta"
 # The instructions of the ISA that have no lifter at all.
-NOT_LIFTED = frozenset(("istypep", "multimem"))
+NOT_LIFTED = frozenset(("istypep",))
 
 
 class Lifter(NamedTuple):

@@ -18,7 +18,7 @@ _FIELDS = {
     "box_dim": (440, 8, 1),
 }
 _OTHERS = "global_address global_stride elemtype"
-_TYPE, _ROUNDS, _STRIDE_LOW, _STRIDE_HIGH = 71, 80, 96, 224
+_TYPE, _ROUNDS, _SPANS_96, _STRIDE_LOW, _STRIDE_HIGH = 71, 80, 86, 96, 224
 _TF32_CODES, _FIRST_PACKED, _LAST_TYPE = {11: 7, 12: 8}, 13, 15
 
 
@@ -44,7 +44,10 @@ def _changes(m: PtxMachine, b: Builder) -> list[tuple[int, int, Value]]:
         code = _TF32_CODES.get(type, type - len(_TF32_CODES) * (type >= _FIRST_PACKED))
         return [(_TYPE, 4, Const(I32, code)), (_ROUNDS, 1, Const(I32, rounds))]
     first, width, less = _FIELDS[field]
-    value = Const(I32, _literal(m, last, 3)) if field == "swizzle_mode" else m.get(last, "b32")
+    if field == "swizzle_mode":
+        spans_96, code = divmod(_literal(m, last, 4), 4)
+        return [(first, width, Const(I32, code)), (_SPANS_96, 1, Const(I32, spans_96))]
+    value = Const(I32, _literal(m, last, 0)) if field == "interleave_layout" else m.get(last, "b32")
     return [(first + axis * width, width, b("sub", value, less))]
 
 

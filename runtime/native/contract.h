@@ -25,6 +25,8 @@ constexpr int kMaxWarps = 32;
 constexpr int kRankShift = 24;
 constexpr uint64_t kLocalWindow = 0xfffe000000000000;
 constexpr uint64_t kFirstHostFunction = 0xfffd000000000000;
+constexpr int kFormShift = 16;
+constexpr int kHostArguments = 7;
 constexpr uint64_t kFirstRuntimeFunction = 0xfffd000000000100;
 constexpr uint64_t kFirstKernelHandle = 0xfc00000000000000;
 constexpr int kPadding = 2048;
@@ -51,12 +53,14 @@ constexpr uint32_t kMemoryCheck = 1;
 constexpr uint32_t kRaceCheck = 2;
 
 // What a kernel's code is made for. The first tier's is for any launch. `in_clusters` if a cluster
-// has several blocks, and `exact` if nothing may be assumed of the parameters.
+// has several blocks, and `exact` if nothing may be assumed of the parameters. With `multicast`,
+// any write may be to a multicast address.
 struct Variant {
   Dim3 block = {};
   bool in_clusters = {};
   bool exact = {};
-  static auto fields(auto& it) { return std::tie(it.block, it.in_clusters, it.exact); }
+  bool multicast = {};
+  static auto fields(auto& it) { return std::tie(it.block, it.in_clusters, it.exact, it.multicast); }
   auto operator<=>(const Variant&) const = default;
 };
 
@@ -247,7 +251,8 @@ struct ArgumentUse {
 // may bring `data` of its own. `shared_size` is without what a launch adds. `note` says which image
 // was taken, and `is_note_urgent` if the translator has crashed on another. The kernel has so many
 // `instructions`. Better code can be made by knowing the arguments that it `uses`. Code that has
-// far calls says which image they lead into.
+// far calls says which image they lead into. Code that `needs_plain_memory` writes through pointers
+// that no assumption covers, and so may not meet a multicast address.
 struct Translation {
   std::string code = {};
   std::vector<Place> symbols = {};
@@ -261,7 +266,8 @@ struct Translation {
   bool is_bytecode = {};
   std::vector<ArgumentUse> uses = {};
   std::optional<uint64_t> far_image = {};
-  static auto fields(auto& it) { return std::tie(it.code, it.symbols, it.data, it.assumptions, it.shared_size, it.note, it.is_note_urgent, it.from_ptx, it.instructions, it.is_bytecode, it.uses, it.far_image); }
+  bool needs_plain_memory = {};
+  static auto fields(auto& it) { return std::tie(it.code, it.symbols, it.data, it.assumptions, it.shared_size, it.note, it.is_note_urgent, it.from_ptx, it.instructions, it.is_bytecode, it.uses, it.far_image, it.needs_plain_memory); }
   auto operator<=>(const Translation&) const = default;
 };
 
@@ -807,8 +813,34 @@ enum class TileMode : int32_t {
   kBox = 0,
   kIm2col = 1,
   kFourRows = 2,
+  kIm2colW = 3,
+  kIm2colW128 = 4,
 };
-constexpr const char* kTileModeNames[] = {"box", "im2col", "four_rows"};
+constexpr const char* kTileModeNames[] = {"box", "im2col", "four_rows", "im2col_w", "im2col_w128"};
+
+enum class MulticastReduction : int32_t {
+  kAdd = 0,
+  kMin = 1,
+  kMax = 2,
+  kAnd = 3,
+  kOr = 4,
+  kXor = 5,
+};
+constexpr const char* kMulticastReductionNames[] = {"add", "min", "max", "and", "or", "xor"};
+
+enum class MulticastElement : int32_t {
+  kU32 = 0,
+  kS32 = 1,
+  kU64 = 2,
+  kS64 = 3,
+  kF64 = 4,
+  kF32 = 5,
+  kF16 = 6,
+  kBf16 = 7,
+  kE5m2 = 8,
+  kE4m3 = 9,
+};
+constexpr const char* kMulticastElementNames[] = {"u32", "s32", "u64", "s64", "f64", "f32", "f16", "bf16", "e5m2", "e4m3"};
 
 enum class ScaleFormat : int32_t {
   kNone = 0,
@@ -934,8 +966,10 @@ enum class Service : int32_t {
   kTensorCopy = 20,
   kTensorShift = 21,
   kTensorProduct = 22,
+  kMulticastLoad = 23,
+  kMulticastWrite = 24,
 };
-constexpr const char* kServiceNames[] = {"matrix_product", "texture", "surface_address", "bulk_copy", "tile_copy", "wide_swap", "guard_access", "check_access", "note_access", "note_barrier", "note_copy", "note_mask", "compressed_product", "bulk_clear", "multicast_arrive", "tensor_reset", "tensor_allocate", "tensor_free", "tensor_load", "tensor_store", "tensor_copy", "tensor_shift", "tensor_product"};
+constexpr const char* kServiceNames[] = {"matrix_product", "texture", "surface_address", "bulk_copy", "tile_copy", "wide_swap", "guard_access", "check_access", "note_access", "note_barrier", "note_copy", "note_mask", "compressed_product", "bulk_clear", "multicast_arrive", "tensor_reset", "tensor_allocate", "tensor_free", "tensor_load", "tensor_store", "tensor_copy", "tensor_shift", "tensor_product", "multicast_load", "multicast_write"};
 
 enum class Tag : int32_t {
   kCell = 0,
@@ -1180,6 +1214,20 @@ struct TensorProductAttributes {
   int32_t stationary;
   int32_t shrink;
   int32_t paired;
+};
+
+struct MulticastLoadAttributes {
+  static constexpr const char* kOperation = "multicast_load";
+  MulticastReduction operation;
+  MulticastElement element;
+  int32_t words;
+  int32_t widened;
+};
+
+struct MulticastWriteAttributes {
+  static constexpr const char* kOperation = "multicast_write";
+  Update operation;
+  int32_t size;
 };
 
 constexpr Import<void(uint64_t, uint64_t, uint32_t)> kGatherImport = {"gather"};

@@ -30,6 +30,14 @@ struct Permit {
   bool borders_on_host = false;
 };
 
+// The places that a range of addresses stands for. There are none unless it is multicast memory.
+struct Copies {
+  static constexpr int kMost = 16;
+  Range range;
+  int count = 0;
+  char* starts[kMost] = {};
+};
+
 // What a context provides for its kernels' calls.
 struct KernelServices {
   virtual ~KernelServices() = default;
@@ -84,6 +92,8 @@ struct KernelLaunch {
   // What is surely permitted, and how to ask about the rest.
   Range open_range;
   std::function<std::optional<Permit>(uint64_t address, bool writes)> permit;
+  // Empty unless the process has mapped a multicast object.
+  std::function<Copies(uint64_t address, bool writes)> find_copies;
   KernelServices* services;
   DeviceRuntime* runtime;
   std::shared_ptr<Footprint> footprint;  // null, or where checked code is to list what it writes

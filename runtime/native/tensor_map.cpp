@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 namespace cubinkit {
 namespace {
@@ -27,12 +28,14 @@ struct Field {
 constexpr Field kMode = {64, 32}, kRank = {68, 3}, kType = {71, 4}, kSwizzle = {77, 2},
                 kFillsNan = {79, 1}, kRounds = {80, 1}, kStrideLow = {96, 32},
                 kStrideHigh = {224, 4}, kExtent = {256, 32}, kStep = {416, 3}, kBox = {440, 8};
-constexpr Field kIsIm2col = {64, 1}, kAtom = {83, 2}, kPixels = {480, 10};
+constexpr Field kIsIm2col = {64, 1}, kAtom = {83, 2}, kSpans96 = {86, 1}, kPixels = {480, 10};
+// The hardware's form of a wide map is not known, so only the driver's own are taken for such.
+constexpr Field kIsWide = {511, 1};
 constexpr int kLowerCorner = 448, kUpperCorner = 464;
 // By `swizzle_doublings`. The code that is missing also flips halves of some pieces.
-constexpr uint8_t kAtomCodes[] = {0, 1, 3};
+constexpr uint8_t kAtomCodes[] = {0, 1, 3}, kFlippingAtom = 2;
 // The fields above, and bits that change no result: one that cuBLAS sets, and those for the cache.
-constexpr uint32_t kKnownModes = 0x19e7f1 | 0x2 | 0x260000;
+constexpr uint32_t kKnownModes = 0x59e7f1 | 0x2 | 0x260000;
 constexpr uint8_t kTypeCodes[TensorMap::kTypes] = {0, 1,  2, 3, 4, 5,  6,  7,
                                                    9, 10, 8, 7, 8, 11, 12, 13};
 constexpr unsigned kUnit = 16;
@@ -44,10 +47,12 @@ TensorMap::Words TensorMap::pack() const {
   memcpy(words.data(), &data, sizeof data);
   kRank.write(words, rank - 1), kType.write(words, kTypeCodes[type]);
   kRounds.write(words, is_rounded()), kFillsNan.write(words, fills_nan);
-  kSwizzle.write(words, swizzle_size ? std::countr_zero(swizzle_size / kUnit) : 0);
-  kAtom.write(words, kAtomCodes[swizzle_doublings]);
+  if (swizzle_size == 96) kSpans96.write(words, 1);
+  else if (swizzle_size) kSwizzle.write(words, std::countr_zero(swizzle_size / kUnit));
+  kAtom.write(words, swizzle_flips ? kFlippingAtom : kAtomCodes[swizzle_doublings]);
   if (pixels) kIsIm2col.write(words, 1), kPixels.write(words, pixels - 1);
-  for (int axis = 1; pixels && axis < rank - 1; axis++) {
+  kIsWide.write(words, is_wide);
+  for (int axis = 1; axis <= cornered_axes(); axis++) {
     Field{kLowerCorner, corner_bits()}[axis - 1].write(words, lower[axis]);
     Field{kUpperCorner, corner_bits()}[axis - 1].write(words, upper[axis]);
   }
@@ -70,12 +75,16 @@ bool TensorMap::unpack(const Words& words) {
   rank = kRank.read(words) + 1, fills_nan = kFillsNan.read(words);
   swizzle_size = kSwizzle.read(words) ? kUnit << kSwizzle.read(words) : 0;
   if (kMode.read(words) & ~kKnownModes || type == kTypes || rank > kMaxRank) return false;
-  swizzle_doublings = std::ranges::find(kAtomCodes, kAtom.read(words)) - kAtomCodes;
-  if (swizzle_doublings == std::size(kAtomCodes) || (swizzle_doublings && swizzle_size != 128))
+  if (kSpans96.read(words) && std::exchange(swizzle_size, 96)) return false;
+  swizzle_flips = kAtom.read(words) == kFlippingAtom;
+  swizzle_doublings =
+      swizzle_flips ? 1 : std::ranges::find(kAtomCodes, kAtom.read(words)) - kAtomCodes;
+  if ((swizzle_doublings && swizzle_size != 128) || (swizzle_flips && type >= kPadded4))
     return false;
   pixels = kIsIm2col.read(words) ? kPixels.read(words) + 1 : 0;
   if (pixels && rank < 3) return false;
-  for (int axis = 1; pixels && axis < rank - 1; axis++) {
+  is_wide = pixels && kIsWide.read(words);
+  for (int axis = 1; axis <= cornered_axes(); axis++) {
     lower[axis] = Field{kLowerCorner, corner_bits()}[axis - 1].read_signed(words);
     upper[axis] = Field{kUpperCorner, corner_bits()}[axis - 1].read_signed(words);
   }

@@ -224,22 +224,22 @@ class Code:
         pieces = {self.linked.piece_at(each) for each in self._leaders}
         return sorted(at for piece in pieces for at in piece.relocations if at in self.words)
 
-    def _local_successors(self, start: int) -> list[int]:
+    def local_successors(self, start: int) -> list[int]:
         run = self.run(start)
         transfer = self.transfers.get(run[-1])
         if transfer is None or transfer.kind in ("call", "far"):
             return [run.stop]
         return [*transfer.targets, *([run.stop] if transfer.falls else [])]
 
-    def _runs(self, entry: int) -> list[range]:
+    def runs(self, entry: int) -> list[range]:
         if entry not in self._runs_of:
-            starts = reverse_postorder([entry], self._local_successors)
+            starts = reverse_postorder([entry], self.local_successors)
             self._runs_of[entry] = [*map(self.run, starts)]
         return self._runs_of[entry]
 
     def size_of(self, entry: int) -> int:
         """The instructions of the kernel or of a subroutine, without those that it calls."""
-        return sum(map(len, self._runs(entry)))
+        return sum(map(len, self.runs(entry)))
 
     @cached_property
     def calls(self) -> dict[int, list[int]]:
@@ -248,7 +248,7 @@ class Code:
         work = [self.entry]
         while work:
             if (entry := work.pop()) not in found:
-                ends = (run[-1] for run in self._runs(entry))
+                ends = (run[-1] for run in self.runs(entry))
                 found[entry] = [
                     end
                     for end in ends
@@ -279,6 +279,6 @@ class Code:
 
         return copies(self.cycles[self.entry])
 
-    def recursive_calls(self, group: frozenset[int]) -> list[int]:
+    def inner_calls(self, group: frozenset[int]) -> list[int]:
         calls = (call for entry in sorted(group) for call in self.calls[entry])
         return [call for call in calls if not group.isdisjoint(self.transfers[call].targets)]

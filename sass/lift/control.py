@@ -2,7 +2,8 @@
 
 Each subroutine becomes a function, which takes the registers that it reads and returns those that
 it writes. Mutually recursive subroutines share one function: there a call is a jump, and a return
-is a switch on the return address. In code that is lifted alone, calls are far (`ir/outline.py`).
+is a switch on the return address. So do those in which lanes from different calls must meet. In
+code that is lifted alone, calls are far (`ir/outline.py`).
 """
 
 from collections import Counter
@@ -13,7 +14,7 @@ from typing import NamedTuple
 from ...fatbin import Kernel
 from ...fatbin.elf.attributes import Code as Attribute
 from ...fatbin.elf.cubin import holds_data
-from ...ir import I32, TRUE, Block, Builder, Const, Function, Program, Unsupported, Value
+from ...ir import I32, I64, TRUE, Block, Builder, Const, Function, Program, Unsupported, Value
 from ...ir.cfg import Flow, reverse_postorder
 from ...ir.idioms.barriers import call_driver, thread_in_block
 from ...ir.idioms.lanes import ballot
@@ -22,7 +23,6 @@ from ...ir.idioms.places import host_function_address
 from ..abi import (
     ARGUMENT_REGISTERS,
     FIRST_ARGUMENT,
-    HOST_ARGUMENT_REGISTERS,
     RESULT_REGISTERS,
     STACK_POINTER,
     free_registers,
@@ -33,9 +33,11 @@ from ..operands import INSTRUCTION_SIZE, DecodeError, Instruction
 from .banks import Banks
 from .code import Code, Decoder, Transfer, target_of
 from .machine import LIFTERS, SassMachine, Slot, lifts, slot_type
+from .meetings import sharing_one_copy
 from .scoreboards import copy_scoreboards, groups_left
 
 _RETURN_ADDRESS = ("return", 0)
+_FIRST_WITH_REMOTE_COPIES = 120
 _MOST_FOR_FRAMES = 32 * 1024  # of the functions that far calls may reach
 _TRANSFER_MODIFIERS = frozenset(("U", "ANY", "DIV", "CONV", "REL", "ABS", "NOINC", "NODEC", "TRAP"))
 _TRANSFER_MODIFIERS |= {"NOT_TID0"}
@@ -48,6 +50,14 @@ class Callee(NamedTuple):
     inputs: list[Slot]
     outputs: list[Slot]
     returns: bool
+
+
+def _driver_arguments(m: SassMachine) -> list[Value]:
+    """Only a copy into another block has over four. It also needs the stack pointer."""
+    may_copy = m.sm >= _FIRST_WITH_REMOTE_COPIES
+    numbers = range(FIRST_ARGUMENT, FIRST_ARGUMENT + (ARGUMENT_REGISTERS if may_copy else 8), 2)
+    pairs = [m.b.pack(m.get(("R", number)), m.get(("R", number + 1))) for number in numbers]
+    return [*pairs, m.b.resize(m.get(("R", STACK_POINTER)), I64)] if may_copy else pairs
 
 
 def _runtime_arguments(m: SassMachine, function: str) -> list[list[Value]]:
@@ -80,9 +90,7 @@ def call_host(m: SassMachine, b: Builder) -> None:
         result = call_runtime(b, name, _runtime_arguments(m, name))
     else:
         function = m.pair("a") if m.has("a") else m.banks.host_function(b.address)
-        numbers = range(FIRST_ARGUMENT, FIRST_ARGUMENT + HOST_ARGUMENT_REGISTERS, 2)
-        args = [b.pack(m.get(("R", number)), m.get(("R", number + 1))) for number in numbers]
-        result = call_driver(b, m.variables, function, args)
+        result = call_driver(b, m.variables, function, _driver_arguments(m))
     m.put(("R", FIRST_ARGUMENT), b.low(result))
     m.put(("R", FIRST_ARGUMENT + 1), b.high(result))
 
@@ -140,8 +148,8 @@ class FunctionLifter:
         sm = self.code.kernel.cubin.arch.sm
         self.m = self.machine(self.function, owner.banks, sm, is_callee)
         self.m.in_subroutine = entry != self.code.kernel.symbol.value
-        self.group = self.code.cycles[entry]
-        self.return_sites = [at + INSTRUCTION_SIZE for at in self.code.recursive_calls(self.group)]
+        self.group = owner.groups[entry]
+        self.return_sites = [at + INSTRUCTION_SIZE for at in self.code.inner_calls(self.group)]
         self.leave = Block()
         self.blocks: dict[int, Block] = {}
         self.arrivals: Counter[int] = Counter([entry])
@@ -309,11 +317,17 @@ class KernelLifter:
         _check_linkage(code, self.banks)
         self.callees: dict[int, Callee] = {}
         self._names: set[str] = set()
-        self.recursive = any(map(code.recursive_calls, set(code.cycles.values())))
+        self.recursive = any(map(code.inner_calls, set(code.cycles.values())))
         self.recursive |= bool(code.allocations) or code.is_alone
         # Room below the checked stack, for the frame that a subroutine takes before any check.
         reached = code.subroutines if code.is_alone else code.calls
         self.stack_reserve = max(map(self._frame, reached), default=0) if self.recursive else 0
+
+    @cached_property
+    def groups(self) -> dict[int, frozenset[int]]:
+        """For each subroutine, those that share a function with it."""
+        shared = sharing_one_copy(self.code)
+        return self.code.cycles | dict.fromkeys(shared, shared)
 
     @cached_property
     def scoreboards(self) -> set[int]:
@@ -353,7 +367,7 @@ class KernelLifter:
         return name
 
     def _called_from(self, entry: int) -> list[int]:
-        code, group = self.code, self.code.cycles[entry]
+        code, group = self.code, self.groups[entry]
         calls = (code.transfers[call] for member in sorted(group) for call in code.calls[member])
         return [target for call in calls for target in call.targets if target not in group]
 

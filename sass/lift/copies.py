@@ -1,6 +1,6 @@
 """Asynchronous copies."""
 
-from ...ir import I32, I64, Builder, Const, Value
+from ...ir import I32, I64, Builder, Const, Unsupported, Value
 from ...ir.idioms.copies import ANSWER_SIZE, broadcast_answer
 from ...ir.idioms.lanes import lane_of
 from ...ir.idioms.places import in_cluster
@@ -12,6 +12,7 @@ _NULL, _ZERO = Const(I64, 0), Const(I32, 0)
 _BULK_UNIT = 16
 _TILE_OPERATIONS = {"INC": "increment", "DEC": "decrement"}
 _TILE_MODES = {"IM2COL": "im2col", "GATHER4": "four_rows", "SCATTER4": "four_rows"}
+_TILE_MODES |= {"W": "im2col_w", "W128": "im2col_w128"}
 
 
 @lifts("LDGSTS", knows="E BYPASS eviction prefetch size ZFILL order")
@@ -91,7 +92,9 @@ def tile_copy(m: SassMachine, b: Builder) -> None:
             for axis in range(dimensions + 3 * (mode == "four_rows"))
         ),
     ]
-    if mode == "im2col":
+    if mode.startswith("im2col_w") and not loads:
+        raise Unsupported("a store along the width of images is not supported")
+    if mode.startswith("im2col"):
         args.append(m.word("c") if loads else _ZERO)
     operation = _TILE_OPERATIONS.get(name, name.lower())
     attrs = {"dimensions": dimensions, "mode": mode, "paired": int(bool(m.modifier("2cta")))}

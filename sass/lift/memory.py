@@ -1,5 +1,7 @@
 """Loads, stores and fences."""
 
+import re
+
 from ...ir import I8, I16, I32, I64, Builder, Const, Type, Unsupported, Value
 from ...ir.idioms.places import lies_in
 from ...ir.ops import OFFSET_SPACES, WEAK, Ordering
@@ -10,7 +12,7 @@ _SPACES = {
     **dict.fromkeys(("LDG", "STG", "ATOMG", "REDG", "LDGSTS", "ULDC", "LDCU"), "global"),
     **dict.fromkeys(("LDL", "STL"), "local"),
     **dict.fromkeys(("LD", "ST", "QSPC", "ATOM"), "generic"),
-    "RED": "global",
+    **dict.fromkeys(("RED", "LDGMC"), "global"),
 }
 _SCOPES = {"CTA": "block", "SM": "block", "GPU": "device", "SYS": "system"}
 SIZES = {"U8": [I8], "S8": [I8], "U16": [I16], "S16": [I16]}
@@ -101,6 +103,17 @@ def store(m: SassMachine, b: Builder) -> None:
         pieces = {0: [stored(m, "b", type, i) for i, type in enumerate(SIZES[m.modifier("size")])]}
     for offset, values in pieces.items():
         b.store(space_of(m), b("add", address_of(m), offset), values, m.guard, _ordering(m))
+
+
+@lifts("LDGMC", knows="E operation type order", branches=True)
+def load_multicast(m: SassMachine, b: Builder) -> None:
+    name, element = m.modifier("operation"), re.split("[x.]", m.modifier("type"))[0].lower()
+    words, widened = m.operand("d").width, name in ("HPADD", "F32ADD")
+    attrs = {"operation": "add" if widened else name.lower(), "widened": int(widened)}
+    if element in ("f32", "f64") and name != "ADD":
+        raise Unsupported(f"LDGMC.{name} on {element.upper()} is not supported")
+    attrs |= {"element": "u" * element.isdecimal() + element, "words": words}
+    m.set_words("d", b.append("multicast_load", [address_of(m)], [I32] * words, **attrs))
 
 
 @lifts("QSPC", knows="E space")

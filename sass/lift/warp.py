@@ -1,19 +1,15 @@
 """Instructions that involve other threads: shuffles, votes and barriers."""
 
-import re
 from functools import partial
-from itertools import takewhile
 
 from ...ir import I32, TRUE, Builder, Const, Unsupported, Value
 from ...ir.idioms.lanes import ballot, extreme_single, lane_of, lowest, shuffle_source
 from ..operands import Name, Register
 from .machine import SassMachine, lifts
+from .meetings import meeting_at
 
 _BARRIER_COUNT, _BARRIER_FLAG = ("BAR", 0), ("BARP", 0)
 _REDUCTIONS = {"": "and", "OR": "or", "XOR": "xor", "SUM": "add"}
-# What can be part of an `exchange`, and all that takes values from other lanes.
-_EXCHANGES = ("SHFL", "VOTE", "VOTEU", "MATCH", "REDUX", "CREDUX", "ELECT")
-_JOINT = re.compile("|".join([*_EXCHANGES, "LDSM", "STSM", "MOVM", ".*MMA"]))
 
 
 def _among_lanes(m: SassMachine, name: str, value: Value, *source: Value) -> Value:
@@ -100,23 +96,14 @@ def elect(m: SassMachine, b: Builder) -> None:
 
 @lifts("WARPSYNC", knows="EXCLUSIVE COLLECTIVE ALL", branches=True)
 def warpsync(m: SassMachine, b: Builder) -> None:
-    """Lanes may meet from different places in a collective region, or in a shared subroutine.
-
-    Each caller may get its own copy of a subroutine. So where only registers are touched until
-    the end, each operation becomes an `exchange`. Otherwise the lanes must be at the same place.
-    """
+    """Lanes may meet from different places in a collective region, or in a shared subroutine."""
     mask, collective = m.word("mask") if m.has("mask") else Const(I32, -1), m.modifier("collective")
     m.ignore("target")
     together = False
     if collective or m.in_subroutine:
-        following = m.upcoming()
-        body = [*takewhile(lambda each: each.mnemonic not in ("ENDCOLLECTIVE", "RET"), following)]
-        joint = [each for each in body if _JOINT.fullmatch(each.mnemonic)]
-        together = bool(joint) or len(body) == len(following)
-        plain = len(body) < len(following) and not any("address" in each.operands for each in body)
-        unguarded = all(each.guard.is_true for each in (m.instruction, *joint))
-        if joint and plain and unguarded and all(each.mnemonic in _EXCHANGES for each in joint):
-            m.sync_masks = [mask] * len(joint)
+        exchanges, together, _ = meeting_at(m.instruction, m.upcoming())
+        if exchanges:
+            m.sync_masks = [mask] * exchanges
             return
     # Before sm_80 there is no modifier for this, and keeping the groups apart is always safe.
     exclusive = bool(collective or m.modifier("exclusive")) or m.sm < 80

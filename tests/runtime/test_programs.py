@@ -8,7 +8,7 @@ from cubinkit import fatbin
 from cubinkit.ir.verify import verify
 
 from support.engines import to_ir
-from support.toolkit import CUDA, CURAND, FIXTURES, PROGRAMS, build_program, cubin_run
+from support.toolkit import CUDA, CURAND, FIXTURES, PROGRAMS, build_program, cubin_run, nvcc
 from sweeps import builds
 
 
@@ -50,6 +50,15 @@ def test_program_as_ptx_checks_itself(source):
 )
 def test_a_sample_of_the_other_architectures(name, build):
     assert builds.failure(FIXTURES / f"programs/{name}.cu", build) is None
+
+
+@pytest.mark.parametrize(("name", "sm"), [("meetings", "90"), ("other_blocks", "120a")])
+def test_what_only_some_machine_code_has(name, sm, tmp_path):
+    code = f"-gencode=arch=compute_{sm},code=sm_{sm}"
+    program = nvcc(FIXTURES / f"{name}.cu", tmp_path / name, code)
+    for when in ("never", "always"):
+        done = cubin_run(f"--optimize={when}", program)
+        assert (done.returncode, done.stdout, done.stderr) == (0, "ok\n", "")
 
 
 @pytest.mark.parametrize("threads", [1, 5])

@@ -13,7 +13,7 @@ from ...ir.ops import WRITES, is_strong
 from ...ir.peephole import inverted
 
 _BARRIERS = ("barrier", "barrier_count")
-_UPDATES = ("atomic", "compare_swap", "wide_swap", "host_call")
+_UPDATES = ("atomic", "compare_swap", "wide_swap", "host_call", "multicast_load")
 
 
 def _bits(value: Value) -> Value:

@@ -20,7 +20,7 @@ _COUNTS = ("count_arrival", "count_transaction")
 WATCHED = frozenset(("copy_async", "copy_commit", "copy_waited"))
 _COPY_STEPS = {"copy_commit": "commit", "copy_waited": "wait"}
 # These copy into shared memory, or may read their operands there.
-_SERVICES = ("bulk_copy", "tile_copy", "tensor_copy", "tensor_product")
+_SERVICES = ("bulk_copy", "tile_copy", "tensor_copy", "tensor_product", "host_call")
 _EXPRESSION_DEPTH = 6
 
 

@@ -58,6 +58,7 @@ class Guards:
         self.shared_size, self.exact = shared_size, exact
         self.assumptions: dict[Assumption, None] = {}
         self.sites, self.has_shared_pointers = 0, False
+        self.tests_writes = False  # whether the address of one is looked at as the kernel runs
 
     def add_to(self, program: Program, block: tuple[int, int, int]) -> None:
         windows = (op.attrs["space"] for op in program.ops() if op.name == "window")
@@ -104,6 +105,7 @@ class _FunctionGuards:
         if it.lanes < WARP_SIZE:
             guard = b.compare("ult", b.make("lane_id", I32), it.lanes)
         self._guards.sites += it.address.type is I64
+        self._guards.tests_writes |= it.writes and it.address.type is I64
         b.append(
             "guard_access", [it.address, guard, probe],
             site=site, space=it.space, writes=int(it.writes), size=it.size, alignment=alignment,

@@ -14,6 +14,7 @@ from ...ir.outline import ops_with_templates
 from ..analysis.polls import Polls
 
 _READS = ("load", "atomic", "compare_swap", "wide_swap", "host_call", "mbarrier_test")
+_READS += ("multicast_load",)
 
 
 def _loops(flow: Flow) -> list[Loop]:

@@ -68,6 +68,7 @@ Allocation allocation_at(const char* address, Result otherwise) {
 }
 
 Access access_from(Context& context, const Allocation& it) {
+  if (it.is_multicast) return kNoAccess;
   if (it.grants) return it.grants->by_device[context.device];
   if (it.is_host() || it.kind == MemoryKind::kManaged || it.device == context.device)
     return it.access;

@@ -200,6 +200,7 @@ int device_attribute(int attribute, int ordinal) {
     case kHasTimeLimit: return kernel_time_limit() > 0;
     case kClusterLaunch:
     case kTensorMaps: return sm >= 90;
+    case kMulticast: return sm >= 90 && machine().devices > 1;
   }
   for (auto [known, value] : kAttributes)
     if (known == attribute) return value;

@@ -30,6 +30,7 @@ enum DeviceAttribute {
   kReservedShared = 111,
   kClusterLaunch = 120,
   kTensorMaps = 127,
+  kMulticast = 132,
   kLastAttribute = 147,
 };
 

@@ -12,6 +12,7 @@
 #include "events.h"
 #include "green_contexts.h"
 #include "hazards.h"
+#include "multicast.h"
 #include "permits.h"
 
 namespace cubinkit {
@@ -157,10 +158,12 @@ Launch::Launch(Context& context, Kernel* handle, Shape wanted, void** given, voi
 bool Launch::holds(const Assumption& it) const {
   uint64_t pointer;
   memcpy(&pointer, &parameters_[kPadding + it.offset], sizeof pointer);
-  return (pointer + it.rest) % it.alignment == 0 && (quiet_ || is_safe_root(context, pointer));
+  return (pointer + it.rest) % it.alignment == 0 &&
+         ((quiet_ && !MulticastMapping::count) || is_safe_root(context, pointer));
 }
 
 bool Launch::fits(const Code& code) const {
+  if (code.facts.needs_plain_memory && MulticastMapping::count) return false;
   return std::ranges::all_of(code.facts.assumptions, [&](auto& each) { return holds(each); });
 }
 
@@ -170,7 +173,7 @@ Launch::Choice Launch::choose() const {
       versions_ ? versions_ : &own_kernel_->module->versions(*own_kernel_, variant);
   const Code* code = versions->optimized();
   if (code && !fits(*code)) {
-    variant.exact = true;
+    variant.exact = true, variant.multicast = MulticastMapping::count;
     versions = &own_kernel_->module->versions(*own_kernel_, variant);
     code = versions->optimized();
   }
@@ -185,6 +188,7 @@ Launch::Choice Launch::choose() const {
 
 // An accelerator detects no bad access, so a doubtful pointer is left to the device, which does.
 KernelLaunch Launch::accelerated() const {
+  if (MulticastMapping::count) throw Declined{"the process has mapped a multicast object"};
   accelerator()->admit(launch_);
   const Code& code = own_kernel_->module->accelerated(*own_kernel_, shape.block);
   if (!fits(code)) throw Declined{"an argument is misaligned, or does not point to device memory"};
@@ -225,6 +229,10 @@ std::optional<Failure> Launch::execute(Context& running, DeviceRuntime& runtime)
   launch.permit = [this](uint64_t address, bool writes) {
     return permit_for(context, address, writes);
   };
+  if (MulticastMapping::count)
+    launch.find_copies = [this](uint64_t address, bool writes) {
+      return find_copies(context, address, writes);
+    };
   if (choice.is_first_tier)
     launch.after_part = [&](Clock::duration time) -> const DeviceCode* {
       choice.versions.charge(time);

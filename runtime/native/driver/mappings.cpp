@@ -1,51 +1,14 @@
 // Virtual memory: reserving addresses, and mapping physical memory to them.
+#include "mappings.h"
+
 #include <algorithm>
 #include <bit>
 
-#include "allocation.h"
+#include "multicast.h"
 #include "pools.h"
 
 namespace cubinkit {
-
-// CUmemAllocationProp.
-struct PhysicalProperties {
-  int type, handle_types;
-  Location location;
-  void* metadata;
-  unsigned char compression, flags[7];
-};
-
-struct Physical {
-  Physical(const PhysicalProperties& properties, std::unique_ptr<SharedFile> given, size_t size)
-      : properties(properties),
-        file(std::move(given)),
-        pages(*file),
-        charged(is_host() ? 0 : size) {
-    memory().charge(device, charged);
-    if (!properties.handle_types) file = nullptr;  // descriptors are scarce
-  }
-  ~Physical() { memory().refund(device, charged); }
-  bool is_host() const { return properties.location.is_host(); }
-
-  PhysicalProperties properties;
-  std::unique_ptr<SharedFile> file;
-  SharedPages pages;
-  size_t charged;
-  const int device = is_host() ? current_device() : properties.location.id;
-  int references = 1;
-  const uint64_t id = unique_id();
-};
-template <>
-inline constexpr Result kStale<Physical> = CUDA_ERROR_INVALID_VALUE;
-
 namespace {
-
-constexpr size_t kGranularity = kHugePage;
-
-struct Mapping : Holder {
-  explicit Mapping(std::shared_ptr<Physical> physical) : physical(std::move(physical)) {}
-  std::shared_ptr<Physical> physical;
-};
 
 struct AddressSpace {
   std::mutex lock;
@@ -73,11 +36,6 @@ std::atomic<Access>& grant_for(const Allocation& it, const Location& location) {
                                             : it.grants->by_device[device_at(location)];
 }
 
-Mapping& mapping_of(const Allocation& it) {
-  require(it.kind == MemoryKind::kMapped, "the address is not in a mapping");
-  return static_cast<Mapping&>(*it.holder);
-}
-
 // The range must be made up of whole mappings.
 std::vector<Allocation> mappings_in(char* start, size_t size) {
   std::vector<Allocation> found;
@@ -90,6 +48,11 @@ std::vector<Allocation> mappings_in(char* start, size_t size) {
 }
 
 }  // namespace
+
+Mapping& mapping_of(const Allocation& it) {
+  require(it.kind == MemoryKind::kMapped, "the address is not in a mapping");
+  return static_cast<Mapping&>(*it.holder);
+}
 
 std::span<char> reservation_at(char* address) {
   auto& space = immortal<AddressSpace>();
@@ -179,17 +142,26 @@ ENTRY(cuMemImportFromShareableHandle, 10020, Physical** handle, intptr_t descrip
     require(handle && type == kDescriptorHandle, "only file descriptors can be imported");
     PhysicalProperties it = {kPinnedType, type, {Location::kDevice, current_device()}, {}, 0, {}};
     auto file = std::make_unique<SharedFile>(SharedFile::Borrowed{int(descriptor)});
-    *handle = handles<Physical>().create(it, std::move(file), 0);
+    auto physical = std::make_shared<Physical>(it, std::move(file), 0);
+    if (Team::lies_in(physical->pages)) physical->team = std::make_shared<Team>(physical->pages);
+    *handle = handles<Physical>().adopt(physical);
   });
 }
 
 ENTRY(cuMemMap, 10020, char* address, size_t size, size_t offset, Physical* handle,
       uint64_t flags) {
-  return with_addresses([&](auto& reserved) {
-    auto physical = handles<Physical>().share(handle);
-    require(size && (uintptr_t(address) | size) % kGranularity == 0 && !offset && !flags,
+  std::shared_ptr<Physical> physical;
+  Result result = on_device(0, [&] {
+    physical = handles<Physical>().share(handle);
+    if (physical->team) physical->team->await_members();
+  });
+  return result ? result : with_addresses([&](auto& reserved) {
+    Team* team = physical->team.get();
+    require(size && (uintptr_t(address) | size | offset) % kGranularity == 0 && (team || !offset) &&
+                !flags,
             "the address and the size must be multiples of 2 MiB, and the offset and the flags 0");
-    require(size <= physical->pages.size, "the range is larger than the memory");
+    require(contains({0, team ? team->size() : physical->pages.size}, offset, size),
+            "the range is larger than the memory");
     for (char* at = address; at < address + size;) {
       auto after = reserved.upper_bound(at);
       require(after != reserved.begin(), "the range has not been reserved");
@@ -197,11 +169,13 @@ ENTRY(cuMemMap, 10020, char* address, size_t size, size_t offset, Physical* hand
       require(at < start + length, "the range has not been reserved"), at = start + length;
     }
     Allocation mapped = {size, MemoryKind::kMapped, physical->device};
-    mapped.holder = std::make_shared<Mapping>(physical), mapped.grants = std::make_shared<Grants>();
+    mapped.holder = team ? std::make_shared<MulticastMapping>(physical, offset)
+                         : std::make_shared<Mapping>(physical, offset);
+    mapped.is_multicast = team, mapped.grants = std::make_shared<Grants>();
     mapped.start = address, mapped.access = kNoAccess, mapped.maps_host = physical->is_host();
     mapped.handle_types = physical->properties.handle_types, mapped.block_id = physical->id;
     require(memory().adopt(mapped), "part of the range is mapped already");
-    if (!active_device().map(address, size, physical->pages.start))
+    if (!team && !active_device().map(address, size, physical->pages.start))
       memory().release(address, MemoryKind::kMapped), throw Failure{CUDA_ERROR_MAP_FAILED};
     active_device().protect(address, size, kNoAccess);
   });
@@ -225,6 +199,7 @@ ENTRY(cuMemSetAccess, 10020, char* address, size_t size, const AccessRule* rules
                 "the access flags are unknown");
         grant_for(each, location) = access;
       }
+      if (each.is_multicast) continue;
       Access most = each.grants->host;
       for (Access granted : each.grants->by_device) most = std::max(most, granted);
       require(active_device().protect(each.start, each.size, most), CUDA_ERROR_OUT_OF_MEMORY);

@@ -27,9 +27,7 @@ void encode(TensorMap& map, char* data, Encoded* result) {
 TensorMap describe(unsigned type, unsigned rank, const uint64_t* extents, const uint64_t* strides,
                    uint32_t row, const uint32_t* steps, unsigned interleave, unsigned swizzle,
                    unsigned promotion, unsigned fill) {
-  if (interleave || swizzle == kFlippingSwizzle)
-    throw Failure{CUDA_ERROR_NOT_SUPPORTED,
-                  "tensor maps with interleaving, or a swizzle that flips, are not supported"};
+  if (interleave) refuse("tensor maps with interleaving are");
   require(type < TensorMap::kTypes && swizzle <= kLastSwizzle && promotion <= kLastPromotion,
           "the type, the swizzle or the L2 promotion is unknown");
   require(rank >= 1 && rank <= TensorMap::kMaxRank && extents && steps && (strides || rank == 1),
@@ -40,6 +38,8 @@ TensorMap describe(unsigned type, unsigned rank, const uint64_t* extents, const 
   map.type = TensorMap::Type(type), map.rank = rank, map.fills_nan = fill, map.box[0] = row;
   map.swizzle_size = swizzle ? kAlignment << std::min(swizzle, kWidestSwizzle) : 0;
   map.swizzle_doublings = swizzle > kWidestSwizzle ? swizzle / 2 - 1 : 0;
+  map.swizzle_flips = swizzle == kFlippingSwizzle;
+  require(!map.swizzle_flips || type < TensorMap::kPadded4, "padded elements cannot be flipped");
   for (unsigned axis = 0; axis < rank; axis++) {
     require(extents[axis] - 1 <= UINT32_MAX && steps[axis] - 1 < kMaxStep,
             "an extent must be from 1 to 2^32, and a step from 1 to 8");
@@ -55,6 +55,20 @@ TensorMap describe(unsigned type, unsigned rank, const uint64_t* extents, const 
   require(row_size % kAlignment == 0 && (!swizzle || row_size <= map.swizzle_size),
           "a row of the box must be a multiple of 16 bytes, and fit in the swizzle");
   return map;
+}
+
+void add_pixels(TensorMap& map, uint32_t pixels, const int* lower, const int* upper) {
+  require(map.rank >= 3 && lower && upper && pixels - 1 < kMaxPixels,
+          "im2col needs a rank of 3 or more, both corners, and from 1 to 1024 pixels");
+  map.pixels = pixels;
+  int limit = 1 << (map.corner_bits() - 1);
+  for (int axis = 1; axis <= map.cornered_axes(); axis++) {
+    for (int corner : {lower[axis - 1], upper[axis - 1]})
+      require(corner >= -limit && corner < limit, "a corner is out of range");
+    map.lower[axis] = lower[axis - 1], map.upper[axis] = upper[axis - 1];
+    require(map.lower[axis] < int64_t(map.extent[axis]) + map.upper[axis],
+            "the corners leave no pixel");
+  }
 }
 
 }  // namespace
@@ -78,19 +92,24 @@ ENTRY(cuTensorMapEncodeIm2col, 12000, Encoded* result, unsigned type, unsigned r
       uint32_t channels, uint32_t pixels, const uint32_t* steps, unsigned interleave,
       unsigned swizzle, unsigned promotion, unsigned fill) {
   return in_context([&] {
-    require(rank >= 3 && lower && upper && pixels - 1 < kMaxPixels,
-            "im2col needs a rank of 3 or more, both corners, and from 1 to 1024 pixels");
     TensorMap map = describe(type, rank, extents, strides, channels, steps, interleave, swizzle,
                              promotion, fill);
-    map.pixels = pixels;
-    int limit = 1 << (map.corner_bits() - 1);
-    for (unsigned axis = 1; axis < rank - 1; axis++) {
-      for (int corner : {lower[axis - 1], upper[axis - 1]})
-        require(corner >= -limit && corner < limit, "a corner is out of range");
-      map.lower[axis] = lower[axis - 1], map.upper[axis] = upper[axis - 1];
-      require(map.lower[axis] < int64_t(extents[axis]) + map.upper[axis],
-              "the corners leave no pixel");
-    }
+    add_pixels(map, pixels, lower, upper);
+    encode(map, data, result);
+  });
+}
+
+ENTRY(cuTensorMapEncodeIm2colWide, 12080, Encoded* result, unsigned type, unsigned rank, char* data,
+      const uint64_t* extents, const uint64_t* strides, int lower, int upper, uint32_t channels,
+      uint32_t pixels, const uint32_t* steps, unsigned interleave, unsigned mode, unsigned swizzle,
+      unsigned promotion, unsigned fill) {
+  return in_context([&] {
+    require(mode <= 1 && swizzle >= kWidestSwizzle - 1 && swizzle < kFlippingSwizzle,
+            "the mode is unknown, or the swizzle is not one of 64 or 128 bytes that it allows");
+    TensorMap map = describe(type, rank, extents, strides, channels, steps, interleave, swizzle,
+                             promotion, fill);
+    map.is_wide = true;
+    add_pixels(map, mode ? 128 : pixels, &lower, &upper);
     encode(map, data, result);
   });
 }

@@ -60,6 +60,7 @@ struct Allocation {
   int handle_types = 0;                             // by which it can be exported
   std::vector<std::span<char>> managed_parts = {};  // of a module's data
   bool maps_host = false;
+  bool is_multicast = false;  // then it has no pages, and `grants` are only for multimem
 
   bool is_host() const {
     return kind == MemoryKind::kPinned || kind == MemoryKind::kRegistered || maps_host;

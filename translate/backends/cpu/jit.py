@@ -8,6 +8,7 @@ from ...modules.binding import Binding
 from ...passes.arguments import find_uses, fix_arguments
 from ...passes.checks import WATCHED, add_checks
 from ...passes.guards import Guards
+from ...passes.multicast import divert_multicast_writes
 from ...record import encode
 from ..base import DeviceBackend, Job
 from .calls import NATIVE, CpuCalls
@@ -26,7 +27,7 @@ def lower_for(
 ) -> "Lowered":
     from .lowering import lower  # LLVM takes a while to load
 
-    block, in_clusters, _ = variant
+    block, in_clusters, *_ = variant
     return lower(program, block, width, in_clusters=in_clusters, guards=guards, tracked=tracked)
 
 
@@ -75,6 +76,8 @@ class CpuJit(CpuCalls, DeviceBackend):
         if known := self.question.known:
             fix_arguments(job.program.kernel, known)
         uses = [] if known or checks else find_uses(job.program.kernel)
+        if variant.multicast:
+            divert_multicast_writes(job.program)
         plan = _add_checks(job, checks) if checks else None
         shared_size = job.program.shared_size + job.build.trailing_shared_size
         guards = None if Check.MEMORY in checks else Guards(shared_size, variant.exact)
@@ -87,4 +90,5 @@ class CpuJit(CpuCalls, DeviceBackend):
         return Translation(
             encode(code), symbols, binding.data(), assumptions, shared_size,
             instructions=job.program.kernel.size, uses=uses,
+            needs_plain_memory=not variant.multicast and (not guards or guards.tests_writes),
         )  # fmt: skip

@@ -28,6 +28,7 @@ _LACKS = {
     "numbers for multiprocessors": ("multiprocessor", "multiprocessors", "first_warp_slot"),
     "bulk copies": ("bulk_copy", "tile_copy"),
     "clusters": ("cluster_arrive", "cluster_wait"),
+    "multicast addresses": ("multicast_load",),
     "atomic accesses of 16 bytes": ("wide_swap",),
 }
 _LACKED = {name: what for what, names in _LACKS.items() for name in names}

@@ -44,10 +44,6 @@ uint32_t on_pairs(uint32_t old, uint32_t value, F combine) {
 }
 
 double sum(double x, double y) { return x + y; }
-double least(double x, double y) {
-  return x == y && std::signbit(y) ? y : x == y ? x : std::fmin(x, y);
-}
-double most(double x, double y) { return -least(-x, -y); }
 
 // `ir/memory.py` has the layouts of these two.
 uint64_t count_arrival(uint64_t old, uint64_t count) {

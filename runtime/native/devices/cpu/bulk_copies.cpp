@@ -1,11 +1,13 @@
 // The copy engine of sm_90 and later. A copy is complete when its instruction is.
+#include "bulk_copies.h"
+
 #include <algorithm>
 #include <cstring>
 
 #include "../../tensor_map.h"
 #include "atomics.h"
 #include "fault.h"
-#include "guards.h"
+#include "grid.h"
 #include "imports.h"
 #include "numbers.h"
 #include "observer.h"
@@ -146,6 +148,9 @@ class TileRows {
       int bits = map.corner_bits();
       offsets_[axis] = given(map.rank) >> (axis - 1) * bits & ((1 << bits) - 1);
     }
+    if (!map.is_wide) return;
+    halo_ = given(map.rank) & 0x7ff, offsets_[1] = given(map.rank) >> 11 & 0x1f;
+    if (mode == TileMode::kIm2colW128) pixels_ = 128, runs_ = 4;
   }
 
   int64_t given(int index) const { return int32_t(numbers_[index].words[lane_]); }
@@ -165,26 +170,36 @@ class TileRows {
   bool advance() {
     done_++;
     if (mode_ == TileMode::kFourRows) return done_ < 4 && (at_[1] = given(1 + done_), true);
-    int axis = 1;
     if (mode_ == TileMode::kBox) {
+      int axis = 1;
       for (; axis < map_.rank && (at_[axis] += map_.step[axis]) >= given(axis) + map_.box[axis];
            axis++)
         at_[axis] = given(axis);
       return axis < map_.rank;
     }
-    for (; axis < map_.rank - 1; axis++) {
-      if ((at_[axis] += map_.step[axis]) < int64_t(map_.extent[axis]) + map_.upper[axis]) break;
-      at_[axis] = map_.lower[axis];
-    }
-    if (axis == map_.rank - 1) at_[axis] += map_.step[axis];
-    return done_ < map_.pixels;
+    if (done_ < pixels_) return step(), true;
+    // Each run of pixels has a halo: those that follow it. The runs take turns to give theirs.
+    int extra = done_ - pixels_;
+    if (extra == halo_ * runs_) return false;
+    at_[1] = given(1), at_[map_.rank - 1] = given(map_.rank - 1);
+    for (int left = (extra % runs_ + 1) * pixels_ / runs_ + extra / runs_; left; left--) step();
+    return true;
   }
 
  private:
+  // To the next pixel, which may be in the next image.
+  void step() {
+    for (int axis = 1; axis <= map_.cornered_axes(); axis++) {
+      if ((at_[axis] += map_.step[axis]) < int64_t(map_.extent[axis]) + map_.upper[axis]) return;
+      at_[axis] = map_.lower[axis];
+    }
+    at_[map_.rank - 1] += map_.step[map_.rank - 1];
+  }
+
   const TensorMap& map_;
   TileMode mode_;
   const Row* numbers_;
-  int lane_, done_ = 0;
+  int lane_, done_ = 0, pixels_ = map_.pixels, runs_ = 1, halo_ = 0;
   int64_t at_[TensorMap::kMaxRank] = {}, offsets_[TensorMap::kMaxRank] = {};
 };
 
@@ -192,14 +207,17 @@ TensorMap map_for(const TileCopyAttributes& it, const char* place) {
   TensorMap map;
   TensorMap::Words words;
   memcpy(&words, place, sizeof words);
-  if (!map.unpack(words) || map.rank != it.dimensions ||
-      bool(map.pixels) != (it.mode == TileMode::kIm2col))
+  bool is_wide = it.mode >= TileMode::kIm2colW;
+  if (!map.unpack(words) || map.rank != it.dimensions || map.is_wide != is_wide ||
+      bool(map.pixels) != (is_wide || it.mode == TileMode::kIm2col))
     abort_kernel(CUDA_ERROR_NOT_SUPPORTED,
                  "a tensor map with an unsupported mode, or another rank");
   if (it.mode == TileMode::kFourRows && (map.rank != 2 || map.box[1] != 1))
     abort_kernel(CUDA_ERROR_ILLEGAL_INSTRUCTION, "a gather or scatter whose box is not one row");
   if (map.type == TensorMap::kPadded4 && it.operation != kLoad)
     abort_kernel(CUDA_ERROR_ILLEGAL_INSTRUCTION, "a store of padded 4-bit elements");
+  if (map.swizzle_flips && it.operation != kLoad)
+    abort_kernel(CUDA_ERROR_ILLEGAL_INSTRUCTION, "a store with a swizzle that flips");
   return map;
 }
 
@@ -235,6 +253,25 @@ void tile_copy(Row* rows, const TileCopyAttributes& it, const char*, uint32_t ma
 }
 
 }  // namespace
+
+// The words are the target's offset, 0, the source's address, the size and the blocks, and the
+// barrier's offset. For a tile, five coordinates stand in place of the size.
+void copy_to_other_block(uint32_t form, const uint32_t* words, const uint16_t* offsets) {
+  int rank = form & 7;
+  bool is_im2col = form >> 3 & 1, is_multicast = form >> 4;
+  const uint32_t* signals = words + (rank ? 9 : 5);
+  uint64_t window = uintptr_t(running_block().shared) >> 32 << 32;
+  Row rows[4 + TensorMap::kMaxRank + 1];
+  rows[0].longs[0] = window | words[0], rows[1].longs[0] = uint64_t(words[3]) << 32 | words[2];
+  rows[2].longs[0] = window | signals[1], rows[3].words[0] = is_multicast ? signals[0] & 0xffff : 0;
+  for (int axis = 0; axis < std::max(rank, 1); axis++) rows[4 + axis].words[0] = words[4 + axis];
+  if (!rank) return bulk_copy(rows, {Update::kCopy, 1}, nullptr, 1, 0);
+  uint32_t& packed = rows[4 + rank].words[0] = 0;
+  for (int axis = 0; is_im2col && axis < rank - 2; axis++)
+    packed |= offsets[axis] << axis * (16 / (rank - 2));
+  TileMode mode = is_im2col ? TileMode::kIm2col : TileMode::kBox;
+  tile_copy(rows, {kLoad, rank, mode, false}, nullptr, 1, 0);
+}
 
 void add_bulk_copy_imports(Imports& imports) {
   imports.add_service(bulk_copy);

@@ -43,6 +43,7 @@ struct Grid {
   size_t guard_sites = 0;
   Range open_range = {};
   std::function<std::optional<Permit>(uint64_t address, bool writes)> permit = {};
+  std::function<Copies(uint64_t address, bool writes)> find_copies = {};
   // This is for the first tier. It is told each cluster's time, and may give a grid with better
   // code for the rest.
   std::function<const Grid*(Clock::duration)> after_cluster = {};

@@ -2,6 +2,7 @@
 #include <cstdlib>
 #include <iterator>
 
+#include "bulk_copies.h"
 #include "fault.h"
 #include "grid.h"
 #include "imports.h"
@@ -114,9 +115,14 @@ uint64_t device_free(const Thread&, const uint64_t* args) {
   abort_kernel(CUDA_ERROR_ILLEGAL_ADDRESS, "a free of what is not allocated, at", args[0]);
 }
 
-// Code for sm_120 calls these only for a copy into another block of the cluster.
-uint64_t remote_bulk_copy(const Thread&, const uint64_t*) {
-  abort_kernel(CUDA_ERROR_NOT_SUPPORTED, "an unsupported bulk copy into another block");
+// The last argument is the stack pointer. The offsets are of use only to im2col.
+uint64_t remote_bulk_copy(const Thread& thread, const uint64_t* args, uint32_t form) {
+  uint32_t words[12];
+  uint16_t offsets[3];
+  memcpy(words, args, sizeof words);
+  for (size_t at = 0; at < sizeof offsets; at++)
+    reinterpret_cast<char*>(offsets)[at] = thread.byte(kLocalWindow + uint32_t(args[6]) + at);
+  return copy_to_other_block(form, words, offsets), 0;
 }
 
 // What libcudadevrt's grid functions, which Numba uses, ask of the driver.
@@ -135,13 +141,13 @@ uint64_t set_condition(const Thread&, const uint64_t* args) {
                args[0]);
 }
 
-uint64_t call(HostFunction function, const Thread& thread, const uint64_t* args) {
+uint64_t call(HostFunction function, uint32_t form, const Thread& thread, const uint64_t* args) {
   switch (function) {
     case HostFunction::kPrintf: return device_printf(thread, args);
     case HostFunction::kAssert: return assertion_failed(thread, args);
     case HostFunction::kMalloc: return device_malloc(thread, args);
     case HostFunction::kFree: return device_free(thread, args);
-    case HostFunction::kRemoteBulkCopy: return remote_bulk_copy(thread, args);
+    case HostFunction::kRemoteBulkCopy: return remote_bulk_copy(thread, args, form);
     case HostFunction::kGridHandle: return get_grid_handle(thread, args);
     case HostFunction::kGridSync: return synchronize_grid(thread, args);
     case HostFunction::kSetCondition: return set_condition(thread, args);
@@ -157,11 +163,13 @@ void host_call(uint64_t (*rows)[kWarpSize], char* local, int width, uint32_t mas
       rows[0][lane] = call_runtime(RuntimeFunction(index), {{local, width, lane}, rows});
       continue;
     }
-    uint64_t index = rows[0][lane] - kFirstHostFunction;
-    if (index >= std::size(kHostFunctionNames))
+    uint64_t number = rows[0][lane] - kFirstHostFunction;
+    uint64_t index = number % (1 << kFormShift), form = number >> kFormShift;
+    if (index >= std::size(kHostFunctionNames) || form >= 32 || form % 8 > 5)
       abort_kernel(CUDA_ERROR_NOT_SUPPORTED, "an unsupported call to", rows[0][lane]);
-    uint64_t args[] = {rows[1][lane], rows[2][lane], rows[3][lane], rows[4][lane]};
-    rows[0][lane] = call(HostFunction(index), {local, width, lane}, args);
+    uint64_t args[kHostArguments];
+    for (int at = 0; at < kHostArguments; at++) args[at] = rows[1 + at][lane];
+    rows[0][lane] = call(HostFunction(index), form, {local, width, lane}, args);
   }
 }
 

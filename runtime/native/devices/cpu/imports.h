@@ -42,6 +42,7 @@ void add_host_call_imports(Imports&);
 void add_matrix_imports(Imports&);
 void add_texture_imports(Imports&);
 void add_bulk_copy_imports(Imports&);
+void add_multicast_imports(Imports&);
 void add_tensor_memory_imports(Imports&);
 void add_tensor_product_imports(Imports&);
 

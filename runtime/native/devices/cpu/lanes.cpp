@@ -55,7 +55,7 @@ struct AllImports : Imports {
     for (auto add : {add_access_imports, add_quad_imports, add_guard_imports, add_lane_imports,
                      add_atomic_imports, add_block_imports, add_host_call_imports,
                      add_matrix_imports, add_texture_imports, add_bulk_copy_imports,
-                     add_tensor_memory_imports, add_tensor_product_imports})
+                     add_tensor_memory_imports, add_tensor_product_imports, add_multicast_imports})
       add(*this);
   }
 };

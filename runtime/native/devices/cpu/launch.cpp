@@ -56,6 +56,7 @@ class CpuLaunch : public RunningKernel {
         return sampler->enter();
       };
     it.permit = [this](uint64_t address, bool writes) { return permit(address, writes); };
+    it.find_copies = launch_.find_copies;
     return it;
   }
 

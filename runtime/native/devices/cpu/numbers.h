@@ -11,6 +11,12 @@ inline double power_of_two(int exponent) {
   return std::bit_cast<double>(uint64_t(exponent + 1023) << 52);
 }
 
+// A NaN loses to a number, and -0 is below +0.
+inline double least(double x, double y) {
+  return x == y && std::signbit(y) ? y : x == y ? x : std::fmin(x, y);
+}
+inline double most(double x, double y) { return -least(-x, -y); }
+
 // A float of `exponent` and `fraction` bits. Without `infinities`, only all ones is a NaN,
 // and that only with `nans`.
 struct FloatFormat {
@@ -30,11 +36,11 @@ struct FloatFormat {
     return bits >> (exponent + fraction) & 1 ? -size : size;
   }
 
-  // To nearest. A NaN has every bit but the sign.
+  // To nearest. A NaN has every bit but the sign. Without infinities, an overflow gives a NaN.
   uint32_t encode(double value) const {
-    uint32_t sign = 1u << (exponent + fraction), infinity = sign - (1u << fraction);
+    uint32_t sign = 1u << (exponent + fraction), infinity = sign - (infinities ? 1u << fraction : 1);
     if (std::isnan(value)) return sign - 1;
-    double size = std::min(std::fabs(value), power_of_two(bias() + 1));
+    double size = std::min(std::fabs(value), power_of_two(bias() + 1 + !infinities));
     int power = std::max(size ? std::ilogb(size) : -bias(), 1 - bias());
     uint32_t bits = (uint32_t(power + bias() - 1) << fraction) +
                     uint32_t(std::nearbyint(size * power_of_two(fraction - power)));

@@ -75,8 +75,10 @@ struct Plan {
     insist(rows == 128 || rows == 64 || (rows == 32 && it.stationary));
     insist(n && n <= kMaxColumns && bits_of(a.format) == bits_of(b.format));
     for (const Side& side : {a, b}) insist(!side.transposed || side.format < kE3m2);
-    if (sparse && selector > (bits_of(a.format) >= 16))
-      abort_kernel(CUDA_ERROR_NOT_SUPPORTED, "a sparse product with this selector");
+    // Products with scale factors take no notice of the selector.
+    if (!sparse || is_scaled) return;
+    insist(!selector || bits_of(a.format) >= 16);
+    if (selector > 1) abort_kernel(CUDA_ERROR_NOT_SUPPORTED, "a sparse product with this selector");
   }
 };
 

@@ -57,8 +57,10 @@ class ObjectTarget(CpuCalls, Target[Piece]):
             self.compiler.check()
 
     def kernel(self, job: Job) -> Piece:
-        if call := next(filter(calls_runtime, job.program.ops()), None):
-            raise Unsupported("objects have no dynamic parallelism", call.address)
+        for op in job.program.ops():
+            if calls_runtime(op) or op.name == "multicast_load":
+                what = "dynamic parallelism" if calls_runtime(op) else "multicast addresses"
+                raise Unsupported(f"objects have no {what}", op.address)
         info, binding = job.info, Binding(job.build, job.main)
         piece, rows = Piece([], {}, [], {}), list[ObjectCode]()
         in_clusters = math.prod(info.required_cluster) > 1

@@ -13,7 +13,7 @@ _CPU = Path("devices/cpu")
 _OWN, _STAMP = _CPU / "standalone", _CPU / "standalone/stamp.h"
 # They are reached by name, through `imports.h`, and so have no header of their own.
 _SERVICES = ("accesses", "lanes", "atomics", "host_calls", "fragments", "textures", "bulk_copies")
-_SERVICES += ("quads", "tensor_products")
+_SERVICES += ("quads", "tensor_products", "multicast")
 
 
 @cache

@@ -5,6 +5,7 @@
 
 #include "../fault.h"
 #include "../imports.h"
+#include "../multicast.h"
 #include "warp.h"
 
 namespace cubinkit::interpreter {
@@ -68,6 +69,16 @@ struct Access : Lists {
     }
   }
 
+  // Carries out the writes to multicast addresses, whose lanes then take no more part.
+  [[gnu::cold, gnu::noinline]] void divert(Update operation) {
+    if (is_offset() || size > sizeof(uint32_t) * kMaxWords) return;
+    Row rows[2 + kMaxWords];
+    gather_row(warp, rows[0], sources.first(2));
+    for (uint32_t at = 0; 4 * at < size; at++)
+      gather_row(warp, rows[2 + at], sources.subspan(3 + at, 1));
+    lanes &= ~write_multicast(rows, operation, size, lanes);
+  }
+
   // Sets `places` for the lanes that take part, or ends the kernel.
   void find(bool writes) {
     require_aligned();
@@ -113,7 +124,8 @@ struct Access : Lists {
 
   Warp& warp;
   const Space space;
-  const uint32_t size, lanes;
+  const uint32_t size;
+  uint32_t lanes;
   const uint32_t *const low, *const high;
   alignas(64) uint32_t offsets[kWarpSize];
   char* places[kWarpSize];
@@ -252,6 +264,7 @@ void move_elements(Access& it) {
 template <bool kWrites>
 Pc load_or_store(Pc pc, Warp& warp) {
   Access it(pc, warp);
+  if (kWrites && warp.block->grid.find_copies) it.divert(Update::kCopy);
   if (!it.lanes) return it.end();
   switch (it.numbers[1] == 4 || it.numbers[1] == it.size ? it.size : 0) {
     case 1: move_elements<uint8_t, 1, kWrites>(it); break;
@@ -283,6 +296,8 @@ struct Atomics {
 
 Pc atomic(Pc pc, Warp& warp) {
   Access it(pc, warp);
+  if (warp.block->grid.find_copies && it.numbers[3] < Atomics::kUpdates)
+    it.divert(Update(it.numbers[3]));
   if (!it.lanes) return it.end();
   it.find(true);
   if (it.in_local)

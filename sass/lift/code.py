@@ -224,7 +224,7 @@ class Code:
         pieces = {self.linked.piece_at(each) for each in self._leaders}
         return sorted(at for piece in pieces for at in piece.relocations if at in self.words)
 
-    def local_successors(self, start: int) -> list[int]:
+    def _local_successors(self, start: int) -> list[int]:
         run = self.run(start)
         transfer = self.transfers.get(run[-1])
         if transfer is None or transfer.kind in ("call", "far"):
@@ -233,7 +233,7 @@ class Code:
 
     def runs(self, entry: int) -> list[range]:
         if entry not in self._runs_of:
-            starts = reverse_postorder([entry], self.local_successors)
+            starts = reverse_postorder([entry], self._local_successors)
             self._runs_of[entry] = [*map(self.run, starts)]
         return self._runs_of[entry]
 

@@ -26,6 +26,7 @@ _LACKS = {
     "textures or surfaces": ("texture", "surface_address"),
     "clock": ("clock",),
     "numbers for multiprocessors": ("multiprocessor", "multiprocessors", "first_warp_slot"),
+    "sparse or scaled matrix products": ("compressed_product",),
     "bulk copies": ("bulk_copy", "tile_copy"),
     "clusters": ("cluster_arrive", "cluster_wait"),
     "multicast addresses": ("multicast_load",),

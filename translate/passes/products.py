@@ -1,4 +1,4 @@
-"""A `matrix_product` of fragments, as shuffles and one dot product for each of a lane's results.
+"""A product of fragments, as shuffles and one dot product for each of a lane's results.
 
 `ir/matrices.py` says what must come out, to the last bit.
 """
@@ -102,13 +102,37 @@ def dot_product(
     return bits
 
 
+def _kept(
+    b: Builder, attrs: Attributes, column: list[Value], metadata: Value, leader: Value, part: int
+) -> list[Value]:
+    """The elements of a column that a sparse row has partners for, in the row's order."""
+    size = FORMATS[attrs["a"]].size
+    slot, found = max(min(size, 16), 8), list[Value]()
+    first = attrs["selector"] * attrs["k"] * size // slot // 16
+    for group in range(8 * len(column) // slot):
+        lane, nibble = (
+            (group // 4, 4 * part + group % 4) if slot == 16 else (group // 8 * 2 + part, group % 8)
+        )
+        word = b.make("shuffle", I32, metadata, b("and", b("add", leader, first + lane), 31))
+        words = column[group * slot // 8 :][: slot // 8]
+        for at in (2 * nibble, 2 * nibble + 1)[: 1 if size == 32 else 2]:
+            index = field(b, word, at, 2, False)
+            whole = b.select(b.compare("ult", index, 2), words[0], words[-1])
+            found.append(whole if size == 32 else b("lshr", whole, b("mul", index, slot)))
+    each = 32 // max(size, slot)
+    return [joined(b, found[at : at + each], 32 // each) for at in range(0, len(found), each)]
+
+
 def expand_product(b: Builder, op: Op, dot: Dot) -> list[Value]:
     it = op.attrs
     if {it["a_layout"], it["b_layout"]} != {"fragments"} or it["n"] != 8:
         raise Unsupported("only matrix products of fragments are supported", op.address)
     if it["a"] not in _ELEMENTS or it["b"] not in _ELEMENTS:
         raise Unsupported(f"products of {it['a']} matrices are not supported", op.address)
-    first = operand_words("fragments", it["a"], it["m"], it["k"])
+    if it.get("scale", "none") != "none":
+        raise Unsupported("products with scale factors are not supported", op.address)
+    args, sparse = op.args[:-4] if "sparse" in it else op.args, it.get("sparse", 0)
+    first = operand_words("fragments", it["a"], it["m"], it["k"] >> sparse)
     second = first + operand_words("fragments", it["b"], it["n"], it["k"])
     sides = {"a": op.args[:first], "b": op.args[first:second]}
     group, member = b("and", lane_of(b), 28), b("and", lane_of(b), 3)
@@ -125,15 +149,16 @@ def expand_product(b: Builder, op: Op, dot: Dot) -> list[Value]:
             for word in words[start : start + step]
         ]
 
-    size, addends = FORMATS[it["result"]].size, op.args[second:]
+    size, addends = FORMATS[it["result"]].size, args[second:]
     if size == 64:
         addends = [*map(b.pack, addends[::2], addends[1::2])]
     elif size == 16:
         addends = _elements(b, addends, "f16")
     results: list[Value] = []
     for index, addend in enumerate(addends):
-        column = b("add", b("shl", member, 3), 4 * (index % 2))
-        results.append(dot(line("a", index // 2, group), line("b", 0, column), addend))
+        column = line("b", 0, b("add", b("shl", member, 3), 4 * (index % 2)))
+        column = _kept(b, it, column, op.args[-4], group, index // 2) if sparse else column
+        results.append(dot(line("a", index // 2, group), column, addend))
     if size == 64:
         return [half(each) for each in results for half in (b.low, b.high)]
     if size == 16:

@@ -10,6 +10,7 @@ from functools import partial
 
 from ....ir import F16, F32, F64, I32, KIND, Builder, Const, Function, Kind, Op, Type, Value
 from ....ir.floats import MANTISSA_BITS, to_bits
+from ....ir.ops import PRODUCTS
 from ...passes.doubles import lower_directed_doubles
 from ...passes.estimates import lower_estimates
 from ...passes.products import dot_product, expand_product
@@ -133,17 +134,19 @@ class Arithmetic:
     def _dot(
         self, b: Builder, op: Op, row: Sequence[Value], column: Sequence[Value], addend: Value
     ) -> Value:
-        def build(b: Builder, *words: Value) -> Value:
-            return dot_product(b, op.attrs, words[: len(row)], words[len(row) : -1], words[-1])
+        it = {"differences": 0, "round": "nearest", **op.attrs}
 
-        it = op.attrs
-        words = ["dot", it["k"], it["a"], it["b"], it["result"], it["fused"], it["kept_bits"]]
+        def build(b: Builder, *words: Value) -> Value:
+            return dot_product(b, it, words[: len(row)], words[len(row) : -1], words[-1])
+
+        depth = it["k"] >> it.get("sparse", 0)
+        words = ["dot", depth, it["a"], it["b"], it["result"], it["fused"], it["kept_bits"]]
         words += (flag for flag in ("negate", "differences", "saturate") if it[flag])
         name = "_".join(map(str, [*words, it["round"]]))
         return self._helpers.call(b, name, build, *row, *column, addend, finish=self.lower)
 
     def _replace(self, b: Builder, op: Op) -> list[Value] | None:
-        if op.name == "matrix_product":
+        if op.name in PRODUCTS:
             return expand_product(b, op, partial(self._dot, b, op))
         if KIND[op.name] is not Kind.PURE:
             return None

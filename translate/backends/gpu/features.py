@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ....ir import KIND, Kind, Op, Program, Unsupported
 from ....ir.idioms.launches import calls_runtime
-from ....ir.ops import MEMORY_ACCESSES
+from ....ir.ops import MEMORY_ACCESSES, PRODUCTS
 from ...contract import KernelInfo
 from .arithmetic import is_directed, is_on_halves
 from .atomics import needs_loop
@@ -15,7 +15,7 @@ _MATRIX_MOVES = ("load_matrices", "store_matrices")
 
 # A pure operation that is not known is refused by the writers, and any other that is not here now.
 _TAKEN = {
-    *MEMORY_ACCESSES, *_BARRIERS_IN_MEMORY, *_MATRIX_MOVES, "copy_async", "fence", "matrix_product",
+    *MEMORY_ACCESSES, *_BARRIERS_IN_MEMORY, *_MATRIX_MOVES, "copy_async", "fence", *PRODUCTS,
     "thread_id", "block_id", "block_dim", "grid_dim", "lane_id", "param", "symbol", "window",
     "cluster_dim", "cluster_rank", "clustered", "grid_workspace", "dynamic_shared_size",
     "local_size", "ballot", "live_lanes", "shuffle", "first", "match", "reduce", "exchange",
@@ -26,7 +26,6 @@ _LACKS = {
     "textures or surfaces": ("texture", "surface_address"),
     "clock": ("clock",),
     "numbers for multiprocessors": ("multiprocessor", "multiprocessors", "first_warp_slot"),
-    "sparse or scaled matrix products": ("compressed_product",),
     "bulk copies": ("bulk_copy", "tile_copy"),
     "clusters": ("cluster_arrive", "cluster_wait"),
     "multicast addresses": ("multicast_load",),
@@ -35,7 +34,7 @@ _LACKS = {
 _LACKED = {name: what for what, names in _LACKS.items() for name in names}
 
 _EMULATED: dict[str, Callable[[Op], bool]] = {
-    "tensor cores": lambda op: op.name == "matrix_product",
+    "tensor cores": lambda op: op.name in PRODUCTS,
     "matrix loads and stores": lambda op: op.name in _MATRIX_MOVES,
     "asynchronous copies": lambda op: op.name == "copy_async",
     "barriers in memory": lambda op: op.name in _BARRIERS_IN_MEMORY,

@@ -36,8 +36,10 @@ def main(target: str, names: tuple[str, ...]) -> None:
         work = WORKLOADS[name]()
         twin, output = in_opencl(exported.queue, cl.Kernel(twins, name), work)
         run, finish = exported.prepare(name, work.grid, work.block, *work.args)
-        run(), finish(), work.check(work.args[-1])
-        twin(), work.check(output())
+        for step in (run, finish, twin):
+            step()
+        work.check(work.args[-1])
+        work.check(output())
         rounds = [(seconds(run), seconds(twin)) for _ in range(LAUNCHES)]
         ours, theirs = map(min, zip(*rounds, strict=True))
         ratios.append(theirs / ours)

@@ -52,7 +52,8 @@ class _Splitter:
             for value in (*block.params, *(each for op in block.ops for each in op.results))
             if value in needed
         ]
-        self._facts = Values(flow, (MAX_WARPS * WARP_SIZE,) * 3, self._values)
+        most = MAX_WARPS * WARP_SIZE
+        self._facts = Values(flow, (most, most, most), self._values)
         self._whole = {each for each in self._values if not self._inputs(each)}
         self.terms: dict[Value, Terms] = {}
         self._rests: dict[Value, Value] = {}

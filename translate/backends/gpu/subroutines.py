@@ -18,6 +18,8 @@ def stays_a_call(callee: Function) -> bool:
     """It may have no loop, since lockstep code also runs in lanes that have no arguments for it."""
     if callee.size < _WORTH_A_CALL or not is_pure(callee):
         return False
+    if any(op.attrs.get("shares") for op in callee.ops()):
+        return False
     flow = Flow(callee)
     ends = {block.ops[-1].name for block in flow.blocks if not block.edges}
     edges = ((block, target) for block in flow.blocks for target in block.successors)

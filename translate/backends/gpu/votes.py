@@ -3,7 +3,7 @@
 Without them, many kernels need no lockstep form, and most lose their code for parted lanes.
 """
 
-from ....ir import TRUE, Block, Builder, Const, Function, Op, Value
+from ....ir import I32, TRUE, Block, Builder, Const, Function, Op, Value
 from ....ir.ops import is_strong
 from ....ir.peephole import inverted
 from ...contract import Dim3
@@ -20,15 +20,18 @@ class _Polling(InWarp):
         return super()._varies(op) and not is_strong(op)
 
 
-def _voted(value: Value) -> Value | None:
-    return op.args[0] if (op := value.made_by("ballot")) else None
+def _voted(value: Value | None, here: set[Op]) -> Value | None:
+    """The condition of a ballot that is among the operations `here`."""
+    op = value.made_by("ballot") if value else None
+    return op.args[0] if op and op in here else None
 
 
-def _is_among_present(lanes: Value, together: bool) -> bool:
-    if op := lanes.made_by("and", "or"):
-        found = (_is_among_present(each, together) for each in op.args)
+def _is_among(lanes: Value, sources: set[Op], depth: int = 2) -> bool:
+    """Whether a mask has only lanes that one of the `sources` gives."""
+    if depth and (op := lanes.made_by("and", "or")):
+        found = (_is_among(each, sources, depth - 1) for each in op.args)
         return any(found) if op.name == "and" else all(found)
-    return bool(lanes.made_by("ballot") or (together and lanes.made_by("live_lanes")))
+    return lanes.op in sources
 
 
 def fold_votes(kernel: Function, helpers: Helpers, shape: Dim3 | None) -> None:
@@ -39,25 +42,21 @@ def fold_votes(kernel: Function, helpers: Helpers, shape: Dim3 | None) -> None:
     facts = InWarp(kernel, helpers, shape)
     polls = any(op.name == "load" and is_strong(op) for op in kernel.ops())
     agreeing = _Polling(kernel, helpers, shape) if polls else facts
-    homes: dict[Op | None, Block] = {op: block for block in kernel.blocks for op in block.ops}
-
-    def are_here(b: Builder, value: Value) -> bool:
-        """Whether the lanes that a mask is made from were found in this block."""
-        if op := value.made_by("and", "or"):
-            return all(are_here(b, each) for each in op.args)
-        return not value.made_by("ballot", "live_lanes") or homes[value.op] is b.block
+    # For each block, the operations that give only lanes that are running it.
+    present: dict[Block, set[Op]] = {}
+    for block in kernel.blocks:
+        together = not facts.elsewhere(block) and block not in facts.independent
+        names = ("ballot", "live_lanes") if together else ("ballot",)
+        present[block] = {op for op in block.ops if op.name in names}
 
     def fold(b: Builder, op: Op) -> list[Value] | None:
-        if op.name not in ("icmp", "and") or not all(are_here(b, each) for each in op.args):
-            return None
-        x, y = op.args
-        if op.attrs.get("test") == "eq" and _voted(y) is TRUE and (holds := _voted(x)):
-            return [holds] if agreeing.is_uniform(holds) else None
-        present = inverted(y) if op.name == "and" else None
-        if not present or _voted(present) is not TRUE or not are_here(b, present):
-            return None
-        together = not facts.elsewhere(b.block) and b.block not in facts.independent
-        return [Const(x.type, 0)] if _is_among_present(x, together) else None
+        here = present[b.block]
+        if op.name == "icmp" and op.attrs["test"] == "eq" and _voted(op.args[1], here) is TRUE:
+            holds = _voted(op.args[0], here)
+            return [holds] if holds and agreeing.is_uniform(holds) else None
+        if op.name == "and" and _voted(inverted(op.args[1]), here) is TRUE:
+            return [Const(I32, 0)] if _is_among(op.args[0], here) else None
+        return None
 
     rewrite(kernel, fold)
     simplify(kernel)

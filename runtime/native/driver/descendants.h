@@ -10,6 +10,9 @@ namespace cubinkit {
 
 // A kernel that has not been translated yet, or else a copy or a fill.
 struct ChildWork {
+  ChildWork(Kernel* kernel, const Shape& shape) : kernel(kernel), shape(shape) {}
+  explicit ChildWork(TaskPtr task) : task(std::move(task)) {}
+
   Kernel* kernel = nullptr;
   Shape shape = {};
   std::vector<char> parameters = {};

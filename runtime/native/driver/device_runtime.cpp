@@ -276,7 +276,7 @@ void GridRuntime::launch(uint64_t address, std::optional<Buffer> given, uint64_t
   hold.unlock();
   check(entry || (given && !address));
   const Buffer& wanted = given ? *given : entry.mapped();
-  ChildWork work = {find_kernel(wanted.kernel), wanted.shape};
+  ChildWork work(find_kernel(wanted.kernel), wanted.shape);
   check(work.kernel, kInvalidFunction);
   try {
     check_launch(work.shape, *work.kernel);
@@ -301,7 +301,7 @@ void GridRuntime::copy(const Box& given, uint32_t kind, uint64_t stream) {
     // The Python API passes the host's own arrays.
     if (launch_.is_quiet()) side->type = kUnified;
   }
-  add({.task = std::make_shared<Copy>(box)}, stream);
+  add(ChildWork(std::make_shared<Copy>(box)), stream);
 }
 
 void GridRuntime::fill(const Box::Side& target, uint32_t value, Extent extent, uint64_t stream) {
@@ -312,7 +312,7 @@ void GridRuntime::fill(const Box::Side& target, uint32_t value, Extent extent, u
   for (size_t z = 0; z < depth; z++) {
     char* slice = target.device + z * target.height * target.pitch;
     Fill::Parameters rows = {slice, target.pitch, value & 0xff, 1, width, height};
-    add({.task = std::make_shared<Fill>(rows)}, stream);
+    add(ChildWork(std::make_shared<Fill>(rows)), stream);
   }
 }
 

@@ -1,5 +1,6 @@
 // The functions that the driver gives to kernels: vprintf, malloc and the like.
 #include <cstdlib>
+#include <cstring>
 #include <iterator>
 
 #include "bulk_copies.h"

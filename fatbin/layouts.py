@@ -201,6 +201,8 @@ class SymbolType(IntEnum):
     OBJECT = 1
     FUNC = 2
     SECTION = 3
+    CUDA_TEXTURE = 10
+    CUDA_SURFACE = 12
     CUDA_OBJECT = 13
 
 

@@ -58,7 +58,11 @@ BARRIER_LAYOUTS = ("arrivals", "transactions")
 TRAPS = ("trap", "bad_branch", "stack_overflow")
 # In registers, as `mma` has it; in quad pairs, as on sm_70; or in shared memory, by descriptor.
 LAYOUTS = ("fragments", "quads", "quads_transposed", "shared", "shared_transposed")
-TEXTURE_MODES = ("sample", "fetch", "gather", "measure")
+TEXTURE_MODES = ("sample", "fetch", "gather")
+TEXTURE_LEVELS = ("base", "given", "gradients")
+# As `txq` gives them, and whether the format is of signed integers.
+TEXTURE_PROPERTIES = ("width", "height", "depth", "levels", "layers", "normalized", "filtered")
+TEXTURE_PROPERTIES += ("signed", "addressing_x", "addressing_y", "addressing_z")
 SURFACE_BOUNDS = ("ignore", "clamp", "trap")
 TILE_OPERATIONS = (
     "load",
@@ -265,17 +269,24 @@ _declare(
     sparse=BOOLEAN, selector=int, scale=SCALE_FORMATS, scales=int,
 )  # fmt: skip
 
-# Handle, layer and three coordinates. `fetch` has integer ones; "gather" takes one `channel`;
-# "measure" gives the three extents and the number of levels.
+# A handle, a layer and three coordinates, which for "fetch" are integers. With `offset`, a word
+# follows that has a signed byte for each axis. Last is a "given" level, or two "gradients" of three
+# floats each. "gather" takes one `channel` of four texels.
 _declare(
-    Kind.READ, "texture", "i32 i32 i32 i32 i32 -> i32 i32 i32 i32",
-    mode=TEXTURE_MODES, shape=SHAPES, channel=int,
+    Kind.READ, "texture", "i32 i32 i32 i32 i32 i32* -> i32 i32 i32 i32",
+    mode=TEXTURE_MODES, shape=SHAPES, level=TEXTURE_LEVELS, offset=BOOLEAN, channel=int,
 )  # fmt: skip
-# The same, with x in bytes, give the address of `size` bytes. Outside, "ignore" gives null.
+_declare(Kind.READ, "texture_query", "i32 i32 -> i32", property=TEXTURE_PROPERTIES)  # at a level
+# A handle, a layer and coordinates with x in bytes give the address of `size` bytes. Outside,
+# "ignore" gives null.
 _declare(
     Kind.EFFECT, "surface_address", "i32 i32 i32 i32 i32 -> i64",
     size=int, bounds=SURFACE_BOUNDS,
 )  # fmt: skip
+# The same with x in texels, and then four channels, which it converts to the surface's format.
+_declare(
+    Kind.EFFECT, "surface_store", "i32 i32 i32 i32 i32 i32 i32 i32 i32 ->", bounds=SURFACE_BOUNDS
+)
 # The lowest executing lane makes these copies. Their first arguments are generic addresses: of a
 # target, a source and a barrier that counts the bytes, or null. Next comes a set of the cluster's
 # blocks that each get a copy, or 0. The rest is a size, or a tile's coordinates in a tensor map.

@@ -111,6 +111,12 @@ class PtxModule:
         return [each for each in self.symbols.values() if isinstance(each, Variable)]
 
     @cached_property
+    def references(self) -> list[Variable]:
+        """The texture and surface references, in the order of their names."""
+        found = (each for each in self.variables if each.kind in ("texref", "surfref"))
+        return sorted(found, key=lambda each: each.name)
+
+    @cached_property
     def functions(self) -> list[Function]:
         """Those that are defined, with the kernels."""
         named = (each for each in self.symbols.values() if isinstance(each, Function) and each.body)

@@ -223,10 +223,19 @@ class KernelInfo(NamedTuple):
     handle: U64 = 0
 
 
+class ReferenceInfo(NamedTuple):
+    """A texture or surface reference. A launch has a word for each of its module's, in their order,
+    from the first whole word after its parameters. That word is the handle of what is bound."""
+
+    name: str
+    is_surface: bool
+
+
 class Description(NamedTuple):
     data: ModuleData
     variables: list[VariableInfo]
     kernels: list[KernelInfo]
+    references: list[ReferenceInfo] = []  # noqa: RUF012
 
 
 class Assumption(NamedTuple):
@@ -441,6 +450,7 @@ IMPORTS = {
 # Operations of the IR that the core carries out, on rows of arguments that it replaces with the
 # results. It gets their attributes as a structure, with each word as its place among the choices.
 SERVICES = ("matrix_product", "texture", "surface_address", "bulk_copy", "tile_copy", "wide_swap")
+SERVICES += ("texture_query", "surface_store")
 SERVICES += ("guard_access", "check_access")
 SERVICES += ("note_access", "note_barrier", "note_copy", "note_mask")
 SERVICES += ("compressed_product", "bulk_clear", "multicast_arrive", "tensor_reset")
@@ -452,6 +462,8 @@ CHOICES = {
     "MatrixLayout": ops.LAYOUTS,
     "TextureMode": ops.TEXTURE_MODES,
     "TextureShape": ops.SHAPES,
+    "TextureLevel": ops.TEXTURE_LEVELS,
+    "TextureProperty": ops.TEXTURE_PROPERTIES,
     "SurfaceBounds": ops.SURFACE_BOUNDS,
     "Update": ops.UPDATES,
     "TileOperation": ops.TILE_OPERATIONS,

@@ -30,6 +30,7 @@ _BRANCH = INDIRECT_BRANCH.view("address count")
 _ANNOTATION = ANNOTATION.view("kind")
 _PARAMETER_CODES = frozenset((Code.KPARAM_INFO, Code.KPARAM_INFO_V2))
 _VARIABLE_TYPES = (SymbolType.OBJECT, SymbolType.CUDA_OBJECT)
+_REFERENCE_TYPES = (SymbolType.CUDA_TEXTURE, SymbolType.CUDA_SURFACE)
 _STO_ENTRY = 0x10
 _STO_MANAGED = 0x04
 _BANKS = 18
@@ -154,6 +155,12 @@ class Cubin:
             for s in self.elf.symbols
             if s.type in _VARIABLE_TYPES and s.section in data
         ]
+
+    @cached_property
+    def references(self) -> list[Symbol]:
+        """The texture and surface references, in the order of their names."""
+        found = (each for each in self.elf.symbols if each.type in _REFERENCE_TYPES)
+        return sorted(found, key=lambda each: each.name)
 
 
 class Kernel:

@@ -6,6 +6,7 @@ from typing import Any
 
 from ...ir import F32, F64, I1, I32, I64, TRUE, Block, Builder, Const, Type, Unsupported, Value
 from ...ir import Function as IrFunction
+from ...ir.idioms.textures import reference_handle
 from ...ir.ops import RANK_SHIFT, Ordering
 from ...ir.peephole import assume
 from ...ir.variables import Variables
@@ -269,6 +270,15 @@ class PtxMachine:
             return Const(I32, offset)
         return self.b("add", self.b("shl", self.b.make("cluster_rank", I32), RANK_SHIFT), offset)
 
+    def _reference(self, target: Variable) -> Value:
+        references = self.layout.module.references
+        if target not in references:
+            raise Unsupported(f"a .{target.kind} in .{target.space} is not supported")
+        if target.content:
+            raise Unsupported(f"a .{target.kind} with settings of its own is not supported")
+        handle = reference_handle(self.b, self.layout.parameter_size, references.index(target))
+        return self.b.resize(handle, I64)
+
     def address_of(self, target: Variable | Function) -> Value:
         """In the variable's own space."""
         layout = self.layout
@@ -278,7 +288,7 @@ class PtxMachine:
                 raise Unsupported(f"the address of {what} is not supported ({target.name})")
             return Const(I64, function_address(layout.module, target))
         if target.kind in OPAQUE:
-            raise Unsupported(f".{target.kind} variables are not supported")
+            return self._reference(target)
         if target in self.scope.offsets:
             return self.b("add", self.frame(), self.scope.offsets[target])
         if target.space == "shared":

@@ -217,11 +217,21 @@ struct KernelInfo {
   auto operator<=>(const KernelInfo&) const = default;
 };
 
+// A texture or surface reference. A launch has a word for each of its module's, in their order,
+// from the first whole word after its parameters. That word is the handle of what is bound.
+struct ReferenceInfo {
+  std::string name = {};
+  bool is_surface = {};
+  static auto fields(auto& it) { return std::tie(it.name, it.is_surface); }
+  auto operator<=>(const ReferenceInfo&) const = default;
+};
+
 struct Description {
   ModuleData data = {};
   std::vector<VariableInfo> variables = {};
   std::vector<KernelInfo> kernels = {};
-  static auto fields(auto& it) { return std::tie(it.data, it.variables, it.kernels); }
+  std::vector<ReferenceInfo> references = {};
+  static auto fields(auto& it) { return std::tie(it.data, it.variables, it.kernels, it.references); }
   auto operator<=>(const Description&) const = default;
 };
 
@@ -750,9 +760,8 @@ enum class TextureMode : int32_t {
   kSample = 0,
   kFetch = 1,
   kGather = 2,
-  kMeasure = 3,
 };
-constexpr const char* kTextureModeNames[] = {"sample", "fetch", "gather", "measure"};
+constexpr const char* kTextureModeNames[] = {"sample", "fetch", "gather"};
 
 enum class TextureShape : int32_t {
   kLine = 0,
@@ -761,6 +770,28 @@ enum class TextureShape : int32_t {
   kCube = 3,
 };
 constexpr const char* kTextureShapeNames[] = {"line", "plane", "volume", "cube"};
+
+enum class TextureLevel : int32_t {
+  kBase = 0,
+  kGiven = 1,
+  kGradients = 2,
+};
+constexpr const char* kTextureLevelNames[] = {"base", "given", "gradients"};
+
+enum class TextureProperty : int32_t {
+  kWidth = 0,
+  kHeight = 1,
+  kDepth = 2,
+  kLevels = 3,
+  kLayers = 4,
+  kNormalized = 5,
+  kFiltered = 6,
+  kSigned = 7,
+  kAddressingX = 8,
+  kAddressingY = 9,
+  kAddressingZ = 10,
+};
+constexpr const char* kTexturePropertyNames[] = {"width", "height", "depth", "levels", "layers", "normalized", "filtered", "signed", "addressing_x", "addressing_y", "addressing_z"};
 
 enum class SurfaceBounds : int32_t {
   kIgnore = 0,
@@ -949,27 +980,29 @@ enum class Service : int32_t {
   kBulkCopy = 3,
   kTileCopy = 4,
   kWideSwap = 5,
-  kGuardAccess = 6,
-  kCheckAccess = 7,
-  kNoteAccess = 8,
-  kNoteBarrier = 9,
-  kNoteCopy = 10,
-  kNoteMask = 11,
-  kCompressedProduct = 12,
-  kBulkClear = 13,
-  kMulticastArrive = 14,
-  kTensorReset = 15,
-  kTensorAllocate = 16,
-  kTensorFree = 17,
-  kTensorLoad = 18,
-  kTensorStore = 19,
-  kTensorCopy = 20,
-  kTensorShift = 21,
-  kTensorProduct = 22,
-  kMulticastLoad = 23,
-  kMulticastWrite = 24,
+  kTextureQuery = 6,
+  kSurfaceStore = 7,
+  kGuardAccess = 8,
+  kCheckAccess = 9,
+  kNoteAccess = 10,
+  kNoteBarrier = 11,
+  kNoteCopy = 12,
+  kNoteMask = 13,
+  kCompressedProduct = 14,
+  kBulkClear = 15,
+  kMulticastArrive = 16,
+  kTensorReset = 17,
+  kTensorAllocate = 18,
+  kTensorFree = 19,
+  kTensorLoad = 20,
+  kTensorStore = 21,
+  kTensorCopy = 22,
+  kTensorShift = 23,
+  kTensorProduct = 24,
+  kMulticastLoad = 25,
+  kMulticastWrite = 26,
 };
-constexpr const char* kServiceNames[] = {"matrix_product", "texture", "surface_address", "bulk_copy", "tile_copy", "wide_swap", "guard_access", "check_access", "note_access", "note_barrier", "note_copy", "note_mask", "compressed_product", "bulk_clear", "multicast_arrive", "tensor_reset", "tensor_allocate", "tensor_free", "tensor_load", "tensor_store", "tensor_copy", "tensor_shift", "tensor_product", "multicast_load", "multicast_write"};
+constexpr const char* kServiceNames[] = {"matrix_product", "texture", "surface_address", "bulk_copy", "tile_copy", "wide_swap", "texture_query", "surface_store", "guard_access", "check_access", "note_access", "note_barrier", "note_copy", "note_mask", "compressed_product", "bulk_clear", "multicast_arrive", "tensor_reset", "tensor_allocate", "tensor_free", "tensor_load", "tensor_store", "tensor_copy", "tensor_shift", "tensor_product", "multicast_load", "multicast_write"};
 
 enum class Tag : int32_t {
   kCell = 0,
@@ -1061,6 +1094,8 @@ struct TextureAttributes {
   static constexpr const char* kOperation = "texture";
   TextureMode mode;
   TextureShape shape;
+  TextureLevel level;
+  int32_t offset;
   int32_t channel;
 };
 
@@ -1089,6 +1124,16 @@ struct WideSwapAttributes {
   int32_t always;
   Order order;
   Scope scope;
+};
+
+struct TextureQueryAttributes {
+  static constexpr const char* kOperation = "texture_query";
+  TextureProperty property;
+};
+
+struct SurfaceStoreAttributes {
+  static constexpr const char* kOperation = "surface_store";
+  SurfaceBounds bounds;
 };
 
 struct GuardAccessAttributes {

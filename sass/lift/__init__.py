@@ -1,6 +1,6 @@
 """SASS to IR. Each family's file registers a lifter for each of its mnemonics."""
 
-from . import arithmetic, conversions, copies, matrices, special, tensor_memory, textures, warp  # noqa: F401
+from . import arithmetic, conversions, copies, matrices, special, surfaces, tensor_memory, warp  # noqa: F401
 from .control import lift_function, uses_function_pointers
 from .entry import lift, outline
 from .outliner import NoFunction, check_functions, outline_function

@@ -7,11 +7,13 @@ from ...fatbin.elf.reader import Section
 from ...ir import I32, I64, Builder, Const, Type, Unsupported, Value
 from ...ir.idioms.launches import kernel_handle
 from ...ir.idioms.places import host_function_address
+from ...ir.idioms.textures import reference_handle
 from ..abi import driver_word, parameter_base, shared_allocation
 from .link import HIGH_HANDLE, HIGH_WORD, LOW_HANDLE, LOW_WORD, Linked
 
 _COMPILER_BANK = 2
 _OFFSET_MASK = 0xFFFF
+_HANDLES = (6, 52)  # R_CUDA_TEX_HEADER_INDEX and R_CUDA_SURF_HEADER_INDEX
 
 
 class Banks:
@@ -41,10 +43,14 @@ class Banks:
     def shared_allocation(self, b: Builder) -> Value:
         return shared_allocation(b, self.kernel)
 
+    def imported_function(self, address: int) -> str:
+        """The name in the call at `address`, if the cubin does not define that."""
+        relocation = self._linked.relocation_at(address)
+        return relocation.symbol.name if relocation and not relocation.symbol.section else ""
+
     def foreign_function(self, address: int) -> str | None:
         """The function of the other front end that the call at `address` names, if any."""
-        relocation = self._linked.relocation_at(address)
-        named = relocation and not relocation.symbol.section and relocation.symbol.name
+        named = self.imported_function(address)
         return named if named and named in self._foreign else None
 
     def runtime_function(self, address: int) -> str | None:
@@ -104,12 +110,20 @@ class Banks:
         inside = b.compare("ult", offset, size)
         return b.select(inside, b.load(space, address, [type], inside)[0], 0)
 
+    def _reference(self, b: Builder, offset: int) -> Value | None:
+        """A relocation says where in bank 0 the handle of a texture or surface reference is."""
+        bank, references = self.kernel.bank(0), self.kernel.cubin.references
+        for each in self._elf.relocations(bank) if bank and references else ():
+            if each.offset == offset and each.type in _HANDLES and each.symbol in references:
+                return reference_handle(b, self._parameter_size, references.index(each.symbol))
+        return None
+
     def _launch_value(self, b: Builder, offset: int, type: Type) -> Value:
         if 0 <= offset - self._base < self._parameter_size:
             return b.make("param", type, offset=offset - self._base)
         if type is I64:
             return b.pack(*(self._launch_value(b, offset + at, I32) for at in (0, 4)))
-        word = driver_word(b, self.kernel, offset & ~3)
+        word = driver_word(b, self.kernel, offset & ~3) or self._reference(b, offset & ~3)
         if word is None:
             raise Unsupported(f"it reads the driver's constant c[0x0][{offset:#x}]")
         return b.resize(b("lshr", word, 8 * (offset & 3)), type)

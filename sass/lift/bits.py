@@ -2,6 +2,7 @@
 
 from ...ir import I32, Builder, Const, Unsupported, Value
 from ...ir.idioms.bits import funnel, look_up, permute, shift
+from ...ir.idioms.lanes import lane_of
 from .machine import SassMachine, lifts
 
 _PREDICATES = 7
@@ -9,9 +10,11 @@ _PREDICATES = 7
 
 @lifts("MOV", "UMOV", knows="64 SPILL")
 def mov(m: SassMachine, b: Builder) -> None:
-    if m.has("lanes") and m.operand("lanes").value != 0xF:
-        raise Unsupported("moves to some lanes of each quad are not supported")
-    m.set("d", m.integer("b"))
+    value = m.integer("b")
+    if m.has("lanes") and (lanes := m.operand("lanes").value) != 0xF:  # of each quad
+        own = b("and", b("lshr", Const(I32, lanes), b("and", lane_of(b), 3)), 1)
+        value = b.select(b.compare("ne", own, 0), value, m.integer("d"))
+    m.set("d", value)
 
 
 @lifts("SEL", "USEL", knows="64")

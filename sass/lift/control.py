@@ -35,6 +35,7 @@ from .code import Code, Decoder, Transfer, target_of
 from .machine import LIFTERS, SassMachine, Slot, lifts, slot_type
 from .meetings import sharing_one_copy
 from .scoreboards import copy_scoreboards, groups_left
+from .textures import GRADIENT_CALL, call_with_gradients
 
 _RETURN_ADDRESS = ("return", 0)
 _FIRST_WITH_REMOTE_COPIES = 120
@@ -80,6 +81,8 @@ def call_host(m: SassMachine, b: Builder) -> None:
     m.ignore("address")
     if m.has("offset") and m.operand("offset").value:
         raise Unsupported("calls to absolute addresses are not supported")
+    if gradients := GRADIENT_CALL.fullmatch(m.banks.imported_function(b.address)):
+        return call_with_gradients(m, gradients)
     if name := m.banks.foreign_function(b.address):
         slots = [("R", FIRST_ARGUMENT + index) for index in range(ARGUMENT_REGISTERS)]
         results = b.append("call", [*map(m.get, slots)], [I32] * RESULT_REGISTERS, callee=name)
@@ -101,7 +104,9 @@ def lift_instruction(m: SassMachine) -> None:
     if lifter is None:
         raise Unsupported(f"{m.instruction.mnemonic} is not supported")
     m.check_modifiers(lifter.knows)
-    if lifter.branches:
+    if m.quad:
+        m.quad()
+    elif lifter.branches:
         with m.only_where_guarded():
             lifter.lift(m, m.b)
     else:
@@ -396,6 +401,8 @@ def _check_linkage(code: Code, banks: Banks) -> None:
             raise code.refusal(
                 f"relocation {relocation.type} against {name} is not supported", address
             )
+        if calls and GRADIENT_CALL.fullmatch(banks.imported_function(address)):
+            continue
         is_known = banks.foreign_function(address) or banks.runtime_function(address)
         if calls and address not in code.transfers and not is_known:
             names = [relocation.symbol.name] if relocation else unknown or kernel.imports

@@ -79,6 +79,8 @@ class SassMachine:
         self.upcoming: Callable[[], list[Instruction]] = list
         # A WARPSYNC's mask, once for each instruction ahead that is to take over its waiting.
         self.sync_masks: list[Value] = []
+        # While a quad's lanes are woken, what lifts each instruction in place of its lifter.
+        self.quad: Callable[[], None] | None = None
         self.b = Builder(function.add_block())
         self.variables = Variables(function, entry_has_params=is_callee)
         self.written: dict[Slot, None] = {}

@@ -46,7 +46,7 @@ class _FunctionOutliner(FunctionLifter):
             word = words[address] & MEANING
             shape, _, instance = matched = known.get(word) or owner.templates.match(word)
             template = shape.template
-            if template and not m.sync_masks and address not in in_place:
+            if template and not m.sync_masks and not m.quad and address not in in_place:
                 if shape.branches:
                     self._append(templates, instances)
                 if instance is None:

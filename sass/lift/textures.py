@@ -1,20 +1,26 @@
-"""Textures and surfaces. No array has more than one level, so the level of detail is ignored."""
+"""Reads of textures."""
 
-from ...ir import F32, I32, I64, TRUE, Builder, Const, Unsupported, Value
-from ...ir.idioms.bits import joined
-from ...ir.idioms.formats import encode
+import re
+from collections.abc import Sequence
+
+from ...ir import I32, TRUE, Builder, Const, Unsupported, Value
+from ...ir.idioms.textures import Lookup, as_halves, query, read_texture
+from ..abi import FIRST_ARGUMENT, STACK_POINTER
 from ..operands import Constant, Register
-from .atomics import apply_atomic
 from .machine import SassMachine, lifts
-from .memory import SIZES, set_loaded, stored
 
 _ZERO = Const(I32, 0)
 _SHAPES = {"1D": ("line", 1), "2D": ("plane", 2), "3D": ("volume", 3), "CUBE": ("cube", 3)}
 _MODES = {"TEX": "sample", "TLD": "fetch", "TLD4": "gather"}
-_BOUNDS = {"IGN": "ignore", "": "clamp", "TRAP": "trap"}
+_EXTENTS = ("width", "height", "depth")
+_COMMON = "B AOFFI F16.RN eviction NODEP"
+# From sm_90, gradients in three dimensions are left to functions that the driver supplies.
+GRADIENT_CALL = re.compile(
+    r"__cuda_syscall_tex_grad_(?:pred_)?(3d|cube|acube)_v4_([usf]32|f16)_f32(_offset)?"
+)
 
 
-def _handle(m: SassMachine) -> Value:
+def handle_of(m: SassMachine) -> Value:
     """From a register, or from the constant that the instruction names."""
     if m.has("index") and m.operand("index").value:
         raise Unsupported("a texture handle with an index is not supported")
@@ -22,6 +28,12 @@ def _handle(m: SassMachine) -> Value:
     if isinstance(handle, Register):
         return m.register(handle)
     return m.constant(Constant(m.operand("bank").value, 4 * handle.value), I32)
+
+
+def _geometry(m: SassMachine) -> tuple[bool, str, int]:
+    """Whether it is layered, its shape, and its axes."""
+    name = m.operand("shape").text
+    return "ARRAY" in name, *_SHAPES[name.removeprefix("ARRAY_")]
 
 
 def _sources(m: SassMachine, first: int, second: int) -> list[Value]:
@@ -32,72 +44,97 @@ def _sources(m: SassMachine, first: int, second: int) -> list[Value]:
     return [m.register(m.operand(role), index) for role, count in groups for index in range(count)]
 
 
-@lifts(*_MODES, knows="SCR B LZ LL F16.RN channel eviction NDV NODEP", branches=True)
+def _offset(b: Builder, word: Value, axes: int, step: int, first: int = 0) -> list[Value]:
+    return [b("lshr", word, first + step * axis) for axis in range(axes)]
+
+
+def lookup_of(m: SassMachine) -> Lookup:
+    """The sources are the layer and the coordinates; and then a handle, a level and offsets."""
+    b, (layered, shape, axes), level = m.b, _geometry(m), m.modifier("level")
+    bindless, moved = bool(m.modifier("b")), bool(m.modifier("offsets"))
+    sources = iter(_sources(m, layered + axes, bindless + (level == "LL") + moved))
+    layer = b("and", next(sources), 0xFFFF) if layered else _ZERO
+    place = [next(sources) for _ in range(axes)]
+    handle = next(sources) if bindless else handle_of(m)
+    # Without .CL, a fetch from level 0 gives zeros outside the texture.
+    has_level = level and (m.instruction.mnemonic != "TLD" or level == "LL" or m.modifier("cl"))
+    detail = [[next(sources) if level == "LL" else _ZERO]] if has_level else []
+    step = 8 if m.instruction.mnemonic == "TLD4" else 4
+    offset = _offset(b, next(sources), axes, step) if moved else []
+    return Lookup(shape, handle, place, layer, offset, detail)
+
+
+@lifts(*_MODES, knows=f"{_COMMON} SCR LZ LL CL DC channel NDV", branches=True)
 def texture(m: SassMachine, b: Builder) -> None:
-    name, bindless = m.operand("shape").text, bool(m.modifier("b"))
-    layered, (shape, axes) = "ARRAY" in name, _SHAPES[name.removeprefix("ARRAY_")]
-    sources = _sources(m, layered + axes, bindless + (m.modifier("level") == "LL"))
-    args = [
-        sources[layered + axes] if bindless else _handle(m),
-        b("and", sources[0], 0xFFFF) if layered else _ZERO,
-        *[*sources[layered : layered + axes], _ZERO, _ZERO][:3],
-    ]
+    if m.modifier("dc"):
+        raise Unsupported("depth comparison is not supported")
+    if m.modifier("divergence") and not m.modifier("level"):
+        raise Unsupported("a level of detail from neighbouring lanes is not supported")
     mode, channel = _MODES[m.instruction.mnemonic], "RGBA".index(m.modifier("channel"))
-    texel = b.append("texture", args, [I32] * 4, mode=mode, shape=shape, channel=channel)
-    _set_channels(m, b, texel)
+    set_channels(m, read_texture(b, lookup_of(m), mode, channel))
+
+
+@lifts("TXD", knows=_COMMON, branches=True)
+def with_gradients(m: SassMachine, b: Builder) -> None:
+    """`a` has a handle, the coordinates, and a word with the layer and the offsets.
+
+    `b` has both gradients' parts along one axis, and then along the next.
+    """
+    (layered, shape, axes), bindless = _geometry(m), bool(m.modifier("b"))
+    moved = bool(m.modifier("offsets"))
+    sources = iter(_sources(m, bindless + axes + (layered or moved), 2 * axes))
+    handle = next(sources) if bindless else handle_of(m)
+    place = [next(sources) for _ in range(axes)]
+    word = next(sources) if layered or moved else _ZERO
+    layer, parts = b("and", word, 0xFFFF) if layered else _ZERO, [*sources]
+    offset = _offset(b, word, axes, 4, 16) if moved else []
+    lookup = Lookup(shape, handle, place, layer, offset, [parts[::2], parts[1::2]])
+    set_channels(m, read_texture(b, lookup))
+
+
+def call_with_gradients(m: SassMachine, name: re.Match[str]) -> None:
+    """It takes a handle, and vectors of four words: a place, two gradients, and perhaps offsets.
+
+    The last two are on the stack. It gives whether the texel is resident, and then the texel.
+    """
+    b, (geometry, kind, moved) = m.b, name.groups()
+
+    def registers(first: int, count: int) -> list[Value]:
+        return [m.get(("R", FIRST_ARGUMENT + first + index)) for index in range(count)]
+
+    def on_stack(start: int) -> list[Value]:
+        places = (b("add", m.get(("R", STACK_POINTER)), start + 4 * axis) for axis in range(3))
+        return [b.load("local", place, [I32])[0] for place in places]
+
+    layered = geometry == "acube"
+    lookup = Lookup(
+        "volume" if geometry == "3d" else "cube",
+        *registers(0, 1),
+        place=registers(4 + layered, 3),
+        layer=b("umin", *registers(4, 1), 0xFFFF) if layered else _ZERO,
+        offset=on_stack(16) if moved else [],
+        detail=[registers(8, 3), on_stack(0)],
+    )
+    texel = read_texture(b, lookup)
+    for index, word in enumerate(
+        [Const(I32, 1), *(as_halves(b, texel) if "16" in kind else texel)]
+    ):
+        m.put(("R", FIRST_ARGUMENT + index), word)
 
 
 @lifts("TXQ", knows="B NODEP", branches=True)
-def query(m: SassMachine, b: Builder) -> None:
-    if m.operand("query").text != "TEX_HEADER_DIMENSION":
+def measure(m: SassMachine, b: Builder) -> None:
+    if m.operand("query").text != "TEX_HEADER_DIMENSION" or m.operand("channels").value >> 3:
         raise Unsupported("this query of a texture is not supported")
-    handle = m.word("a")
-    args = [handle if m.modifier("b") else _handle(m), *[_ZERO] * 4]
-    _set_channels(
-        m, b, b.append("texture", args, [I32] * 4, mode="measure", shape="line", channel=0)
-    )
+    bindless = bool(m.modifier("b"))
+    handle = m.word("a") if bindless else handle_of(m)
+    level = m.register(m.operand("a"), bindless)
+    set_channels(m, [query(b, handle, each, level) for each in _EXTENTS])
 
 
-def _set_channels(m: SassMachine, b: Builder, texel: list[Value]) -> None:
+def set_channels(m: SassMachine, texel: Sequence[Value]) -> None:
     wanted = [each for at, each in enumerate(texel) if m.operand("channels").value >> at & 1]
-    if m.modifier("format"):
-        halves = [encode(b, b.cast(each, F32), "F16") for each in wanted]
-        wanted = [joined(b, halves[at : at + 2], 16) for at in range(0, len(halves), 2)]
-    split = 1 if m.modifier("format") else 2
-    m.set_words("d", wanted[:split])
-    m.set_words("e", wanted[split:])
+    words, split = (as_halves(m.b, wanted), 1) if m.modifier("format") else (wanted, 2)
+    m.set_words("d", words[:split])
+    m.set_words("e", words[split:])
     m.set("p", TRUE)
-
-
-def _surface_address(m: SassMachine, size: int) -> tuple[Value, Value]:
-    """The address, and whether there is anything there."""
-    b, name, base = m.b, m.modifier("shape"), m.operand("address").base
-    axes = int(name[0])
-    place = [*(m.register(base, axis) for axis in range(axes)), _ZERO, _ZERO][:3]
-    place[0] = place[0] if m.modifier("ba") else b("mul", place[0], size)
-    layer = b("and", m.register(base, axes), 0xFFFF) if "ARRAY" in name else _ZERO
-    bounds = _BOUNDS[m.modifier("bounds")]
-    address = b.make("surface_address", I64, _handle(m), layer, *place, size=size, bounds=bounds)
-    return address, b.compare("ne", address, 0)
-
-
-_SURFACE = "D BA shape eviction order bounds"
-
-
-@lifts("SULD", "SUST", knows=f"{_SURFACE} size", branches=True)
-def surface_access(m: SassMachine, b: Builder) -> None:
-    types = SIZES[m.modifier("size")]
-    address, inside = _surface_address(m, sum(type.size for type in types))
-    if m.has("d"):
-        set_loaded(
-            m, [b.select(inside, each, 0) for each in b.load("global", address, types, inside)]
-        )
-        m.set("p", TRUE)
-    else:
-        values = [stored(m, "b", type, index) for index, type in enumerate(types)]
-        b.store("global", address, values, inside)
-
-
-@lifts("SURED", knows=f"{_SURFACE} operation S32 U64 S64", branches=True)
-def surface_reduction(m: SassMachine, b: Builder) -> None:
-    apply_atomic(m, "global", *_surface_address(m, 4 * m.operand("b").width))

@@ -7,6 +7,7 @@ from ...ir.idioms.lanes import ballot, extreme_single, lane_of, lowest, shuffle_
 from ..operands import Name, Register
 from .machine import SassMachine, lifts
 from .meetings import meeting_at
+from .quads import saves_or_wakes_quad
 
 _BARRIER_COUNT, _BARRIER_FLAG = ("BAR", 0), ("BARP", 0)
 _REDUCTIONS = {"": "and", "OR": "or", "XOR": "xor", "SUM": "add"}
@@ -144,10 +145,12 @@ def depbar(m: SassMachine, b: Builder) -> None:
     m.ignore("scoreboard", "count", "others")
 
 
-@lifts("BMOV", knows="32 CLEAR")
+@lifts("BMOV", knows="32 CLEAR PQUAD")
 def bmov(m: SassMachine, b: Builder) -> None:
     """It saves or restores a convergence barrier, and the IR has none."""
-    if any(isinstance(m.operand(role), Name) for role in "db"):
+    if saves_or_wakes_quad(m):
+        return
+    if m.modifier("pquad") or any(isinstance(m.operand(role), Name) for role in "db"):
         raise Unsupported("access to a thread's state registers is not supported")
     if m.operand("d").file == "R":
         m.set("d", Const(I32, 0))

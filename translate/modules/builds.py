@@ -25,7 +25,7 @@ from ...sass.lift import outline, outline_function, uses_function_pointers
 from ...sass.lift.code import refusal_at
 from ...sass.lift.link import Linked
 from ...sass.lift.templates import templates_of
-from ..contract import Dim3, KernelInfo, ParameterInfo, Place
+from ..contract import Dim3, KernelInfo, ParameterInfo, Place, ReferenceInfo
 from .relocations import POINTER_SIZE, pointers_in
 
 _USER_BANK = 3
@@ -91,6 +91,11 @@ class Build(ABC):
     @abstractmethod
     def variables(self) -> dict[str, Variable]: ...
 
+    @cached_property
+    @abstractmethod
+    def references(self) -> list[ReferenceInfo]:
+        """Those of textures and surfaces, in the order of their names."""
+
     @abstractmethod
     def data(self, section: str) -> Data: ...
 
@@ -150,6 +155,11 @@ class SassBuild(Build):
             each.name: Variable(Place(each.section.name, each.offset), each.size, each.managed)
             for each in self.cubin.variables
         }
+
+    @cached_property
+    def references(self) -> list[ReferenceInfo]:
+        found = self.cubin.references
+        return [ReferenceInfo(each.name, each.type == SymbolType.CUDA_SURFACE) for each in found]
 
     def data(self, section: str) -> Data:
         cubin, it = self.cubin, self.sections[section]
@@ -242,7 +252,12 @@ class PtxBuild(Build):
     def sections(self) -> dict[str, ptx.Variable]:
         every = (*self.module.variables, *self.module.inner_variables)
         held = (each for each in every if each.space in ("global", "const"))
-        return {each.name: each for each in held if each.linkage != "extern"}
+        stored = (each for each in held if each not in self.module.references)
+        return {each.name: each for each in stored if each.linkage != "extern"}
+
+    @cached_property
+    def references(self) -> list[ReferenceInfo]:
+        return [ReferenceInfo(each.name, each.kind == "surfref") for each in self.module.references]
 
     @cached_property
     def variables(self) -> dict[str, Variable]:

@@ -117,13 +117,16 @@ class DeviceModule:
     def describe(self) -> Description:
         main = self.main
         variables = [VariableInfo(name, *each) for name, each in main.variables.items()]
-        return Description(describe_data(main), variables, [*map(main.info, main.names)])
+        kernels = [*map(main.info, main.names)]
+        return Description(describe_data(main), variables, kernels, main.references)
 
     def _stand_in(self, build: Build, name: str, program: Program) -> None:
         """Refuse a kernel that would not fit in with the rest of the module and with the host."""
         ours, theirs = build.info(name), self.main.info(name)
         if ours.parameters != theirs.parameters:
             raise Unsupported(f"its parameters are not those in the {self.main}")
+        if build.references and build.references != self.main.references:
+            raise Unsupported(f"its texture references are not those in the {self.main}")
         if _bounds(ours) != _bounds(theirs):
             raise Unsupported(f"its launch bounds are not those in the {self.main}")
         if build.uses_function_pointers(name):

@@ -31,7 +31,7 @@ from ...sass.abi import (
     STACK_POINTER,
     free_registers,
 )
-from ..contract import KernelInfo
+from ..contract import KernelInfo, ReferenceInfo
 from .builds import Build, Data, PtxBuild, SassBuild, Variable
 
 PTX_SECTION = ".cubinkit.ptx"
@@ -97,6 +97,12 @@ class MixedBuild(Build):
     @cached_property
     def variables(self) -> dict[str, Variable]:
         return self.sass.variables | self.ptx.variables
+
+    @cached_property
+    def references(self) -> list[ReferenceInfo]:
+        if self.sass.references or self.ptx.references:
+            raise Unsupported("texture references cannot be linked from PTX and machine code")
+        return []
 
     def data(self, section: str) -> Data:
         found = self._owner(section).data(section)

@@ -39,7 +39,7 @@ Copy::Rows rows_of(Box::Side side, const Box& box, Access access) {
   if (side.type == kArray) {
     const Array& array = get_array(side.array);
     side.type = kDevice, side.device = array.layout.data;
-    side.pitch = array.layout.stride[1], side.height = std::max<size_t>(array.shape.height, 1);
+    side.pitch = array.layout.stride[1], side.height = array.rows();
     require(side.x + box.width <= side.pitch && side.y + box.height <= side.height,
             "the copy goes past the edge of the array");
     require((side.x | box.width) % array.layout.stride[0] == 0,

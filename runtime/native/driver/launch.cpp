@@ -131,8 +131,12 @@ Launch::Launch(Context& context, Kernel* handle, Shape wanted, void** given, voi
   // The runtime that has loaded the module has registered its exit handlers by now.
   if (!library_->was_launched.exchange(true)) watch_for_exit();
   launch_.cluster = check_launch(shape, it);
-  parameters_.resize(it.parameter_size + 2 * kPadding);
+  size_t handles_start = round_up(it.parameter_size, sizeof(uint32_t));
+  size_t handles_size = it.module->references.size() * sizeof(uint32_t);
+  size_t packed_size = handles_size ? handles_start + handles_size : it.parameter_size;
+  parameters_.resize(packed_size + 2 * kPadding);
   char* packed = &parameters_[kPadding];
+  bindings_ = bind_references(*it.module, packed + handles_start);
   pack_parameters(it, given, extra, packed);
   for (auto [offset, size] : it.parameters) values.push_back(packed + offset);
   launch_.is_cooperative = shape.is_cooperative();
@@ -144,7 +148,7 @@ Launch::Launch(Context& context, Kernel* handle, Shape wanted, void** given, voi
   launch_.multiprocessors = device_attribute(kMultiprocessorCount);
   launch_.dynamic_shared_size = shape.shared_size;
   launch_.stack_limit = context.limits[kStackLimit];
-  launch_.parameters = {packed, it.parameter_size}, launch_.lent_arrays = lent_arrays_;
+  launch_.parameters = {packed, packed_size}, launch_.lent_arrays = lent_arrays_;
   // A module's kernels share one heap, whichever context launches them.
   auto* owner = static_cast<const Context*>(it.module->owner);
   launch_.services = owner ? const_cast<Context*>(owner) : &context;

@@ -1,6 +1,7 @@
 // Launches, and what limits them.
 #pragma once
 #include "../loader/module.h"
+#include "references.h"
 #include "streams.h"
 
 namespace cubinkit {
@@ -100,6 +101,7 @@ struct Launch : Task {
   Variant variant_;
   Versions* versions_ = nullptr;  // null if the accelerator is expected to run it
   std::vector<char> parameters_;
+  Bindings bindings_;
   std::vector<Range> lent_arrays_;
   KernelLaunch launch_ = {};  // without what is settled only when it runs
   const bool quiet_;

@@ -101,6 +101,7 @@ void Module::add_data(ModuleData& data) {
 
 void Module::add_description(Description description) {
   add_data(description.data);
+  references = std::move(description.references);
   for (auto& [name, place, size, managed] : description.variables) {
     Variable& added = variables_[name] = {address_of(place), size, managed};
     if (managed && size && !library_)

@@ -74,6 +74,7 @@ class Module : public std::enable_shared_from_this<Module> {
 
   const void* const owner;
   std::atomic<bool> was_launched = false;
+  std::vector<ReferenceInfo> references;  // once it has been described
 
  private:
   struct Relocation {

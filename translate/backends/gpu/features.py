@@ -23,7 +23,7 @@ _TAKEN = {
     "jump", "branch", "switch", "exit", "trap", "host_call", "call", "return",
 }  # fmt: skip
 _LACKS = {
-    "textures or surfaces": ("texture", "surface_address"),
+    "textures or surfaces": ("texture", "texture_query", "surface_address", "surface_store"),
     "clock": ("clock",),
     "numbers for multiprocessors": ("multiprocessor", "multiprocessors", "first_warp_slot"),
     "bulk copies": ("bulk_copy", "tile_copy"),

@@ -5,6 +5,7 @@ import re
 from ..builder import Builder
 from ..nodes import I32, I64, Const, Value
 from ..ops import FIRST_HOST_FUNCTION, FORM_SHIFT, HOST_FUNCTIONS, RANK_SHIFT, REMOTE_COPY
+from .textures import GRADIENT_FUNCTIONS
 
 # Each block has this much shared memory for the system, in two areas. It is given out in units.
 RESERVED_SHARED, SECOND_RESERVED_AREA, SHARED_UNIT = 0x400, 0x100, 128
@@ -23,6 +24,8 @@ def host_function_address(name: str) -> int | None:
 
 def import_address(name: str) -> int:
     """What data holds for a function that its module lacks. A call to an unknown one faults."""
+    if name in GRADIENT_FUNCTIONS:
+        return GRADIENT_FUNCTIONS[name].address
     return host_function_address(name) or FIRST_HOST_FUNCTION + 0xFFFF
 
 

@@ -1,15 +1,36 @@
 """Reads of textures, reductions on surfaces, and where a launch has its references' handles."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 from ..builder import Builder
 from ..nodes import F32, I32, Const, Value
-from ..ops import Ordering
+from ..ops import FIRST_HOST_FUNCTION, Ordering
 from .bits import field, joined
 from .formats import encode
 
 _ZERO = Const(I32, 0)
+
+
+class GradientFunction(NamedTuple):
+    """From sm_90, machine code leaves gradients in three dimensions to functions of the driver."""
+
+    address: int
+    geometry: str
+    kind: str
+    has_offset: bool
+
+
+_FORMS = product(
+    ("", "pred_"), ("3d", "cube", "acube"), ("f32", "u32", "s32", "f16"), ("", "_offset")
+)
+GRADIENT_FUNCTIONS = {
+    f"__cuda_syscall_tex_grad_{pred}{geometry}_v4_{kind}_f32{offset}": GradientFunction(
+        address, geometry, kind, bool(offset)
+    )
+    for address, (pred, geometry, kind, offset) in enumerate(_FORMS, FIRST_HOST_FUNCTION + 0x8000)
+}
 
 
 class Lookup(NamedTuple):

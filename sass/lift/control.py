@@ -20,6 +20,7 @@ from ...ir.idioms.barriers import call_driver, thread_in_block
 from ...ir.idioms.lanes import ballot
 from ...ir.idioms.launches import call_runtime, parameters_of
 from ...ir.idioms.places import host_function_address
+from ...ir.idioms.textures import GRADIENT_FUNCTIONS
 from ..abi import (
     ARGUMENT_REGISTERS,
     FIRST_ARGUMENT,
@@ -35,7 +36,7 @@ from .code import Code, Decoder, Transfer, target_of
 from .machine import LIFTERS, SassMachine, Slot, lifts, slot_type
 from .meetings import sharing_one_copy
 from .scoreboards import copy_scoreboards, groups_left
-from .textures import GRADIENT_CALL, call_with_gradients
+from .textures import call_with_gradients
 
 _RETURN_ADDRESS = ("return", 0)
 _FIRST_WITH_REMOTE_COPIES = 120
@@ -81,8 +82,24 @@ def call_host(m: SassMachine, b: Builder) -> None:
     m.ignore("address")
     if m.has("offset") and m.operand("offset").value:
         raise Unsupported("calls to absolute addresses are not supported")
-    if gradients := GRADIENT_CALL.fullmatch(m.banks.imported_function(b.address)):
-        return call_with_gradients(m, gradients)
+    if named := GRADIENT_FUNCTIONS.get(m.banks.imported_function(b.address)):
+        return call_with_gradients(m, named)
+    imports = m.banks.kernel.imports if m.has("a") else ()
+    if not (
+        choices := [GRADIENT_FUNCTIONS[each] for each in imports if each in GRADIENT_FUNCTIONS]
+    ):
+        return _call_outside(m, b)
+    pointer, is_other = m.pair("a"), TRUE
+    for each in choices:
+        is_meant = b.compare("eq", pointer, each.address)
+        is_other = b("and", is_other, b.invert(is_meant))
+        with m.variables.only_if(b, is_meant):
+            call_with_gradients(m, each)
+    with m.variables.only_if(b, is_other):
+        _call_outside(m, b)
+
+
+def _call_outside(m: SassMachine, b: Builder) -> None:
     if name := m.banks.foreign_function(b.address):
         slots = [("R", FIRST_ARGUMENT + index) for index in range(ARGUMENT_REGISTERS)]
         results = b.append("call", [*map(m.get, slots)], [I32] * RESULT_REGISTERS, callee=name)
@@ -386,9 +403,13 @@ class KernelLifter:
         return Program(functions, shared_end(self.code.kernel), local_size, self.recursive), main
 
 
+def _is_supplied(function: str) -> bool:
+    return bool(host_function_address(function)) or function in GRADIENT_FUNCTIONS
+
+
 def _check_linkage(code: Code, banks: Banks) -> None:
     kernel = code.kernel
-    unknown = [name for name in kernel.imports if not host_function_address(name)]
+    unknown = [name for name in kernel.imports if not _is_supplied(name)]
     for address in sorted({*code.relocated, *code.outside_calls}):
         instruction = code.instructions[address]
         relocation = code.linked.relocation_at(address)
@@ -401,12 +422,10 @@ def _check_linkage(code: Code, banks: Banks) -> None:
             raise code.refusal(
                 f"relocation {relocation.type} against {name} is not supported", address
             )
-        if calls and GRADIENT_CALL.fullmatch(banks.imported_function(address)):
-            continue
         is_known = banks.foreign_function(address) or banks.runtime_function(address)
         if calls and address not in code.transfers and not is_known:
             names = [relocation.symbol.name] if relocation else unknown or kernel.imports
-            if not names or not host_function_address(names[0]):
+            if not names or not _is_supplied(names[0]):
                 callee = names[0] if names else "by a pointer"
                 raise code.refusal(
                     f"it calls a function that the module does not define ({callee})", address

@@ -1,10 +1,9 @@
 """Reads of textures."""
 
-import re
 from collections.abc import Sequence
 
 from ...ir import I32, TRUE, Builder, Const, Unsupported, Value
-from ...ir.idioms.textures import Lookup, as_halves, query, read_texture
+from ...ir.idioms.textures import GradientFunction, Lookup, as_halves, query, read_texture
 from ..abi import FIRST_ARGUMENT, STACK_POINTER
 from ..operands import Constant, Register
 from .machine import SassMachine, lifts
@@ -14,10 +13,6 @@ _SHAPES = {"1D": ("line", 1), "2D": ("plane", 2), "3D": ("volume", 3), "CUBE": (
 _MODES = {"TEX": "sample", "TLD": "fetch", "TLD4": "gather"}
 _EXTENTS = ("width", "height", "depth")
 _COMMON = "B AOFFI F16.RN eviction NODEP"
-# From sm_90, gradients in three dimensions are left to functions that the driver supplies.
-GRADIENT_CALL = re.compile(
-    r"__cuda_syscall_tex_grad_(?:pred_)?(3d|cube|acube)_v4_([usf]32|f16)_f32(_offset)?"
-)
 
 
 def handle_of(m: SassMachine) -> Value:
@@ -92,12 +87,12 @@ def with_gradients(m: SassMachine, b: Builder) -> None:
     set_channels(m, read_texture(b, lookup))
 
 
-def call_with_gradients(m: SassMachine, name: re.Match[str]) -> None:
+def call_with_gradients(m: SassMachine, function: GradientFunction) -> None:
     """It takes a handle, and vectors of four words: a place, two gradients, and perhaps offsets.
 
     The last two are on the stack. It gives whether the texel is resident, and then the texel.
     """
-    b, (geometry, kind, moved) = m.b, name.groups()
+    b, (_, geometry, kind, moved) = m.b, function
 
     def registers(first: int, count: int) -> list[Value]:
         return [m.get(("R", FIRST_ARGUMENT + first + index)) for index in range(count)]

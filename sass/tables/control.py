@@ -162,6 +162,7 @@ ROWS = [
     *_with_any_source("BMOV", 0x156, [WORD, QUADS], d=FAR_BARRIER),
     *_with_any_source("BMOV", 0x156, [WORD, QUADS], d=STATE),
     row("BMOV", 0xF55, [WORD, mark("CLEAR", 84)], d=BARRIER, b=FAR_BARRIER),
+    row("BMOV", 0xF55, [WORD], d=BARRIER, b=STATE),
     row("BMOV", 0xF56, [WORD, QUADS], d=FAR_BARRIER, b=BARRIER),
     row("BMOV", 0xF56, [WORD, QUADS], d=STATE, b=BARRIER),
     row("WARPSYNC", 0x348, [EXCLUSIVE], SM[:90], s=CONDITION, mask=RB),

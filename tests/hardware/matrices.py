@@ -1,10 +1,7 @@
 """Tensor cores on numbers of every size: sums that cancel, underflow and overflow, and NaNs."""
 
 from functools import partial
-
-import numpy as np
-
-from .device import chance_for
+from random import Random
 
 THREADS = 32 * 64
 # The bits of the exponent, of the mantissa, and in all.
@@ -36,22 +33,27 @@ SIZES = {
 
 def words(chance, kind, count, span, zeros):
     exponent, mantissa, bits = FORMATS[kind]
-    shape = THREADS, count * 32 // bits
     low, high = (round(each * (2**exponent - 1)) for each in span)
-    codes = chance.randint(2, size=shape) << exponent | chance.randint(low, high + 1, shape)
-    codes = codes << mantissa | chance.randint(2**mantissa, size=shape)
-    codes[chance.random_sample(shape) < zeros] &= 1 << bits - 1
-    return codes.astype(f"u{bits // 8}").view(np.uint32)
+
+    def code():
+        size = chance.randint(low, high) << mantissa | chance.getrandbits(mantissa)
+        return chance.getrandbits(1) << bits - 1 | (chance.random() >= zeros) * size
+
+    return [sum(code() << at for at in range(0, 32, bits)) for _ in range(count)]
 
 
 def product(name, shape, factor, total, size, device):
-    chance, (factors, addends, zeros) = chance_for(name), SIZES[size]
+    device.require(89 if FORMATS[factor][2] == 8 else 80)
+    chance, (factors, addends, zeros) = Random(name), SIZES[size]
     count = FORMATS[total][2] // 8
-    rows = words(chance, factor, 6, factors, zeros), words(chance, total, count, addends, zeros)
+    rows = [
+        words(chance, factor, 6, factors, zeros) + words(chance, total, count, addends, zeros)
+        for _ in range(THREADS)
+    ]
     d, c = (", ".join(f"%{letter}{first + i}" for i in range(count)) for letter, first in ORDER)
     code = f"mma.sync.aligned.{shape}.row.col.{total}.{factor}.{factor}.{total} "
     code += f"{{{d}}}, {{%a0, %a1, %a2, %a3}}, {{%a4, %a5}}, {{{c}}}"
-    return device.map(code, np.hstack(rows), count)
+    return device.map(code, rows, count)
 
 
 ORDER = ("d", 0), ("a", 6)

@@ -1,8 +1,7 @@
 """The special-function unit: on all of a function's reduced range, and across all floats."""
 
+from array import array
 from functools import partial
-
-import numpy as np
 
 ONE, BINADE = 0x3F800000, 1 << 23
 # The powers of two between which a function is tried on every float.
@@ -23,15 +22,21 @@ def code_of(function):
     return f"{function}.approx{'.ftz' * (function != 'tanh')}.f32 %d0, %a0"
 
 
+def inputs(device, first, last, step=1):
+    return array("I", range(first, last, step * device.every))
+
+
 def reduced(function, device):
+    device.require(75 if function == "tanh" else 0)
     first, last = (ONE + power * BINADE for power in REDUCED[function])
-    return device.map(code_of(function), np.arange(first, last, dtype=np.uint32))
+    return device.map(code_of(function), inputs(device, first, last))
 
 
 def spread(code, device):
     """Every sign and exponent, with the least and the greatest mantissa and a thousand others."""
-    starts = np.arange(512, dtype=np.uint32) * BINADE
-    return device.map(code, np.r_[starts, starts - 1, np.arange(0, 2**32, 8191).astype(np.uint32)])
+    device.require(75 if "tanh" in code else 0)
+    ends = array("I", (start + end for start in range(0, 2**32, BINADE) for end in (0, BINADE - 1)))
+    return device.map(code, ends + inputs(device, 0, 2**32, 8191))
 
 
 def upper_word(function):
@@ -43,12 +48,13 @@ def upper_word(function):
 
 
 def doubles(function, device):
-    return device.map(upper_word(function), np.arange(0x3FF00000, 0x40100000, dtype=np.uint32))
+    return device.map(upper_word(function), inputs(device, 0x3FF00000, 0x40100000))
 
 
 def halves(instruction, device):
+    device.require(90 if "bf16" in instruction else 75)
     code = f".reg .b16 %x; cvt.u16.u32 %x, %a0; {instruction} %x, %x; cvt.u32.u16 %d0, %x"
-    return device.map(code, np.arange(1 << 16, dtype=np.uint32))
+    return device.map(code, inputs(device, 0, 1 << 16))
 
 
 PROBES = {

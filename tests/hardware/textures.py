@@ -1,121 +1,97 @@
 """Texture filtering: the weights, each format's arithmetic, and the rounding of coordinates."""
 
-from ctypes import byref, c_uint64, c_void_p
+import itertools
+import math
+import struct
+from array import array
 from functools import partial
+from random import Random
 
-import numpy as np
-
-from .device import address, chance_for
+from .arrays import CUBE, MODES, NORMALIZED, SEAMLESS, Array, as_bytes, tex
+from .device import words_of
 
 POINTS = 4096
-# The numbers of `CUarray_format` and of `CUaddress_mode`.
-FORMATS = {"u1": 1, "u2": 2, "i1": 8, "i2": 9, "f2": 0x10, "f4": 0x20}
-MODES = {"wrap": 0, "clamp": 1, "mirror": 2, "border": 3}
-HOST, ARRAY, CUBE, NORMALIZED = 1, 3, 4, 2
-COORDINATES = {"1d": "{%a0}", "2d": "{%a0, %a1}", "3d": "{%a0, %a1, %a2, %a2}"}
-COORDINATES["cube"] = COORDINATES["3d"]
-
-
-def read(device, texels, points, mode="clamp", linear=True, normalized=False, cube=False):
-    """The last axis of `texels` is the channel, and the one before it is x."""
-    texels = np.ascontiguousarray(texels)
-    *sizes, channels = texels.shape
-    extent = [*sizes[::-1], 0, 0][:3]
-    array, handle = c_void_p(), c_uint64()
-    # The structures of cuda.h, as arrays of words.
-    shape = np.array([*extent, FORMATS[texels.dtype.str[1:]] | channels << 32, CUBE * cube], "u8")
-    device.call("cuArray3DCreate_v2", byref(array), address(shape))
-    row, height, depth = extent[0] * channels * texels.itemsize, *(n or 1 for n in extent[1:])
-    source = 0, 0, 0, 0, HOST, texels.ctypes.data, 0, 0, 0, row, height
-    target = 0, 0, 0, 0, ARRAY, 0, 0, array.value, 0, 0, 0
-    device.call("cuMemcpy3D_v2", address(np.array([*source, *target, row, height, depth], "u8")))
-    resource, sampler = np.zeros(18, "u8"), np.zeros(26, "u4")
-    resource[1] = array.value
-    sampler[:5] = *[MODES[mode]] * 3, linear, NORMALIZED * normalized
-    sampler.view("f4")[10:14] = 0.3, -0.7, 100.1, 1
-    device.call("cuTexObjectCreate", byref(handle), address(resource), address(sampler), None)
-    geometry = "cube" if cube else f"{len(sizes)}d"
-    code = f"tex.{geometry}.v4.f32.f32 {{%d0, %d1, %d2, %d3}}, [%handle, {COORDINATES[geometry]}]"
-    found = device.map(code, points.astype("f4"), 4, handle.value)
-    device.call("cuTexObjectDestroy", handle)
-    device.call("cuArrayDestroy", array)
-    return found[:, :channels]
+# The least normal number and the largest one.
+LIMITS = {"e": (2.0**-14, 65504.0), "f": (2.0**-126, (2 - 2.0**-23) * 2.0**127)}
 
 
 def weights(axes, device):
     """Each channel is 1 at one corner, and so shows that corner's weight."""
-    steps = chance_for("weights").randint(257, size=(16 * POINTS, axes))
-    if axes < 3:
-        steps = np.indices([257] * axes).reshape(axes, -1).T
-    corners = np.eye(2**axes, dtype="f4").reshape(*[2] * axes, -1)
-    textures = np.array_split(corners, 1 + (axes == 3), axis=-1)
-    return np.hstack([read(device, each, 0.5 + steps / 256) for each in textures])
+    chance, found = Random("weights"), array("I")
+    steps = itertools.product(range(257), repeat=axes)
+    if axes == 3:
+        steps = ([chance.randrange(257) for _ in range(axes)] for _ in range(16 * POINTS))
+    rows = [[0.5 + step / 256 for step in each] for each in steps]
+    for first in range(0, 2**axes, 4):
+        texels = [corner == first + channel for corner in range(2**axes) for channel in range(4)]
+        with Array(device, "f", 4, [2] * axes, [as_bytes("f", texels)]) as it:
+            found += it.read(tex(f"{axes}d"), rows, linear=True)
+    return found
 
 
-def texels_of(chance, kind, shape):
-    if kind[0] in "ui":
-        return chance.randint(2**16, size=shape).astype(kind)
-    kind, numbers = kind.split()
-    bits = chance.randint(2**32, size=shape, dtype="u8").astype(f"u{kind[1]}").view(kind)
-    sized = chance.uniform(-1, 1, shape) * 2.0 ** chance.randint(-14, 15, shape)
-    limits = np.finfo(kind)
-    edges = [0, -0.0, np.inf, -np.inf, np.nan, 1, -1.5, limits.max, limits.tiny, limits.tiny / 4]
-    choices = {
-        "unit": chance.uniform(0, 1, shape),
-        "sized": sized,
-        "bits": bits,
-        "tiny": sized * 2.0**-10 * float(limits.tiny),
-        "edges": chance.choice(edges, shape),
-    }
-    return choices[numbers].astype(kind)
+def texels_of(chance, kind, spread, count):
+    if spread == "bits":
+        return chance.randbytes(count * struct.calcsize(kind))
+    least, most = LIMITS[kind]
+    edges = [0, -0.0, math.inf, -math.inf, math.nan, 1, -1.5, most, least, least / 4]
+    pick = {
+        "unit": chance.random,
+        "sized": lambda: chance.uniform(-1, 1) * 2.0 ** chance.randint(-14, 14),
+        "tiny": lambda: chance.uniform(-1, 1) * 2.0 ** chance.randint(-24, 4) * least,
+        "edges": lambda: chance.choice(edges),
+    }[spread]
+    return as_bytes(kind, [pick() for _ in range(count)])
 
 
-def blend(name, axes, kind, linear, device):
-    chance, size = chance_for(name), {1: 1024, 2: 32, 3: 12}[axes]
-    texels = texels_of(chance, kind, [*[size] * axes, 4])
-    steps = chance.randint(-256, 256 * size + 256, (POINTS, axes))
-    steps[chance.random_sample(steps.shape) < 0.1] &= ~127
-    return read(device, texels, steps / 256, "border", linear)
+def blend(name, axes, kind, spread, linear, device):
+    chance, size = Random(name), {1: 1024, 2: 32, 3: 12}[axes]
+    texels = texels_of(chance, kind, spread, 4 * size**axes)
+
+    def coordinate():
+        step = chance.randrange(-256, 256 * size + 256)
+        return (step & ~127 if chance.random() < 0.1 else step) / 256
+
+    rows = [[coordinate() for _ in range(axes)] for _ in range(POINTS)]
+    with Array(device, kind, 4, [size] * axes, [texels]) as it:
+        return it.read(tex(f"{axes}d"), rows, mode="border", linear=linear)
 
 
 def coordinates(name, size, mode, linear, normalized, device):
     """Each texel holds its index. Half of the points lie within a few floats of a step."""
-    chance, scale = chance_for(name), size if normalized else 1
-    anywhere = chance.uniform(-2 * size, 3 * size, POINTS) / scale
-    steps = chance.randint(-1024 * size, 1536 * size, POINTS) >> chance.choice([0, 9], POINTS)
-    steps <<= 9 * (abs(steps) <= 3 * size)
-    near = (steps / 512 / scale).astype("f4").view("i4") + chance.randint(-2, 3, POINTS) * (
-        steps != 0
-    )
-    far = [
-        np.nan,
-        np.inf,
-        -np.inf,
-        -0.0,
-        *(sign * 1.3**n for n in range(-99, 150) for sign in (1, -1)),
+    chance, scale = Random(name), size if normalized else 1
+    anywhere = [chance.uniform(-2 * size, 3 * size) / scale for _ in range(POINTS)]
+    steps = [
+        chance.randrange(-1024 * size, 1536 * size) & chance.choice([-1, -512]) for _ in anywhere
     ]
-    points = np.r_[anywhere, near.astype("i4").view("f4"), far]
-    return read(device, np.arange(size, dtype="f4")[:, None], points, mode, linear, normalized)
+    exact = words_of(step / 512 / scale for step in steps)
+    near = [word and word + chance.randint(-2, 2) for word in exact]
+    far = [sign * 1.3**n for n in range(-99, 150) for sign in (1, -1)]
+    points = words_of([*anywhere, *near, math.nan, math.inf, -math.inf, -0.0, *far])
+    with Array(device, "f", 1, [size], [as_bytes("f", range(size))]) as it:
+        return it.read(tex("1d"), points, mode=mode, linear=linear, flags=NORMALIZED * normalized)
 
 
-def cubes(name, linear, device):
-    chance = chance_for(name)
-    points = np.r_[chance.uniform(-1, 1, (POINTS, 3)), chance.randint(-4, 5, (POINTS // 4, 3))]
-    texels = np.moveaxis(np.indices([6, 10, 10, 1])[..., 0], 0, -1).astype("f4")
-    return read(device, texels, points, "clamp", linear, normalized=True, cube=True)
+def cubes(name, linear, flags, device):
+    """Each texel holds its place and its face."""
+    chance = Random(name)
+    rows = [[chance.uniform(-1, 1) for _ in range(3)] for _ in range(POINTS)]
+    rows += itertools.product(map(float, range(-4, 5)), repeat=3)
+    places = itertools.product(range(6), range(10), range(10), [0])
+    with Array(device, "f", 4, (10, 10, 6), [as_bytes("f", sum(places, ()))], CUBE) as it:
+        return it.read(tex("cube"), rows, linear=linear, flags=NORMALIZED | flags)
 
 
-FILTERS = {"point": False, "linear": True}
-KINDS = ["u1", "u2", "i1", "i2"]
-KINDS += [f"{f} {n}" for f in ("f2", "f4") for n in ("unit", "sized", "bits", "tiny", "edges")]
+KINDS = {"u8": "B", "u16": "H", "s8": "b", "s16": "h", "f16": "e", "f32": "f"}
 PROBES = {f"texture weights {axes}d": partial(weights, axes) for axes in (1, 2, 3)}
-for filter, linear in FILTERS.items():
-    name = f"texture cube {filter}"
-    PROBES[name] = partial(cubes, name, linear)
-    for kind in KINDS:
-        for axes in (1, 2, 3) if linear else (1,):
-            name = f"texture {filter} {axes}d {kind}"
-            PROBES[name] = partial(blend, name, axes, kind, linear)
+for filter, linear in (("point", False), ("linear", True)):
+    for seams, flags in (("cube", 0), ("seamless cube", SEAMLESS)):
+        name = f"texture {filter} {seams}"
+        PROBES[name] = partial(cubes, name, linear, flags)
+    for type, kind in KINDS.items():
+        for spread in ("bits", "unit", "sized", "tiny", "edges") if kind in LIMITS else ("bits",):
+            for axes in (1, 2, 3) if linear else (1,):
+                name = f"texture {filter} {axes}d {type} {spread}"
+                PROBES[name] = partial(blend, name, axes, kind, spread, linear)
     for size in (7, 64, 1000, 30001):
         for mode, normalized in [*((each, True) for each in MODES), ("clamp", False)]:
             name = f"texture {filter} {mode}{' normalized' * normalized} of {size}"

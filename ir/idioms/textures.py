@@ -22,9 +22,8 @@ class GradientFunction(NamedTuple):
     has_offset: bool
 
 
-_FORMS = product(
-    ("", "pred_"), ("3d", "cube", "acube"), ("f32", "u32", "s32", "f16"), ("", "_offset")
-)
+_KINDS = ("f32", "u32", "s32", "f16")
+_FORMS = product(("", "pred_"), ("3d", "cube", "acube"), _KINDS, ("", "_offset"))
 GRADIENT_FUNCTIONS = {
     f"__cuda_syscall_tex_grad_{pred}{geometry}_v4_{kind}_f32{offset}": GradientFunction(
         address, geometry, kind, bool(offset)

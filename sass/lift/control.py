@@ -85,9 +85,8 @@ def call_host(m: SassMachine, b: Builder) -> None:
     if named := GRADIENT_FUNCTIONS.get(m.banks.imported_function(b.address)):
         return call_with_gradients(m, named)
     imports = m.banks.kernel.imports if m.has("a") else ()
-    if not (
-        choices := [GRADIENT_FUNCTIONS[each] for each in imports if each in GRADIENT_FUNCTIONS]
-    ):
+    choices = [GRADIENT_FUNCTIONS[each] for each in imports if each in GRADIENT_FUNCTIONS]
+    if not choices:
         return _call_outside(m, b)
     pointer, is_other = m.pair("a"), TRUE
     for each in choices:

@@ -93,7 +93,7 @@ class SassMachine:
         self.instruction = instruction
         self.b.address = address
         self.guard = TRUE
-        self.guard = self._predicate(instruction.guard)
+        self.guard = self.holds(instruction.guard)
         self._seen, self._signs_seen = set[str](), set[str]()
 
     def check_modifiers(self, known: frozenset[str]) -> None:
@@ -166,12 +166,12 @@ class SassMachine:
     def register_pair(self, register: Register, index: int = 0) -> Value:
         return self.b.pack(self.register(register, index), self.register(register, index + 1))
 
-    def _predicate(self, predicate: Predicate) -> Value:
+    def holds(self, predicate: Predicate) -> Value:
         value = TRUE if predicate.is_constant else self.get((predicate.file, predicate.number))
         return self.b.invert(value) if predicate.negated else value
 
     def predicate(self, role: str) -> Value:
-        return self._predicate(self.operand(role))
+        return self.holds(self.operand(role))
 
     def constant(self, operand: Constant, type: Type) -> Value:
         if isinstance(operand.bank, Register):

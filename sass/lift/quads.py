@@ -11,7 +11,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from itertools import takewhile
 
-from ...ir import F32, Block, Builder, Const, Type, Unsupported, Value
+from ...ir import F32, TRUE, Block, Builder, Const, Type, Unsupported, Value
 from ...ir.idioms.textures import read_texture
 from ...ir.variables import Variables
 from ..operands import Instruction, Name
@@ -20,22 +20,27 @@ from .textures import lookup_of, set_channels
 
 _LANES = range(4)
 _WITHIN_QUAD = 0x1C03  # as the last operand of a shuffle
-# What may stand between the waking of a quad and its end, besides the shuffles and the read.
-_PLAIN = ("FMNMX", "FMUL", "MUFU", "MOV", "IMAD", "SEL", "LOP3", "DEPBAR")
+_ACROSS_QUAD = ("SHFL", "FSWZADD", "TEX")
 
 
 class _Lane(Variables):
-    """What one lane of the quad has written, over the thread's own registers."""
+    """The registers of one lane that differ within the quad, over the thread's own."""
 
     def __init__(self, m: SassMachine) -> None:
         super().__init__(m.function)
         self.own, self.values = m.variables, dict[Hashable, Value]()
+        self.written, self.has_read_its_own = list[Hashable](), False
 
     def write(self, block: Block, variable: Hashable, value: Value) -> None:
         self.values[variable] = value
+        self.written.append(variable)
 
     def read(self, block: Block, variable: Hashable, type: Type) -> Value:
+        self.has_read_its_own |= variable in self.values
         return self.values.get(variable) or self.own.read(block, variable, type)
+
+    def side_block(self, b: Builder) -> Block:
+        raise Unsupported("this instruction in a woken quad is not supported")
 
 
 class Quad:
@@ -44,9 +49,12 @@ class Quad:
 
     @contextmanager
     def _as_lane(self, number: int) -> Iterator[None]:
-        self.m.variables = self.lanes[number]
+        m, lane = self.m, self.lanes[number]
+        m.variables, lane.written, lane.has_read_its_own = lane, [], False
+        m.guard = TRUE
+        m.guard = m.holds(m.instruction.guard)
         yield
-        self.m.variables = self.lanes[number].own
+        m.variables = lane.own
 
     def _shuffle(self) -> None:
         m = self.m
@@ -62,9 +70,13 @@ class Quad:
                 m.set("d", value)
 
     def _add(self, number: int) -> None:
-        """Each lane has two letters, for `a` and `c`: plus, negated or zero."""
+        """Each lane has two letters, for `a` and `c`: plus, negated or zero.
+
+        Unoptimised code adds RZ as a way to move any word, so that keeps the bits of a NaN.
+        """
         m, b = self.m, self.m.b
         signs = m.operand("signs").text[2 * number : 2 * number + 2]
+        signs = "PZ" if signs == "PP" and m.operand("c").is_zero else signs
         terms = ((m.single(role), sign) for role, sign in zip("ac", signs, strict=True))
         kept = [b("fneg", each) if sign == "N" else each for each, sign in terms if sign != "Z"]
         m.set("d", b("fadd", *kept, round=m.rounding) if kept[1:] else kept[0])
@@ -87,20 +99,41 @@ class Quad:
             with self._as_lane(number):
                 set_channels(m, texel)
 
+    def _share(self, slots: list[Hashable]) -> None:
+        """Make the first lane's values the thread's own."""
+        for slot in dict.fromkeys(slots):
+            self.m.variables.write(self.m.b.block, slot, self.lanes[0].values[slot])
+            for lane in self.lanes:
+                lane.values.pop(slot, None)
+
+    def _other(self) -> None:
+        """Once, if its sources are the same in all the lanes."""
+        m, first = self.m, self.lanes[0]
+        for number in _LANES:
+            with self._as_lane(number):
+                LIFTERS[m.instruction.mnemonic].lift(m, m.b)
+            if not first.has_read_its_own:
+                return self._share(first.written)
+            if m.instruction.mnemonic == "STL":
+                raise Unsupported("a store of a woken lane's value is not supported")
+
     def lift(self) -> None:
         """The current instruction."""
-        m, name = self.m, self.m.instruction.mnemonic
-        if name == "BMOV":
-            m.ignore("d", "b")
-            m.quad = None
-            for slot, value in self.lanes[0].values.items():
-                m.variables.write(m.b.block, slot, value)
-        elif name in ("SHFL", "TEX"):
-            self._shuffle() if name == "SHFL" else self._read()
-        else:
-            for number in _LANES:
-                with self._as_lane(number):
-                    self._add(number) if name == "FSWZADD" else LIFTERS[name].lift(m, m.b)
+        match self.m.instruction.mnemonic:
+            case "BMOV":
+                self.m.ignore("d", "b")
+                self.m.quad = None
+                self._share([*self.lanes[0].values])
+            case "SHFL":
+                self._shuffle()
+            case "TEX":
+                self._read()
+            case "FSWZADD":
+                for number in _LANES:
+                    with self._as_lane(number):
+                        self._add(number)
+            case _:
+                self._other()
 
 
 @lifts("FSWZADD", knows="NDV")
@@ -115,6 +148,15 @@ def _names_active_lanes(instruction: Instruction, role: str) -> bool:
     )
 
 
+def _may_be_in_quad(it: Instruction) -> bool:
+    """Any other instruction must concern just the thread's registers and stack."""
+    if it.mnemonic in _ACROSS_QUAD:
+        return it.guard.is_true
+    is_private = "address" not in it.operands or it.mnemonic in ("LDL", "STL")
+    is_collective = it.mnemonic in ("R2UR", "NOP")
+    return is_private and not is_collective and not getattr(LIFTERS.get(it.mnemonic), "branches", 1)
+
+
 def saves_or_wakes_quad(m: SassMachine) -> bool:
     """For a BMOV. If it wakes quads, what follows is lifted by a `Quad`."""
     it = m.instruction
@@ -125,10 +167,9 @@ def saves_or_wakes_quad(m: SassMachine) -> bool:
         return False
     following = m.upcoming()
     body = [*takewhile(lambda each: each.mnemonic != "BMOV", following)]
-    whole = following[: len(body) + 1]
-    is_known = all(each.mnemonic in ("SHFL", "FSWZADD", "TEX", *_PLAIN) for each in body)
-    ends = whole != body and _names_active_lanes(whole[-1], "d")
-    if not (is_known and ends and all(each.guard.is_true for each in (it, *whole))):
+    end = following[len(body) :][:1]
+    is_closed = any(_names_active_lanes(each, "d") and each.guard.is_true for each in end)
+    if not (is_closed and it.guard.is_true and all(map(_may_be_in_quad, body))):
         raise Unsupported("waking a quad's lanes is supported only for a texture's gradients")
     m.ignore("d", "b")
     m.quad = Quad(m).lift

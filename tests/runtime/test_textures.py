@@ -1,9 +1,13 @@
 """Textures and surfaces. `sweeps/textures.py` has the model, and many more forms."""
 
+import hashlib
+import random
 import sys
+from array import array
 
 import pytest
 
+from hardware.arrays import COMPRESSED
 from support.toolkit import CUDA, FIXTURES, OLD_PTXAS, TESTS, cubin_run, nvidia, succeed
 
 SOME = "a2d grad offset scattered|3d grad offset scattered|^cube grad$|a1d level offset$|3d level$"
@@ -15,13 +19,49 @@ OTHERS = "gathering|views|seamless|stores|reductions|halves 3d"
     [
         (["ptx"], f"{SOME}|{OTHERS}", "never"),
         (["80", "120"], f"{SOME}|{OTHERS}", "never"),
-        (["90"], "^3d grad offset scattered|stores", "always"),
+        (["80:-g", "90"], "^3d grad offset scattered|stores", "always"),
     ],
 )
 def test_instructions_match_a_model(ways, match, tier):
     sweep = sys.executable, "-m", "sweeps.textures", *ways, "--match", match
     done = cubin_run("--optimize", tier, *sweep, cwd=TESTS)
     assert done.returncode == 0 and not done.stdout.startswith("0 "), done.stdout + done.stderr
+
+
+DECOMPRESS = """
+import sys
+from hardware.arrays import decompressed
+from hardware.device import Device
+device = Device()
+for line in sys.stdin:
+    name, blocks = line.split(":")
+    print(decompressed(device, name, bytes.fromhex(blocks)).tobytes().hex())
+"""
+# Of what imagecodecs (with Sergii Kudlai's bcdec) makes of the same random blocks, as floats.
+DIGESTS = {"bc6": "f2442d4fea1847c4", "bc6 signed": "06ea9120469cd277", "bc7": "79f6522ee92c70b4"}
+STEPS = sum(index % 8 << 3 * index for index in range(16)).to_bytes(6, "little")
+RED = bytes.fromhex("0000 00f8 e4e4e4e4")  # from black to red, in all four steps
+# A block, a channel, and its first eight texels by the Khronos specification.
+SMALL = {
+    "bc2": (bytes.fromhex("1032547698badcfe") + RED, 3, [n / 15 for n in range(8)]),
+    "bc3": (bytes(8) + RED, 0, [0, 1, 1 / 3, 2 / 3] * 2),
+    "bc4": (bytes([255, 0]) + STEPS, 0, [1, 0, *(n / 7 for n in range(6, 0, -1))]),
+    "bc4 signed": (bytes([128, 127]) + STEPS, 0, [-1, 1, -0.6, -0.2, 0.2, 0.6, -1, 1]),
+    "bc5": (bytes(8) + bytes([0, 255]) + STEPS, 1, [0, 1, 0.2, 0.4, 0.6, 0.8, 0, 1]),
+}
+
+
+def test_compressed_blocks():
+    blocks = {
+        name: random.Random(name).randbytes(4 * COMPRESSED[name][1] * 4096) for name in DIGESTS
+    }
+    blocks |= {name: each[0] for name, each in SMALL.items()}
+    lines = "".join(f"{name}:{each.hex()}\n" for name, each in blocks.items())
+    done = cubin_run(sys.executable, "-c", DECOMPRESS, input=lines, cwd=TESTS)
+    texels = dict(zip(blocks, map(bytes.fromhex, done.stdout.split()), strict=True))
+    assert {name: hashlib.sha256(texels[name]).hexdigest()[:16] for name in DIGESTS} == DIGESTS
+    for name, (_, channel, expected) in SMALL.items():
+        assert [*array("f", texels[name])[channel:32:4]] == pytest.approx(expected), name
 
 
 def test_references_of_cuda_11(tmp_path):

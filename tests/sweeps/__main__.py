@@ -15,6 +15,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 from support.toolkit import CUDA, CURAND, SCRIPTS, TESTS
 
 LIBRARIES = [CURAND, CUDA / "lib/libcublas.so.13"]
+WAYS = ["ptx", 70, 75, 80, 86, 89, 90, 100, 120, "80:-O0", "80:-g", "90:-g", "120:-O0"]
 
 
 def sweep(name, *args):
@@ -40,6 +41,10 @@ SWEEPS = {
     "random-ptx": sweep("random_kernels", 0, 299, "ptx"),
     "random-products": sweep("random_products", 0, 199),
     "waiting": sweep("waiting"),
+    **{
+        f"textures-{name}": [SCRIPTS / "cubin-run", "--optimize", tier, *sweep("textures", *WAYS)]
+        for name, tier in (("interpreted", "never"), ("native", "always"))
+    },
     "builds": sweep("builds"),
     "builds-checked": sweep("builds", "--check", "80:optimised"),
     "builds-limited": sweep("builds", "--limit", 4_000_000, "80:optimised"),

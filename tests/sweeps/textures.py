@@ -1,6 +1,7 @@
 """Each form of texture and surface instruction, against a model of the PTX ISA and of OpenGL.
 
-Run it under `cubin-run`. Each way is `ptx`, or an architecture for which ptxas is to build.
+Run it under `cubin-run`. Each way is `ptx`, or an architecture for which ptxas is to build, perhaps
+with an option, as in `80:-O0`.
 """
 
 import itertools
@@ -36,7 +37,7 @@ FACES = [
 class Assembled(Device):
     def __init__(self, way, folder):
         super().__init__()
-        self.way, self.folder = way, folder
+        (self.way, *self.options), self.folder = way.split(":"), folder
 
     def image(self, text):
         if self.way == "ptx":
@@ -45,7 +46,7 @@ class Assembled(Device):
         version = "8.8" if is_old else "9.0"
         source.write_text(f".version {version}\n.target sm_{self.way}\n.address_size 64\n{text}")
         ptxas = OLD_PTXAS if is_old else CUDA / "bin/ptxas"
-        succeed(ptxas, f"-arch=sm_{self.way}", source, "-o", cubin)
+        succeed(ptxas, f"-arch=sm_{self.way}", *self.options, source, "-o", cubin)
         return cubin.read_bytes()
 
 

@@ -5,6 +5,7 @@ import io
 import json
 import multiprocessing
 import os
+import re
 import runpy
 import sys
 import warnings
@@ -90,3 +91,19 @@ class OnOpenCl:
 
 def open_on_opencl(way, binary, *options):
     return OnOpenCl(export(binary, way, *options), GPUS[way][1])
+
+
+def device_environment():
+    """For `cubin-run --backend opencl`. The wheel has Khronos's loader too."""
+    library = Path(opencl_environment()["OCL_ICD_VENDORS"])
+    return {
+        "LD_LIBRARY_PATH": str(library.parent),
+        "OCL_ICD_FILENAMES": str(library),
+        "OCL_ICD_VENDORS": os.devnull,
+    }
+
+
+def launches_in(summary):
+    """How many ran on the device, and how many on the CPU."""
+    pattern = r"(\d+) launch.* ran on opencl.*, and (\d*).* on the CPU"
+    return tuple(int(each or 0) for each in re.search(pattern, summary).groups())

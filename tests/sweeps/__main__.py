@@ -56,6 +56,10 @@ SWEEPS = {
         f"conformance-{way}": conformance(80, "--target", way, "--level", 3)
         for way in ("opencl32", "opencl64", "spirv32")
     },
+    **{
+        f"device-{part}": sweep("on_device", part)
+        for part in ("programs", "conformance", "libraries")
+    },
     "gpu-lockstep": sweep("gpu_targets", "opencl32", "opencl64", "spirv32", "spirv64"),
     "gpu-benchmarks": sweep("retargeted", "benchmarks", "opencl32", "opencl64", "spirv32"),
     "gpu-random": sweep("retargeted", "random", 0, 499, "opencl32", "opencl64"),

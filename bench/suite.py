@@ -17,6 +17,7 @@ HERE = Path(__file__).parent
 NVCC = Path(sysconfig.get_path("purelib"), "nvidia/cu13/bin/nvcc")
 CUBIN_RUN = Path(sysconfig.get_path("scripts"), "cubin-run")
 PEERS = ("pocl", "c", "ptx", "interpreter", "one-thread", "check-memory", "check-race", "other")
+PEERS += ("opencl",)
 ROUNDS, LAUNCHES, PAUSE = 5, 4, 0.02
 
 
@@ -25,10 +26,12 @@ def thread_settings(threads: int) -> dict[str, str]:
     return dict.fromkeys(names, str(threads)) | {"POCL_DEVICES": "basic" if threads == 1 else "cpu"}
 
 
-def command_for(side: str, folder: Path, pocl: str, other: str) -> list[str | Path]:
+def command_for(side: str, folder: Path, pocl: str, other: str, backend: str) -> list[str | Path]:
     worker = HERE / "worker.py"
     if side == "pocl":
         return [Path(pocl, "bin/python"), worker, side, HERE / "kernels.cl"]
+    if side == "opencl":
+        return [sys.executable, worker, side, HERE / "kernels.cl"]
     if side == "c":
         flags = ["-O3", "-march=native", "-fopenmp", "-shared", "-fPIC"]
         subprocess.run(["cc", *flags, HERE / "kernels.c", "-o", folder / "c", "-lm"], check=True)
@@ -42,7 +45,7 @@ def command_for(side: str, folder: Path, pocl: str, other: str) -> list[str | Pa
     if side == "other":
         programs = Path(other, "bin")
         return [programs / "cubin-run", *options, programs / "python", worker, "cubinkit", image]
-    return [CUBIN_RUN, *options, sys.executable, worker, "cubinkit", image]
+    return [CUBIN_RUN, f"--backend={backend}", *options, sys.executable, worker, "cubinkit", image]
 
 
 def ask(worker: subprocess.Popen[str], name: str) -> float:
@@ -55,17 +58,23 @@ def ask(worker: subprocess.Popen[str], name: str) -> float:
 
 @click.command(help=__doc__)
 @click.option("--peer", "peers", multiple=True, type=click.Choice(PEERS), default=PEERS[:3])
+@click.option("--backend", default="cpu", help="Ours, as for cubin-run.")
 @click.option("--pocl", default=".pocl", help="PoCL's environment.")
 @click.option("--other", default=".other", help="The environment of another version of cubinkit.")
 @click.option("--threads", default=len(os.sched_getaffinity(0)), help="Threads for every side.")
 @click.argument("names", nargs=-1, type=click.Choice(list(WORKLOADS)))
 def main(
-    peers: tuple[str, ...], pocl: str, other: str, threads: int, names: tuple[str, ...]
+    peers: tuple[str, ...],
+    backend: str,
+    pocl: str,
+    other: str,
+    threads: int,
+    names: tuple[str, ...],
 ) -> None:
     environment, rows = {**os.environ, **thread_settings(threads)}, []
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        commands = [command_for(side, folder, pocl, other) for side in ("sass", *peers)]
+        commands = [command_for(side, folder, pocl, other, backend) for side in ("sass", *peers)]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         started = (subprocess.Popen(each, text=True, env=environment, **pipes) for each in commands)
         workers = [*map(stack.enter_context, started)]

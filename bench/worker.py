@@ -9,7 +9,7 @@ import math
 import sys
 import time
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -32,18 +32,18 @@ def cubinkit(path: str, name: str, work: Workload) -> Prepared:
 
 
 @cache
-def opencl_queue() -> Any:
+def opencl_queue(maker: str) -> Any:
     import pyopencl as cl
 
-    platform = next(each for each in cl.get_platforms() if "Portable" in each.name)
+    platform = next(each for each in cl.get_platforms() if maker in each.name)
     return cl.CommandQueue(cl.Context(platform.get_devices()[:1]))
 
 
-def pocl(path: str, name: str, work: Workload) -> Prepared:
+def opencl(path: str, name: str, work: Workload, maker: str = "") -> Prepared:
     import pyopencl as cl
 
-    program = cl.Program(opencl_queue().context, Path(path).read_text()).build()
-    return in_opencl(opencl_queue(), cl.Kernel(program, name), work)
+    program = cl.Program(opencl_queue(maker).context, Path(path).read_text()).build()
+    return in_opencl(opencl_queue(maker), cl.Kernel(program, name), work)
 
 
 def in_opencl(queue: Any, kernel: Any, work: Workload) -> Prepared:
@@ -67,6 +67,9 @@ def c(path: str, name: str, work: Workload) -> Prepared:
     return lambda: function(*args, math.prod(work.grid)), lambda: work.args[-1]
 
 
+SIDES = {"cubinkit": cubinkit, "opencl": opencl, "pocl": partial(opencl, maker="Portable"), "c": c}
+
+
 def seconds(run: Callable[[], object]) -> float:
     start = time.perf_counter()
     run()
@@ -78,7 +81,7 @@ def main(side: str, path: str) -> None:
     for name, count in map(str.split, sys.stdin):
         if name != current:
             current, work = name, WORKLOADS[name]()
-            run, output = {"cubinkit": cubinkit, "pocl": pocl, "c": c}[side](path, name, work)
+            run, output = SIDES[side](path, name, work)
             run()
             work.check(output())
         print(min(seconds(run) for _ in range(int(count))), flush=True)

@@ -8,7 +8,21 @@ cannot lead from device memory to the host's, which lies far from it.
 from itertools import compress
 from typing import NamedTuple
 
-from ...ir import I32, I64, TRUE, Block, Builder, Const, Function, Op, Program, Value
+from ...ir import (
+    I1,
+    I32,
+    I64,
+    KIND,
+    TRUE,
+    Block,
+    Builder,
+    Const,
+    Function,
+    Kind,
+    Op,
+    Program,
+    Value,
+)
 from ...ir.cfg import Flow
 from ...ir.ops import MEMORY_ACCESSES
 from ...ir.peephole import base_and_offset
@@ -46,6 +60,46 @@ def _accesses(op: Op) -> list[_Access]:
     if op.name == "load_matrices":
         return [_Access(op, op.args[0], TRUE, "shared", _WIDE, False, 8 * len(op.results))]
     return [_Access(op, op.args[0], TRUE, "global", _WIDE, True)] if op.name == "wide_swap" else []
+
+
+def _options(flow: Flow) -> set[Value]:
+    """What is computed from parameters alone, and the conditions that such a value has a say in."""
+    found: set[Value] = set()
+    for op in (op for block in flow.blocks for op in block.ops):
+        given = [each for each in op.args if not isinstance(each, Const)]
+        combine = any if all(each.type is I1 for each in given) else all
+        is_derived = KIND[op.name] is Kind.PURE and combine(each in found for each in given)
+        found.update(op.results if op.name == "param" or is_derived else ())
+    return found
+
+
+def used_pointers(kernel: Function, block: tuple[int, int, int]) -> list[Assumption]:
+    """For a chip without guards: the assumptions of accesses that no parameter switches off.
+
+    Libraries pass pointers into the host's memory too, with a flag that says not to use them.
+    """
+    options = _options(flow := Flow(kernel))
+    switched = [
+        target
+        for each in flow.blocks
+        if options.intersection(each.ops[-1].args)
+        for target in each.successors
+        if len(flow.incoming[target]) == 1
+    ]
+    accesses = [
+        it
+        for each in flow.blocks
+        if not any(flow.dominates(start, each) for start in switched)
+        for op in each.ops
+        for it in _accesses(op)
+        if it.address.type is I64 and it.guard not in options
+    ]
+    values, found = Values(flow, block, [it.address for it in accesses]), set[Assumption]()
+    for it in accesses:
+        fact = values[it.address]
+        if fact.root and fact.step >= it.alignment and (param := fact.root.made_by("param")):
+            found.add(Assumption(param.attrs["offset"], it.alignment, fact.rest % it.alignment))
+    return sorted(found)
 
 
 class Guards:

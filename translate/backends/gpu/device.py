@@ -1,10 +1,8 @@
 """Code for the core's OpenCL device, which builds it for one shape of block."""
 
-from ....ir import Function, Program, Unsupported
+from ....ir import Function, Unsupported
 from ...contract import (
     ArgumentKind,
-    Assumption,
-    Dim3,
     ModuleData,
     OpenClArgument,
     OpenClCode,
@@ -13,7 +11,7 @@ from ...contract import (
     Translation,
 )
 from ...modules.choice import Failure
-from ...passes.guards import Guards
+from ...passes.guards import used_pointers
 from ...record import encode
 from ..base import DeviceBackend, Job
 from . import _BUILD_OPTIONS, OpenClTarget
@@ -26,15 +24,6 @@ from .subroutines import stays_a_call
 
 def with_head(*definitions: str) -> OpenClSource:
     return OpenClSource("\n".join([HEAD, *definitions]), " ".join(_BUILD_OPTIONS))
-
-
-def _assumptions(program: Program, block: Dim3) -> list[Assumption]:
-    """Which parameters are pointers, as the CPU's guards see it. The guards are dropped again."""
-    before = [(each, each.ops) for function in program.functions for each in function.blocks]
-    (guards := Guards(program.shared_size, exact=False)).add_to(program, block)
-    for each, ops in before:
-        each.ops = ops
-    return [*guards.assumptions]
 
 
 def _arguments(job: Job, kernel: Kernel) -> tuple[list[OpenClArgument], list[Place]]:
@@ -70,7 +59,7 @@ class OpenClDevice(DeviceBackend):
 
     def _translation(self, job: Job) -> Translation:
         block = self.question.variant.block
-        assumptions = _assumptions(job.program, block)
+        assumptions = used_pointers(job.program.kernel, block)
         kernel = lower(job, block)
         (listed,) = list_kernel(job, kernel, extensions=True).kernels
         source = with_head(*write_source(kernel, "", lambda _: None).values())

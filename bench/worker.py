@@ -32,18 +32,18 @@ def cubinkit(path: str, name: str, work: Workload) -> Prepared:
 
 
 @cache
-def opencl_queue(maker: str) -> Any:
+def opencl_context(maker: str) -> Any:
     import pyopencl as cl
 
     platform = next(each for each in cl.get_platforms() if maker in each.name)
-    return cl.CommandQueue(cl.Context(platform.get_devices()[:1]))
+    return cl.Context(platform.get_devices()[:1])
 
 
 def opencl(path: str, name: str, work: Workload, maker: str = "") -> Prepared:
     import pyopencl as cl
 
-    program = cl.Program(opencl_queue(maker).context, Path(path).read_text()).build()
-    return in_opencl(opencl_queue(maker), cl.Kernel(program, name), work)
+    program = cl.Program(opencl_context(maker), Path(path).read_text()).build()
+    return in_opencl(cl.CommandQueue(opencl_context(maker)), cl.Kernel(program, name), work)
 
 
 def in_opencl(queue: Any, kernel: Any, work: Workload) -> Prepared:

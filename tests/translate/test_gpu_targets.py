@@ -77,11 +77,11 @@ def test_benchmark_kernels(tmp_path):
 
 def test_conformance_cases_have_the_bits_of_the_cpu(tmp_path):
     cases = r"^(fma\.rm\.f64|add\.rz\.f32|cvt\.rzi\.s32\.f32|fma\.rn\.f16x2|ex2\.approx\.f32) "
-    cases += r"|mma.*m16n8k4.*f32\.tf32"
+    cases += r"|mma.*m16n8k4.*f32\.tf32|mma\.sp.*k32\.row\.col\.s32\.s8\.s8"
     command = "--arch", 80, sys.executable, "-m", "conformance", "--level", 3, "--match", cases
     assert cubin_run(*command, "--record", tmp_path / "cpu", cwd=TESTS).returncode == 0
     done = cubin_run(*command, "--golden", tmp_path / "cpu", "--target", "opencl32", cwd=TESTS)
-    assert done.stdout == "sm_80 -O3: 6 cases, 0 failures\n", done.stderr
+    assert done.stdout == "sm_80 -O3: 7 cases, 0 failures\n", done.stderr
 
 
 def test_the_example(tmp_path):

@@ -182,9 +182,8 @@ class Declaration:
         if self.space not in ("global", "const"):
             raise tokens.error(f"a variable in .{self.space} cannot have a first value")
         if self.kind in OPAQUE:
-            end = max(tokens.source.text.find(";", tokens.at), tokens.at)
-            variable.content = tokens.source.text[tokens.at : end].encode()
-            tokens.seek(end)
+            # ptxas drops a texture reference's settings too.
+            tokens.seek(max(tokens.source.text.find(";", tokens.at), tokens.at))
             return
         initialiser = _Initialiser(tokens, variable)
         size = initialiser.read(lengths)

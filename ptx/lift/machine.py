@@ -274,8 +274,6 @@ class PtxMachine:
         references = self.layout.module.references
         if target not in references:
             raise Unsupported(f"a .{target.kind} in .{target.space} is not supported")
-        if target.content:
-            raise Unsupported(f"a .{target.kind} with settings of its own is not supported")
         handle = reference_handle(self.b, self.layout.parameter_size, references.index(target))
         return self.b.resize(handle, I64)
 

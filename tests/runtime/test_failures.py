@@ -108,9 +108,9 @@ def test_a_crash_of_the_host_program_stays_a_crash(program):
 
 
 def test_an_unimplemented_call_says_so(program):
-    done = cubin_run(program, "mipmaps")
+    done = cubin_run(program, "external")
     assert done.stdout.endswith("cudaErrorNotSupported\n")
-    assert done.stderr == "cubinkit: cuMipmappedArrayCreate is not supported\n"
+    assert done.stderr == "cubinkit: cuImportExternalMemory is not supported\n"
 
 
 @pytest.mark.parametrize(

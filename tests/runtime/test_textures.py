@@ -64,6 +64,35 @@ def test_compressed_blocks():
         assert [*array("f", texels[name])[channel:32:4]] == pytest.approx(expected), name
 
 
+REFUSED = """
+from hardware.arrays import *
+from hardware.device import Device, DriverError
+device = Device()
+def attempt(code, row, levels=2, **settings):
+    try:
+        with Array(device, "f", 1, (2, 2), [bytes(16), bytes(4)][:levels]) as it:
+            it.read(code, [row], **settings)
+    except DriverError as error:
+        print(str(error).split()[-1], end=" ")
+    device.reset()
+attempt(tex("2d") + ", %a0", [0.5, 0.5], 1)
+attempt(tex("2d"), [0.5, 0.5])
+attempt(tex("2d"), [0.5, 0.5], 1, flags=SRGB)
+attempt(tex("2d", "grad"), [0.5, 0.5, 4.0, 0.0, 0.0, 1.0], flags=NORMALIZED, anisotropy=4)
+attempt(tex("2d", "level", types="v4.f32.s32"), [1, 0, 1], flags=NORMALIZED)
+attempt(tex("2d"), [0.5, 0.5], 1, view=(0, 2, 2, 0, 0, 1, 0, 0))
+attempt(tex("2d"), [0.5, 0.5], 1, view=(0x19, 8, 8, 0, 0, 0, 0, 0))
+attempt(tex("2d"), [0.5, 0.5], 1, flags=SEAMLESS)
+"""
+
+
+def test_what_is_not_known_is_refused_and_what_is_invalid_is_rejected():
+    done = cubin_run(sys.executable, "-c", REFUSED, cwd=TESTS)
+    assert done.stdout == "209 801 801 801 801 1 1 1 ", done.stderr
+    for reason in ("depth comparison", "normalized coordinates", "sRGB", "anisotropic", "outside"):
+        assert reason in done.stderr
+
+
 def test_references_of_cuda_11(tmp_path):
     source, images = FIXTURES / "hosts/references.ptx", []
     for kind, sm in (("ptx", 70), ("elf", 70), ("elf", 86), ("elf", 90), ("elf", 120)):

@@ -29,8 +29,9 @@ struct Numbers {
 
 // The bits above a texture's number are for a sampler, which here is part of the texture.
 const Texture& texture_for(uint32_t handle) {
-  const Texture* texture = find_texture(handle % kMaxTextures);
-  if (!handle) abort_kernel(CUDA_ERROR_ILLEGAL_ADDRESS, "a texture or surface is null or unbound");
+  uint32_t number = handle % kMaxTextures;
+  const Texture* texture = find_texture(number);
+  if (!number) abort_kernel(CUDA_ERROR_ILLEGAL_ADDRESS, "a texture or surface is null or unbound");
   if (!texture)
     abort_kernel(CUDA_ERROR_ILLEGAL_ADDRESS, "no texture or surface has the handle", handle);
   return *texture;

@@ -1,6 +1,8 @@
 """What the commands share."""
 
+import math
 import os
+import re
 import sys
 from typing import Any
 
@@ -9,6 +11,7 @@ import click
 from ..fatbin import Arch
 
 SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+_MAX_THREADS, _MAX_DEPTH = 1024, 64
 
 
 class InputError(click.ClickException):
@@ -41,6 +44,17 @@ class ArchType(click.ParamType):
             return Arch.parse(str(value))
         except ValueError as error:
             self.fail(str(error), param, ctx)
+
+
+class BlockType(click.ParamType):
+    name = "x[,y[,z]]"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        valid = re.fullmatch(r"[0-9]{1,4}([,x][0-9]{1,4}){0,2}", value)
+        block = (*map(int, re.split("[,x]", value)), 1, 1)[:3] if valid else (0, 0, 0)
+        if not 0 < math.prod(block) <= _MAX_THREADS or block[2] > _MAX_DEPTH:
+            self.fail(f"{value!r} is not the shape of a block, such as 256 or 16,16", param, ctx)
+        return block
 
 
 def printable(text: str) -> str:

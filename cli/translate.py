@@ -1,7 +1,5 @@
 """`cubin-translate`."""
 
-import math
-import re
 import signal
 import sys
 from collections.abc import Iterable
@@ -24,22 +22,9 @@ from ..translate import (
     make_target,
     target_names,
 )
-from .common import SETTINGS, ArchType, Command, InputError, printable
+from .common import SETTINGS, ArchType, BlockType, Command, InputError, printable
 from .inspect.report import KERNEL, Report, counted
 from .outputs import STANDARD_OUTPUT, check_writable, write_all
-
-_MAX_THREADS, _MAX_DEPTH = 1024, 64
-
-
-class _BlockType(click.ParamType):
-    name = "x[,y[,z]]"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        valid = re.fullmatch(r"[0-9]{1,4}([,x][0-9]{1,4}){0,2}", value)
-        block = (*map(int, re.split("[,x]", value)), 1, 1)[:3] if valid else (0, 0, 0)
-        if not 0 < math.prod(block) <= _MAX_THREADS or block[2] > _MAX_DEPTH:
-            self.fail(f"{value!r} is not the shape of a block, such as 256 or 16,16", param, ctx)
-        return block
 
 
 def _work(report: Report, arch: Arch | None, source: str) -> Work:
@@ -127,7 +112,7 @@ def _warm(report: Report, work: Work, settings: Settings, **options: Any) -> Non
     "--cpu", metavar="NAME", default="", help="As LLVM names it, such as neoverse-v2 or gfx942."
 )
 @click.option("--features", metavar="LIST", default="", help="As LLVM has them, such as +zvfh,-c.")
-@click.option("--block", "blocks", type=_BlockType(), multiple=True,
+@click.option("--block", "blocks", type=BlockType(), multiple=True,
               help="A block shape to make the fastest code for. May be repeated.")  # fmt: skip
 @click.option("--skip-refused", is_flag=True, help="Write the kernels that do translate.")
 @click.option("--core", type=click.Path(path_type=Path, file_okay=False), metavar="DIR",

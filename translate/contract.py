@@ -285,6 +285,7 @@ class Translation(NamedTuple):
 
 WARP_SIZE = 32
 MAX_WARPS = 32
+MAX_BLOCK_THREADS = MAX_WARPS * WARP_SIZE
 RANK_SHIFT = ops.RANK_SHIFT
 # Generic addresses of local memory. No host pointer has this high word.
 LOCAL_WINDOW = 0xFFFE0000 << 32

@@ -9,7 +9,7 @@ import click
 from ... import fatbin, translate
 from ...fatbin import Arch, Binary, Image, kernel_names
 from ...sass import DecodeError, can_decode, decode, disassemble, listing
-from ..common import printable
+from ..common import BlockType, printable
 from .report import ARCH, KERNEL, Report, command
 
 _STAGES = ("sass", "ptx", "ir", "native")
@@ -22,14 +22,6 @@ def _stages(ctx: click.Context, param: click.Parameter, value: str) -> list[str]
     if unknown := [stage for stage in stages if stage not in _STAGES]:
         raise click.BadParameter(f"{unknown[0]!r} is not one of {', '.join(_STAGES)}")
     return list(dict.fromkeys(stages))
-
-
-def _block(ctx: click.Context, param: click.Parameter, value: str) -> tuple[int, int, int]:
-    sizes = [int(size) if size.isdecimal() else 0 for size in value.split(",")]
-    x, y, z = (*sizes, 1, 1)[:3]
-    if len(sizes) > 3 or not 1 <= x * y * z <= 1024:
-        raise click.BadParameter("give up to three sizes, such as 16,16, for 1 to 1024 threads")
-    return x, y, z
 
 
 class _Style(NamedTuple):
@@ -149,7 +141,7 @@ def _explain(report: Report, binary: Binary, arch: Arch) -> None:
 @click.option("--dot", is_flag=True, help="Print a control-flow graph for Graphviz instead.")
 @click.option("--show", default="sass", callback=_stages, metavar="STAGES",
               help="Any of sass,ptx,ir,native, side by side.")  # fmt: skip
-@click.option("--block", default="128", callback=_block, metavar="X[,Y[,Z]]", show_default=True,
+@click.option("--block", default="128", type=BlockType(), show_default=True,
               help="The block shape that native code is made for.")  # fmt: skip
 def disasm(report: Report, **options: Any) -> None:
     """Print SASS in the layout of `cuobjdump -sass`. Unknown words are shown as `.word`.

@@ -22,6 +22,7 @@ struct Import {
 constexpr int kGridOffset = 1048576;
 constexpr int kWarpSize = 32;
 constexpr int kMaxWarps = 32;
+constexpr int kMaxBlockThreads = 1024;
 constexpr int kRankShift = 24;
 constexpr uint64_t kLocalWindow = 0xfffe000000000000;
 constexpr uint64_t kFirstHostFunction = 0xfffd000000000000;

@@ -9,11 +9,11 @@ from ...ir.cfg import Flow
 from ...ir.ops import MEMORY_ACCESSES
 from ...ir.peephole import inverted
 from ..analysis.values import Values
-from ..contract import GRID_OFFSET, MAX_WARPS, WARP_SIZE, ArgumentUse, KnownWord
+from ..contract import GRID_OFFSET, MAX_BLOCK_THREADS, ArgumentUse, KnownWord
 from .pairs import choose_widths
 from .simplify import rewrite, simplify
 
-_WORD, _MOST_THREADS = I32.size, MAX_WARPS * WARP_SIZE
+_WORD = I32.size
 _MIRRORED = str.maketrans("lg", "gl")
 
 
@@ -104,7 +104,8 @@ def _words(flow: Flow) -> dict[int, ArgumentUse]:
     steering = _sources(flow, [value for op in ops for value in _steering(op)])
     real = _sources(flow, floats, {"pack", "trunc", "high"})
     addresses = [op.args[0] for op in ops if op.name in MEMORY_ACCESSES]
-    values = Values(flow, (_MOST_THREADS, _MOST_THREADS, _MOST_THREADS), addresses)
+    most = MAX_BLOCK_THREADS
+    values = Values(flow, (most, most, most), addresses)
     pointers = {values[each].root for each in addresses}
     sizes, left_out, used = dict[int, int](), set[int](), defaultdict[int, int](int)
     for op, offset in ((op, at) for op in ops if (at := _offset(op)) is not None):

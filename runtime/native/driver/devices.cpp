@@ -18,7 +18,7 @@ namespace {
 
 constexpr int kHasTimeLimit = 17;
 constexpr std::pair<int, int> kAttributes[] = {
-    {kMaxThreadsPerBlock, 1024},
+    {kMaxThreadsPerBlock, kMaxBlockThreads},
     {kMaxBlockDimX, 1024},
     {kMaxBlockDimX + 1, 1024},
     {kMaxBlockDimX + 2, 64},

@@ -8,10 +8,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ....ir import I32, Builder, Op, Program, Value
-from ...contract import MAX_WARPS, WARP_SIZE, BlockExtents, Dim3, KernelInfo, Size, layout
+from ...contract import MAX_BLOCK_THREADS, WARP_SIZE, BlockExtents, Dim3, KernelInfo, Size, layout
 from ...passes.simplify import rewrite
 
-MAX_THREADS = MAX_WARPS * WARP_SIZE
 _EXTENTS, _EXTENTS_SIZE = layout(BlockExtents)
 # These count from the parameters.
 EXTENTS_OFFSET, THREADS_OFFSET = (_EXTENTS[name] - _EXTENTS_SIZE for name in ("block", "threads"))
@@ -29,7 +28,7 @@ class BlockShapes(NamedTuple):
     """The code for one shape, for those whose rows are whole warps, or for any."""
 
     size: Size
-    block: Dim3 = (MAX_THREADS, 1, 1)
+    block: Dim3 = (MAX_BLOCK_THREADS, 1, 1)
 
     @property
     def name(self) -> str:
@@ -60,6 +59,7 @@ def shapes_for(info: KernelInfo, blocks: Iterable[Dim3]) -> list[BlockShapes]:
     if any(info.required_block):
         x, y, z = info.required_block
         return [BlockShapes(Size.FIXED, (x, y, z))]
-    allowed = (each for each in blocks if math.prod(each) <= (info.max_threads or MAX_THREADS))
+    most = info.max_threads or MAX_BLOCK_THREADS
+    allowed = (each for each in blocks if math.prod(each) <= most)
     fixed = (BlockShapes(Size.FIXED, each) for each in dict.fromkeys(allowed))
     return [*fixed, BlockShapes(Size.WHOLE_WARPS), BlockShapes(Size.ANY)]

@@ -11,7 +11,7 @@ from ....ir.cfg import Flow, reverse_postorder
 from ....ir.ops import is_strong
 from ....ir.peephole import base_and_offset
 from ...analysis.values import Values
-from ...contract import MAX_WARPS, WARP_SIZE
+from ...contract import MAX_BLOCK_THREADS
 from ...passes.simplify import simplify
 
 # An access with this attribute has one more argument, which counts elements from its address.
@@ -52,7 +52,7 @@ class _Splitter:
             for value in (*block.params, *(each for op in block.ops for each in op.results))
             if value in needed
         ]
-        most = MAX_WARPS * WARP_SIZE
+        most = MAX_BLOCK_THREADS
         self._facts = Values(flow, (most, most, most), self._values)
         self._whole = {each for each in self._values if not self._inputs(each)}
         self.terms: dict[Value, Terms] = {}

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ....ir import I32, TRUE, Block, Builder, Const, Function, Op, Type, Value
-from ...contract import Dim3, ModuleData
+from ...contract import MAX_BLOCK_THREADS, Dim3, ModuleData
 from ...passes.estimates import lower_flushed_estimates
 from ...passes.expand import expand_compounds
 from ...passes.nans import canonicalize_nans
@@ -40,7 +40,7 @@ from .subroutines import make_helpers
 from .votes import fold_votes
 
 _MOST_INLINED = 100  # operations
-_LONGEST_NAME, _MAX_THREADS = 200, 1024
+_LONGEST_NAME = 200
 
 
 class Routine(NamedTuple):
@@ -194,6 +194,6 @@ def lower(job: Job, block: Dim3 | None) -> Kernel:
     return Kernel(
         entry_name(job.info.name, job.module), arguments.listed(used, "shared" in spaces), code,
         [*map(_routine, helpers.functions.values())], arguments.names, stack_size,
-        in_warps, arguments.flat, block, job.info.max_threads or _MAX_THREADS,
+        in_warps, arguments.flat, block, job.info.max_threads or MAX_BLOCK_THREADS,
         arguments.binding.data(), usage,
     )  # fmt: skip

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import llvmlite.binding as llvm
 
 from ....ir import Op
-from ...contract import MAX_WARPS, WARP_SIZE
+from ...contract import MAX_BLOCK_THREADS
 from ..cpu.writer import Writer
 from .helpers import Builtin
 from .llvm import GLOBAL, Definitions, Dialect
@@ -41,7 +41,7 @@ def _call(w: Writer, result: str, name: str, *args: str) -> str:
 def _local_id(w: Writer, axis: str) -> str:
     """With its bound, for the reasons that the function of this name in `source.py` gives."""
     number, within, beyond = _call(w, "i64", Builtin.LOCAL_ID, axis), *map(w.fresh, ("in", "out"))
-    w.branch(w(f"icmp ult i64 {number}, {MAX_WARPS * WARP_SIZE}"), within, beyond)
+    w.branch(w(f"icmp ult i64 {number}, {MAX_BLOCK_THREADS}"), within, beyond)
     w.label(beyond)
     w.do("unreachable")
     w.label(within)

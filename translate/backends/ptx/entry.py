@@ -2,7 +2,7 @@
 
 from ....ir import I1, I32, Block, Builder, Edge, Op, Program, Undefined, Unsupported, Value
 from ....ir.cfg import Flow
-from ...contract import KernelInfo
+from ...contract import MAX_BLOCK_THREADS, KernelInfo
 from ...passes.estimates import lower_estimates
 from ...passes.simplify import rewrite, simplify
 from .arithmetic import PURE, radians_of
@@ -13,7 +13,7 @@ from .narrow import widen
 from .spaces import DYNAMIC, SHARED, STACK, Spaces, parameters_of, stack_size
 from .writer import Writer, register_class
 
-_REGISTER_FILE, _MAX_THREADS, _THREAD_UNIT, _REGISTER_UNIT = 65536, 1024, 128, 8
+_REGISTER_FILE, _THREAD_UNIT, _REGISTER_UNIT = 65536, 128, 8
 
 
 def _legalize(b: Builder, op: Op) -> list[Value] | None:
@@ -42,7 +42,7 @@ def _head(info: KernelInfo) -> list[str]:
     if any(info.required_block):
         lines.append(f".reqntid {', '.join(map(str, info.required_block))}")
     else:
-        lines.append(f".maxntid {info.max_threads or min(fitting, _MAX_THREADS)}, 1, 1")
+        lines.append(f".maxntid {info.max_threads or min(fitting, MAX_BLOCK_THREADS)}, 1, 1")
     if any(info.required_cluster):
         lines.append(f".reqnctapercluster {', '.join(map(str, info.required_cluster))}")
     if info.needs_cluster:

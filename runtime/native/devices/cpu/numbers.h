@@ -38,7 +38,8 @@ struct FloatFormat {
 
   // To nearest. A NaN has every bit but the sign. Without infinities, an overflow gives a NaN.
   uint32_t encode(double value) const {
-    uint32_t sign = 1u << (exponent + fraction), infinity = sign - (infinities ? 1u << fraction : 1);
+    uint32_t sign = 1u << (exponent + fraction),
+             infinity = sign - (infinities ? 1u << fraction : 1);
     if (std::isnan(value)) return sign - 1;
     double size = std::min(std::fabs(value), power_of_two(bias() + 1 + !infinities));
     int power = std::max(size ? std::ilogb(size) : -bias(), 1 - bias());

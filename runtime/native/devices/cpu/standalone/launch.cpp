@@ -18,7 +18,7 @@ namespace {
 
 // The limits of a GPU. The stack's is the driver's default.
 constexpr uint32_t kMaxBlock[] = {1024, 1024, 64}, kMaxGrid[] = {0x7fffffff, 0xffff, 0xffff};
-constexpr uint32_t kMaxThreads = kMaxWarps * kWarpSize, kMultiprocessors = 8, kBlockSlots = 32;
+constexpr uint32_t kMultiprocessors = 8, kBlockSlots = 32;
 constexpr size_t kRecursionStack = 1024, kStackAlignment = 16;
 
 struct Catalogue {
@@ -41,7 +41,7 @@ uint32_t checked_threads(const cubinkit_kernel& kernel, const cubinkit_config& c
            "the grid is not made of whole clusters", CUDA_ERROR_INVALID_CLUSTER_SIZE);
   }
   uint32_t threads = config.block[0] * config.block[1] * config.block[2];
-  insist(threads <= kMaxThreads && (!kernel.max_threads || threads <= kernel.max_threads),
+  insist(threads <= kMaxBlockThreads && (!kernel.max_threads || threads <= kernel.max_threads),
          "the block has too many threads");
   insist(kernel.shared_size + config.dynamic_shared_size <= kMaxSharedSize,
          "the block has too much shared memory");

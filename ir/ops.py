@@ -20,7 +20,8 @@ class Kind(Enum):
 
 class Signature(NamedTuple):
     """Types are concrete, or variables: I and J for integers, F and G for floats, T and U for
-    any, A for the address type of the operation's space. `T*` repeats one type and `*` is free.
+    any, A for the address type of the operation's space. `T*` is one or more of a type, and `*` is
+    free.
     """
 
     kind: Kind
@@ -273,7 +274,7 @@ _declare(
 # follows that has a signed byte for each axis. Last is a "given" level, or two "gradients" of three
 # floats each. "gather" takes one `channel` of four texels.
 _declare(
-    Kind.READ, "texture", "i32 i32 i32 i32 i32 i32* -> i32 i32 i32 i32",
+    Kind.READ, "texture", "i32 i32 i32 i32 i32* -> i32 i32 i32 i32",
     mode=TEXTURE_MODES, shape=SHAPES, level=TEXTURE_LEVELS, offset=BOOLEAN, channel=int,
 )  # fmt: skip
 _declare(Kind.READ, "texture_query", "i32 i32 -> i32", property=TEXTURE_PROPERTIES)  # at a level

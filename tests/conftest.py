@@ -23,6 +23,7 @@ def private_cache(shared_folder):
     for name in [name for name in os.environ if name.startswith("CUBINKIT_")]:
         del os.environ[name]
     os.environ["CUBINKIT_CACHE_DIR"] = str(shared_folder / "cache")
+    os.environ["CUBINKIT_VERIFY_IR"] = "1"
 
 
 @pytest.fixture(scope="session")

@@ -22,7 +22,8 @@ from elftools.elf.gnuversions import GNUVerNeedSection
 ROOT = Path(__file__).resolve().parent.parent
 # A host program may bring an older libstdc++ along, so the core has a private copy.
 _LINK_FLAGS = "-static-libstdc++ -Wl,--exclude-libs,ALL -s"
-_EVERYWHERE = re.compile(r"(lib(c|m|dl|pthread|gcc_s|cuda|nvidia-ml)|ld-linux[\w-]*)\.so\.\d")
+# The system's own libraries, and those that lie beside the one that needs them.
+_EVERYWHERE = re.compile(r"(lib(c|m|dl|pthread|gcc_s)|ld-linux[\w-]*|\$ORIGIN/[\w-]+)\.so\.\d")
 
 
 def _glibc_needed(library: bytes) -> int:

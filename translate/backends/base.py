@@ -1,5 +1,6 @@
 """What a back end is given and what it returns. `docs/internals/back-ends.md` follows one."""
 
+import os
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
@@ -68,7 +69,8 @@ class Backend(ABC, Generic[Piece]):
 class DeviceBackend(Backend[Translation]):
     """It makes the code that one of the core's devices asks for, and has that device's name."""
 
-    verifies = False  # a launch is waiting
+    # A launch may be waiting, so only the tests ask for it.
+    verifies = bool(os.environ.get("CUBINKIT_VERIFY_IR"))
 
     def __init__(self, question: Question) -> None:
         self.question = question

@@ -5,8 +5,9 @@ import sys
 import zipfile
 from array import array
 
+from hardware.device import words_of
 from hardware.storage import packed, unpacked
-from support.toolkit import TESTS, cubin_run
+from support.toolkit import TESTS, cubin_run, run
 
 SOME = r"weights 1d|special rcp reduced|level given linear|instruction add\.sat\.s32"
 
@@ -47,3 +48,18 @@ def test_a_record_is_whole_and_is_compared_bit_for_bit(tmp_path):
     ]
     assert "recorded on sm_90" in probe("compare", path, arch="sm_80").stderr
     assert "File exists" in probe("record", path).stderr
+
+
+def test_recorded_dot_products_are_compared(tmp_path):
+    """In the published layout: 2 * 3 + 1 is 7, and 1 * 1 + 1 is not."""
+    (folder := tmp_path / "A100/fp16").mkdir(parents=True)
+    for name, numbers, form in [
+        ("a_A100_fp16", (2, 1), "08x"),
+        ("b_A100_fp16", (3, 1), "08x"),
+        ("c_A100_fp32", (1, 1), "032b"),
+        ("d_A100_fp32", (7, 7), "032b"),
+    ]:
+        lines = (f"{word:{form}}\n" for word in words_of(map(float, numbers)))
+        (folder / f"{name}.txt").write_text("".join(lines))
+    done = run(sys.executable, "-m", "sweeps.recordings", tmp_path, cwd=TESTS)
+    assert done.stdout == "A100/fp16/d_A100_fp32.txt: 1 of 2 differ\n1 sets, 1 failures\n"

@@ -97,7 +97,8 @@ def mismatches(device, sm, recording):
     code += f"{listed('d', counts[2])}, {', '.join(groups)}"
     if grouped:  # only these were recorded with wgmma, and with no addend
         code = WARPGROUP.format(types=types, d=listed("d", counts[2]))
-    found = device.map(code, sources.reshape(-1, sum(counts)), counts[2])[::threads, 0]
+    words = device.map(code, sources.reshape(-1, sum(counts)).tolist(), counts[2])
+    found = np.array(words)[:: threads * counts[2]]
     return int(np.sum(found & 2 ** FLOATS[total].bits - 1 != codes_of(total, d)[:, 0])), len(d)
 
 

@@ -5,7 +5,6 @@ and Mantas Mikaitis. Each sample must give the recorded bits.
 """
 
 import sys
-import tempfile
 from functools import partial
 from pathlib import Path
 
@@ -15,8 +14,8 @@ import numpy as np
 from conformance.matrices import encode, place, quad_place, size_of
 from conformance.memory import listed
 from conformance.numbers import FLOATS
-from hardware.device import Device
-from support.toolkit import CUDA, OLD_PTXAS, TESTS, cubin_run, succeed
+from support.assembled import Assembled
+from support.toolkit import TESTS, cubin_run
 
 GPUS = {
     "V100": 70,
@@ -44,15 +43,6 @@ WARPGROUP = """.shared .align 128 .b8 b[256]; .reg .pred %p; .reg .b64 %b;
   fence.proxy.async; bar.sync 0; wgmma.fence.sync.aligned;
   wgmma.mma_async.sync.aligned.m64n8k32.{types} {d}, {{%a0, %a1, %a2, %a3}}, %b, 0, 1, 1;
   wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0"""
-
-
-class Assembling(Device):
-    def image(self, text):
-        ptxas = OLD_PTXAS if self.sm == 70 else CUDA / "bin/ptxas"
-        with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "k.ptx").write_text(text)
-            succeed(ptxas, f"-arch=sm_{self.sm}", "k.ptx", "-o", "k.cubin", cwd=folder)
-            return Path(folder, "k.cubin").read_bytes()
 
 
 def read(path, base):
@@ -114,8 +104,8 @@ def mismatches(device, sm, recording):
 )
 def main(folder, ptx, gpu):
     if gpu:
-        device = Device() if ptx else Assembling()
-        device.sm = "90a" if GPUS[gpu] == 90 else device.sm
+        machine_code = "90a" if GPUS[gpu] == 90 else str(GPUS[gpu])
+        device = Assembled("ptx" if ptx else machine_code)
         for recording in sorted(folder.glob(f"{gpu}/*/d_*.txt")):
             wrong, count = mismatches(device, GPUS[gpu], recording)
             verdict = f"{wrong} of {count} differ" if wrong else f"all {count} match"

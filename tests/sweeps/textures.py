@@ -10,17 +10,15 @@ import random
 import re
 import struct
 import sys
-import tempfile
 from array import array
 from functools import partial
-from pathlib import Path
 
 import click
 
 from hardware import arrays
 from hardware.arrays import AXES, BORDER, CUBE, LAYERED, NORMALIZED, SURFACE, Array, as_bytes, tex
-from hardware.device import Device, DriverError
-from support.toolkit import CUDA, OLD_PTXAS, succeed
+from hardware.device import DriverError
+from support.assembled import Assembled
 
 ROWS, LEVELS, LAYERS = 48, 4, 3
 # For each face of a cube, the direction to a point that is `s` and `t` from its middle.
@@ -32,22 +30,6 @@ FACES = [
     lambda s, t: (s, -t, 1),
     lambda s, t: (-s, -t, -1),
 ]
-
-
-class Assembled(Device):
-    def __init__(self, way, folder):
-        super().__init__()
-        (self.way, *self.options), self.folder = way.split(":"), folder
-
-    def image(self, text):
-        if self.way == "ptx":
-            return super().image(text)
-        is_old, source, cubin = int(self.way) < 75, self.folder / "k.ptx", self.folder / "k.cubin"
-        version = "8.8" if is_old else "9.0"
-        source.write_text(f".version {version}\n.target sm_{self.way}\n.address_size 64\n{text}")
-        ptxas = OLD_PTXAS if is_old else CUDA / "bin/ptxas"
-        succeed(ptxas, f"-arch=sm_{self.way}", *self.options, source, "-o", cubin)
-        return cubin.read_bytes()
 
 
 class Model:
@@ -298,10 +280,9 @@ CHECKS |= {"stores": formatted_stores, "reductions": formatted_reductions}
 @click.argument("ways", nargs=-1, required=True)
 @click.option("--match", default="", help="Only the checks in which this pattern is found.")
 def main(ways, match):
-    folder = Path(click.get_current_context().with_resource(tempfile.TemporaryDirectory()))
     names, failures = [*filter(re.compile(match).search, CHECKS)], 0
     for way in ways:
-        device = Assembled(way, folder)
+        device = Assembled(way)
         for name in names:
             try:
                 CHECKS[name](device)

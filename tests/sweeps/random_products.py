@@ -36,6 +36,7 @@ __device__ void tiled(const float* a, const float* b, float* c, int turns, int s
     if (kStyle == kAsynchronous) __pipeline_memcpy_async(target, source, 4);
     else *target = *source;
   };
+  // With one index of 32 bits for `b`, ptxas 13.0 can mistake a loop's counter for `t`.
   auto fill = [&](int turn) {
 #pragma unroll
     for (int n = 0; n < (K * kRows + X * Y - 1) / (X * Y); n++)
@@ -44,7 +45,7 @@ __device__ void tiled(const float* a, const float* b, float* c, int turns, int s
 #pragma unroll
     for (int n = 0; n < (K * kColumns + X * Y - 1) / (X * Y); n++)
       if (int at = n * X * Y + t; at < K * kColumns)
-        put(&right[turn & 1][at], &b[turn * K * kColumns + at]);
+        put(&right[turn & 1][at], b + size_t(turn) * K * kColumns + at);
   };
   auto meet = [] {
     if (kStyle == kAsynchronous) __pipeline_commit(), __pipeline_wait_prior(0);

@@ -57,6 +57,11 @@ def calls_far(program: Program) -> bool:
     return any(op.name == "far_call" for op in program.kernel.ops())
 
 
+@dataclass(eq=False)
 class Outline(Program):
+    """With `is_callee`, the first function is what a far call reaches, and so it may return."""
+
+    is_callee: bool = False
+
     def ops(self) -> Iterator[Op]:
         return ops_with_templates(super().ops())

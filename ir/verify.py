@@ -15,6 +15,7 @@ from collections.abc import Iterator, Sequence
 from .cfg import Flow, components
 from .nodes import F32, I32, I64, Block, Const, Function, Op, Program, Type, Undefined, Value
 from .ops import KIND, OFFSET_SPACES, OPTIONAL, SIGNATURES, Kind
+from .outline import Outline
 
 _EDGE_COUNTS = {"jump": 1, "branch": 2}
 _WIDTH_RULES = {"zext": int.__lt__, "sext": int.__lt__, "trunc": int.__gt__, "bitcast": int.__eq__}
@@ -74,7 +75,8 @@ def _check_op(op: Op) -> Iterator[str]:
 
 
 def _check_role(op: Op, function: Function, program: Program) -> Iterator[str]:
-    if op.name == "return" and function is program.kernel:
+    is_far_callee = isinstance(program, Outline) and program.is_callee
+    if op.name == "return" and function is program.kernel and not is_far_callee:
         yield "is not allowed in a kernel"
     elif op.name == "call":
         callee = next((f for f in program.functions[1:] if f.name == op.attrs.get("callee")), None)

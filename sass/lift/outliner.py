@@ -125,7 +125,7 @@ class _KernelOutliner(KernelLifter):
 def _outline(code: Code) -> Outline:
     is_callee = code.entry != code.kernel.symbol.value
     program, _ = _KernelOutliner(code, templates_of(code.kernel.cubin.arch)).lift(is_callee)
-    return Outline(**vars(program))
+    return Outline(**vars(program), is_callee=is_callee)
 
 
 def _code(kernel: Kernel, alone: int | None = None) -> Code:

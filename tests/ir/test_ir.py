@@ -67,6 +67,7 @@ def kernel_of(body):
         ),
         ("jump ^a; ^a(%x:i32); exit", "do not match the target's parameters"),
         ("exit; exit", "only terminator"),
+        ("return", "is not allowed in a kernel"),
         ("exit; ^a; exit", "unreachable"),
         ("frobnicate; exit", "unknown operation frobnicate"),
         ("call callee=f; exit", "names no function"),

@@ -25,13 +25,13 @@ def first_result(side: str, path: str, name: str) -> list[float]:
     """From reading the code to having the result. Importing the library is not counted."""
     __import__("pyopencl" if side == "pocl" else "cubinkit.runtime")
     if side == "pocl":
-        worker.opencl_queue()
+        worker.opencl_context(worker.POCL)
     arrays = [np.ones(8192, np.float32), np.zeros(4096, np.float32)]
     work = WORKLOADS[name](*SMALL[name]) if name in SMALL else Workload((16,), (256,), arrays, None)
     results = []
 
     def run() -> None:
-        launch, output = getattr(worker, side)(path, name, work)
+        launch, output = worker.SIDES[side](path, name, work)
         launch()
         results.append(output())
 
@@ -63,7 +63,7 @@ def our_launch(path: str) -> list[float]:
 def pocl_launch() -> list[float]:
     import pyopencl as cl
 
-    queue = worker.opencl_queue()
+    queue = cl.CommandQueue(worker.opencl_context(worker.POCL))
     kernel = cl.Kernel(cl.Program(queue.context, "__kernel void empty() {}").build(), "empty")
 
     def run() -> None:

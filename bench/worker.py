@@ -67,7 +67,8 @@ def c(path: str, name: str, work: Workload) -> Prepared:
     return lambda: function(*args, math.prod(work.grid)), lambda: work.args[-1]
 
 
-SIDES = {"cubinkit": cubinkit, "opencl": opencl, "pocl": partial(opencl, maker="Portable"), "c": c}
+POCL = "Portable"  # in the name of its platform
+SIDES = {"cubinkit": cubinkit, "opencl": opencl, "pocl": partial(opencl, maker=POCL), "c": c}
 
 
 def seconds(run: Callable[[], object]) -> float:

@@ -30,6 +30,11 @@ class TargetCpu(NamedTuple):
         """Whether loads, stores and gathers cost little more when some lanes sit out."""
         return {"+avx512bw", "+avx512vl"} <= set(self.features.split(","))
 
+    @property
+    def resident_sums(self) -> int:
+        """How many sums of 16 lanes stay in registers, with as many left for their factors."""
+        return 16 if "+avx512f" in self.features.split(",") else 0
+
 
 @cache
 def host() -> TargetCpu:

@@ -117,7 +117,7 @@ def lower(
     _specialise(program.kernel, Geometry(block, WARP_SIZE))
     if guards:
         guards.add_to(program, block)
-    make_tiles(program.kernel)
+    make_tiles(program.kernel, machine.resident_sums)
     check(program)
     can_be_scalar = width != WARP_SIZE and threads_are_independent(program)
     spare = program.copy() if can_be_scalar else None

@@ -258,12 +258,16 @@ def _hoist_steps(flow: Flow, busy: set[Block]) -> None:
                 block.ops.append(op)
 
 
-def make_tiles(kernel: Function) -> None:
+def make_tiles(kernel: Function, resident_sums: int) -> None:
+    """A kernel with no more than `resident_sums` sums stays warp-wide."""
     if not Finder(Flow(kernel)).steps:
         return
     flow = Flow(trial := kernel.copy())
     _hoist_steps(flow, set(Finder(flow).steps.values()))
     finder = Finder(flow)
-    _Planner(trial, finder, finder.rows()).apply()
+    rows = finder.rows()
+    if sum(len(row.sums) for row in rows) <= resident_sums:
+        return
+    _Planner(trial, finder, rows).apply()
     if _gain(trial) > 0:
         kernel.blocks = trial.blocks

@@ -5,7 +5,8 @@ that only one device has; and those that draw random numbers. The tolerance is t
 type's or the operator's own where that is wider.
 
 The CPU's kernels for 16 bits often round more than the GPU's. So an operator that differs from
-those is also compared with the CPU's result in double precision, and is counted apart.
+those is also compared with the CPU's result in double precision, and is counted apart. So is
+one whose indices differ from the CPU's but select equal elements, whose order PyTorch leaves open.
 """
 
 import argparse
@@ -35,6 +36,9 @@ PASSES = {
 }
 COMPARE_CPU_TOLERANCE, LEAST_SHARE = 1e-3, 0.99
 OK, NEARER = "agrees", "agrees only with the CPU in double precision"
+TIED = "agrees but for the order of equal elements"
+# Operators that give the indices of ranked elements, with the place of `dim` among their arguments.
+RANKING = {"sort": 0, "argsort": 0, "topk": 1, "kthvalue": 1}
 
 
 def is_comparable(op, dtype, gradients):
@@ -108,11 +112,31 @@ def comparison(op, dtype, found, expected):
     return OK
 
 
+def selection(op, sample, result):
+    """A ranking's values, the elements that its indices select, and whether those are distinct."""
+    *values, indices = tensors(result)
+    place, source = RANKING[op.name], sample.input.detach().cpu()
+    dim = sample.args[place] if len(sample.args) > place else sample.kwargs.get("dim", -1)
+    if indices.ndim < source.ndim:
+        indices = indices.unsqueeze(dim)
+    return values, source.gather(dim, indices), indices.sort(dim).values.diff(dim=dim).all()
+
+
+def differs_in_ties(op, sample, found, expected):
+    if op.name not in RANKING or sample.kwargs.get("stable"):
+        return False
+    ours, theirs = (tensors(selection(op, sample, each)) for each in (found, expected))
+    return all(map(torch.equal, ours, theirs))
+
+
 def verdict(op, dtype, gradients, count):
     worst = OK
     for sample in islice(op.sample_inputs("cuda", dtype, requires_grad=gradients), count):
         found, expected = (run(op, sample, device, gradients) for device in ("cuda", "cpu"))
         if (cause := comparison(op, dtype, found, expected)) == OK:
+            continue
+        if not gradients and differs_in_ties(op, sample, found, expected):
+            worst = TIED
             continue
         if not dtype.is_floating_point or dtype.itemsize > 2:
             return cause
@@ -141,9 +165,10 @@ def main():
                 counts[found] += 1
                 if found != OK:
                     print(f"{name} {op.full_name}: {found}", flush=True)
-        print(f"{name}: of {counts.total()}, {counts[OK]} agree, and {counts[NEARER]} with doubles")
+        apart = f"{counts[TIED]} but for ties, and {counts[NEARER]} with doubles"
+        print(f"{name}: of {counts.total()}, {counts[OK]} agree, {apart}")
         total += counts
-    sys.exit(total[OK] + total[NEARER] < LEAST_SHARE * total.total())
+    sys.exit(total[OK] + total[TIED] + total[NEARER] < LEAST_SHARE * total.total())
 
 
 if __name__ == "__main__":

@@ -13,11 +13,13 @@ struct Footprint {
 
   void add(uint64_t start, uint64_t end) {
     std::lock_guard hold(lock);
-    if (written.size() < kMaxPieces) written.assign(start, end, true);
+    if (!is_full) written.assign(start, end, true);
+    if (written.size() >= kMaxPieces) is_full = true;
   }
 
   std::mutex lock;
   RangeMap<bool> written;
+  std::atomic<bool> is_full = false;
   // The kernel may have told others through memory how far it has got, or have waited for them so.
   std::atomic<bool> communicates = false;
 };

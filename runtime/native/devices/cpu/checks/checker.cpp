@@ -16,7 +16,6 @@ struct Checker : Observer {
 
   void start_block() override {
     if (races) races->start_block(), copies.start_block();
-    writes.flush();
   }
   void pass_barrier(int number, uint32_t warps, bool of_all) override {
     if (races) races->pass_barrier(number, warps, of_all);
@@ -63,10 +62,12 @@ void check_access(Row* rows, const CheckAccessAttributes& it, const char*, uint3
 void note_access(Row* rows, const NoteAccessAttributes& it, const char*, uint32_t mask,
                  uint32_t thread) {
   SiteAccess access = {uint32_t(it.site), it.space, it.access, uint32_t(it.size), 1};
-  checker().writes.note(access, rows[0], mask & rows[1].words[0]);
-  if (access.size)
-    checker().races->note(access, rows[0], mask & rows[1].words[0], rows[2].words[0], thread);
-  checker().copies.note(access, rows[0], mask & rows[1].words[0], thread);
+  uint32_t lanes = mask & rows[1].words[0];
+  if (!lanes) return;
+  Checker& checks = checker();
+  checks.writes.note(access, rows[0], lanes);
+  if (access.size) checks.races->note(access, rows[0], lanes, rows[2].words[0], thread);
+  checks.copies.note(access, rows[0], lanes, thread);
 }
 
 void note_copy(Row* rows, const NoteCopyAttributes& it, const char*, uint32_t mask,

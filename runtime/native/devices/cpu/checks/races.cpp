@@ -79,7 +79,6 @@ void RaceCheck::touch(const SiteAccess& access, uint32_t offset, uint32_t thread
 
 void RaceCheck::note(const SiteAccess& access, const Row& addresses, uint32_t lanes,
                      uint32_t changing, uint32_t first_thread) {
-  if (!lanes) return;
   note_site(&access_sites_[first_thread], lanes, access.site);
   // A plain store to global memory only shows how far its thread has got.
   if (access.space != Space::kShared && access.use < Use::kPoll) {
@@ -155,10 +154,15 @@ void RaceCheck::arrive(uint32_t site, uint32_t number, bool is_for_all, uint32_t
 
 void RaceCheck::pass_barrier(int number, uint32_t warps, bool of_all) {
   Barrier& barrier = barriers_[number];
-  if (of_all) check_attendance(number, false), order_all();
+  if (of_all) {
+    check_attendance(number, false);
+    order_all();
+    std::ranges::fill(barrier.arrived, 0);
+    return;
+  }
   for (int warp : Lanes{warps & kAllWarps >> (kMaxWarps - warps_)})
     std::ranges::transform(clocks_[warp], barrier.times, clocks_[warp].begin(), std::ranges::max);
-  for (int warp : Lanes{of_all ? kAllWarps : warps}) barrier.arrived[warp] = 0;
+  for (int warp : Lanes{warps}) barrier.arrived[warp] = 0;
 }
 
 void RaceCheck::deadlock() {

@@ -4,7 +4,7 @@
 
 namespace cubinkit {
 
-// It gathers a block's writes, which seldom are more than a few pieces, before it takes the lock.
+// It gathers the writes of one host thread's blocks, and joins them before it takes the lock.
 class WriteLog {
  public:
   explicit WriteLog(std::shared_ptr<Footprint> footprint) : footprint_(std::move(footprint)) {}
@@ -12,11 +12,12 @@ class WriteLog {
 
   // An access of no bytes stands for a fence, or for a write that others may be waiting for.
   void note(const SiteAccess& access, const Row& addresses, uint32_t lanes);
-  void flush();
 
  private:
+  void flush();
+
   std::shared_ptr<Footprint> footprint_;
-  RangeMap<bool> written_;
+  std::vector<Range> written_;
 };
 
 }  // namespace cubinkit

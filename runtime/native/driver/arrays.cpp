@@ -61,7 +61,7 @@ OnClear forget_arrays([](Context& context) {
 }  // namespace
 
 Image packed_image(const TexelFormat& format, size_t width, size_t height, size_t depth) {
-  size_t edge = format.compression ? kBlockEdge : 1, element = format.element_size();
+  size_t edge = format.compression ? kBlockEdge : 1, element = format.element_size;
   size_t row = round_up(width, edge) / edge * element;
   size_t slice = round_up(std::max<size_t>(height, 1), edge) / edge * row;
   return {nullptr, {int64_t(width), int64_t(height), int64_t(depth)}, {element, row, slice}, slice};
@@ -87,7 +87,7 @@ MipmappedArray::MipmappedArray(const ArrayShape& first, unsigned count) {
   size_t longest = std::max({first.width, first.height, first.depth, size_t(1)});
   require(longest <= size_t(device_attribute(kMaxMipmappedWidth)),
           "an extent is over the device's limit");
-  count = std::clamp<unsigned>(count, 1, std::bit_width(longest));
+  count = std::clamp<unsigned>(count, 1, std::min<int>(std::bit_width(longest), kMaxLevels));
   auto halve = [](size_t& extent) { extent = extent > 1 ? extent / 2 : extent; };
   for (ArrayShape it = first; levels.size() < count;) {
     levels.push_back(std::make_shared<Array>(it, true));

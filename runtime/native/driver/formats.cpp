@@ -36,6 +36,12 @@ constexpr Row kFormats[] = {
 // channels.
 constexpr unsigned kFirstNormalized = 0xc0, kNormalizedFormats = 12;
 
+TexelFormat with_size(TexelFormat it) {
+  bool is_small = it.compression == kBc1 || it.compression == kBc4;
+  it.element_size = !it.compression ? it.channels * it.channel_size : is_small ? 8 : 16;
+  return it;
+}
+
 }  // namespace
 
 TexelFormat array_format(unsigned format, unsigned channels) {
@@ -50,14 +56,14 @@ TexelFormat array_format(unsigned format, unsigned channels) {
     found.channels = channels;
   }
   require(unsigned(found.channels) == channels, "the format has another number of channels");
-  return found;
+  return with_size(found);
 }
 
 TexelFormat view_format(unsigned format) {
   for (auto [for_arrays, first, found] : kFormats) {
     if (!first || format - first >= (found.channels ? 1 : 3)) continue;
     if (!found.channels) found.channels = 1 << (format - first);
-    return found;
+    return with_size(found);
   }
   reject("the format of the view is unknown");
 }

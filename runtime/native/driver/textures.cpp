@@ -17,7 +17,7 @@ Texture in_memory(const Resource& resource) {
           "the memory is null, or the type of resource is unknown");
   TexelFormat format = array_format(number, channels);
   if (format.compression) refuse("a compressed texture outside an array is");
-  if (!pitched) width /= format.element_size(), height = 0;
+  if (!pitched) width /= format.element_size, height = 0;
   Image image = packed_image(format, width, height, 0);
   require(width && (!pitched || (height && pitch >= image.stride[1])),
           "the texture is empty, or its pitch is less than a row");
@@ -50,7 +50,7 @@ Texture texels_of(const Resource& resource) {
   if (resource.type != Resource::kMipmappedArray) return in_memory(resource);
   auto& levels = handles<MipmappedArray>().get(resource.mipmap).levels;
   Texture it = in_array(*levels[0]);
-  for (auto& each : std::span(levels).subspan(1)) it.levels.push_back(each->layout);
+  for (auto& each : std::span(levels).subspan(1)) it.levels[it.level_count++] = each->layout;
   it.is_mipmapped = true;
   return it;
 }
@@ -58,7 +58,7 @@ Texture texels_of(const Resource& resource) {
 void reinterpret(Texture& it, const View& view) {
   TexelFormat format = view.format ? view_format(view.format) : it.format;
   bool decompresses = format.compression && !it.format.compression;
-  require(format.element_size() == it.format.element_size(),
+  require(format.element_size == it.format.element_size,
           "the view's elements have another size than the array's");
   require(
       !decompresses || (it.format.kind == TexelFormat::kUnsigned && it.format.channel_size == 4),
@@ -83,18 +83,20 @@ void reinterpret(Texture& it, const View& view) {
 }
 
 void apply(Texture& it, const View& view) {
-  require(view.first_level <= view.last_level && view.last_level < it.levels.size(),
+  require(view.first_level <= view.last_level && view.last_level < it.level_count,
           "the view has levels that the array lacks");
   require(view.first_layer <= view.last_layer && view.last_layer < it.layers,
           "the view has layers that the array lacks");
   reinterpret(it, view);
-  it.levels = {it.levels.begin() + view.first_level, it.levels.begin() + view.last_level + 1};
+  it.level_count = view.last_level - view.first_level + 1;
+  std::shift_left(it.levels, it.levels + view.last_level + 1, view.first_level);
   int64_t count = view.last_layer - view.first_layer + 1;
   // The manual does not say whether these count cubes or faces.
   if (it.is_cube && (view.first_layer || (count != it.layers && count != it.layers / kFaces)))
     refuse("a view of some of a cube map's layers is");
   if (!it.is_cube) it.layers = count;
-  for (Image& each : it.levels) each.data += view.first_layer * each.layer_stride;
+  for (Image& each : std::span(it.levels, it.level_count))
+    each.data += view.first_layer * each.layer_stride;
 }
 
 void set_conversion(TexelFormat& it, unsigned flags) {
@@ -119,7 +121,7 @@ void apply(Texture& it, const Sampler& sampler, bool is_linear) {
   it.is_seamless = sampler.flags & Sampler::kSeamless;
   require(!it.is_seamless || it.is_cube, "only a cube map can be seamless");
   it.filtered = sampler.filtered && !is_linear;
-  it.blends_levels = sampler.mipmap_filter && it.levels.size() > 1;
+  it.blends_levels = sampler.mipmap_filter && it.level_count > 1;
   require(!it.format.as_integer || !(it.filtered || it.blends_levels),
           "integers cannot be filtered");
   it.is_anisotropic = sampler.anisotropy > 1 && it.levels[0].extent[1];

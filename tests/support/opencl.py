@@ -49,7 +49,10 @@ def _build(key, output, sub_group_size):
     warnings.filterwarnings("ignore", "Non-empty compiler output")
     example = runpy.run_path(str(REPOSITORY / "examples/opencl.py"))
     _built.clear()
-    _built[key] = example["Exported"](output, sub_group_size)
+    try:
+        _built[key] = example["Exported"](output, sub_group_size)
+    except example["cl"].Error as error:  # which cannot leave this process
+        raise RuntimeError(str(error)) from None
 
 
 def _launch(key, name, grid, block, args, shared, room, variables):
@@ -74,7 +77,10 @@ class OnOpenCl:
     """Only the latest one can launch."""
 
     def __init__(self, output, sub_group_size=None):
-        self.kernels = {each["name"]: each for each in manifest_of(output)["kernels"]}
+        manifest = manifest_of(output)
+        self.kernels = {each["name"]: each for each in manifest["kernels"]}
+        if manifest["target"] == "spirv":
+            succeed("spirv-val", output)
         self._call(_build, output, sub_group_size)
 
     def _call(self, function, *args):

@@ -21,7 +21,7 @@ from cubinkit.translate.contract import Question, Topic, Variant
 from cubinkit.translate.modules.choice import Crash
 
 from support.opencl import GPUS, OnOpenCl
-from support.toolkit import CUDA, run
+from support.toolkit import CUDA, run, succeed
 
 
 def kernels_in(images, sample=None, seed=0):
@@ -70,7 +70,8 @@ def _carry(module, name):
 
 
 def _export(way, module, name):
-    """OpenCL's compiler must take the source or the SPIR-V. Code for AMD must link."""
+    """OpenCL's compiler must take what is for a way of `GPUS`. SPIR-V must be valid, and code for
+    AMD must link."""
     target = make_target(GPUS[way][0] if way in GPUS else way, Settings())
     pieces = [target.variables(module.main, 0), _translated(module, name, target)]
     with tempfile.TemporaryDirectory() as folder:
@@ -78,10 +79,12 @@ def _export(way, module, name):
         Path(f"{output}.json").write_bytes(target.companions(pieces)[".json"])
         if way in GPUS:
             OnOpenCl(output)
+        elif way == "spirv":
+            succeed("spirv-val", output)
 
 
 STAGES = {"lift": lambda it, name: verify(it.main.lift(name)), "native": _compile, "ptx": _carry}
-STAGES |= {way: partial(_export, way) for way in ("opencl32", "spirv32", "amdgpu")}
+STAGES |= {way: partial(_export, way) for way in ("opencl32", "spirv32", "spirv", "amdgpu")}
 
 
 @click.command(help=__doc__)

@@ -46,6 +46,10 @@ class Dialect(ABC):
     @abstractmethod
     def fence(self, w: Writer, order: str, scope: str) -> None: ...
 
+    def to_widen(self, w: Writer, kind: str, value: str) -> str:
+        """The operand of a `zext`."""
+        return value
+
     def kernel(self, kernel: Kernel) -> Definitions:
         """Each by its name, so that a file has it once."""
         module = LlvmModule(Traits(), has_masks=False, direct_calls=False)
@@ -148,6 +152,8 @@ class _Body:
             return self._access(op, *args)
         if op.name not in WRITERS:
             raise lacking(f"operation {op.name}", op)
+        if op.name == "zext":
+            args = [dialect.to_widen(w, scalar_type(op.args[0].type), *args)]
         return WRITERS[op.name](Site(w, op, None), *args)
 
     def _label(self, name: Hashable) -> str:

@@ -61,6 +61,10 @@ class Spirv(Dialect):
     def shared_memory(self, w: Writer) -> None:
         return None
 
+    def to_widen(self, w: Writer, kind: str, value: str) -> str:
+        """LLVM makes a mask of a `trunc` and a `zext`, even where their widths then differ."""
+        return w(f"or {kind} {value}, 0")
+
     def builtin(self, w: Writer, name: Builtin, args: list[str]) -> str:
         words = [f"i32 {each}" for each in args]
         match name:

@@ -6,12 +6,14 @@ python examples/opencl.py saxpy.cl
 
 import ctypes
 import io
+import itertools
 import json
 import math
 import re
 import struct
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,8 @@ from pyopencl import cltypes
 
 _SHARING = cl.svm_mem_flags.READ_WRITE | cl.svm_mem_flags.SVM_FINE_GRAIN_BUFFER
 _CONVERSION = re.compile(rb"%([-+ #0-9.*]*)([hlzjt]*)(.?)", re.DOTALL)
+_TURN = np.dtype([("block", "3u4"), ("multiprocessor", "u4"), ("first_warp_slot", "u4"),
+                  ("suspended", "u4"), ("frame", "u8")])  # fmt: skip
 
 
 def formatted(record: io.BytesIO) -> bytes:
@@ -67,10 +71,45 @@ def assertion(record: bytes) -> str:
     return f"{file}:{line}: {function}: Assertion `{message}` failed."
 
 
+class Rounds:
+    """For a kernel whose blocks may wait. All that fit on NVIDIA's GPU at once get their turns."""
+
+    def __init__(
+        self, allocate: Callable[[int], np.ndarray], grid: Any, threads: int, frame_size: int,
+        multiprocessors: int,
+    ) -> None:  # fmt: skip
+        warps, self._grid = -(-threads // 32), grid
+        places = np.arange(min(math.prod(grid), min(64 // warps, 32) * multiprocessors))
+        self._frames, self._workspace = allocate(len(places) * frame_size), allocate(8)
+        self._workspace[0] = 8
+        self.record = allocate(32 + len(places) * _TURN.itemsize)
+        head = *grid, multiprocessors, self._workspace.ctypes.data
+        struct.pack_into("<4x4I4xQ", self.record, 0, *head)
+        self._turns = turns = self.record[32:].view(_TURN)
+        turns["multiprocessor"] = places % multiprocessors
+        turns["first_warp_slot"] = places // multiprocessors * warps
+        turns["frame"] = self._frames.ctypes.data + places * frame_size
+
+    def __iter__(self) -> Iterator[list[int]]:
+        """Makes the record ready for each round, and gives that round's grid of work-groups."""
+        turns, blocks = self._turns, itertools.product(*map(range, reversed(self._grid)))
+        while True:
+            turns[:] = turns[np.argsort(turns["suspended"] == 0, kind="stable")]
+            count = np.count_nonzero(turns["suspended"])
+            for block in itertools.islice(blocks, len(turns) - count):
+                turns["block"][count] = block[::-1]
+                count += 1
+            if not count:
+                return
+            self.record[:4] = 0
+            yield [count, 1, 1]
+
+
 class Exported:
     """Pointers are passed as integers, so the device must share all of the host's memory."""
 
     print_buffer_size = 1 << 20
+    multiprocessors = 8  # as a kernel sees them
 
     def __init__(self, path: Path, sub_group_size: int | None = None) -> None:
         self.manifest = manifest = json.loads(Path(f"{path}.json").read_text())
@@ -84,6 +123,7 @@ class Exported:
         code = path.read_text() if manifest["target"] == "opencl" else path.read_bytes()
         options = [*manifest["build_options"], f"-DSUB_GROUP_SIZE={size}"]
         self.program = cl.Program(self.context, code).build(options, cache_dir=False)
+        self._locks = self._copy(b"", 4096)
         self.sections = {each["module"]: self._load(each) for each in manifest["modules"]}
 
     def _copy(self, data: bytes, size: int) -> np.ndarray:
@@ -132,14 +172,24 @@ class Exported:
         values = [np.uint64(arrays[id(a)].ctypes.data) if id(a) in arrays else a for a in args]
         if [each.nbytes for each in values] != about["parameter_sizes"]:
             raise ValueError(f"{name} has parameters of the sizes {about['parameter_sizes']}")
-        kinds = {each["kind"] for each in about["arguments"]}
+        kinds = {each["kind"]: each for each in about["arguments"]}
         room = self.print_buffer_size if "print_buffer" in kinds else 0
         buffers = {
             "status": self._copy(b"", 4),
             "ticket": self._copy(b"", 4),
+            "locks": self._locks,
             "assertion": self._copy(b"", 32),
             "print_buffer": self._copy(struct.pack("<I", room), 16 + room),
         }
+        local = kinds.get("shared", {"size": 0, "unit": 1})
+        local_size = local["size"] + shared + -shared % local["unit"]
+        threads, grids = math.prod(block), [grid]
+        if "round" in kinds:
+            frame_size = threads * kinds["round"]["thread_size"] + local_size
+            grids = Rounds(
+                partial(self._copy, b""), grid, threads, frame_size, self.multiprocessors
+            )
+            buffers["round"] = grids.record
 
         def argument(it: dict[str, Any]) -> Any:
             match it["kind"]:
@@ -156,7 +206,7 @@ class Exported:
                 case "section":
                     return np.uint64(self.sections[about["module"]][it["section"]].ctypes.data)
                 case "shared":
-                    return cl.LocalMemory(it["size"] + shared + -shared % it["unit"])
+                    return cl.LocalMemory(local_size)
                 case "block_dim":
                     return np.uint32(block[it["axis"]])
                 case "dynamic_shared_size":
@@ -164,15 +214,18 @@ class Exported:
                 case kind:
                     return np.uint64(buffers[kind].ctypes.data)
 
-        group = [math.prod(block), 1, 1] if about["work_group"] == "row" else block
-        whole = [count * size for count, size in zip(grid, group, strict=True)]
+        group = [threads, 1, 1] if about["work_group"] == "row" else block
         kernel = cl.Kernel(self.program, about["entry"])
         for index, each in enumerate(about["arguments"]):
             kernel.set_arg(index, argument(each))
 
         def run() -> None:
             buffers["ticket"][:] = 0
-            cl.enqueue_nd_range_kernel(self.queue, kernel, whole, group).wait()
+            for counts in grids:
+                whole = [count * size for count, size in zip(counts, group, strict=True)]
+                cl.enqueue_nd_range_kernel(self.queue, kernel, whole, group).wait()
+                if buffers["status"].any():
+                    break
 
         def finish() -> None:
             print_records(buffers["print_buffer"].tobytes())

@@ -406,6 +406,7 @@ REMOVABLE = frozenset(
 )
 SYNC_POINTS = ("barrier", "barrier_count", "warp_sync", "exchange", "cluster_wait")
 PRODUCTS = ("matrix_product", "compressed_product")
+TEXTURE_OPERATIONS = ("texture", "texture_query", "surface_address", "surface_store")
 MEMORY_ACCESSES = ("load", "store", "atomic", "compare_swap")
 WRITES = ("store", "atomic", "compare_swap", "wide_swap", "bulk_copy", "tile_copy", "call")
 WRITES += ("copy_async", "bulk_clear", "multicast_arrive", "multicast_write")

@@ -688,6 +688,9 @@ class ObjectKernel(NamedTuple):
 # 5. The code of an OpenCL device.
 
 
+SEQUENCE_LOCKS = 1024  # the words of an argument of the kind `LOCKS`
+
+
 class ArgumentKind(IntEnum):
     """As in an export's manifest."""
 
@@ -700,11 +703,14 @@ class ArgumentKind(IntEnum):
     ASSERTION = 6
     PARAMETERS = 7
     TICKET = 8
+    ROUND = 9
+    LOCKS = 10
+    TEXTURES = 11
 
 
 class OpenClArgument(NamedTuple):
-    """`place` is an offset into the parameters, the number of a symbol, or the unit in which
-    dynamic shared memory is added to the `size`."""
+    """`place` is an offset into the parameters, the number of a symbol, the unit in which dynamic
+    shared memory is added to the `size`, or for a round the bytes of each thread in a frame."""
 
     kind: ArgumentKind
     place: U64

@@ -36,6 +36,7 @@ constexpr int kFragmentSize = 2112;
 constexpr int kTagBits = 3;
 constexpr int kHoleBits = 8;
 constexpr int kFarCells = 2048;
+constexpr int kSequenceLocks = 1024;
 
 // A question asks for a module's `Description`, a kernel's `Translation`, whether an input can be
 // linked, the image that some `LinkInputs` link to, or the `SelfTest` for OpenCL. The answer to
@@ -662,10 +663,13 @@ enum class ArgumentKind : int32_t {
   kAssertion = 6,
   kParameters = 7,
   kTicket = 8,
+  kRound = 9,
+  kLocks = 10,
+  kTextures = 11,
 };
 
-// `place` is an offset into the parameters, the number of a symbol, or the unit in which dynamic
-// shared memory is added to the `size`.
+// `place` is an offset into the parameters, the number of a symbol, the unit in which dynamic
+// shared memory is added to the `size`, or for a round the bytes of each thread in a frame.
 struct OpenClArgument {
   ArgumentKind kind = {};
   uint64_t place = {};

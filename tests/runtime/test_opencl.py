@@ -2,18 +2,20 @@
 
 import os
 import re
+import sys
 
 import pytest
 
 from support.opencl import device_environment, launches_in
-from support.toolkit import FIXTURES, cubin_run
+from support.toolkit import FIXTURES, TESTS, cubin_run
+from sweeps import waiting
 
 OUTPUT = "sum 33 0x1p+0\nok\n"
 
 
-def on_device(*args, **variables):
+def on_device(*args, cwd=None, **variables):
     env = device_environment() | {"CL_CONFIG_CPU_FORCE_LOCAL_MEM_SIZE": "32KB"} | variables
-    return cubin_run("--backend", "opencl", *args, env=env)
+    return cubin_run("--backend", "opencl", *args, env=env, cwd=cwd)
 
 
 @pytest.fixture
@@ -28,17 +30,46 @@ def test_the_device_and_the_cpu_share_a_program_and_then_need_no_translator(prog
         assert (done.returncode, done.stdout) == (0, OUTPUT), done.stderr
         first, *reasons = done.stderr.splitlines()
         assert re.fullmatch(
-            r"cubinkit: 4 launches of 3 kernels ran on opencl:0 \(.*Intel.*\), "
-            r"and 4 launches of 2 kernels on the CPU:",
+            r"cubinkit: 5 launches of 3 kernels ran on opencl:0 \(.*Intel.*\), "
+            r"and 3 launches of 2 kernels on the CPU:",
             first,
         )
         expected = (
             r"1 launch of reverse\(int\*\): it has 40\d+ bytes of shared memory, .* allows 32768",
-            r"1 launch of reverse\(int\*\): the launch is cooperative",
             r"2 launches of timed\(int\*\): .*no clock",
         )
         for pattern, line in zip(expected, reasons, strict=True):
             assert re.search(pattern, line)
+
+
+def test_cooperative_launches_and_the_library_s_waits(built):
+    done = on_device(built(FIXTURES / "programs/cooperation.cu"))
+    assert (done.stdout, launches_in(done.stderr)) == ("ok\n", (4, 0)), done.stderr
+
+
+def test_seeded_waits():
+    assert not waiting.failures(range(8), "80", sub_group_size=64)
+
+
+def test_textures_and_surfaces():
+    sweep = sys.executable, "-m", "sweeps.textures", 80, "--match", "^cube grad$|seamless|stores"
+    done = on_device(*sweep, cwd=TESTS)
+    assert done.stdout == "3 checks, 0 failures\n" and launches_in(done.stderr)[1] == 0, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("way", "output", "text"),
+    [
+        ("texture", "cudaErrorIllegalAddress", "no texture or surface has the handle 0x4d"),
+        ("trap", "cudaErrorLaunchFailure", "stopped: trap"),
+        ("host", "cudaSuccess", ""),
+        ("exit", "", "the process is exiting"),
+    ],
+)
+def test_what_ends_a_wait(built, way, output, text):
+    done = on_device(built(FIXTURES / "rounds.cu"), way)
+    assert (done.returncode, done.stdout.strip()) == (0, output) and text in done.stderr
+    assert way == "exit" or launches_in(done.stderr) == (1, 0)
 
 
 @pytest.mark.parametrize("options", [("--timeout", 100), ("--check", "race")])

@@ -58,7 +58,19 @@ SWEEPS = {
     },
     **{
         f"device-{part}": sweep("on_device", part)
-        for part in ("programs", "conformance", "libraries")
+        for part in ("programs", "conformance", "libraries", "textures")
+    },
+    **{
+        f"device-waiting-{size}": sweep(
+            "waiting",
+            0,
+            119,
+            "--build=80",
+            "--build=120",
+            "--build=ptx",
+            f"--sub-group-size={size}",
+        )
+        for size in (32, 64)
     },
     "gpu-lockstep": sweep("gpu_targets", "opencl32", "opencl64", "spirv32", "spirv64"),
     "gpu-benchmarks": sweep("retargeted", "benchmarks", "opencl32", "opencl64", "spirv32"),
@@ -67,7 +79,7 @@ SWEEPS = {
         f"library-{way}": sweep(
             "library_kernels", *LIBRARIES, "--arch", 80, "--sample", 500, "--stage", way
         )
-        for way in ("opencl32", "amdgpu")
+        for way in ("opencl32", "spirv", "amdgpu")
     },
     "library-native": sweep(
         "library_kernels", *LIBRARIES, "--arch", 80, "--sample", 500, "--stage", "native"

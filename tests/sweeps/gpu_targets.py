@@ -1,4 +1,4 @@
-"""Warp operations and barriers in divergent code, and printf, on OpenCL, against plain Python."""
+"""Collective operations in divergent code, waits and printf, on OpenCL, against plain Python."""
 
 import tempfile
 from pathlib import Path
@@ -97,6 +97,53 @@ def in_turn(it):
     assert (out == sum(z * 3 ** (39 - z) for z in range(40)) % 2**32).all()
 
 
+def waits_for_later(it):
+    """The first block is suspended until all the others have ended."""
+    seeds, t = np.arange(20 * 64, dtype="i4").reshape(20, 64), np.arange(64)
+    seeds = seeds * 7 % 1000
+    it.launch("waits_for_later", [20], [64], np.int32([19]), out := seeds.copy(), shared=256)
+    expected = (t - seeds) % 8 + 10 * seeds + seeds[:, t ^ 1] + 2 * seeds[:, t ^ 2]
+    assert (out == expected + seeds % 2 * np.arange(20)[:, None]).all()
+
+
+def waits_for_room(it):
+    it.launch("waits_for_room", [40], [1], np.zeros(1, "i4"), total := np.zeros(1, "i4"))
+    assert total == 40
+
+
+def waits_for_bit(it):
+    it.launch("waits_for_bit", [3], [96], word := np.zeros(1, "i4"), out := np.zeros(288, "i4"))
+    assert word == 2 * 288 and out.tolist() == [*np.repeat([496, 1520, 2544], 32)] * 3
+
+
+def waits_for_grid(it):
+    data = np.arange(6 * 2 * 40, dtype="i4")
+    expected = np.roll(np.roll(data, -100)[::-1], -100)[::-1].copy()
+    it.launch("waits_for_grid", [6, 2], [8, 5], data, data.copy())
+    assert (data == expected).all()
+
+
+def waits_at_barrier(it):
+    assert _results(it, "waits_at_barrier", 96) == [*range(285, -1, -3)]
+
+
+def waits_beside_group(it):
+    assert _results(it, "waits_beside_group", 96) == [48 + 7] * 96
+
+
+def waits_for_pair(it):
+    """It has more blocks than fit in one round."""
+    pairs = np.zeros((301, 2), "u8")
+    pairs[0] = 1 << 40, 1
+    it.launch("waits_for_pair", [300], [1], pairs)
+    assert pairs[:, 0].tolist() == [(1 << 40) + sum(range(n)) for n in range(301)]
+
+
+def places(it):
+    it.launch("places", [100, 3], [96], np.zeros(8 * 64, "i4"), out := np.zeros(2, "i4"))
+    assert out.tolist() == [3 * sum(range(300)), 0]
+
+
 def named_handover(it):
     it.launch("named_handover", [1], [96], out := np.zeros(32, "i4"))
     assert out.tolist() == [100 + 5 * (31 - lane) for lane in range(32)]
@@ -163,7 +210,7 @@ def main(ways, sms):
             loops = nvcc(FIXTURES / "progress.cu", output.with_stem("progress"), *flags)
             for way in ways:
                 check_lockstep(open_on_opencl(way, binary))
-                check_lockstep(open_on_opencl(way, loops, "--skip-refused"))
+                check_lockstep(open_on_opencl(way, loops))
                 check_messages(open_on_opencl(way, messages, "--skip-refused"))
                 print(f"sm_{sm} {form} agrees on {way}", flush=True)
 

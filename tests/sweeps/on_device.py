@@ -55,7 +55,7 @@ def conclude(runs, results, sizes):
 @click.pass_obj
 def programs(runs, only):
     for source in (each for each in PROGRAMS if not only or each.stem in only):
-        runs.run(source.stem, build_program(source, runs.folder / "program"))
+        runs.run(source.stem, build_program(source, runs.folder / "program"), least_share=1)
 
 
 @main.command(help="The conformance cases, against the CPU's bits.")
@@ -67,6 +67,12 @@ def conformance(runs, sample):
     done = cubin_run(*command, "--record", record, cwd=TESTS, timeout=None)
     assert not done.returncode, done.stdout + done.stderr
     runs.run("conformance", *command, "--golden", record, least_share=0.95)
+
+
+@main.command(help="The forms of texture and surface instructions, against their model.")
+@click.pass_obj
+def textures(runs):
+    runs.run("textures", sys.executable, "-m", "sweeps.textures", 80, least_share=1)
 
 
 @main.command(help="cuBLAS's SGEMM, and cuRAND.")

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import click
 
+from support.opencl import device_environment, launches_in
 from support.toolkit import cubin_run, nvcc, old_cubin
 
 ARCHITECTURES = (70, 75, 80, 86, 89, 90, 100, 120)
@@ -130,8 +131,11 @@ def pattern(seed):
     return source, (seed, grid, block, chance.sample(range(count), count))
 
 
-def failures(seeds, build):
-    """`build` is an architecture's number or "ptx", with "G" after it for a debug build."""
+def failures(seeds, build, sub_group_size=None):
+    """`build` is an architecture's number or "ptx", with "G" after it for a debug build.
+
+    With a size of sub-group, each kernel must run on the OpenCL device.
+    """
     sources, launches = zip(*map(pattern, seeds), strict=True)
     text, flags, target = HEAD + "".join(sources), ["-G"] * ("G" in build), build.rstrip("G")
     with tempfile.TemporaryDirectory() as folder:
@@ -141,8 +145,13 @@ def failures(seeds, build):
         else:
             kind = ["-ptx", "-arch=sm_80"] if target == "ptx" else ["-cubin", f"-arch=sm_{target}"]
             nvcc(text, image, *kind, *flags)
-        done = cubin_run("--timeout", 10, sys.executable, "-c", RUN, image, launches, timeout=900)
+        options, env = ("--timeout", 10), {}
+        if sub_group_size:
+            options = "--backend", "opencl", "--sub-group-size", sub_group_size
+            env = device_environment()
+        done = cubin_run(*options, sys.executable, "-c", RUN, image, launches, env=env, timeout=900)
     assert done.returncode == 0, done.stderr
+    assert not sub_group_size or launches_in(done.stderr) == (len(launches), 0), done.stderr
     return done.stdout.splitlines()
 
 
@@ -150,11 +159,13 @@ def failures(seeds, build):
 @click.argument("first", default=0)
 @click.argument("last", default=239)
 @click.option("--build", "builds", multiple=True, help="Such as 90, 80G or ptx. Default: all.")
-def main(first, last, builds):
+@click.option("--sub-group-size", type=click.Choice(["32", "64"]), help="Use the OpenCL device.")
+def main(first, last, builds, sub_group_size):
     count = 0
     for build in builds or [*map(str, ARCHITECTURES), "80G", "ptx"]:
         for start in range(first, last + 1, 5 * BATCH):
-            for line in failures(range(start, min(start + 5 * BATCH, last + 1)), build):
+            seeds = range(start, min(start + 5 * BATCH, last + 1))
+            for line in failures(seeds, build, sub_group_size):
                 print(f"{build}: {line}", flush=True)
                 count += 1
     print(f"seeds {first} to {last}: {count} failures")

@@ -47,11 +47,11 @@ def test_collective_operations_in_divergent_code(way, kernels, lockstep):
 
 
 def test_variables_parameters_and_spaces(portable):
-    from test_targets import check_block_shapes, check_parameters, check_spaces, check_variables
+    import test_targets
 
-    it = open_on_opencl("opencl32", portable, "--skip-refused")
-    for check in (check_variables, check_parameters, check_block_shapes, check_spaces):
-        check(it)
+    it = open_on_opencl("opencl32", portable)
+    for name in ("variables", "parameters", "block_shapes", "spaces", "convergence", "order"):
+        getattr(test_targets, f"check_{name}")(it)
 
 
 def test_printf_and_assert(tmp_path):
@@ -61,12 +61,28 @@ def test_printf_and_assert(tmp_path):
     gpu_targets.check_messages(OnOpenCl(tmp_path / "m.cl"))
 
 
-def test_loops_that_only_look_like_waits(tmp_path):
-    binary = build_cubin(FIXTURES / "progress.cu", tmp_path / "progress.cubin")
-    done = cubin_translate(binary, "--target", "opencl", "--skip-refused", "-o", tmp_path / "p.cl")
-    refused = re.findall(r"kernel (\w+): .*may wait for another thread", done.stderr)
-    assert sorted(refused) == ["waits_for_bit", "waits_for_later", "waits_for_room"]
-    gpu_targets.check_lockstep(OnOpenCl(tmp_path / "p.cl"))
+def test_loops_that_wait_and_those_that_only_look_so(tmp_path):
+    it = open_on_opencl("opencl32", build_cubin(FIXTURES / "progress.cu", tmp_path / "p.cubin"))
+    for name, kernel in it.kernels.items():
+        assert ("waits for other threads" in kernel["emulated"]) == name.startswith("waits")
+    gpu_targets.check_lockstep(it)
+
+
+def test_spirv_narrows_and_widens(tmp_path):
+    (source := tmp_path / "widths.ptx").write_text(
+        """.version 8.0
+        .target sm_80
+        .address_size 64
+        .entry widths(.param .u64 out, .param .u64 x) {
+          .reg .u64 p, a; .reg .u32 b; .reg .u16 c;
+          ld.param.u64 p, [out]; ld.param.u64 a, [x]; mul.lo.u64 a, a, a;
+          cvt.u32.u16 b, a; st.u32 [p], b;
+          add.u32 b, b, 1; cvt.u16.u8 c, b; st.u16 [p + 4], c;
+        }"""
+    )
+    it = open_on_opencl("spirv32", source)
+    it.launch("widths", [1], [1], out := np.zeros(2, "u4"), np.uint64(0x12345))
+    assert out.tolist() == [0x12345**2 & 0xFFFF, 0x12345**2 + 1 & 0xFF]
 
 
 def test_benchmark_kernels(tmp_path):
@@ -123,15 +139,16 @@ def test_source_is_structured_and_says_where_it_comes_from(lockstep):
     assert re.search(r"GLOBAL_ARRAY\(u32, .*// (0x\w+ )+`LDG\.E", text)
 
 
-def test_what_cannot_be_exact_is_refused(portable, tmp_path):
-    done = cubin_translate(portable, "--target", "opencl", "-o", tmp_path / "p.cl")
+@pytest.mark.parametrize(
+    ("source", "reason"), [("accelerated", "`CS2R.*no clock"), ("programs/mipmaps", "no textures")]
+)
+def test_what_cannot_be_exact_is_refused(source, reason, built, tmp_path):
+    binary = built(FIXTURES / f"{source}.cu")
+    done = cubin_translate(
+        binary, "--target", "opencl", "--source", "sass", "-o", tmp_path / "p.cl"
+    )
     assert done.returncode == 1 and not list(tmp_path.iterdir())
-    for name, reason in {
-        "locked": "`ATOMG.E.CAS.*may wait for another thread",
-        "together": "may wait for another thread",
-        "tear": "no volatile accesses of 4 words",
-    }.items():
-        assert re.search(f"cannot translate kernel {name}: .*{reason}", done.stderr)
+    assert re.search(f"cannot translate kernel .*{reason}", done.stderr)
 
 
 def test_an_unknown_operation_is_refused(portable, monkeypatch):
@@ -208,18 +225,19 @@ def test_bad_settings(options, message, tmp_path):
     assert done.returncode == 2 and message in done.stderr
 
 
-def test_the_migration_report(portable, lockstep):
-    found = as_json("coverage", portable, lockstep, "--target", "opencl", "--jobs", 1)
+def test_the_migration_report(lockstep, tmp_path):
+    messages = build_cubin(FIXTURES / "messages.cu", tmp_path / "messages.cubin")
+    found = as_json("coverage", messages, lockstep, "--target", "opencl", "--jobs", 1)
     kernels = {each["name"]: each for each in found["kernels"]}
-    ways = [kernels[name]["runs"] for name in ("stores", "float_sum", "locked")]
+    ways = [kernels[name]["runs"] for name in ("offset_index", "float_sum", "allocates")]
     assert ways == ["native", "emulated", "refused"]
     (use,) = kernels["float_sum"]["emulated"]
     assert (use["feature"], use["instructions"]) == ("atomics by compare-and-swap", 1)
     assert 1 / 16 < use["share"] < 1 / 3
     moved = found["migration"]
-    assert moved["refused"] == 3 and moved["native"] + moved["emulated"] == len(kernels) - 3
+    assert moved["refused"] == 1 and moved["native"] + moved["emulated"] == len(kernels) - 1
     weights = [each["weight"] for each in moved["features"]]
     assert weights == sorted(weights, reverse=True)
     row = next(each for each in moved["features"] if each["feature"] == use["feature"])
     assert (row["kernels"], row["frees"]) == (1, 1)
-    assert row["weight"] == pytest.approx(use["share"] / (len(kernels) - 3))
+    assert row["weight"] == pytest.approx(use["share"] / (len(kernels) - 1))

@@ -39,6 +39,7 @@ def _cpu() -> list[str]:
 def _fingerprint() -> str:
     root = Path(__file__).parents[2]
     sources = sorted(path for package in _PACKAGES for path in (root / package).rglob("*.py"))
+    sources += sorted(root.glob("runtime/native/texture_unit/*.h"))  # OpenCL code includes these
     llvmlite = find_spec("llvmlite")
     if llvmlite and llvmlite.origin:
         sources += Path(llvmlite.origin).parent.glob("_version.py")

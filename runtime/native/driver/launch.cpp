@@ -212,7 +212,9 @@ bool Launch::is_accelerated() const {
 std::optional<Failure> Launch::execute_anywhere(Context& running, DeviceRuntime& runtime) const {
   if (!accelerator()) return execute(running, runtime);
   try {
-    std::optional<Failure> fault = accelerator()->run(accelerated());
+    KernelLaunch launch = accelerated();
+    launch.context_error = &running.sticky_error;
+    std::optional<Failure> fault = accelerator()->run(launch);
     count_launch(kernel->name);
     return fault;
   } catch (const Declined& declined) {

@@ -12,12 +12,14 @@ from ...passes.simplify import rewrite
 from ..base import Job
 from ..ptx.spaces import stack_size
 from .helpers import Builtin
+from .rounds import OF_ROUND, OF_TURN, Round, Start, Turn
 
 _ALIGNMENT = 16
 _MOST_SLICES = 96  # OpenCL promises room for 128 arguments
 # The reserved words of shared memory, by their use.
 SUM, _TICKET, ARRIVALS = range(1), range(1, 2), range(2, 26)
-_CONSTANTS = {"cluster_dim": 1, "cluster_rank": 0, "clustered": 0, "grid_workspace": 0}
+RESERVED = range(ARRIVALS.stop)
+_CONSTANTS = {"cluster_dim": 1, "cluster_rank": 0, "clustered": 0}
 _PLACES = {
     "thread_id": ("threadIdx", Builtin.LOCAL_ID),
     "block_id": ("blockIdx", Builtin.GROUP_ID),
@@ -42,18 +44,17 @@ def _rounded(size: int, unit: int) -> int:
 class Arguments:
     """It replaces the operations that ask for them. `prologue` computes what is not passed."""
 
-    def __init__(self, job: Job, block: Dim3 | None, in_order: bool) -> None:
-        """With `in_order`, work-groups get their blocks' numbers in the order that they start."""
+    def __init__(self, job: Job, block: Dim3 | None) -> None:
         self._job, self._program, self.block = job, job.program, block
         self.binding = Binding(job.build, job.main)
         self.prologue = Builder(Block())
         self.names: dict[Value, str] = {}
         self.flat = False  # whether a work-group is one row
+        self.start = Start.BY_ITSELF
         self.stack_size = stack_size(job.program)
         self._slices: dict[int, Argument] = {}
         self._others: dict[str, Argument] = {}
         self._made: dict[str, Value] = {}
-        self._in_order = in_order
         self._reserved = 0  # bytes of shared memory
         self._unpassed: set[int] = set()  # the slices that are to be read from memory
         self._finds_end = any(op.name == "dynamic_shared_size" for op in job.program.ops())
@@ -170,8 +171,12 @@ class Arguments:
             return Const(I32, self.block[axis])
         if kind == "block_dim" and self.flat:
             return self._extra(name, I32, kind="block_dim", axis=axis)
-        if kind == "block_id" and self._in_order:
-            return self._coordinate(name, self._ticket(), "grid_dim", axis)
+        if kind == "block_id" and self.start is Start.BY_TICKET:
+            return self._coordinate(name, self._draw(self.buffer("ticket")), "grid_dim", axis)
+        if kind == "block_id" and self.start is Start.IN_ROUNDS:
+            return self._named(name, self.of_turn(Turn.BLOCK + I32.size * axis, I32))
+        if kind == "grid_dim" and self.start is Start.IN_ROUNDS:
+            return self._named(name, self._of_round(Round.GRID + I32.size * axis, I32))
         if kind != "thread_id" or not self.flat:
             return self._named(name, builtin(b, axis))
         return self._coordinate(name, self._thread(), "block_dim", axis)
@@ -185,16 +190,37 @@ class Arguments:
             name, number if is_last else b("urem", number, self._place(extents, axis))
         )
 
-    def _ticket(self) -> Value:
-        if "turn" not in self._made:
-            b, counter, one = self.prologue, self.buffer("ticket"), Const(I32, 1)
+    def _draw(self, counter: Value) -> Value:
+        if "drawn" not in self._made:
+            b, one = self.prologue, Const(I32, 1)
             x, y, z = (Builtin.LOCAL_ID(b, axis) for axis in range(3))
             leads, word = b.compare("eq", b("or", b("or", x, y), z), 0), self.reserved(b, _TICKET)
             drawn = b.atomic("add", "global", counter, [one], leads, Ordering("relaxed", "device"))
             b.store("shared", word, [drawn], leads)
             Builtin.BARRIER.do(b)
-            self._named("turn", b.load("shared", word, [I32])[0])
+            self._named("drawn", b.load("shared", word, [I32])[0])
+        return self._made["drawn"]
+
+    def _round(self) -> Value:
+        return self._extra("this_round", I64, kind="round", thread_size=0)
+
+    def note_frames(self, thread_size: int) -> None:
+        self._round()
+        self._others["this_round"].about["thread_size"] = thread_size
+
+    def _of_round(self, offset: int, type: Type) -> Value:
+        return self.prologue.load("global", self.prologue("add", self._round(), offset), [type])[0]
+
+    def turn(self) -> Value:
+        """The address of this work-group's part of the round."""
+        if "turn" not in self._made:
+            b = self.prologue
+            offset = b("add", b("mul", self._draw(self._round()), Turn.SIZE), Round.TURNS)
+            self._named("turn", b("add", self._round(), b.resize(offset, I64)))
         return self._made["turn"]
+
+    def of_turn(self, offset: int, type: Type) -> Value:
+        return self.prologue.load("global", self.prologue("add", self.turn(), offset), [type])[0]
 
     def _thread(self) -> Value:
         return self._made.get("thread") or self._named("thread", Builtin.LOCAL_ID(self.prologue, 0))
@@ -202,6 +228,10 @@ class Arguments:
     def _launch_value(self, b: Builder, op: Op) -> list[Value] | None:
         if op.name in _PLACES:
             return [self._place(op.name, op.attrs["axis"])]
+        if op.name in OF_ROUND:
+            return [self._of_round(OF_ROUND[op.name], op.results[0].type)]
+        if op.name in OF_TURN:
+            return [self.of_turn(OF_TURN[op.name], op.results[0].type)]
         if op.name in _CONSTANTS:
             return [Const(op.results[0].type, _CONSTANTS[op.name])]
         if op.name in MEMORY_ACCESSES and op.attrs["space"] == "const":

@@ -8,6 +8,7 @@ from ....ir import (
     F64,
     I16,
     I32,
+    I64,
     TRUE,
     Block,
     Builder,
@@ -54,6 +55,21 @@ def _count_arrival(b: Builder, old: Value, count: Value) -> Value:
     return b.pack(low, b.select(b.compare("eq", b("shl", high, 1), 0), renewed, high))
 
 
+def _count_transaction(b: Builder, old: Value, change: Value) -> Value:
+    """`ir/memory.py` has this layout too."""
+
+    def field(shift: int, bits: int, term: Value) -> Value:
+        return b("and", b("add", b("lshr", old, shift), term), (1 << bits) - 1)
+
+    arrivals = b("lshr", change, 32)
+    total = field(1, 20, b("mul", arrivals, b("lshr", change, 63)))
+    due, pending = field(21, 21, change), field(43, 20, arrivals)
+    completes = b.compare("eq", b("or", due, pending), 0)
+    phase = b("xor", b("lshr", old, 63), b.resize(completes, I64))
+    high = b("or", b("shl", phase, 63), b("shl", b.select(completes, total, pending), 43))
+    return b("or", high, b("or", b("shl", due, 21), b("shl", total, 1)))
+
+
 _UPDATES: dict[str, Update] = {
     "fadd": _add,
     "fadd_flush": _add_flushed,
@@ -62,6 +78,7 @@ _UPDATES: dict[str, Update] = {
         b("or", b.compare("eq", old, 0), b.compare("ugt", old, limit)), limit, b("sub", old, 1)
     ),
     "count_arrival": _count_arrival,
+    "count_transaction": _count_transaction,
     **{
         f"{name}_{kind}": _on_pairs(name, kind)
         for name in ("fadd", "fmin", "fmax")

@@ -13,6 +13,8 @@ from .named_barriers import is_named
 
 BARRIERS = ("barrier", "barrier_count", "arrive")
 SYNCS = ("warp_sync", "exchange")
+YIELD = "yield"
+_WAITS = (*SYNCS, *BARRIERS, YIELD)
 
 
 class InWarp(Uniformity):
@@ -64,7 +66,7 @@ def _starting_with(flow: Flow, names: tuple[str, ...]) -> list[Block]:
 def _contested(facts: InWarp) -> set[Block]:
     """The syncs at which lanes may have to wait for others, which are on their way to any wait."""
     flow = facts.flow
-    waits = _starting_with(flow, (*SYNCS, *BARRIERS))
+    waits = _starting_with(flow, _WAITS)
     heard = set(reverse_postorder(waits, lambda block: (s for s, _ in flow.incoming[block])))
     roots: list[Block] = []
     for block in waits:
@@ -86,9 +88,10 @@ def analyse(kernel: Function, done: Block, helpers: Helpers, shape: Dim3 | None)
     del done.ops[0]
     divided = (block for block in facts.flow.blocks if facts.elsewhere(block))
     apart = [op for block in divided for op in block.ops if is_collective(op)]
-    apart += filter(is_named, kernel.ops())
-    waits = any(op.name in (*SYNCS, *BARRIERS) for op in apart)
+    apart += (op for op in kernel.ops() if is_named(op) or op.name == YIELD)
+    waits = any(op.name in _WAITS for op in apart)
     parking = _contested(InWarp(kernel, helpers, shape)) if waits else set[Block]()
+    parking.update(_starting_with(facts.flow, (YIELD,)))
     # Until threads have first been parked, a barrier that all of them reach stays one.
     barriers, parted = _starting_with(facts.flow, BARRIERS), set(apart)
     roots = [*parking, *(block for block in barriers if block.ops[0] in parted)]

@@ -1,6 +1,7 @@
 """Code for the core's OpenCL device, which builds it for one shape of block."""
 
 from ....ir import Function, Unsupported
+from ....ir.ops import TEXTURE_OPERATIONS
 from ...contract import (
     ArgumentKind,
     ModuleData,
@@ -15,11 +16,12 @@ from ...passes.guards import used_pointers
 from ...record import encode
 from ..base import DeviceBackend, Job
 from . import _BUILD_OPTIONS, OpenClTarget
-from .lockstep import FAULTS
 from .lowering import Kernel, lower
 from .manifest import list_kernel
+from .meetings import FAULTS
 from .source import HEAD, write_source
 from .subroutines import stays_a_call
+from .textures import texture_unit
 
 
 def with_head(*definitions: str) -> OpenClSource:
@@ -38,6 +40,8 @@ def _arguments(job: Job, kernel: Kernel) -> tuple[list[OpenClArgument], list[Pla
                 symbols.append(Place(about["section"], 0))
             case ArgumentKind.SHARED:
                 place = about["unit"]
+            case ArgumentKind.ROUND:
+                place = about["thread_size"]
         size = about.get("size", each.value.type.size if each.value else 0)
         arguments.append(OpenClArgument(kind, place, size))
     return arguments, symbols
@@ -60,9 +64,12 @@ class OpenClDevice(DeviceBackend):
     def _translation(self, job: Job) -> Translation:
         block = self.question.variant.block
         assumptions = used_pointers(job.program.kernel, block)
-        kernel = lower(job, block)
+        kernel = lower(job, block, has_textures=True)
         (listed,) = list_kernel(job, kernel, extensions=True).kernels
-        source = with_head(*write_source(kernel, "", lambda _: None).values())
+        samples = any(op.name in TEXTURE_OPERATIONS for op in kernel.ops())
+        source = with_head(
+            texture_unit() * samples, *write_source(kernel, "", lambda _: None).values()
+        )
         arguments, symbols = _arguments(job, kernel)
         code = OpenClCode(
             "", source, kernel.entry, listed["extensions"], arguments, kernel.flat, [*FAULTS]

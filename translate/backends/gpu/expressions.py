@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ....ir import F16, F32, F64, I1, I8, I16, I32, I64, Op, Type
 from ....ir.floats import to_float
-from ....ir.ops import is_strong
+from ....ir.ops import SIGNATURES, TEXTURE_OPERATIONS, is_strong
 from .features import lacking
 from .helpers import Builtin
 from .indexing import INDEXED
@@ -227,8 +227,19 @@ def _invoke(op: Op, *args: Text) -> Text:
     return _call(name, *args)
 
 
+def _use_texture_unit(op: Op, unit: Text, guard: Text, *words: Text) -> Text:
+    """An attribute that is one of several names is passed as its place among them."""
+    attrs = (
+        str(kinds.index(op.attrs[name]) if isinstance(kinds, tuple) else op.attrs[name])
+        for name, kinds in SIGNATURES[op.name].attrs.items()
+    )
+    listed = f"(uint[]){{{', '.join(each.text for each in words)}}}"
+    return _call(op.name, _cast("global TextureUnit*", unit), *attrs, listed)
+
+
 _WRITERS: dict[str, Callable[..., Text]] = _PURE | {
     **dict.fromkeys(("load", "store"), _access),
+    **dict.fromkeys(TEXTURE_OPERATIONS, _use_texture_unit),
     "atomic": _atomic,
     "compare_swap": _compare_swap,
     "fence": _fence,

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 from ....ir import KIND, Kind, Op, Program, Unsupported
 from ....ir.idioms.launches import calls_runtime
-from ....ir.ops import MEMORY_ACCESSES, PRODUCTS
+from ....ir.ops import MEMORY_ACCESSES, PRODUCTS, TEXTURE_OPERATIONS
 from ...contract import KernelInfo
 from .arithmetic import is_directed, is_on_halves
 from .atomics import needs_loop
+from .rounds import OF_ROUND, OF_TURN
+from .wide import is_wide
 
 _BARRIERS_IN_MEMORY = ("mbarrier_init", "mbarrier_arrive", "mbarrier_test")
 _MATRIX_MOVES = ("load_matrices", "store_matrices")
@@ -17,15 +19,13 @@ _MATRIX_MOVES = ("load_matrices", "store_matrices")
 _TAKEN = {
     *MEMORY_ACCESSES, *_BARRIERS_IN_MEMORY, *_MATRIX_MOVES, "copy_async", "fence", *PRODUCTS,
     "thread_id", "block_id", "block_dim", "grid_dim", "lane_id", "param", "symbol", "window",
-    "cluster_dim", "cluster_rank", "clustered", "grid_workspace", "dynamic_shared_size",
+    "cluster_dim", "cluster_rank", "clustered", *OF_ROUND, *OF_TURN, "dynamic_shared_size", "clock",
     "local_size", "ballot", "live_lanes", "shuffle", "first", "match", "reduce", "exchange",
     "barrier", "barrier_count", "arrive", "warp_sync", "whole_warp", "reconverge", "yield",
     "jump", "branch", "switch", "exit", "trap", "host_call", "call", "return",
 }  # fmt: skip
 _LACKS = {
-    "textures or surfaces": ("texture", "texture_query", "surface_address", "surface_store"),
-    "clock": ("clock",),
-    "numbers for multiprocessors": ("multiprocessor", "multiprocessors", "first_warp_slot"),
+    "textures or surfaces": TEXTURE_OPERATIONS,
     "bulk copies": ("bulk_copy", "tile_copy"),
     "clusters": ("cluster_arrive", "cluster_wait"),
     "multicast addresses": ("multicast_load",),
@@ -47,10 +47,12 @@ _EMULATED: dict[str, Callable[[Op], bool]] = {
         op.name in ("match", "reduce")
         or (op.name == "exchange" and op.attrs["operation"] not in ("shuffle", "ballot"))
     ),
+    "volatile accesses of over 8 bytes": is_wide,
     "barriers that count": lambda op: op.name == "barrier_count",
 }
 DIVERGENT_BARRIERS = "barriers in divergent code"
 DIVERGENT_WARPS = "warp operations in divergent code"
+WAITS = "waits for other threads"
 
 
 class Usage(NamedTuple):
@@ -72,11 +74,12 @@ def lacking(what: str, op: Op | None = None) -> Unsupported:
     return Unsupported(f"the GPU targets have no {what}", op.address if op else None)
 
 
-def check_operations(program: Program, info: KernelInfo) -> None:
+def check_operations(program: Program, info: KernelInfo, has_textures: bool) -> None:
+    taken = _TAKEN.union(TEXTURE_OPERATIONS) if has_textures else _TAKEN
     if info.needs_cluster or max(info.required_cluster) > 1:
         raise lacking("clusters")
     for op in program.ops():
         if calls_runtime(op):
             raise lacking("dynamic parallelism", op)
-        if KIND[op.name] is not Kind.PURE and op.name not in _TAKEN:
+        if KIND[op.name] is not Kind.PURE and op.name not in taken:
             raise lacking(_LACKED.get(op.name, f"operation {op.name}"), op)

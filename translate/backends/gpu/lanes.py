@@ -7,10 +7,11 @@ from collections.abc import Callable
 from functools import partial
 
 from ....ir import I1, I32, I64, TRUE, Block, Builder, Const, Edge, Op, Value
-from ....ir.ops import MEMORY_ACCESSES, Ordering
+from ....ir.ops import Ordering
 from ...contract import WARP_SIZE
 from .arguments import SUM, Arguments
 from .helpers import Builtin, Helpers
+from .statements import GUARDED
 
 ALL, ZERO = Const(I32, -1), Const(I32, 0)
 _NEUTRAL = {"and": -1, "umin": -1, "smin": (1 << 31) - 1, "smax": 1 << 31}
@@ -146,6 +147,6 @@ class BlockLanes:
                 return []
             case "barrier_count":
                 return [lanes.block_sum(b, b.resize(args[2], I32))]
-            case name if name in MEMORY_ACCESSES:
+            case name if name in GUARDED:
                 args[1] = b("and", args[1], here)
         return None

@@ -18,15 +18,17 @@ from . import features
 from .arguments import Argument, Arguments
 from .arithmetic import Arithmetic
 from .atomics import expand_atomics
-from .convergence import BARRIERS, analyse, is_collective
+from .clocks import remove_clocks
+from .convergence import BARRIERS, YIELD, analyse, is_collective
 from .helpers import Helpers
 from .host_calls import expand_host_calls
 from .indexing import index_accesses
-from .lanes import BlockLanes, Lanes
-from .lockstep import FAULTS, Lockstep
+from .lanes import ALL, BlockLanes, Lanes
+from .lockstep import Lockstep
+from .meetings import FAULTS
 from .memory import WARP, keep_shared_order, lower_accesses
 from .named_barriers import is_named
-from .progress import check_progress
+from .progress import ensure_progress
 from .statements import (
     Statement,
     declare_variables,
@@ -37,10 +39,13 @@ from .statements import (
     walk,
 )
 from .subroutines import make_helpers
+from .textures import address_texture_unit
 from .votes import fold_votes
+from .wide import lock_wide_accesses
 
 _MOST_INLINED = 100  # operations
 _LONGEST_NAME = 200
+_FEATURES = {**dict.fromkeys(BARRIERS, features.DIVERGENT_BARRIERS), YIELD: features.WAITS}
 
 
 class Routine(NamedTuple):
@@ -82,10 +87,15 @@ def entry_name(name: str, module: int) -> str:
 
 
 def _drop_hints(b: Builder, op: Op) -> list[Value] | None:
-    """Lanes come together as early as they can anyway, and none waits in a loop."""
-    return (
-        [] if op.name == "yield" or (op.name == "reconverge" and not op.attrs["shares"]) else None
-    )
+    """Lanes come together as early as they can anyway."""
+    return [] if op.name == "reconverge" and not op.attrs["shares"] else None
+
+
+def _wait_for_whole_warps(b: Builder, op: Op) -> list[Value] | None:
+    """Some of their lanes may have been passed while they were spinning."""
+    if op.name != "whole_warp":
+        return None
+    return b.append("warp_sync", [ALL], together=0, exclusive=0)
 
 
 def _lower_arithmetic(helpers: Helpers, function: Function) -> None:
@@ -97,7 +107,7 @@ def _lower_arithmetic(helpers: Helpers, function: Function) -> None:
 
 
 def _lower_subroutine(helpers: Helpers, function: Function) -> None:
-    rewrite(function, _drop_hints)
+    rewrite(function, lambda b, op: [] if op.name == YIELD else _drop_hints(b, op))
     _lower_arithmetic(helpers, function)
 
 
@@ -149,22 +159,27 @@ def _routine(function: Function) -> Routine:
     return Routine(function.name, function.blocks[0].params, result, code, len(ops) > _MOST_INLINED)
 
 
-def lower(job: Job, block: Dim3 | None) -> Kernel:
-    """With a `block`, the code is for that shape alone."""
+def lower(job: Job, block: Dim3 | None, has_textures: bool = False) -> Kernel:
+    """With a `block`, the code is for that shape alone. Only the core can supply textures."""
     program, kernel = job.program, job.program.kernel
-    features.check_operations(program, job.info)
+    features.check_operations(program, job.info, has_textures)
     usage = features.usage_of(program)
     expand_compounds(kernel)
     infer_spaces(kernel)
-    in_order = check_progress(program)
+    helpers, arguments = Helpers(), Arguments(job, block)
+    lock_wide_accesses(kernel, arguments)
+    arguments.start = ensure_progress(program)
 
-    helpers, arguments = Helpers(), Arguments(job, block, in_order)
     expand_host_calls(job, arguments)
     make_helpers(program, helpers, partial(_lower_subroutine, helpers))
     drop_idle_reconvergence(kernel)
     rewrite(kernel, _drop_hints)
+    if any(op.name == YIELD for op in kernel.ops()):
+        rewrite(kernel, _wait_for_whole_warps)
     lower_accesses(kernel)
     simplify(kernel)
+    remove_clocks(kernel)
+    address_texture_unit(kernel, arguments)
     keep_shared_order(kernel)
     expand_atomics(kernel)
     _lower_arithmetic(helpers, kernel)
@@ -173,7 +188,7 @@ def lower(job: Job, block: Dim3 | None) -> Kernel:
     done = _merge_exits(kernel, arguments)
     apart, parking = analyse(kernel, done, helpers, block)
     for op in apart:
-        feature = features.DIVERGENT_BARRIERS if op.name in BARRIERS else features.DIVERGENT_WARPS
+        feature = _FEATURES.get(op.name, features.DIVERGENT_WARPS)
         usage.emulated.setdefault(feature, set()).add(op.address)
     if not apart:
         index_accesses(kernel)

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 from ....fatbin import demangle
 from ....ir import F64, I64
-from ....ir.ops import MEMORY_ACCESSES, is_strong
+from ....ir.ops import MEMORY_ACCESSES, TEXTURE_OPERATIONS, is_strong
 from ...contract import ModuleData
 from ...modules.binding import describe_data
 from ...modules.builds import Build
 from ..base import Job
 from .expressions import TYPES
-from .lockstep import FAULTS
 from .lowering import Kernel
+from .meetings import FAULTS
 
 Entry = dict[str, Any]
 
@@ -69,6 +69,7 @@ def _needs(kernel: Kernel) -> list[str]:
         if op.name in MEMORY_ACCESSES
     )
     doubles = any(value.type is F64 for op in ops for value in (*op.args, *op.results))
+    doubles |= any(op.name in TEXTURE_OPERATIONS for op in ops)
     return [
         *["cl_khr_fp64"] * doubles,
         *["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"] * wide,

@@ -57,7 +57,7 @@ def _words(b: Builder, op: Op) -> list[Value]:
                         [] if stored else [I64], **attrs)  # fmt: skip
         return [half(each) for each in both for half in (b.low, b.high)]
     if is_strong(op):
-        raise lacking(f"volatile accesses of {len(values)} words at once", op)
+        raise lacking(f"volatile accesses of {len(values)} numbers of {type.bits} bits", op)
     results: list[Value] = []
     for index in range(len(values)):
         args = [b("add", address, index * type.size), guard, *stored[index : index + 1]]

@@ -44,17 +44,18 @@ def clear_arrivals(arguments: Arguments) -> None:
 
 
 def meet(
-    b: Builder, lanes: Lanes, arguments: Arguments, waits: Value, it: Waiter, has_votes: bool
-) -> Outcome:
-    """Each thread `waits` at a barrier or has exited. A warp arrives once all its lanes have.
+    b: Builder, lanes: Lanes, arguments: Arguments, lives: Value, waits: Value, it: Waiter,
+    has_votes: bool,
+) -> Outcome:  # fmt: skip
+    """A warp arrives once each of its lanes that `lives` also `waits` at a barrier.
 
     If several groups share a barrier they go on together, unless their votes would be mixed.
     """
-    live = lanes.ballot(b, waits)
+    live = lanes.ballot(b, lives)
     own = b("shl", 1, b("and", Builtin.LANE(b), WARP_SIZE - 1))
     leads = b.compare("eq", b("and", live, b("sub", 0, live)), own)
-    strays = b.compare("ne", it.number, lanes.act(b, "first", waits, ALL, it.number))
-    is_whole = b("and", waits, b.compare("eq", lanes.act(b, "ballot", waits, ALL, strays), 0))
+    agrees = b.compare("eq", it.number, lanes.act(b, "first", waits, ALL, it.number))
+    is_whole = b("and", waits, b.compare("eq", lanes.act(b, "ballot", waits, ALL, agrees), live))
     offset = b("mul", b("umin", it.number, len(ARRIVALS) - 1), I32.size)
     place = b("add", arguments.reserved(b, ARRIVALS), offset)
     arrival = b("or", b("popcount", lanes.act(b, "ballot", waits, ALL, it.vote)), 1 << _WARPS_SHIFT)

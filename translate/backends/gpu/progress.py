@@ -1,14 +1,17 @@
 """OpenCL does not promise that one work-item goes on while another waits for it.
 
-`Polls` finds each loop whose end another thread can bring about. Most of those are refused.
+`Polls` finds each loop whose end another thread can bring about. Those that may really wait give
+way after each turn: to the block's other threads, and in the end to other blocks.
 """
 
-from ....ir import KIND, Const, Kind, Op, Program, Unsupported, Value
+from ....ir import KIND, Const, Edge, Function, Kind, Op, Program, Value
 from ....ir.cfg import Flow, Loop, reverse_postorder
 from ....ir.ops import is_strong
 from ....ir.peephole import inverted, with_constant
 from ...analysis.polls import Polls
+from ...passes.spins import place_yields
 from .retries import are_equal, has_lost_a_race, inputs_of
+from .rounds import OF_ROUND, OF_TURN, Start
 
 
 def _is_positive(value: Value) -> bool:
@@ -115,16 +118,41 @@ class _Turns:
         return bool(axes) and axes <= {op.attrs["axis"] for op in passed_on if op}
 
 
-def check_progress(program: Program) -> bool:
-    """Returns whether blocks wait for those before them, and so must start in order."""
-    flow, in_order = Flow(program.kernel), False
-    polls = Polls(flow, program.spins_marked)
-    for loop in filter(polls.of, dict.fromkeys(flow.loop_of.values())):
-        turns = _Turns(flow, loop, polls)
-        if turns.retries() or turns.counts() or turns.drains_queue():
-            continue
-        if not turns.takes_turns():
-            reason = "this loop may wait for another thread, which another GPU need not let run"
-            raise Unsupported(reason, min(op.address for op in polls.of(loop)))
-        in_order = True
-    return in_order
+def _yield_in(loop: Loop) -> Op:
+    """One for all of the loop's own. It has the address of the first."""
+    found = [op for block in loop.blocks for op in block.ops if op.name == "yield"]
+    to_lanes = max(op.attrs["to_lanes"] for op in found)
+    return Op("yield", [], {"to_lanes": to_lanes}, min(op.address for op in found))
+
+
+def _give_way(kernel: Function, flow: Flow, loop: Loop, wait: Op) -> None:
+    """On the way back, so that a wait that is over at once costs nothing."""
+    latch = kernel.add_block()
+    latch.params = [Value(each.type) for each in loop.header.params]
+    back = Edge(loop.header, list(latch.params))
+    latch.ops = [wait, Op("jump", [], address=wait.address, edges=[back])]
+    for source, edge in flow.incoming[loop.header]:
+        if source in loop.blocks:
+            edge.target = latch
+
+
+def ensure_progress(program: Program) -> Start:
+    """Afterwards only the loops that may wait have a yield, and each has one."""
+    kernel = program.kernel
+    place_yields(kernel, program.spins_marked)  # there are new loops, and new polls in old ones
+    polls = Polls(flow := Flow(kernel), program.spins_marked)
+    loops = filter(polls.of, dict.fromkeys(flow.loop_of.values()))
+    turns = {loop: _Turns(flow, loop, polls) for loop in loops}
+    waits = {
+        loop: _yield_in(loop)
+        for loop, it in turns.items()
+        if not (it.retries() or it.counts() or it.drains_queue())
+    }
+    in_order = all(turns[loop].takes_turns() for loop in waits)
+    for block in kernel.blocks:
+        block.ops = [op for op in block.ops if op.name != "yield"]
+    if in_order and not any(op.name in OF_ROUND or op.name in OF_TURN for op in kernel.ops()):
+        return Start.BY_TICKET if waits else Start.BY_ITSELF
+    for loop, wait in waits.items():
+        _give_way(kernel, flow, loop, wait)
+    return Start.IN_ROUNDS

@@ -165,9 +165,21 @@ class _Body:
         args = [*map(self._operand, op.args)]
         text = expression(op, [each.text for each in args])
         addresses = frozenset({op.address} - {0}).union(*(each.addresses for each in args))
-        result = op.results[0] if op.results else None
-        if result is None or (result not in self._used and result not in self._operands):
+        wanted = [each for each in op.results if each in self._used or each in self._operands]
+        if not wanted:
             return None if _is_pure(op) else self._line(depth, f"{text.text};", addresses)
+        if op.name != "texture":
+            return self._define(wanted[0], text, args, addresses, depth)
+        texel = self._name(Value(wanted[0].type), "texel")
+        self._line(depth, f"const Texel {texel} = {text.text};", addresses)
+        for each in wanted:
+            self._define(
+                each, Text(f"{texel}.word[{op.results.index(each)}]"), [], addresses, depth
+            )
+
+    def _define(
+        self, result: Value, text: Text, args: list[_Operand], addresses: frozenset[int], depth: int
+    ) -> None:
         if (
             result in self._inlined
             and result not in self._names

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from ....ir import TRUE, Block, Builder, Edge, Function, Op, Value
 from ....ir.cfg import Flow, Loop
-from ....ir.ops import MEMORY_ACCESSES
+from ....ir.ops import MEMORY_ACCESSES, TEXTURE_OPERATIONS
 
+GUARDED = (*MEMORY_ACCESSES, *TEXTURE_OPERATIONS)  # by their second arguments
 _DEEPEST = 24  # of branches within branches; compilers have a limit
 
 
@@ -69,7 +71,7 @@ Statement = Op | Assign | Declare | If | Repeat | Label | Goto | Return
 def straight(ops: Iterable[Op]) -> list[Statement]:
     found: list[Statement] = []
     for op in ops:
-        guard, last = op.args[1] if op.name in MEMORY_ACCESSES else TRUE, found[-1:]
+        guard, last = op.args[1] if op.name in GUARDED else TRUE, found[-1:]
         if guard is TRUE:
             found.append(op)
             continue
@@ -79,6 +81,13 @@ def straight(ops: Iterable[Op]) -> list[Statement]:
         else:
             found.append(If(guard, [op]))
     return found
+
+
+@contextmanager
+def building(code: list[Statement]) -> Iterator[Builder]:
+    """What is built goes to the end of the code."""
+    yield (b := Builder(Block()))
+    code += straight(b.block.ops)
 
 
 def passing(edge: Edge) -> list[Statement]:
@@ -237,8 +246,11 @@ def reads(statement: Statement) -> list[Value]:
     return []
 
 
-def declare_variables(code: list[Statement]) -> None:
-    """Each as far in as can be. A result that is used outside the code around it is one too."""
+def _declarations(code: list[Statement]) -> dict[Statement, list[Value]]:
+    """The variables to declare before each statement, each as far in as can be.
+
+    A result that is used outside the code around it is one too.
+    """
     # For each value, the statements that lead to its first mention, as far as the others go too.
     paths: dict[Value, list[Statement]] = {}
     homes: dict[Value, list[Statement] | None] = {}
@@ -265,12 +277,22 @@ def declare_variables(code: list[Statement]) -> None:
                 visit(inner, path)
 
     visit(code, [])
-    before: dict[Statement, list[Statement]] = {}
+    before: dict[Statement, list[Value]] = {}
     for value, home in homes.items():
         path = paths[value]
         if home is not owners[path[-1]]:
             while len(path) > 1 and isinstance(path[-2], Repeat) and path[-2].resumes:
                 path = path[:-1]
-            before.setdefault(path[-1], []).append(Declare(value))
-    for body in {id(owners[each]): owners[each] for each in before}.values():
-        body[:] = [each for statement in body for each in (*before.get(statement, ()), statement)]
+            before.setdefault(path[-1], []).append(value)
+    return before
+
+
+def outermost_variables(code: list[Statement]) -> list[Value]:
+    before = _declarations(code)
+    return [variable for each in code for variable in before.get(each, ())]
+
+
+def declare_variables(code: list[Statement]) -> None:
+    before = _declarations(code)
+    for body in [code, *(body for each in walk(code) for body in bodies(each))]:
+        body[:] = [it for each in body for it in (*map(Declare, before.get(each, ())), each)]

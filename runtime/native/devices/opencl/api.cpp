@@ -59,6 +59,8 @@ InUse::InUse() {
 
 InUse::~InUse() { fesetenv(&host_environment_), own_users--, users--; }
 
+bool is_closing() { return is_closed; }
+
 void outlast_exit_handlers() {
   static std::atomic<int> count;
   if (count < kMaxExitHandlers) count++, atexit(close_runtime);

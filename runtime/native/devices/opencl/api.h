@@ -104,6 +104,8 @@ class InUse {
  private:
   fenv_t host_environment_;
 };
+// Whether the process is exiting, and waits for those that are in use.
+bool is_closing();
 // The runtime registers exit handlers as it loads its parts. Call this after it may have.
 void outlast_exit_handlers();
 

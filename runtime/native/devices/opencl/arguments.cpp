@@ -4,6 +4,17 @@
 
 namespace cubinkit::opencl {
 
+// For all launches, since two that run at once may use one address.
+static uint32_t locks[kSequenceLocks];
+
+Arguments::Arguments(const KernelLaunch& launch, const std::vector<OpenClArgument>& wanted,
+                     std::span<const uint64_t> symbols)
+    : launch_(launch), symbols_(symbols), dynamic_size_(launch.dynamic_shared_size) {
+  for (auto [kind, unit, size] : wanted)
+    if (kind == ArgumentKind::kShared) shared_size = size + round_up(dynamic_size_, unit);
+  for (auto& each : wanted) values.push_back(value_of(each));
+}
+
 Argument Arguments::pointer(void* address) {
   return {&addresses_.emplace_back(address), sizeof address};
 }
@@ -28,8 +39,11 @@ Argument Arguments::value_of(const OpenClArgument& argument) {
     case ArgumentKind::kParameters: return pointer(copy_parameters(size));
     case ArgumentKind::kSection: return {&symbols_[place], size};
     case ArgumentKind::kDynamicSharedSize: return {&dynamic_size_, size};
-    case ArgumentKind::kShared: return {nullptr, size + round_up(dynamic_size_, place)};
+    case ArgumentKind::kShared: return {nullptr, shared_size};
     case ArgumentKind::kTicket: return pointer(ticket());
+    case ArgumentKind::kRound: return pointer(rounds.emplace(launch_, place, shared_size).record());
+    case ArgumentKind::kLocks: return pointer(locks);
+    case ArgumentKind::kTextures: return pointer(messages.texture_unit());
     case ArgumentKind::kStatus: return pointer(messages.status());
     case ArgumentKind::kPrintBuffer: return pointer(messages.print_buffer());
     case ArgumentKind::kAssertion: return pointer(messages.assertion());

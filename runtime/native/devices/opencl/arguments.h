@@ -4,23 +4,27 @@
 
 #include "chip.h"
 #include "messages.h"
+#include "rounds.h"
 
 namespace cubinkit::opencl {
 
 class Arguments {
  public:
-  Arguments(const KernelLaunch& launch, std::span<const uint64_t> symbols)
-      : launch_(launch), symbols_(symbols), dynamic_size_(launch.dynamic_shared_size) {}
+  // May throw `Declined`.
+  Arguments(const KernelLaunch& launch, const std::vector<OpenClArgument>& wanted,
+            std::span<const uint64_t> symbols);
+  Arguments(const Arguments&) = delete;
 
-  // It is valid as long as this object is. May throw `Declined`.
-  Argument value_of(const OpenClArgument& argument);
-
+  std::vector<Argument> values;
+  size_t shared_size = 0;
   Messages messages;
+  std::optional<Rounds> rounds;
 
  private:
   struct alignas(128) Line {
     char bytes[128];
   };
+  Argument value_of(const OpenClArgument& argument);
   Argument pointer(void* address);
   void* copy_parameters(size_t size);
   void* ticket();

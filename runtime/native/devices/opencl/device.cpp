@@ -3,11 +3,15 @@
 #include "../../findings.h"
 #include "../../journal.h"
 #include "../../record.h"
+#include "../../watchdog.h"
 #include "arguments.h"
 #include "self_test.h"
 
 namespace cubinkit::opencl {
 namespace {
+
+// A kernel that waits for the host would otherwise keep the process from ending.
+constexpr auto kGraceAtExit = std::chrono::seconds(1);
 
 struct BuiltKernel : DeviceCode {
   BuiltKernel(Chip& chip, Owned program, OpenClCode code, Extents group,
@@ -33,6 +37,31 @@ void require_at_most(size_t count, size_t most, const char* what) {
   if (count > most)
     throw Declined{"it has " + std::to_string(count) + " " + what + ", and the device allows " +
                    std::to_string(most)};
+}
+
+std::optional<Failure> run_once(const BuiltKernel& code, const Arguments& given, Extents groups) {
+  Status status = code.kernel.run(given.values, groups, code.group);
+  if (!status) return {};
+  return Failure{CUDA_ERROR_LAUNCH_FAILED,
+                 "the device has failed with OpenCL's error " + std::to_string(status)};
+}
+
+// Some blocks have run, so it is too late to decline.
+std::optional<Failure> run_other_rounds(const BuiltKernel& code, Arguments& given,
+                                        const KernelLaunch& launch) try {
+  std::atomic<std::optional<Watched::Reason>> stopped;
+  Watched watched(launch.time_limit, [&](auto reason) { stopped = reason; }, launch.context_error);
+  Clock::time_point last_open = Clock::now();
+  while (size_t count = given.messages.has_fault() ? 0 : given.rounds->plan()) {
+    if (auto reason = stopped.load()) return why_stopped(*reason);
+    if (!is_closing()) last_open = Clock::now();
+    if (Clock::now() - last_open > kGraceAtExit)
+      return Failure{CUDA_ERROR_LAUNCH_FAILED, "the process is exiting"};
+    if (std::optional<Failure> failure = run_once(code, given, {count, 1, 1})) return failure;
+  }
+  return {};
+} catch (const Declined& declined) {
+  return Failure{CUDA_ERROR_LAUNCH_FAILED, declined.reason};
 }
 
 class OpenClDevice : public Accelerator {
@@ -67,7 +96,6 @@ void OpenClDevice::admit(const KernelLaunch& launch) {
   if (is_checked) throw Declined{"only the CPU has --check"};
   if (is_tracked(*launch.name)) throw Declined{"only the CPU has --hotspots"};
   if (launch.time_limit.count()) throw Declined{"only the CPU can stop a kernel for --timeout"};
-  if (launch.is_cooperative) throw Declined{"the launch is cooperative"};
   if (launch.cluster) throw Declined{"the launch has clusters"};
 }
 
@@ -116,15 +144,13 @@ std::unique_ptr<DeviceCode> OpenClDevice::load(const Translation& translation, D
 std::optional<Failure> OpenClDevice::run(const KernelLaunch& launch) {
   InUse use;
   auto& code = static_cast<const BuiltKernel&>(*launch.code);
-  Arguments given(launch, code.symbols);
-  std::vector<Argument> arguments;
-  for (auto& each : code.facts.arguments) arguments.push_back(given.value_of(each));
-  for (auto [value, size] : arguments)
-    if (!value) require_at_most(code.own_local_size + size, local_size_, "bytes of shared memory");
+  Arguments given(launch, code.facts.arguments, code.symbols);
+  require_at_most(code.own_local_size + given.shared_size, local_size_, "bytes of shared memory");
   auto [x, y, z] = launch.grid;
-  if (Status status = code.kernel.run(arguments, {x, y, z}, code.group))
-    return Failure{CUDA_ERROR_LAUNCH_FAILED,
-                   "the device has failed with OpenCL's error " + std::to_string(status)};
+  Extents groups = given.rounds ? Extents{given.rounds->plan(), 1, 1} : Extents{x, y, z};
+  std::optional<Failure> failure = run_once(code, given, groups);
+  if (given.rounds && !failure) failure = run_other_rounds(code, given, launch);
+  if (failure) return failure;
   return given.messages.deliver(code.facts.faults, *launch.services);
 }
 

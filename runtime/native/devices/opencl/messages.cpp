@@ -68,6 +68,10 @@ std::optional<Failure> Messages::deliver(const std::vector<std::string>& faults,
                                          KernelServices& services) {
   if (prints_ && prints_->used) services.note_print();
   if (prints_) print();
+  if (texture_unit_.fault) {
+    auto [code, text, handle] = fault_of(texture_unit_);
+    return Failure{code, handle ? text + (" " + hex(*handle)) : text};
+  }
   if (!status_) return {};
   if (assertion_.claimed)
     report_assertion(or_unknown(assertion_.condition), or_unknown(assertion_.file), assertion_.line,

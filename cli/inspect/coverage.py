@@ -103,6 +103,8 @@ def _gather(
             kernels += (
                 place | k._asdict() | {"demangled": demangle(k.name)} for k in covered.kernels
             )
+    empty = [each for each in kernels if each["verdict"] == "empty"]
+    kernels = [each for each in kernels if each["verdict"] != "empty"]
     emulates = options.target and options.target.emulates
     moved = migration.migration(kernels) if emulates else None
     for each in kernels:
@@ -123,6 +125,7 @@ def _gather(
         "blockers": _blockers(kernels),
         "migration": moved,
         "kernels": kernels,
+        "empty_kernels": [{key: k[key] for key in ("file", "offset", "name")} for k in empty],
     }
 
 
@@ -165,7 +168,9 @@ def _sections(found: Row, every: bool) -> Iterator[list[str]]:
     numbers = {why: sum(row[key] for row in found["files"]) for key, why in left_out.items()}
     totals, how = found["totals"], " to native code" * found["compiled"]
     how = f" for {found['target']}" if found["target"] else how
+    empty = len(found["empty_kernels"])
     yield [
+        *[f"Left out: {counted(empty, 'empty kernel')} built only for other GPUs."] * bool(empty),
         *(f"Left out: {counted(n, 'module')} {why}." for why, n in numbers.items() if n),
         f"{_share(totals)} of {counted(totals['kernels'], 'kernel')} translate{how}.",
         *([migration.summary(moved)] if moved else []),

@@ -48,6 +48,27 @@ def cubin(tmp_path_factory):
     return build_cubin(SOURCE, tmp_path_factory.mktemp("coverage") / "k.cubin")
 
 
+def test_only_kernels_with_no_body_for_any_gpu_are_left_out(tmp_path):
+    source = """
+        extern "C" __global__ void placeholder(int* p) {}
+        extern "C" __global__ void full(int* p) { *p = 1; }
+        extern "C" __global__ void refused_here(int* p) {
+        #if __CUDA_ARCH__ == 800
+          asm volatile("pmevent 1;");
+        #endif
+        }"""
+    flags = [f"-gencode=arch=compute_{sm},code=sm_{sm}" for sm in (80, 90)]
+    binary = nvcc(source, tmp_path / "k.fatbin", "-fatbin", *flags)
+    for sm, left_out in ((80, []), (120, ["placeholder"])):
+        report = coverage(binary, "--arch", sm)
+        assert [each["name"] for each in report["empty_kernels"]] == left_out
+        assert report["totals"] == {
+            "kernels": 3 - len(left_out), "sass": 2 - len(left_out), "ptx": 0, "rejected": 1,
+        }  # fmt: skip
+    text = cubin_inspect("coverage", binary, "--arch", 120).stdout
+    assert "Left out: 1 empty kernel built only for other GPUs." in text
+
+
 def test_blockers_are_ranked_by_what_they_would_unlock(cubin):
     report = coverage(cubin)
     assert report["schema"] == 1 and "was run" in report["note"]

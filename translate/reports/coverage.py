@@ -48,6 +48,7 @@ class Options(NamedTuple):
 class Verdict(NamedTuple):
     """`verdict` is "sass", "ptx" or "rejected", and `arch` is that of the image taken or refused.
 
+    It is "empty" if the presented GPU has no code for the kernel, and no other GPU's has an effect.
     `blockers` has, for each image that was passed over, all that is in its way. The counts are of
     the first image that was tried, which is of the kind `counted`.
     """
@@ -114,6 +115,13 @@ def _compile(module: DeviceModule, name: str) -> Choice[Any]:
     return translate(module, name, backend)
 
 
+def _has_no_body(module: DeviceModule, name: str, choice: Choice[Any]) -> bool:
+    """Then there is nothing to translate, and a launch fails on the GPU as it does here."""
+    is_on_gpu = name in module.pick.names if module.pick else module.runs_on_gpu
+    reasons = {each.error.reason for each in choice.failures}
+    return reasons == {EMPTY} and module.candidates == module.builds and not is_on_gpu
+
+
 def _verdict(module: DeviceModule, name: str, compiles: bool) -> Verdict:
     first = next(iter(module.candidates), module.main)
     surveys = {first: (found := _survey(first, name, thoroughly=False))}
@@ -146,7 +154,8 @@ def _verdict(module: DeviceModule, name: str, compiles: bool) -> Verdict:
         )
     else:
         reason = summarise(choice.failures) or module.refusal([])[0].reason
-        verdict, arch, blockers = "rejected", first.image.arch, blockers or [[reason]]
+        verdict = "empty" if _has_no_body(module, name, choice) else "rejected"
+        arch, blockers = first.image.arch, blockers or [[reason]]
     for each in (each for each in module.builds if isinstance(each, PtxBuild)):
         each.forget(name)
     emulation = (

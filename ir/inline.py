@@ -13,7 +13,7 @@ Policy = Callable[[Function, int], bool]
 
 
 class TooLarge(Unsupported):
-    """Only the first tier can run such a kernel, with far calls."""
+    """Such a kernel can run only with far calls."""
 
 
 def _callees(program: Program) -> dict[Function, list[Function]]:

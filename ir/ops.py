@@ -378,7 +378,8 @@ _declare(Kind.LAUNCH, "table", "-> I", values=tuple)
 # Only `translate/backends/cpu/tiles/` makes this. Each thread does its `work` in turn.
 _declare(Kind.EFFECT, "tile", "* -> *", work=tuple)
 
-# Only in outlines, which `outline.py` describes. With a hole, the cell counts from what fills it.
+# Only in outlines, which `outline.py` describes, and around far calls. With a hole, the cell counts
+# from what fills it.
 _declare(Kind.READ, "get", "-> T", cell=int, hole=int)
 _declare(Kind.EFFECT, "set", "T ->", cell=int, hole=int)
 _declare(Kind.EFFECT, "instances", "->", words=bytes, templates=dict)

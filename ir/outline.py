@@ -5,7 +5,8 @@ A *template* is the straight code of one form of instruction, with *holes* for i
 numbers. An `instances` operation stands for a row of templates, each with its holes filled.
 
 A kernel that is too large with its calls expanded has an outline for each function. A `far_call`
-leads from one to another, and passes nothing, since the cells are the same in all.
+leads from one to another, and passes nothing, since the cells are the same in all. The kernel's own
+code may instead be in SSA form. It then sets cells before each far call, and gets them after it.
 """
 
 import itertools

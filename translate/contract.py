@@ -322,6 +322,7 @@ class Wait(IntEnum):
     EXCHANGE = 5
     CLUSTER_ARRIVE = 6
     CLUSTER_WAIT = 7
+    FAR_CALL = 8
 
 
 class Site(NamedTuple):
@@ -600,6 +601,11 @@ TAG_BITS = outline.TAG_BITS
 HOLE_BITS = 8
 # The rows of a frame that the functions of a kernel with far calls share.
 FAR_CELLS = 2048
+# For a call from native code these follow: the function's address, the one that it must return to,
+# and the point at which the lane then resumes.
+FAR_TARGET_CELL = FAR_CELLS
+FAR_RETURN_CELL = FAR_CELLS + 1
+FAR_POINT_CELL = FAR_CELLS + 2
 
 
 class Stencil(NamedTuple):

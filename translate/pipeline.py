@@ -65,4 +65,9 @@ def translate(
     if callee := backend.question.callee:
         return module.choose_function(name, callee, finish)
     # The first tier runs machine code of any size, so native code must not come from another image.
-    return module.choose(name, finish, backend.takes_outlines, final=(TooLarge,))
+    choice = module.choose(name, finish, backend.takes_outlines, final=(TooLarge,))
+    last = choice.failures[-1] if choice.failures and not choice.build else None
+    is_too_large = last and last.build.source == "sass" and isinstance(last.error, TooLarge)
+    if is_too_large and backend.calls_first_tier:
+        return module.choose_alone(name, choice.failures, finish)
+    return choice

@@ -36,6 +36,9 @@ constexpr int kFragmentSize = 2112;
 constexpr int kTagBits = 3;
 constexpr int kHoleBits = 8;
 constexpr int kFarCells = 2048;
+constexpr int kFarTargetCell = 2048;
+constexpr int kFarReturnCell = 2049;
+constexpr int kFarPointCell = 2050;
 constexpr int kSequenceLocks = 1024;
 
 // A question asks for a module's `Description`, a kernel's `Translation`, whether an input can be
@@ -302,6 +305,7 @@ enum class Wait : int32_t {
   kExchange = 5,
   kClusterArrive = 6,
   kClusterWait = 7,
+  kFarCall = 8,
 };
 
 // A barrier `is_aligned` if all threads must reach that very one, as with `__syncthreads()`.

@@ -249,11 +249,13 @@ class FunctionLifter:
             m.b.enter(block)
             self._call_one(target, after)
 
+    def call_far(self, target: Value, back: int) -> None:
+        self.m.b.append("far_call", [target], back=back)
+
     def _call_far(self, callees: tuple[int, ...], after: int) -> None:
         m = self.m
         self._check_stack()
-        target = self._target() if m.has("a") else Const(I32, callees[0])
-        m.b.append("far_call", [target], back=after)
+        self.call_far(self._target() if m.has("a") else Const(I32, callees[0]), after)
         m.b.end("jump", [], [self._block(after)])
 
     def _return(self) -> None:
@@ -314,6 +316,9 @@ class FunctionLifter:
         if run[-1] not in self.code.transfers:
             self.m.b.end("jump", [], [self._block(run.stop)])
 
+    def finish(self) -> None:
+        self.m.variables.finish()
+
     def lift(self) -> Callee:
         m = self.m
         starts = reverse_postorder([self.entry], self._successors)
@@ -326,7 +331,7 @@ class FunctionLifter:
             self.function.blocks.append(self.leave)
             m.b.enter(self.leave)
             m.b.end("return", [*map(m.get, [*outputs, _RETURN_ADDRESS])], [])
-        m.variables.finish()
+        self.finish()
         self.function.blocks = Flow(self.function).blocks
         inputs: list[Slot] = m.variables.inputs  # type: ignore[assignment]
         return Callee(self.function, inputs, outputs, self.leave in self.function.blocks)

@@ -7,6 +7,7 @@ from ...ir import Program, Unsupported
 from ...ir.idioms.places import RESERVED_SHARED
 from ...ir.idioms.tensor_memory import begin_with_reset
 from ...ir.outline import Outline
+from .alone import lift_alone as lift_own_code
 from .control import lift as lift_code
 from .outliner import outline as outline_code
 
@@ -42,6 +43,12 @@ def _add_entry_code(kernel: Kernel, program: Program) -> None:
 
 def lift(kernel: Kernel, foreign: Container[str] = ()) -> Program:
     _add_entry_code(kernel, program := lift_code(kernel, foreign))
+    return program
+
+
+def lift_alone(kernel: Kernel) -> Program:
+    """For a kernel that is too large with its calls expanded. They are far."""
+    _add_entry_code(kernel, program := lift_own_code(kernel))
     return program
 
 

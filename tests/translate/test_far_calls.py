@@ -16,13 +16,17 @@ def program(tmp_path_factory):
 
 
 @pytest.mark.parametrize("build", ["80:optimised", "90:debug", "120:linked"])
-def test_calls_run_as_calls(build):
-    assert builds.failure(SOURCE, build) is None
+def test_calls_run_as_calls(build, monkeypatch):
+    """Each launch has a block in the first tier, and the others as native code that calls it."""
+    monkeypatch.setenv("CUBINKIT_SWAP_TIERS", "1")
+    assert builds.failure(SOURCE, build, "--threads=1", "--timeout=20") is None
 
 
-def test_asking_for_native_code_does_not_refuse_them(program):
-    done = cubin_run("--optimize=always", program)
+def test_their_own_code_can_be_native(program):
+    done = cubin_run("--optimize=always", "--timeout=20", program)
     assert (done.returncode, done.stdout, done.stderr) == (0, "ok\n", "")
+    done = run(SCRIPTS / "cubin-inspect", "coverage", "--compile", "--fail-under=100", program)
+    assert done.returncode == 0, done.stdout
 
 
 def test_checks_are_never_left_out_silently(program):
@@ -37,8 +41,9 @@ def test_checks_are_never_left_out_silently(program):
         ("endless", "cudaErrorHardwareStackError", "stack overflow"),
     ],
 )
-def test_faults(program, fault, error, cause):
-    done = cubin_run(program, fault)
+@pytest.mark.parametrize("tier", ["never", "always"])
+def test_faults(program, fault, error, cause, tier):
+    done = cubin_run("--optimize", tier, program, fault)
     assert done.stdout == f"{error}\n" and cause in done.stderr
 
 

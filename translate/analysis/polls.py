@@ -14,6 +14,7 @@ from ...ir.peephole import inverted
 
 _BARRIERS = ("barrier", "barrier_count")
 _UPDATES = ("atomic", "compare_swap", "wide_swap", "host_call", "multicast_load")
+_UPDATES += ("get",)  # of what a far call has left in a register
 
 
 def _bits(value: Value) -> Value:
@@ -181,7 +182,7 @@ class Polls:
                 return False
             if op.name not in ("load", "call"):
                 return op.name in _UPDATES and not deciding.values.isdisjoint(op.results)
-            if is_strong(op) or "fence" in names or is_idle:
+            if is_strong(op) or names & {"fence", "far_call"} or is_idle:
                 return True
             if op.name == "call":
                 return False

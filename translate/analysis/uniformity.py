@@ -235,7 +235,9 @@ class Uniformity:
             if wait is None or wait.name in _NEVER_OVERTAKEN:
                 continue
             others = self.divergence.others.get(block, 0)
-            if others or (wait.attrs.get("exclusive") and self._parts(wait)):
+            # Lanes may come back from a far call at different times, or never.
+            parts = wait.name == "far_call" or (wait.attrs.get("exclusive") and self._parts(wait))
+            if others or parts:
                 steps = self.divergence.members(others)
                 roots += [block, *(s.header if isinstance(s, Loop) else s for s in steps)]
         reached = set(reverse_postorder(roots, lambda block: block.successors))

@@ -71,6 +71,8 @@ class DeviceBackend(Backend[Translation]):
 
     # A launch may be waiting, so only the tests ask for it.
     verifies = bool(os.environ.get("CUBINKIT_VERIFY_IR"))
+    # Whether it takes a kernel alone, with far calls of functions that the first tier runs.
+    calls_first_tier = False
 
     def __init__(self, question: Question) -> None:
         self.question = question

@@ -21,7 +21,7 @@ from ...ir.idioms.launches import kernel_handle
 from ...ir.idioms.places import RESERVED_SHARED, host_function_address
 from ...sass import abi
 from ...sass.lift import lift as lift_sass
-from ...sass.lift import outline, outline_function, uses_function_pointers
+from ...sass.lift import lift_alone, outline, outline_function, uses_function_pointers
 from ...sass.lift.code import refusal_at
 from ...sass.lift.link import Linked
 from ...sass.lift.templates import templates_of
@@ -214,6 +214,9 @@ class SassBuild(Build):
 
     def outline(self, name: str) -> Program:
         return outline(self.cubin.kernels[name])
+
+    def lift_alone(self, name: str) -> Program:
+        return lift_alone(self.cubin.kernels[name])
 
     def outline_function(self, name: str, address: int) -> Program:
         return outline_function(self.cubin.kernels[name], address)

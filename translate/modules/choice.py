@@ -190,6 +190,20 @@ class DeviceModule:
                     break
         return Choice(None, None, failures)
 
+    def choose_alone(
+        self, name: str, failures: list[Failure], finish: Callable[[Build, Program], T]
+    ) -> Choice[T]:
+        """The last failure is for the kernel's size. Tries that image again, with far calls."""
+        *earlier, (build, _) = failures
+        assert isinstance(build, SassBuild)
+        try:
+            program = self._checked(build, name, build.lift_alone(name))
+            return Choice(build, finish(build, program), earlier)
+        except (MemoryError, OSError):
+            raise
+        except Exception as error:
+            return Choice(None, None, [*earlier, Failure(build, as_refusal(error))])
+
     def choose_function(
         self, name: str, callee: Callee, finish: Callable[[Build, Program], T]
     ) -> Choice[T]:

@@ -27,7 +27,8 @@ def _ops_in(loop: Loop) -> list[Op]:
 
 def _watches(loop: Loop, used: set[Value]) -> bool:
     return any(
-        op.name == "fence" or (sees_other_threads(op) and not used.isdisjoint(op.results))
+        op.name in ("fence", "far_call")
+        or (sees_other_threads(op) and not used.isdisjoint(op.results))
         for op in _ops_in(loop)
     )
 
@@ -67,7 +68,7 @@ def place_yields(function: Function, marked: bool = True) -> None:
     used = {value for op in function.ops() for value in op.operands()}
     waiting = [loop for loop in _loops(flow) if polls.of(loop)]
     watching = [loop for loop in _loops(flow) if loop in waiting or _watches(loop, used)]
-    converging = _counting_on_convergence(flow)
+    converging = _counting_on_convergence(flow, ("far_call",))
     for block in set(flow.blocks) - set[Block]().union(*(loop.blocks for loop in watching)):
         block.ops = [op for op in block.ops if op.name != "yield"]
     for loop in watching:

@@ -56,6 +56,10 @@ const Code& Module::add_code(Kernel& kernel, const Answer& answer) {
   std::list<Code> added(1);
   Code& code = added.front();
   load(code, kernel, answer.reply);
+  if (std::optional image = code.facts.far_image)
+    code.loaded->find_function = [=, this, &kernel](uint32_t address) -> const DeviceCode& {
+      return load_function(kernel, {*image, address});
+    };
   kernel.code.splice(kernel.code.end(), added);
   note_translation(kernel, code, answer);
   return code;
@@ -94,12 +98,8 @@ const Code& Module::add_announced(Kernel& kernel, const Answer& answer) {
 
 const Code& Module::first_tier(Kernel& kernel) {
   if (kernel.first_tier) return *kernel.first_tier;
-  const Code& code = add_announced(kernel, about(kernel, active_device().first_tier()).ask());
-  if (std::optional image = code.facts.far_image)
-    code.loaded->find_function = [=, this, &kernel](uint32_t address) -> const DeviceCode& {
-      return load_function(kernel, {*image, address});
-    };
-  return *(kernel.first_tier = &code);
+  Answer answer = about(kernel, active_device().first_tier()).ask();
+  return *(kernel.first_tier = &add_announced(kernel, answer));
 }
 
 const DeviceCode& Module::load_function(Kernel& kernel, Callee callee) {
@@ -120,7 +120,7 @@ Versions& Module::versions(Kernel& kernel, Variant variant) {
   std::optional<Answer> answer;
   if (when != "never") answer = when == "always" ? best.ask() : best.recall();
   bool is_optimized = answer && !answer->reply.problem;
-  // Only the first tier has far calls, and it has no checks.
+  // The first tier may take a kernel with far calls that native code cannot, but it has no checks.
   if (!is_optimized && when == "always")
     is_optimized = wanted_checks() || !first_tier(kernel).facts.far_image;
   const Code* optimized = is_optimized ? &add_announced(kernel, *answer) : nullptr;

@@ -45,6 +45,7 @@ _WAITS = {
     "exchange": Wait.EXCHANGE,
     "cluster_arrive": Wait.CLUSTER_ARRIVE,
     "cluster_wait": Wait.CLUSTER_WAIT,
+    "far_call": Wait.FAR_CALL,
 }
 
 
@@ -109,7 +110,7 @@ class KernelWriter(BodyWriter):
             details[1] = 1
         elif op.name == "yield":
             details[0] = op.attrs["to_lanes"]
-        elif op.args:
+        elif op.args and op.name != "far_call":
             number, count, votes = (*op.args, FALSE)[:3]
             details = [lanes.first(number), lanes.first(count), lanes.where(votes)]
         point, kind = self.points[block], _WAITS[op.name].value

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ....ir import Program
+from ....ir.outline import calls_far
 from ...contract import Check, CheckPlan, CpuCode, Question, Translation, Variant
 from ...modules.binding import Binding
 from ...passes.arguments import find_uses, fix_arguments
@@ -42,7 +43,7 @@ def compile_program(
     """The code, and the names of the symbols whose addresses it wants."""
     from .lowering import compile_lowered
 
-    placed = is_placed(program)
+    placed = is_placed(program) or calls_far(program)
     lowered = lower_for(program, variant, guards, width, tracked)
     code = CpuCode(
         *compile_lowered(lowered),
@@ -70,12 +71,14 @@ class CpuJit(CpuCalls, DeviceBackend):
         super().__init__(question)
         watched = WATCHED if question.checks & Check.RACE else frozenset[str]()
         self.keeps = watched if question.checks else NATIVE
+        self.calls_first_tier = not question.checks  # which has none
 
     def kernel(self, job: Job) -> Translation:
         variant, checks = self.question.variant, Check(self.question.checks)
         if known := self.question.known:
             fix_arguments(job.program.kernel, known)
         uses = [] if known or checks else find_uses(job.program.kernel)
+        far_image = job.build.image.offset if calls_far(job.program) else None
         if variant.multicast:
             divert_multicast_writes(job.program)
         plan = _add_checks(job, checks) if checks else None
@@ -89,6 +92,6 @@ class CpuJit(CpuCalls, DeviceBackend):
         assumptions = [*guards.assumptions] if guards else []
         return Translation(
             encode(code), symbols, binding.data(), assumptions, shared_size,
-            instructions=job.program.kernel.size, uses=uses,
+            instructions=job.program.kernel.size, uses=uses, far_image=far_image,
             needs_plain_memory=not variant.multicast and (not guards or guards.tests_writes),
         )  # fmt: skip

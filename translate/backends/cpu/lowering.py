@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ....ir import I32, Builder, Const, Function, Op, Program, Value
 from ....ir.ops import RANK_SHIFT
+from ....ir.outline import calls_far
 from ...analysis.uniformity import Geometry, Uniformity
 from ...contract import WARP_SIZE, Dim3, Mode, Size, Spot
 from ...passes.branches import assume_on_edges, drop_idle_votes
@@ -30,7 +31,7 @@ from .codegen import TargetCpu, emit_object, host
 from .entry import ENTRY_NAME, KernelWriter, write_callee
 from .link import Linked, link
 from .ordering import is_ordered, order_accesses
-from .spaces import interleave_local, resolve_generic
+from .spaces import interleave_local, place_cells, resolve_generic
 from .tiles.plan import make_tiles
 from .width import scalar_is_faster, threads_are_independent
 from .writer import LlvmModule
@@ -117,6 +118,8 @@ def lower(
     _specialise(program.kernel, Geometry(block, WARP_SIZE))
     if guards:
         guards.add_to(program, block)
+    if calls_far(program):
+        rewrite(program.kernel, place_cells)
     make_tiles(program.kernel, machine.resident_sums)
     check(program)
     can_be_scalar = width != WARP_SIZE and threads_are_independent(program)

@@ -5,9 +5,10 @@ one unless it falls in the local window. Local memory is interleaved word by wor
 lanes, so that a warp's accesses to one stack slot are contiguous.
 """
 
-from ....ir import I32, I64, Builder, Const, Op, Program, Value
+from ....ir import I1, I32, I64, Builder, Const, Op, Program, Value
 from ....ir.ops import MEMORY_ACCESSES
-from ...contract import LOCAL_WINDOW
+from ....ir.outline import calls_far
+from ...contract import FAR_RETURN_CELL, FAR_TARGET_CELL, LOCAL_WINDOW
 from ...passes.simplify import rewrite
 
 
@@ -21,7 +22,7 @@ def _copy(b: Builder, op: Op, space: str, address: Value, guard: Value) -> list[
 
 
 def resolve_generic(program: Program) -> None:
-    may_be_local = any(map(_is_local_window, program.ops()))
+    may_be_local = any(map(_is_local_window, program.ops())) or calls_far(program)
 
     def lower(b: Builder, op: Op) -> list[Value] | None:
         if _is_local_window(op):
@@ -39,6 +40,24 @@ def resolve_generic(program: Program) -> None:
 
     for function in program.functions:
         rewrite(function, lower)
+
+
+def place_cells(b: Builder, op: Op) -> list[Value] | None:
+    """The first tier's cells follow the stack. A word of each lane's local memory makes a row."""
+
+    def place(cell: int) -> Value:
+        return b("add", b.make("local_size", I32), I32.size * cell)
+
+    if op.name == "get":
+        (word,) = b.load("local", place(op.attrs["cell"]), [I32])
+        return [b.compare("ne", word, 0) if op.results[0].type is I1 else word]
+    if op.name == "set":
+        b.store("local", place(op.attrs["cell"]), [b.resize(op.args[0], I32, signed=True)])
+        return []
+    if op.name == "far_call":
+        b.store("local", place(FAR_TARGET_CELL), op.args)
+        b.store("local", place(FAR_RETURN_CELL), [Const(I32, op.attrs["back"])])
+    return None
 
 
 def interleave_local(program: Program, lanes: int) -> None:

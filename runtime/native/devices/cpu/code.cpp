@@ -22,6 +22,13 @@ void* imported(const std::string& name) {
 
 }  // namespace
 
+void CpuKernel::interpret(const Bytecode& bytecode) {
+  functions.emplace(program.emplace(bytecode, symbols), [this](uint32_t address) -> auto& {
+    return *static_cast<const CpuKernel&>(find_function(address)).program;
+  });
+  native.entry = interpreter::sweep;
+}
+
 void MappedCode::Unmap::operator()(char* start) const { munmap(start, size); }
 
 MappedCode::MappedCode(const std::string& name, const Translation& translation,
@@ -36,6 +43,7 @@ MappedCode::MappedCode(const std::string& name, const Translation& translation,
   mapping_ = {start, {image.size()}};
   stack_bound = kStackForBuffers + kStackPerByte * image.size();
   native = {reinterpret_cast<Entry>(start + facts.entry), {start, image.size()}};
+  if (translation.far_image) calling_kernel = native.entry, interpret({});
   void** slot = static_cast<void**>(pages);
   for (const std::string& each : facts.imports) *slot++ = imported(each);
   if (mprotect(pages, image.size(), PROT_READ | PROT_EXEC))
@@ -48,16 +56,14 @@ InterpretedCode::InterpretedCode(const Translation& translation, std::vector<uin
     : CpuKernel(translation, std::move(symbols)) {
   auto bytecode = decode<Bytecode>(translation.code);
   facts.mode = Mode::kScheduled, facts.width = kWarpSize;
-  functions.emplace(program.emplace(bytecode, this->symbols), [this](uint32_t address) -> auto& {
-    return *static_cast<const CpuKernel&>(find_function(address)).program;
-  });
+  interpret(bytecode);
   // What a far call will reach is not known yet.
   bool is_far = translation.far_image.has_value();
   // An odd number of rows keeps the warps' frames from falling on the same lines of a cache.
   facts.frame_size = ((is_far ? kFarCells : bytecode.cells) | 1) * sizeof(interpreter::Words);
   facts.local_size = bytecode.local_size;
   facts.recursive = bytecode.recursive, facts.placed = bytecode.placed || is_far;
-  native = {interpreter::sweep, {}}, stack_bound = kStackForBuffers;
+  stack_bound = kStackForBuffers;
 }
 
 }  // namespace cubinkit

@@ -17,6 +17,10 @@ struct CpuKernel : DeviceCode {
   size_t stack_bound;  // the most that it can take of the host's stack
   std::optional<interpreter::Program> program;
   mutable std::optional<interpreter::Functions> functions;
+  Entry calling_kernel = nullptr;  // native code with far calls, which the interpreter's sweep runs
+
+ protected:
+  void interpret(const Bytecode& bytecode);
 };
 
 struct InterpretedCode : CpuKernel {

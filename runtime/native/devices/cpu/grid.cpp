@@ -310,7 +310,8 @@ class Run {
 
 uint32_t wait(int warp, uint32_t lanes, uint32_t point, Wait kind, uint32_t first, uint32_t second,
               uint32_t votes, const Row* rows) {
-  return running->scheduler.wait(warp, lanes, point, kind, first, second, votes, rows);
+  return running->scheduler.wait(warp, lanes, kKernelStart + point, kind, first, second, votes,
+                                 rows);
 }
 
 const uint32_t* exchanged(int warp) { return running->scheduler.exchanged(warp); }

@@ -1,6 +1,7 @@
 // From the driver's description of a launch to a grid that the host's threads run.
 #include <algorithm>
 #include <cstring>
+#include <list>
 #include <mutex>
 
 #include "../../journal.h"
@@ -25,8 +26,6 @@ class CpuLaunch : public RunningKernel {
     memcpy(launch.parameters.data() - sizeof extents, &extents, sizeof extents);
     auto& code = static_cast<const CpuKernel&>(*launch.code);
     grid_ = grid_with(code);
-    if (code.program)
-      grid_.code.context = &interpreted_.emplace(*code.functions, launch.parameters.data());
     if (launch.after_part)
       grid_.after_cluster = [this](Clock::duration time) { return better(time); };
     if (code.facts.checks) add_checks(code.facts);
@@ -43,6 +42,9 @@ class CpuLaunch : public RunningKernel {
     const CpuCode& facts = code.facts;
     Grid it = {};
     it.code = code.native, it.mode = facts.mode, it.width = facts.width;
+    if (code.program)
+      it.code.context = &interpreted_.emplace_back(*code.functions, launch_.parameters.data(),
+                                                   code.calling_kernel);
     it.frame_size = facts.frame_size;
     it.threads = launch_.block[0] * launch_.block[1] * launch_.block[2];
     it.info = info_with(code), it.params = launch_.parameters.data();
@@ -77,7 +79,8 @@ class CpuLaunch : public RunningKernel {
     it.shared_limit = round_up(launch_.shared_size + launch_.dynamic_shared_size, kSharedUnit);
     size_t for_recursion = code.facts.recursive ? launch_.stack_limit : 0;
     it.local_size = round_up(code.facts.local_size + for_recursion, kStackAlignment);
-    it.local_stride = uint64_t(it.local_size) * code.facts.width;
+    size_t cells = code.calling_kernel ? interpreter::kCellsOnStack : 0;
+    it.local_stride = (it.local_size + cells) * code.facts.width;
     it.symbols = code.symbols.data();
     it.grid_workspace = launch_.is_cooperative ? workspace_ : nullptr;
     return it;
@@ -106,7 +109,7 @@ class CpuLaunch : public RunningKernel {
   const KernelLaunch& launch_;
   uint32_t workspace_[2] = {sizeof workspace_, 0};  // its size, and the grid's barrier
   Grid grid_ = {};
-  std::optional<interpreter::Run> interpreted_;
+  std::list<interpreter::Run> interpreted_;
   std::optional<Grid> better_;
   std::once_flag is_improved_;
   std::optional<CheckedLaunch> checked_;

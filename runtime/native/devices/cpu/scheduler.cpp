@@ -10,7 +10,9 @@
 namespace cubinkit {
 namespace {
 
-constexpr uint32_t kSpinsPerYield = 8;
+// One yield in eight gives way. Steps of the golden ratio have no period, so of the several in a
+// loop and its callees, each gets its share.
+constexpr uint32_t kGoldenStep = 0x9e3779b9, kGivingWay = 1u << 29;
 // Lanes at a point of reconvergence give spinning lanes this many turns to join them.
 constexpr uint32_t kPatience = 4;
 
@@ -71,11 +73,12 @@ bool Scheduler::wait(int index, uint32_t lanes, uint64_t point, Wait kind, uint3
   switch (kind) {
     case Wait::kYield:
       // `second` says that it is a pause, which always gives way.
-      if (!second && ++warp.spins % kSpinsPerYield) return false;
+      if (!second && (warp.spins += kGoldenStep) >= kGivingWay) return false;
       warp.yielded |= lanes;
       warp.holding_back = (warp.holding_back & ~lanes) | (first ? 0 : lanes);
       break;
     case Wait::kReconverge: warp.reconverging |= lanes; break;
+    case Wait::kFarCall: return go_on_at(index, lanes, point | kCalling), true;
     case Wait::kClusterArrive: warp.arrived_for_cluster |= lanes; return false;
     case Wait::kClusterWait:
       if (!(warp.arrived_for_cluster & lanes)) return false;
@@ -123,6 +126,11 @@ bool Scheduler::wait(int index, uint32_t lanes, uint64_t point, Wait kind, uint3
   for (int lane : Lanes{lanes}) warp.points[lane] = point;
   states_[index].waiting |= lanes;
   return true;
+}
+
+void Scheduler::go_on_at(int index, uint32_t lanes, uint64_t point) {
+  for (int lane : Lanes{lanes}) warps_[index].points[lane] = point;
+  warps_[index].ready |= lanes, states_[index].waiting |= lanes;
 }
 
 // A warp has arrived once all its live lanes have, and then counts as a whole one.

@@ -9,6 +9,11 @@ namespace cubinkit {
 // values, and row 0 gets the results.
 void exchange_at_once(Row* rows, Exchange operation, uint32_t lanes);
 
+// Points in a kernel's own code start here. Those in the functions of its far calls are lower.
+constexpr uint64_t kKernelStart = ~0ull << 48;
+// In the point of lanes that are about to make a far call from native code.
+constexpr uint32_t kCalling = 1u << 31;
+
 class Scheduler {
  public:
   // A block is spinning if any of its lanes are, whatever the others do.
@@ -19,6 +24,9 @@ class Scheduler {
   // Lanes have reached a wait. Returns whether they must stop there.
   bool wait(int warp, uint32_t lanes, uint64_t point, Wait kind, uint32_t first, uint32_t second,
             uint32_t votes, const Row* rows);
+
+  // Lanes stop only to change between the tiers.
+  void go_on_at(int warp, uint32_t lanes, uint64_t point);
 
   // Where a lane last waited. Lanes at a lower point go first, and the low word is its `resume`.
   uint64_t point(int warp, int lane) const { return warps_[warp].points[lane]; }

@@ -95,14 +95,37 @@ Place entry_of(Functions& functions, uint32_t address) {
 Place depth_of(const Warp& warp) { return warp.start - warp.start % kOneCall; }
 
 // The return address is in the registers, so nothing is kept but the depth.
-Pc far_call(Pc pc, Warp& warp) {
+Pc call_at(Warp& warp, uint32_t addresses) {
   if (!depth_of(warp)) abort_kernel(CUDA_ERROR_HARDWARE_STACK_ERROR, "calls are nested too deeply");
-  return part_by(warp, Lists(pc).sources[0], [&](uint32_t address) {
+  return part_by(warp, addresses, [&](uint32_t address) {
     return depth_of(warp) - kOneCall + entry_of(run_of(warp).functions, address);
   });
 }
 
+Pc far_call(Pc pc, Warp& warp) { return call_at(warp, Lists(pc).sources[0]); }
+
+constexpr uint32_t operand_for(uint32_t cell) { return cell * sizeof(Words); }
+
+Pc call_from_native(Warp& warp, uint32_t point, uint32_t lanes) {
+  run_of(warp).enter(warp, kKernelStart), warp.run(lanes);
+  warp.fill(operand_for(kFarPointCell), point);
+  return call_at(warp, operand_for(kFarTargetCell));
+}
+
+Pc return_to_native(Pc pc, Warp& warp) {
+  const uint32_t* addresses = warp.row(Lists(pc).sources[0]);
+  for (int lane : Lanes{warp.running}) {
+    if (addresses[lane] != warp.row(operand_for(kFarReturnCell))[lane])
+      abort_kernel(CUDA_ERROR_INVALID_PC, "a return to an unknown place,", addresses[lane]);
+    Place point = kKernelStart + warp.row(operand_for(kFarPointCell))[lane];
+    warp.block->scheduler.go_on_at(warp.index, 1u << lane, point);
+  }
+  return next(pc, warp);
+}
+
 Pc far_return(Pc pc, Warp& warp) {
+  if (run_of(warp).native_kernel && depth_of(warp) + kOneCall == kKernelStart)
+    return return_to_native(pc, warp);
   return part_by(warp, Lists(pc).sources[0], [&](uint32_t address) {
     std::optional site = run_of(warp).functions.return_site(address);
     if (!site || depth_of(warp) == kKernelStart)
@@ -185,18 +208,23 @@ uint32_t sweep(const LaunchInfo* info, const void* params, char* shared, char* l
   warp.block = &block, run_of(warp).enter(warp, kKernelStart);
   warp.params = static_cast<const char*>(params), warp.shared = shared;
   warp.permitted[0] = warp.permitted[1] = {};
+  Entry native_kernel = run_of(warp).native_kernel;
   for (warp.index = 0; warp.index * kWarpSize < int(block.grid.threads); warp.index++) {
     warp.state = &states[warp.index];
     if (!warp.state->running) continue;
-    warp.bases[int(Tag::kCell)] = uintptr_t(frames) + warp.index * block.grid.frame_size;
+    uint32_t lanes = warp.state->running, point = warp.state->resume;
+    Place place = point ? block.scheduler.point(warp.index, *Lanes{lanes}) : kKernelStart;
+    if (native_kernel && place >= kKernelStart && !(point & kCalling)) continue;
     warp.local = locals + warp.index * info->local_stride;
-    warp.parked_count = warp.floor = 0;
-    uint32_t lanes = std::exchange(warp.state->running, 0);
-    Place place =
-        warp.state->resume ? block.scheduler.point(warp.index, *Lanes{lanes}) : kKernelStart;
-    execute(resume(warp, place, lanes), warp);
+    warp.bases[int(Tag::kCell)] = native_kernel
+                                      ? uintptr_t(warp.local) + size_t(info->local_size) * kWarpSize
+                                      : uintptr_t(frames) + warp.index * block.grid.frame_size;
+    warp.parked_count = warp.floor = warp.state->running = 0;
+    execute(point & kCalling ? call_from_native(warp, point ^ kCalling, lanes)
+                             : resume(warp, place, lanes),
+            warp);
   }
-  return 0;
+  return native_kernel ? native_kernel(info, params, shared, locals, states, frames) : 0;
 }
 
 }  // namespace cubinkit::interpreter

@@ -43,8 +43,9 @@ std::optional<Place> Functions::return_site(uint32_t address) {
   return find(return_sites_, address);
 }
 
-Run::Run(Functions& functions, const char* params)
+Run::Run(Functions& functions, const char* params, Entry native_kernel)
     : functions(functions),
+      native_kernel(native_kernel),
       params_(params),
       kernel_(functions.at(0)),
       parameters_(kernel_.rows_of(params)) {}

@@ -12,7 +12,8 @@
 
 namespace cubinkit::interpreter {
 
-// The kernel is function 0. The places that it gives have no depth.
+// The kernel is function 0, which is empty if it has native code. The places that it gives have no
+// depth.
 class Functions {
  public:
   using Loader = std::function<const Program&(uint32_t address)>;
@@ -38,12 +39,13 @@ class Functions {
 // What `sweep` needs for a launch. It is the `context` of the grid's code.
 class Run {
  public:
-  Run(Functions& functions, const char* params);
+  Run(Functions& functions, const char* params, Entry native_kernel);
 
   // Points the warp to the code and the rows of the function that `place` is in.
   void enter(Warp& warp, Place place) const;
 
   Functions& functions;
+  const Entry native_kernel;  // or null
 
  private:
   const Words* rows_of(const Program& callee) const;
@@ -55,7 +57,10 @@ class Run {
   mutable std::map<const Program*, std::vector<Words>> parameters_of_callees_;
 };
 
-// An `Entry`, for `Mode::kScheduled`.
+// The cells that a kernel with native code keeps after each lane's stack take so many bytes.
+constexpr size_t kCellsOnStack = (kFarPointCell + 1) * sizeof(uint32_t);
+
+// An `Entry`, for `Mode::kScheduled`. The warps that are in native code run after the others.
 uint32_t sweep(const LaunchInfo*, const void* params, char* shared, char* locals, WarpState*,
                char* frames);
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "../grid.h"
+#include "../scheduler.h"
 
 // Each turn of the loop that follows is for one lane, and touches no other lane's words.
 #ifdef __clang__
@@ -30,7 +31,8 @@ constexpr uint32_t kTrue = uint32_t(Tag::kConstant);
 // A warp runs the lanes at the lowest place. From the top, that has 16 bits that count down with
 // the depth of far calls, 16 for the number of the function, and the offset in its code.
 using Place = uint64_t;
-constexpr Place kOneFunction = 1ull << 32, kOneCall = 1ull << 48, kKernelStart = -kOneCall;
+constexpr Place kOneFunction = 1ull << 32, kOneCall = 1ull << 48;
+static_assert(kKernelStart == -kOneCall);
 
 struct Warp {
   // Lanes that have parted from the running ones, and go on at some later place.

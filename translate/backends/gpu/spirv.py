@@ -1,6 +1,8 @@
 """SPIR-V for OpenCL. LLVM knows OpenCL's built-in functions by their mangled names."""
 
+import multiprocessing
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 
 import llvmlite.binding as llvm
 
@@ -107,6 +109,11 @@ class Spirv(Dialect):
         _call(w, "void", "__spirv_MemoryBarrier", f"i32 {_SCOPES[scope]}", f"i32 {semantics}")
 
     def combine(self, units: Sequence[Definitions], form: str) -> bytes:
+        """LLVM keeps state from each SPIR-V module, which spoils the next. So a child writes it."""
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
+            return child.submit(self._write, units, form).result()
+
+    def _write(self, units: Sequence[Definitions], form: str) -> bytes:
         """The driver optimises it. LLVM's own passes would make types that SPIR-V lacks."""
         module, machine = self.parse(units, _VERSION), self.machine(0)
         passes = llvm.create_new_module_pass_manager()

@@ -1,6 +1,7 @@
 """Whether a real GPU would run a binary's kernels."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import TypeVar
@@ -8,6 +9,7 @@ from typing import TypeVar
 from ..arch import Arch
 from ..choice import choose, obstacle
 from ..container import Container, Image
+from ..errors import FormatError
 from ..inputs import Binary, Track, untracked
 from ..mapping import WINDOW, release
 from .details import kernel_names
@@ -45,6 +47,22 @@ def _why_not(container: Container, device: Arch) -> str:
     return "; ".join(f"{', '.join(held)}: {cause}" for cause, held in by_cause.items())
 
 
+def _some_kernels(container: Container) -> set[str]:
+    """Those of its smallest image. Whoever reads the module reports any damage."""
+    readable = [each for each in container.images if each.readable]
+    with suppress(FormatError):
+        return {*kernel_names(min(readable, key=lambda each: each.size))} if readable else set()
+    return set()
+
+
+def _linked(modules: list[Container], parts: list[Container]) -> list[Container]:
+    """Those that may come from the parts. Any other was compiled whole, and has other kernels."""
+    if not parts or len(modules) < 2:
+        return modules
+    in_parts = set[str]().union(*map(_some_kernels, parts))
+    return [each for each in modules if not (own := _some_kernels(each)) or own & in_parts]
+
+
 def modules_for(binary: Binary, device: Arch) -> list[list[Container]]:
     """Each module that a program may load, followed by the parts that it may be linked from.
 
@@ -56,7 +74,8 @@ def modules_for(binary: Binary, device: Arch) -> list[list[Container]]:
     whole = [each for each in sections if each not in parts]
     fitting = {each for each in whole if choose(each.images, device)}
     wanted = (e for e in whole if e in fitting or not fitting or sections[e] in _REGISTERED)
-    modules = [[each, *(parts if sections[each] in _REGISTERED else ())] for each in wanted]
+    linked = {*_linked([each for each in whole if sections[each] in _REGISTERED], parts)}
+    modules = [[each, *(parts if each in linked else ())] for each in wanted]
     unlinked = parts and _REGISTERED[0] not in sections.values()
     return [*modules, *([[parts[0], *parts]] if unlinked else [])]
 

@@ -69,6 +69,16 @@ def test_only_kernels_with_no_body_for_any_gpu_are_left_out(tmp_path):
     assert "Left out: 1 empty kernel built only for other GPUs." in text
 
 
+def test_a_module_that_was_compiled_whole_does_not_get_the_relocatable_ones_ptx(tmp_path):
+    source = 'extern "C" __global__ void {}(int* p) {{ *p = 1; }}'
+    flags = "-c", "-gencode=arch=compute_80,code=sm_80"
+    whole = nvcc(source.format("whole"), tmp_path / "whole.o", *flags)
+    flags = "-rdc=true", "-arch=sm_80", whole
+    program = nvcc(source.format("part") + "int main() {}", tmp_path / "program", *flags)
+    found = [(k["name"], k["verdict"]) for k in coverage(program, "--arch", 120)["kernels"]]
+    assert sorted(found) == [("part", "ptx"), ("whole", "sass")]
+
+
 def test_blockers_are_ranked_by_what_they_would_unlock(cubin):
     report = coverage(cubin)
     assert report["schema"] == 1 and "was run" in report["note"]

@@ -48,7 +48,7 @@ def test_cooperative_launches_and_the_library_s_waits(built):
 
 
 def test_seeded_waits():
-    assert not waiting.failures(range(8), "80", sub_group_size=64)
+    assert not waiting.failures(range(40, 48), "80", sub_group_size=64)
 
 
 def test_textures_and_surfaces():

@@ -125,6 +125,10 @@ def _yield_in(loop: Loop) -> Op:
     return Op("yield", [], {"to_lanes": to_lanes}, min(op.address for op in found))
 
 
+def _is_endless(loop: Loop) -> bool:
+    return all(loop.blocks.issuperset(block.successors) for block in loop.blocks)
+
+
 def _give_way(kernel: Function, flow: Flow, loop: Loop, wait: Op) -> None:
     """On the way back, so that a wait that is over at once costs nothing."""
     latch = kernel.add_block()
@@ -148,7 +152,10 @@ def ensure_progress(program: Program) -> Start:
         for loop, it in turns.items()
         if not (it.retries() or it.counts() or it.drains_queue())
     }
-    in_order = all(turns[loop].takes_turns() for loop in waits)
+    # Compilers take a loop that nothing can end for a mistake, and remove it or fail.
+    for loop in (each for each in flow.loop_of.values() if _is_endless(each) and each not in waits):
+        waits[loop] = Op("yield", [], {"to_lanes": 1}, loop.header.ops[0].address)
+    in_order = all(loop in turns and turns[loop].takes_turns() for loop in waits)
     for block in kernel.blocks:
         block.ops = [op for op in block.ops if op.name != "yield"]
     if in_order and not any(op.name in OF_ROUND or op.name in OF_TURN for op in kernel.ops()):

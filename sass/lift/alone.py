@@ -37,7 +37,7 @@ class _Caller(FunctionLifter):
                 if not isinstance(
                     value := m.variables.read(block, slot, slot_type(slot)), Undefined
                 ):
-                    m.b.append("set", [value], **cell_of(slot))
+                    m.b.append("set", [value], (), **cell_of(slot))
                     self.function.size += 1
             block.ops.append(end)
         super().finish()

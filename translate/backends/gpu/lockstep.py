@@ -16,11 +16,10 @@ from ...passes.simplify import rewrite
 from .arguments import Arguments
 from .convergence import BARRIERS, YIELD, is_collective
 from .lanes import BlockLanes, Lanes
-from .meetings import AT_BARRIER, AT_SYNC, DONE, YIELDED, Meetings, State
+from .meetings import AT_BARRIER, AT_SYNC, DONE, HELD, YIELDED, Meetings, State
 from .sharing import share_variables
 from .statements import (
     Assign,
-    Goto,
     If,
     Label,
     Repeat,
@@ -95,16 +94,22 @@ class Lockstep:
         number = self._number(self._flow.step_for(source, edge.target))
         return [*passing(edge), *self._state.go_to(number)]
 
+    def _hold(self, code: list[Statement], stops: Value, mark: int) -> list[Statement]:
+        """The threads that it `stops`, and that could run, stay where they are in this pass.
+
+        A jump to the meeting would be quicker, but with many of those a compiler takes minutes.
+        """
+        with building(code) as b:
+            stops = b("and", stops, b.compare("ult", self._place, DONE))
+            place = b.select(stops, b("or", self._place, mark), self._place)
+        return [*code, Assign([(self._place, place)])]
+
     def _give_way(self, block: Block, arrived: Value, to_lanes: bool) -> list[Statement]:
-        """Unless it is `to_lanes`, the rest of the warp stays where it is too."""
+        """Unless it is `to_lanes`, the rest of the warp stops too."""
         code: list[Statement] = [If(arrived, self._state.go_to(self._number(block) + 1))]
         with building(code) as b:
-            stops = arrived
-            if not to_lanes:
-                in_warp = b.compare("ne", self._lanes.ballot(b, arrived), 0)
-                stops = b("and", in_warp, b.compare("ult", self._place, DONE))
-            place = b.select(stops, b("or", self._place, YIELDED), self._place)
-        return [*code, Assign([(self._place, place)])]
+            stops = arrived if to_lanes else b.compare("ne", self._lanes.ballot(b, arrived), 0)
+        return self._hold(code, stops, YIELDED)
 
     def _park(self, block: Block) -> list[Statement]:
         wait, state, code = self._waits[block], self._state, list[Statement]()
@@ -129,8 +134,7 @@ class Lockstep:
             pairs += [(state.sync_lane, wait.args[2]), (state.sync_operation, operation)]
         with building(code) as b:
             someone = state.any(b, arrived)
-        meet = Goto(self._meetings.in_warps)
-        return [*code, If(someone, [If(arrived, [*parked, Assign(pairs)]), meet])]
+        return self._hold([*code, If(arrived, [*parked, Assign(pairs)])], someone, HELD)
 
     def _run_by_all(
         self, block: Block, present: Value, uses: Counter[Value]

@@ -24,7 +24,7 @@ from .suspension import Frame
 # A status counts these from 1.
 FAULTS = ("trap", "bad_branch", "stack_overflow", "deadlock", "assert")
 # The place of a thread that has exited, and the marks of those that are parked.
-DONE, YIELDED, AT_BARRIER, AT_SYNC = 1 << 27, 1 << 28, 1 << 29, 1 << 30
+DONE, HELD, YIELDED, AT_BARRIER, AT_SYNC = (1 << bit for bit in range(26, 31))
 _COUNT_BITS = 11  # enough for a block's threads
 _PATIENCE = 32  # passes in which threads spin, before their block is suspended
 
@@ -67,13 +67,13 @@ def _repeated(code: list[Statement], after: Hashable) -> list[Statement]:
 
 
 class Meetings:
-    """For the `waits` at which threads are parked. A pass may go straight to `in_warps`."""
+    """For the `waits` at which threads are parked."""
 
     def __init__(self, waits: list[Op], state: State, lanes: Lanes, arguments: Arguments) -> None:
         self._state, self._lanes, self._arguments = state, lanes, arguments
         self._names = {each.name for each in waits}
         self._counts, self._yields = "barrier_count" in self._names, YIELD in self._names
-        self.in_warps, self.has_named = object(), any(map(is_named, waits))
+        self.has_named = any(map(is_named, waits))
         self.operations = sorted({it.attrs["operation"] for it in waits if it.name == "exchange"})
 
     def _has_yielded(self, b: Builder) -> Value:
@@ -88,7 +88,9 @@ class Meetings:
     def _meet_in_warps(self, code: list[Statement]) -> list[Statement]:
         """Lanes go on once all the live ones of their mask wait with that mask, anywhere."""
         lanes, state, after = self._lanes, self._state, object()
-        code.append(Label(self.in_warps))
+        with building(code) as b:
+            free = b("and", state.place, ~HELD)
+        code.append(Assign([(state.place, free)]))
         with building(code) as b:
             Builtin.SUB_GROUP_BARRIER.do(b)
             waits, mask = state.has(b, AT_SYNC), state.sync_mask

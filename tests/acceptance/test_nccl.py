@@ -95,6 +95,11 @@ def test_collectives_ddp_and_fsdp(ranks, tmp_path):
     with_devices(ranks, f"file://{tmp_path}/store")
 
 
+def test_native_kernels_call_the_interpreter_s_functions(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUBINKIT_OPTIMIZE", "always")
+    with_devices(2, f"file://{tmp_path}/store")
+
+
 def test_data_parallel():
     with_devices(2)
 

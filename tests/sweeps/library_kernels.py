@@ -13,6 +13,7 @@ import click
 
 from cubinkit import fatbin
 from cubinkit.cli.common import ArchType
+from cubinkit.fatbin import modules_for
 from cubinkit.ir import Unsupported
 from cubinkit.ir.verify import verify
 from cubinkit.translate import DeviceModule, Settings, make_target, translate
@@ -34,6 +35,12 @@ def kernels_in(images, sample=None, seed=0):
     for index in sorted(random.Random(seed).sample(range(len(everything)), sample)):
         chosen.setdefault(everything[index][0], []).append(everything[index][1])
     return chosen.items()
+
+
+def loaded_images(binary):
+    """Without the relocatable parts that a module of it was linked from."""
+    parts = {each for module in modules_for(binary, fatbin.Arch(80)) for each in module[1:]}
+    return (image for each in binary.containers if each not in parts for image in each.images)
 
 
 def with_stand_ins(image):
@@ -97,7 +104,7 @@ STAGES |= {way: partial(_export, way) for way in ("opencl32", "spirv32", "spirv"
 def main(files, arch, sample, seed, stage, stand_ins):
     gc.set_threshold(100_000)
     outcomes, bugs, named, refused = Counter(), 0, set(), set()
-    every = (image for binary in fatbin.binaries(*files) for image in binary.images)
+    every = (image for binary in fatbin.binaries(*files) for image in loaded_images(binary))
     wanted = ("cubin", arch.sm) if arch else ("ptx", None)
     images = (each for each in every if (each.kind, arch and each.arch.sm) == wanted)
     for image, names in kernels_in(images, sample, seed):

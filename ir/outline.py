@@ -6,7 +6,8 @@ numbers. An `instances` operation stands for a row of templates, each with its h
 
 A kernel that is too large with its calls expanded has an outline for each function. A `far_call`
 leads from one to another, and passes nothing, since the cells are the same in all. The kernel's own
-code may instead be in SSA form. It then sets cells before each far call, and gets them after it.
+code may instead be in SSA form. It then sets cells on its way to a far call, and gets them
+after it.
 """
 
 import itertools

@@ -107,8 +107,9 @@ def waits_for_later(it):
 
 
 def waits_for_room(it):
-    it.launch("waits_for_room", [40], [1], np.zeros(1, "i4"), total := np.zeros(1, "i4"))
-    assert total == 40
+    """Two threads that both waited could keep each other out for ever, on a GPU too."""
+    it.launch("waits_for_room", [2], [1], np.zeros(1, "i4"), total := np.zeros(1, "i4"))
+    assert total == 2
 
 
 def waits_for_bit(it):

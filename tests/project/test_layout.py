@@ -26,7 +26,8 @@ ROOMS = ["contract", "record", "analysis", "passes", "modules", "backends", "pip
 ROOMS += ["service", "reports"]
 # Each folder of the core may include its own files, those at the top, and those of these.
 MAY_INCLUDE = {
-    "": set(),
+    "": {"texture_unit"},
+    "texture_unit": set(),
     "memory": set(),
     "loader": {"memory"},
     "driver": {"loader", "memory"},
@@ -34,7 +35,7 @@ MAY_INCLUDE = {
     "nvml": set(),
     "cupti": set(),
     "hooks": set(),
-    "devices": {"memory"},
+    "devices": {"memory", "texture_unit"},
 }
 NATIVE = REPOSITORY / "runtime/native"
 FILES = {

@@ -85,6 +85,11 @@ def test_spirv_narrows_and_widens(tmp_path):
     assert out.tolist() == [0x12345**2 & 0xFFFF, 0x12345**2 + 1 & 0xFF]
 
 
+def test_a_private_array_keeps_its_zeros_in_spirv(tmp_path):
+    generators, binary = retargeted.build_random([80], tmp_path)
+    retargeted.check_random(generators * 5, open_on_opencl("spirv32", binary))
+
+
 def test_one_process_writes_spirv_many_times(lockstep):
     sweep = "-m", "sweeps.library_kernels", lockstep, "--arch", 80, "--stage", "spirv"
     assert "100.00%  done" in run(sys.executable, *sweep, cwd=TESTS).stdout

@@ -27,6 +27,7 @@ class Dialect(ABC):
     stack: str
     convention = ""
     attributes = "convergent nounwind"
+    volatile_stack = False  # whether stores to private memory are marked so
 
     @abstractmethod
     def head(self, kernel: Kernel, parameters: list[str]) -> str:
@@ -131,7 +132,9 @@ class _Body:
             pointer = f"{pointer.rpartition(' ')[0]} {element}"
         if strong and type.bits >= 32:
             return self._dialect.atomic(w, op, type.text, pointer, [*values])
-        words = f"{op.name} {'volatile ' * strong}{type.text}"
+        to_stack = op.name == "store" and op.attrs["space"] == "local"
+        is_volatile = strong or (to_stack and self._dialect.volatile_stack)
+        words = f"{op.name} {'volatile ' * is_volatile}{type.text}"
         if op.name == "load":
             return w(f"{words}, {pointer}, align {type.size}")
         w.do(f"{words} {values[0]}, {pointer}, align {type.size}")

@@ -52,6 +52,7 @@ def _local_id(w: Writer, axis: str) -> str:
 
 class Spirv(Dialect):
     triple, stack, convention = "spirv64v1.3-unknown-unknown", "ptr", "spir_func"
+    volatile_stack = True  # Intel's runtime 2026.2.1 can lose the zeros that fill a private array
 
     def __init__(self, sub_group_size: int) -> None:
         self._size = sub_group_size
